@@ -1,0 +1,1 @@
+"""The state of a run and every decision about it. No I/O, clock or randomness of its own."""

@@ -1,0 +1,1 @@
+"""Where runs live on disk. Standard library only, so that polling a run starts fast."""

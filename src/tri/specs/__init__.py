@@ -1,0 +1,1 @@
+"""Task files and settings in, a validated plan out."""

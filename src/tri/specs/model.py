@@ -1,0 +1,79 @@
+"""What every plan format is read into."""
+
+import hashlib
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+Size = Literal["S", "M", "L"]
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    """Makes a task a protocol's question, whose deliverable is a JSON answer."""
+
+    schema: dict[str, Any]
+    tree: str  # the commit that the member sees
+    access: Literal["read", "measure", "web"] = "read"
+
+
+@dataclass(frozen=True, slots=True)
+class TaskSpec:
+    id: str
+    title: str = ""
+    file: str = ""  # relative to the plan's folder
+    prompt: str = ""
+    depends_on: tuple[str, ...] = ()
+    conflicts_with: tuple[str, ...] = ()
+    engine: str | None = None
+    model: str | None = None
+    run: str | None = None
+    verify: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()
+    readonly: bool = False
+    size: Size = "M"
+    timeout: float | None = None  # seconds
+    retries: int | None = None
+    needs_approval: bool = False
+    skill: str | None = None  # an absolute path
+    context: tuple[str, ...] = ()  # companion documents, relative to the plan's folder
+    done: bool = False  # the source marks it finished
+    question: Question | None = None
+
+    @property
+    def is_agent(self) -> bool:
+        return self.run is None
+
+    @property
+    def weight(self) -> int:
+        return {"S": 1, "M": 2, "L": 4}[self.size]
+
+    @property
+    def time_limit(self) -> float:
+        return self.timeout or self.weight * 1800
+
+    @property
+    def token_warning(self) -> int:
+        return self.weight * 500_000
+
+    @property
+    def retry_limit(self) -> int:
+        return self.retries if self.retries is not None else 3 * self.is_agent
+
+    @property
+    def digest(self) -> str:
+        """Changes when the work that is asked for does, but not with how it is scheduled."""
+        asked = self.prompt, self.run, self.verify, self.files, self.readonly
+        return hashlib.sha256(ascii(asked).encode()).hexdigest()[:16]
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """Tasks whose ids are unique and whose edges all resolve, with no cycle."""
+
+    folder: Path  # holds the run folders
+    tasks: tuple[TaskSpec, ...]  # in the source's order
+    format: str = "native"
+    ignored: tuple[str, ...] = ()  # files that are not tasks
+    notes: tuple[str, ...] = ()  # what a user should hear about how the plan was read
+    unknown_keys: dict[str, int] = field(default_factory=dict)  # key -> tasks that have it

@@ -1,0 +1,57 @@
+"""The keys of `tri.yaml`."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+from tri.units import parse_duration
+
+ApprovalMode = Literal["suggest", "auto-edit", "full-auto"]
+Texts = Annotated[tuple[str, ...], BeforeValidator(lambda value: (value,) if isinstance(value, str) else value)]
+Seconds = Annotated[
+    float, BeforeValidator(lambda value: parse_duration(value) if isinstance(value, str) else value), Field(gt=0)
+]
+
+
+class _Keys(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", populate_by_name=True, defer_build=True)
+
+
+class Prices(_Keys):
+    """US dollars for a million tokens."""
+
+    input: float = Field(ge=0)
+    cached: float = Field(ge=0)
+    output: float = Field(ge=0)
+
+
+class EngineSettings(_Keys):
+    command: Texts = Field((), description="A program that takes the prompt on stdin and answers on stdout.")
+    model: str | None = None
+    concurrency: int | None = Field(None, ge=1, description="The most builders of this engine at once.")
+    fallback: str | None = Field(None, description="The engine that takes over while this one is unavailable.")
+    args: Texts = Field((), description="Further command-line arguments.")
+    env: dict[str, str] = Field({}, description="Further environment variables.")
+    pass_env: Texts = Field((), description="Variables that are this engine's own keys.")
+    prices: Prices | None = Field(None, description="Lets tri work out a cost that the engine does not report.")
+
+
+class Settings(_Keys):
+    engine: str | None = Field(None, description="The engine of tasks that name none.")
+    concurrency: int | None = Field(None, ge=1, description="The most tasks at once.")
+    approval_mode: ApprovalMode = "auto-edit"
+    setup: Texts | None = Field(None, description="Prepares a worktree. Inferred from lock files if absent.")
+    copied: Texts = Field((), alias="copy", description="Ignored files that each worktree needs.")
+    keep: Texts = Field((), description="Ignored caches that may stay in a worktree.")
+    allow: Texts | None = Field(None, description="Commands that a builder may run in auto-edit.")
+    gate: Texts = Field((), description="Must pass on the merged tree before anything lands.")
+    check_timeout: Seconds = Field(1800, description="The limit on each setup, verify and gate command.")
+    stall_timeout: Seconds = Field(900, description="How long a builder may show no sign of work.")
+    pass_env: Texts = Field((), description="API keys that checks and run tasks may see.")
+    on_signal: str | None = Field(None, description="A command to run when the signal's first word changes.")
+    engines: dict[str, EngineSettings] = {}
+    members: Texts = Field((), description="Who takes part in a protocol, each as engine or engine:model.")
+    roles: Texts = Field((), description="A charter for each member of an investigation.")
+
+    def for_engine(self, name: str) -> EngineSettings:
+        return self.engines.get(name) or EngineSettings()

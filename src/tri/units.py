@@ -1,0 +1,43 @@
+"""Durations and counts as people type and read them."""
+
+import re
+
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
+_UNIT = "ms|milliseconds?|s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?"
+_PART = rf"(\d{{1,9}}(?:\.\d+)?)\s*({_UNIT})(?![a-z])\s*"
+
+
+def parse_duration(text: str) -> float:
+    """Seconds in `90s`, `20m` or `1h30m`. A bare number is seconds."""
+    typed = text.strip().lower()
+    typed += "s" if re.fullmatch(r"[\d.]+", typed) else ""
+    if not re.fullmatch(f"(?:{_PART})+", typed):
+        raise ValueError(f"{text!r} is not a duration; write it like 90s, 20m or 2h")
+    parts = re.findall(_PART, typed)
+    return sum(float(number) * _SECONDS["ms" if unit.startswith(("ms", "mil")) else unit[0]] for number, unit in parts)
+
+
+def parse_count(text: str) -> int:
+    """The number in `250000`, `250k` or `1.5M`."""
+    match = re.fullmatch(r"(\d{1,15}(?:\.\d+)?)([kmb]?)", text.strip().lower().replace("_", ""))
+    if not match:
+        raise ValueError(f"{text!r} is not a count; write it like 50000, 250k or 2M")
+    return round(float(match[1]) * {"": 1, "k": 1e3, "m": 1e6, "b": 1e9}[match[2]])
+
+
+def format_duration(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    if minutes < 1:
+        return f"{rest}s"
+    return f"{minutes}m" if minutes < 60 else f"{minutes // 60}h{minutes % 60:02}m"
+
+
+def format_count(count: int) -> str:
+    for size, suffix in ((10**9, "B"), (10**6, "M"), (10**3, "K")):
+        if count >= size:
+            return f"{count / size:.{1 if count < 10 * size else 0}f}{suffix}"
+    return str(count)
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"

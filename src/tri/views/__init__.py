@@ -1,0 +1,1 @@
+"""A run's state, rendered for agents, people and CI."""
