@@ -1,0 +1,2 @@
+allow: [python3]
+gate: python3 -m compileall -q .
