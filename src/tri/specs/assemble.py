@@ -1,0 +1,79 @@
+"""From what a reader found to a valid plan."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+
+from tri.specs import limits
+from tri.specs.entry import Draft
+from tri.specs.exclusion import keep_apart
+from tri.specs.links import Links
+from tri.specs.model import Plan, TaskSpec
+from tri.specs.order import Order
+from tri.specs.triage import Triage
+from tri.text import clip, one_line
+
+_PARENT_BYTES = 16_000
+
+
+def assemble(draft: Draft, only: Sequence[str], known: Collection[str]) -> Plan:
+    links = Links(draft, known)
+    order = Order(draft, links)
+    triage = Triage(draft, links, only)
+    epics = {name for name in triage.done if links.entries[name].epic}
+    waits = order.flatten(absent=triage.held.keys() | triage.done)
+    kept = _needed(triage.wanted(), waits) if only else waits.keys() | triage.done
+    running = [name for name in order.tasks if name in kept and name in waits]
+    triage.report(running)
+    draft.problems.refuse_if_any()
+
+    if triage.done:  # finished tasks keep their place in the graph, though nothing has to wait for them
+        for name, others in order.flatten(absent=triage.held.keys() | epics).items():
+            waits[name] = others + waits.get(name, [])
+        if only:
+            kept = {*kept, *(other for name in running for other in waits[name] if other in triage.done)}
+    kept = kept - epics
+    conflicts = keep_apart(running, links, waits)
+    parent_bytes = min(_PARENT_BYTES, limits.PLAN_BYTES // max(1, len(kept)))
+    context = tuple(draft.context)
+
+    def finish(name: str) -> TaskSpec:
+        spec, owners = links.entries[name].spec, (name, *links.ancestors(name))
+        outside = [other for owner in owners for other in links.waits.get(owner, ()) if other not in links.entries]
+        return replace(
+            spec,
+            title=one_line(spec.title),
+            prompt=_prompt(spec, [links.entries[owner].spec for owner in owners[1:]], parent_bytes),
+            depends_on=_unique([other for other in waits.get(name, ()) if other in kept] + outside),
+            conflicts_with=_unique(o for o in conflicts.get(name, ()) if o in kept or o not in links.entries),
+            context=_unique(spec.context + context) if spec.context else context,
+            done=name in triage.done,
+        )
+
+    tasks = tuple(finish(name) for name in triage.leaves if name in kept)
+    notes = tuple(one_line(note, 600) for note in dict.fromkeys(draft.notes))
+    return Plan(draft.folder, tasks, draft.format, tuple(draft.ignored), notes, dict(draft.unknown_keys))
+
+
+def _unique(names: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(names))
+
+
+def _needed(wanted: list[str], waits: dict[str, list[str]]) -> set[str]:
+    needed = set(wanted)
+    for name in wanted:
+        fresh = [other for other in waits.get(name, ()) if other not in needed]
+        needed.update(fresh)
+        wanted += fresh
+    return needed
+
+
+def _prompt(spec: TaskSpec, parents: list[TaskSpec], room: int) -> str:
+    if not parents or not spec.is_agent:
+        return spec.prompt
+    share = room // len(parents)
+    background = (
+        f"## Background: this is one part of {parent.id} ({parent.file})\n\n"
+        f"Do only the part above. The other parts are separate tasks.\n\n{clip(parent.prompt[: share + 1], share)}"
+        for parent in parents
+    )
+    return "\n\n".join([spec.prompt, *background])

@@ -1,0 +1,182 @@
+"""YAML and JSON as plain data that remembers its lines. Numbers stay text, so `013` and `1.10` stay as typed."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import yaml
+
+from tri.specs import limits
+from tri.specs.mend import has_trap, mend
+from tri.specs.problems import Flaw, quoted
+
+_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_NULLS = {"", "~", "null", "Null", "NULL"}
+_TOO_DEEP = f"nested deeper than the limit of {limits.DEPTH} levels; flatten it"
+_ID_KEY = re.compile(r'(?<!\\)"id"\s*:')
+
+
+class Fields(dict[str, Any]):
+    """A mapping, with the line on which it starts and, from YAML, the line of each key."""
+
+    __slots__ = ("line", "lines")
+
+    def __init__(self, line: int = 1) -> None:
+        self.line = line
+        self.lines: dict[str, int] = {}
+
+    def line_of(self, key: str) -> int:
+        return self.lines.get(key, self.line)
+
+    def put(self, key: str, value: Any, line: int) -> None:
+        self[key], self.lines[key] = value, line
+
+
+def parse_yaml(text: str, limit: int, first_line: int = 1) -> Any:
+    """Reads the text as YAML or, where that fails or would lose part of a value, as its author meant it."""
+    failures = []
+    for mended in (True, False) if has_trap(text) else (False, True):
+        try:
+            return _Builder(mend(text) if mended else text, limit, first_line).document()
+        except yaml.YAMLError as error:
+            failures.append((mended, error))
+    failure = max(failures, key=lambda pair: pair[0])[1]
+    cause = getattr(failure, "problem", None) or getattr(failure, "reason", "unreadable")
+    mark = getattr(failure, "problem_mark", None)
+    if mark and mark.line >= text.rstrip().count("\n") + 1:  # something was left open: show where it began
+        mark = getattr(failure, "context_mark", None) or mark
+    line = mark.line if mark else text.encode().count(b"\n", 0, getattr(failure, "position", 0))
+    raise Flaw(f"not valid YAML ({cause}); quote the value, and indent with spaces", first_line + line)
+
+
+class _Builder:
+    """Builds from the parser's events, which lets it stop at a limit before the work is done."""
+
+    def __init__(self, text: str, limit: int, first_line: int) -> None:
+        self._next = _LOADER(text).get_event
+        self._limit, self._first_line = limit, first_line
+        self._anchors: dict[str, tuple[Any, int, int]] = {}  # value, size, height
+        self._size = self._deepest = 0
+
+    def document(self) -> Any:
+        found = None
+        while not isinstance(event := self._next(), yaml.StreamEndEvent):
+            if isinstance(event, yaml.NodeEvent) and (value := self._value(event, 0)) is not None:
+                if found is not None:
+                    raise Flaw("a second YAML document; list the tasks under `tasks:`", self._line(event))
+                found = value
+        return found
+
+    def _line(self, event: Any) -> int:
+        return int(event.start_mark.line) + self._first_line
+
+    def _value(self, event: Any, depth: int) -> Any:
+        if type(event) is yaml.AliasEvent:
+            return self._alias(event, depth)
+        if not event.anchor:
+            return self._node(event, depth)
+        size, deepest, self._deepest = self._size, self._deepest, depth
+        value = self._node(event, depth)
+        self._anchors[event.anchor] = value, self._size - size, self._deepest - depth
+        self._deepest = max(deepest, self._deepest)
+        return value
+
+    def _node(self, event: Any, depth: int) -> Any:
+        if type(event) is yaml.ScalarEvent:
+            self._size += len(event.value) + 1
+            return None if event.value in _NULLS and not event.style else event.value
+        self._size += 1
+        self._reach(depth + 1, event)
+        if type(event) is yaml.MappingStartEvent:
+            return self._mapping(event, depth + 1)
+        items = []
+        while type(item := self._next()) is not yaml.SequenceEndEvent:
+            items.append(self._value(item, depth + 1))
+        return items
+
+    def _reach(self, depth: int, event: Any) -> None:
+        if depth > limits.DEPTH:
+            raise Flaw(_TOO_DEEP, self._line(event))
+        self._deepest = max(self._deepest, depth)
+
+    def _alias(self, event: Any, depth: int) -> Any:
+        if event.anchor not in self._anchors:
+            raise yaml.MarkedYAMLError(problem=f"undefined alias *{event.anchor}", problem_mark=event.start_mark)
+        value, size, height = self._anchors[event.anchor]
+        self._size += size
+        if self._size > self._limit:
+            raise Flaw(f"aliases expand past {limits.size_limit(self._limit)}; use fewer", self._line(event))
+        self._reach(depth + height, event)
+        return value
+
+    def _mapping(self, start: Any, depth: int) -> Fields:
+        fields = Fields(self._line(start))
+        while type(event := self._next()) is not yaml.MappingEndEvent:
+            key, line = self._value(event, depth), self._line(event)
+            if not isinstance(key, str):
+                raise yaml.MarkedYAMLError(problem="a key that is not text", problem_mark=event.start_mark)
+            if key in fields:
+                raise Flaw(f"the key {quoted(key)} is repeated from line {fields.lines[key]}; keep one", line)
+            fields.put(key, self._value(self._next(), depth), line)
+        if "<<" in fields:
+            _merge(fields)
+        return fields
+
+
+def _merge(fields: Fields) -> None:
+    merged = fields.pop("<<")
+    for source in merged if isinstance(merged, list) else [merged]:
+        if not isinstance(source, Fields):
+            raise Flaw("`<<` takes a mapping; give it an alias of one", fields.line_of("<<"))
+        for key in [key for key in source if key not in fields]:
+            fields.put(key, source[key], source.line_of(key))
+
+
+def parse_json(text: str, first_line: int = 1) -> Any:
+    """Each object that has an `id` knows the line of it."""
+    try:
+        data = json.loads(text, parse_int=str, parse_float=str, parse_constant=str, object_pairs_hook=_object)
+    except json.JSONDecodeError as error:
+        raise Flaw(f"not valid JSON ({error.msg}); fix the file", first_line + error.lineno - 1) from None
+    except RecursionError:
+        raise Flaw(_TOO_DEEP, first_line) from None
+    except Flaw as flaw:
+        raise Flaw(str(flaw), first_line) from None
+    _place(data, _id_lines(text, first_line), first_line, 1)
+    return data
+
+
+def _object(pairs: list[tuple[str, Any]]) -> Fields:
+    fields = Fields()
+    for key, value in pairs:
+        if key in fields and fields[key] != value:
+            owner = f" in {quoted(fields['id'])}" if "id" in fields else ""
+            raise Flaw(f"the key {quoted(key)} is repeated{owner}; keep one")
+        fields[key] = value
+    return fields
+
+
+def _id_lines(text: str, line: int) -> Iterator[int]:
+    offset = 0
+    for match in _ID_KEY.finditer(text):
+        line += text.count("\n", offset, match.start())
+        offset = match.start()
+        yield line
+
+
+def _place(data: Any, lines: Iterator[int], line: int, depth: int) -> None:
+    if not isinstance(data, list | Fields):
+        return
+    if depth > limits.DEPTH:
+        raise Flaw(_TOO_DEEP, line)
+    if isinstance(data, list):
+        for item in data:
+            _place(item, lines, line, depth + 1)
+        return
+    data.line = line
+    for key, value in data.items():
+        if key == "id":
+            data.line = next(lines, line)
+        if type(value) is not str:
+            _place(value, lines, data.line, depth + 1)

@@ -1,0 +1,71 @@
+"""Finding a plan's files and reading them as text."""
+
+import os
+import re
+import stat
+from pathlib import Path
+
+from tri.errors import Refusal
+from tri.specs import limits
+from tri.specs.problems import Flaw
+
+
+def read_text(path: str | Path, limit: int) -> str:
+    """A regular file's text, with Unix line ends."""
+    try:
+        info = os.stat(path)
+        if not stat.S_ISREG(info.st_mode):  # opening a FIFO would wait for ever
+            raise Flaw("not a regular file; remove it, or start its name with _")
+        if info.st_size > limit:
+            raise Flaw(f"{info.st_size:,} bytes is over {limits.size_limit(limit)}; split it, or link to the bulk")
+        with open(path, encoding="utf-8-sig") as file:
+            text = file.read()
+    except OSError as error:
+        raise Flaw(f"cannot be read ({error.strerror}); fix or remove it") from None
+    except UnicodeDecodeError as error:
+        raise Flaw("not UTF-8 text; save it as UTF-8", error.object.count(b"\n", 0, error.start) + 1) from None
+    if "\0" in text:
+        raise Flaw("holds a NUL byte, so it is not UTF-8 text; save it as UTF-8", line_at(text, text.index("\0")))
+    return text
+
+
+def line_at(text: str, offset: int) -> int:
+    return text.count("\n", 0, offset) + 1
+
+
+def natural(name: str) -> list[str]:
+    """A sort key that puts T2 before T10."""
+    return [part.zfill(24) if place % 2 else part for place, part in enumerate(re.split(r"([0-9]+)", name))]
+
+
+def walk(folder: Path) -> tuple[list[str], list[str]]:
+    """The files under a folder in natural order, and the names starting with `_`, which are not entered."""
+    found: list[str] = []
+    set_aside: list[str] = []
+    waiting, seen = [""], set()
+    for prefix in waiting:
+        if (real := os.path.realpath(folder / prefix)) in seen:
+            continue
+        seen.add(real)
+        for item in _listing(folder / prefix):
+            name, is_folder = prefix + item.name, os.path.isdir(item) if item.is_symlink() else item.is_dir()
+            if item.name.startswith(".") or (is_folder and item.is_symlink() and _leads_back(item, folder)):
+                continue
+            if item.name.startswith("_") or item.name == "node_modules":
+                set_aside.append(name + "/" * is_folder)
+            else:
+                (waiting if is_folder else found).append(name + "/" * is_folder)
+    return sorted(found, key=lambda name: (natural(os.path.splitext(name)[0]), name)), sorted(set_aside)
+
+
+def _leads_back(link: os.DirEntry[str], folder: Path) -> bool:
+    target = Path(os.path.realpath(link))
+    return target.is_relative_to(folder) or folder.is_relative_to(target)
+
+
+def _listing(folder: Path) -> list[os.DirEntry[str]]:
+    try:
+        with os.scandir(folder) as items:
+            return list(items)
+    except OSError as error:
+        raise Refusal(f"{folder}: cannot be listed ({error.strerror}); fix its permissions or move it") from None

@@ -1,0 +1,1 @@
+"""A reader for each plan format. Each fills in a Draft."""

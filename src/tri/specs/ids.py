@@ -1,0 +1,113 @@
+"""Matching an id as typed to the task that it means."""
+
+import re
+from bisect import bisect
+from collections.abc import Callable, Collection, Sequence
+from functools import cached_property
+from pathlib import PurePath
+
+from tri.specs.entry import Entry
+
+_NUMBERED = re.compile(r"([^\W\d_]*+)[ _-]?(\d++(?:\.\d++)*+[a-z]?)")
+_RANGE = re.compile(r"(.*?\d[a-zA-Z]?) ?(?:[-–—~～]|\.{2,3}|to|through) ?(#?[^\W\d]*+-?\d[\w.]*+)")
+_LONGEST = 300
+
+
+def _plain(name: str) -> str:
+    """Without case, a leading `#` or zero padding. After a dot zeros count, unless they lead: 1.10 is not 1.1."""
+    return re.sub(r"(?<!\d)0+(?=\d)", "", name.casefold().removeprefix("#"))
+
+
+def _number(name: str) -> tuple[str, str] | None:
+    """The prefix and number that a name starts with: task and 4 in `task-004-login`."""
+    match = _NUMBERED.match(plain := _plain(name))
+    return (match[1], match[2]) if match and plain[match.end() : match.end() + 1] in "-_ " else None
+
+
+class Ids:
+    """Exact matches first. Each looser way of matching is tried only if the stricter ones found nothing."""
+
+    def __init__(self, entries: Sequence[Entry], known: Collection[str] = ()) -> None:
+        self._entries = entries
+        self._names = list(dict.fromkeys([*(entry.id for entry in entries), *known]))
+        self._places = {name: place for place, name in enumerate(self._names)}
+
+    def match(self, typed: str) -> Sequence[str]:
+        """Every id that it could mean. More than one is an ambiguity."""
+        if typed in self._places:
+            return [typed]
+        if len(typed) > _LONGEST:
+            return []
+        return (
+            self._by_case.get(typed.casefold())
+            or self._by_padding.get(_plain(typed))
+            or self._by_number(typed)
+            or self._by_file_or_title.get(typed.casefold().removeprefix("./"), [])
+        )
+
+    def span(self, typed: str) -> list[str]:
+        """The ids in a range such as `T004-T007` or `T004-007`, in the source's order."""
+        if len(typed) > _LONGEST or not (ends := _RANGE.fullmatch(typed)):
+            return []
+        first, last = self.match(ends[1]), self.match(ends[2])
+        if len(first) != 1 or len(last) != 1:
+            return []
+        return self._names[self._places[first[0]] : self._places[last[0]] + 1]
+
+    def nearest(self, typed: str, but: str = "") -> str | None:
+        """Only ids that start or end most like it are compared, since comparing is slow."""
+        from difflib import SequenceMatcher
+
+        forwards, backwards = self._sorted
+        start, end = bisect(forwards, typed), bisect(backwards, typed[::-1])
+        near = forwards[max(0, start - 100) : start + 100]
+        near += [name[::-1] for name in backwards[max(0, end - 100) : end + 100]]
+        wanted = typed[:60].casefold()
+        return max(
+            (name for name in dict.fromkeys(near) if name != but),
+            key=lambda name: SequenceMatcher(None, name[:60].casefold(), wanted).ratio(),
+            default=None,
+        )
+
+    def _by_number(self, typed: str) -> Sequence[str]:
+        """`T2` for `T2-login`; and `4` or `task-4` for `BACK-4`, but never `api-4` for `db-4`."""
+        if not (match := _NUMBERED.fullmatch(_plain(typed))):
+            return []
+        prefix, number = match.groups()
+        if same := self._numbers.get(f"{prefix} {number}"):
+            return same
+        if prefix in ("", "task", "issue"):
+            return self._numbers.get(number, [])
+        return self._numbers.get(f"task {number}") or (self._numbers.get(f" {number}", []) if prefix == "t" else [])
+
+    def _index(self, keys: Callable[[str], Collection[str]]) -> dict[str, list[str]]:
+        index: dict[str, list[str]] = {}
+        for name in self._names:
+            for key in keys(name):
+                index.setdefault(key, []).append(name)
+        return index
+
+    @cached_property
+    def _by_case(self) -> dict[str, list[str]]:
+        return self._index(lambda name: [name.casefold()])
+
+    @cached_property
+    def _by_padding(self) -> dict[str, list[str]]:
+        return self._index(lambda name: [_plain(name)])
+
+    @cached_property
+    def _numbers(self) -> dict[str, list[str]]:
+        return self._index(lambda name: [found[1], " ".join(found)] if (found := _number(name)) else [])
+
+    @cached_property
+    def _by_file_or_title(self) -> dict[str, list[str]]:
+        names = {}
+        for entry in self._entries:
+            file = PurePath(entry.spec.file.casefold())
+            own_file = {str(file), str(file).removesuffix(file.suffix), file.name, file.stem}
+            names[entry.id] = {entry.spec.title.casefold(), *own_file}
+        return self._index(lambda name: names.get(name, ()))
+
+    @cached_property
+    def _sorted(self) -> tuple[list[str], list[str]]:
+        return sorted(self._names), sorted(name[::-1] for name in self._names)

@@ -1,0 +1,18 @@
+"""How large a plan may be."""
+
+from tri.errors import Refusal
+
+SPEC_BYTES = 512 * 1024
+PLAN_BYTES = 64 * 1024 * 1024
+TASKS = 100_000
+DEPTH = 32
+RANGE_EDGES = 1_000_000
+
+
+def size_limit(limit: int) -> str:
+    return "the limit of 512 KB for a spec" if limit == SPEC_BYTES else "the limit of 64 MB for a plan"
+
+
+def check_task_count(count: int, where: object) -> None:
+    if count > TASKS:
+        raise Refusal(f"{where}: more than the limit of {TASKS:,} tasks; split the plan")

@@ -1,0 +1,131 @@
+"""Turning the ids that a plan's entries state into links between those entries."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+
+from tri.errors import Refusal
+from tri.specs import limits
+from tri.specs.entry import Draft, Entry
+from tri.specs.ids import Ids
+from tri.specs.problems import quoted
+from tri.specs.status import State
+from tri.specs.task_keys import NOTHING
+from tri.text import some
+
+_BAD_ID = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_LONGEST_ID = 255
+
+
+class Links:
+    """Who is part of, waits for and conflicts with whom, by exact id. Targets may be `known` ids, outside the plan."""
+
+    def __init__(self, draft: Draft, known: Collection[str]) -> None:
+        self._draft = draft
+        self.entries = _by_id(draft)
+        self.ids = Ids(list(self.entries.values()), known)
+        self.parent: dict[str, str] = {}
+        self.children: dict[str, list[str]] = {}
+        self.waits: dict[str, list[str]] = defaultdict(list)
+        self.hints: dict[str, list[str]] = defaultdict(list)
+        self.conflicts: dict[str, list[str]] = defaultdict(list)
+        # Whether these are errors depends on whether their task is going to run.
+        self.unmatched: dict[str, list[tuple[str, str]]] = defaultdict(list)  # id -> (relation, id as typed)
+        self.respelt: dict[str, str] = {}
+        self._range_edges = 0
+        self._link_parents()
+        for entry in self.entries.values():
+            self._link(entry)
+
+    def ancestors(self, name: str) -> Iterator[str]:
+        while name in self.parent:
+            name = self.parent[name]
+            yield name
+
+    def leaves(self, name: str) -> list[str]:
+        if name not in self.children:
+            return [name]
+        return [leaf for child in self.children[name] for leaf in self.leaves(child)]
+
+    def explain(self, typed: str, asker: str = "") -> str:
+        """Why a typed id matches no one task, and what to do."""
+        if self._draft.problems.full:
+            return ""
+        if len(matches := self.ids.match(typed)) > 1:
+            return f"{quoted(typed)}, which could be {some(matches)}; write the exact id"
+        nearest = self.ids.nearest(typed, but=asker)
+        advice = f"the nearest id is {quoted(nearest)}" if nearest else "there is no other task"
+        return f"unknown id {quoted(typed)}; {advice}"
+
+    def _link_parents(self) -> None:
+        for entry in self.entries.values():
+            matches = self.ids.match(entry.parent) if entry.parent else []
+            if len(matches) == 1 and matches[0] in self.entries and matches[0] != entry.id:
+                self.parent[entry.id] = matches[0]
+        for name in list(self.parent):
+            if any(depth >= limits.DEPTH for depth, _ in enumerate(self.ancestors(name))):
+                entry = self.entries[name]
+                cause = f"its parents form a cycle or nest past the limit of {limits.DEPTH} levels; correct `parent`"
+                self._draft.problems.add(entry.spec.file, entry.line, f"{name}: {cause}")
+                del self.parent[name]
+        for name, parent in self.parent.items():
+            self.children.setdefault(parent, []).append(name)
+
+    def _link(self, entry: Entry) -> None:
+        name = entry.id
+        for other in self._match(entry, entry.spec.depends_on, "depends on"):
+            self._wait(self.waits, name, other)
+        for other in self._match(entry, entry.blocks, "blocks"):
+            if other in self.entries:
+                self._wait(self.waits, other, name)
+        for other in self._match(entry, entry.hints, ""):
+            if other != name:
+                self._wait(self.hints, name, other)
+        for other in self._match(entry, entry.spec.conflicts_with, "conflicts with"):
+            if other != name:
+                self.conflicts[name].append(other)
+
+    def _wait(self, edges: dict[str, list[str]], name: str, other: str) -> None:
+        # A link between a group and its own member says only that they belong together.
+        if not self.parent or (other not in self.ancestors(name) and name not in self.ancestors(other)):
+            edges[name].append(other)
+
+    def _match(self, entry: Entry, typed_ids: Iterable[str], relation: str) -> Iterator[str]:
+        for typed in typed_ids:
+            matches = self.ids.match(typed)
+            if len(matches) == 1 and (matches[0] != entry.id or typed == entry.id):
+                if matches[0] != typed and relation:
+                    self.respelt[typed] = matches[0]
+                yield matches[0]
+            elif not matches and (several := self._several(typed, entry)):
+                yield from several
+            elif relation and typed.lower() not in NOTHING and typed not in self._draft.unreadable:
+                self.unmatched[entry.id].append((relation, typed))
+
+    def _several(self, typed: str, entry: Entry) -> Sequence[str]:
+        """A range, or ids with only spaces, commas or `and` between them."""
+        if span := self.ids.span(typed):
+            self._range_edges += len(span)
+            if self._range_edges > limits.RANGE_EDGES:
+                cause = f"ranges expand past the limit of {limits.RANGE_EDGES:,} dependencies; name only the last ids"
+                raise Refusal(f"{entry.spec.file}:{entry.line}: {cause}")
+            return [name for name in span if name != entry.id]
+        words = [self.ids.match(word) for word in typed.replace(",", " ").split() if word not in ("and", "&", "+")]
+        return [word[0] for word in words] if len(words) > 1 and all(len(word) == 1 for word in words) else []
+
+
+def _by_id(draft: Draft) -> dict[str, Entry]:
+    entries: dict[str, Entry] = {}
+    for entry in draft.entries:
+        name, first = entry.id, entries.get(entry.id)
+        if not name.strip() or _BAD_ID.search(name) or len(name) > _LONGEST_ID:
+            cause = f"the id {name[:40]!a} is not one line of 1 to {_LONGEST_ID} characters; give the task a plain `id`"
+            draft.problems.add(entry.spec.file, entry.line, cause)
+        elif first is None:
+            entries[name] = entry
+        elif first.state is entry.state is State.DONE:
+            draft.notes.append(f"two finished tasks have the id {name}; the second is left out")
+        else:
+            cause = f"duplicate id {quoted(name)}, first at {first.spec.file}:{first.line}; give one of them another id"
+            draft.problems.add(entry.spec.file, entry.line, cause)
+    return entries

@@ -1,0 +1,102 @@
+"""Reading `tri.yaml`."""
+
+import os
+import shlex
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from tri.specs import limits
+from tri.specs.documents import Fields, parse_yaml
+from tri.specs.files import read_text
+from tri.specs.keys import Report, fold, near_miss, rename, validate
+from tri.specs.problems import Flaw, Problems, quoted
+from tri.specs.settings import EngineSettings, Prices, Settings
+from tri.specs.task_keys import engine_name, id_list
+
+_BUILT_IN = ("claude", "codex")
+_NAME_LISTS = ("copy", "keep", "allow", "pass_env", "members")
+
+
+def load_settings(folder: Path, root: Path | None) -> tuple[Settings, Path | None]:
+    """The settings in the task folder, else at the repository's root, and the file that holds them."""
+    places = [base / name for base in (folder, root) if base for name in ("tri.yaml", "tri.yml")]
+    path = next(filter(os.path.lexists, places), None)
+    if path is None:
+        return Settings(), None
+    problems, settings = Problems(), None
+    with problems.reading(str(path)):
+        data = parse_yaml(read_text(path, limits.SPEC_BYTES), limits.SPEC_BYTES)
+        settings = _settings(Fields() if data is None else data, partial(problems.add, str(path)))
+    problems.refuse_if_any()
+    assert settings
+    return settings, path
+
+
+def _settings(data: Any, report: Report) -> Settings | None:
+    if not isinstance(data, Fields):
+        raise Flaw("holds no keys; write lines like `engine: claude`")
+    fields = _proper(data, Settings, report)
+    if isinstance(mode := fields.get("approval_mode"), str):
+        fields["approval_mode"] = mode.lower().replace("_", "-")
+    engines = Fields()
+    if isinstance(typed := fields.get("engines"), Fields):
+        for name, value in rename(typed, {fold(name): engine_name(name) for name in typed}, report)[0].items():
+            engines.put(name, _engine(name, value, report), typed.line_of(name))
+        fields["engines"] = engines
+    names = list(dict.fromkeys([*_BUILT_IN, *engines]))
+    _check_engine(fields, "engine", names, report)
+    for name, engine in engines.items():
+        if isinstance(engine, Fields):
+            _check_engine(engine, "fallback", [other for other in names if other != name], report)
+    return validate(Settings, fields, report)
+
+
+def _proper(typed: Fields, model: type[BaseModel], report: Report) -> Fields:
+    names = [field.alias or name for name, field in model.model_fields.items()]
+    fields, unknown = rename(typed, {fold(name): name for name in names}, report)
+    for key in unknown:
+        advice = f"did you mean '{meant}'?" if (meant := near_miss(key, names)) else f"use one of {', '.join(names)}"
+        report(typed.line_of(key), f"unknown key {quoted(key)}; {advice}")
+    for key, value in fields.items():
+        if key in _NAME_LISTS or (key in ("gate", "setup") and value == "none"):
+            fields[key] = id_list(value)
+        texts = (
+            value.values()
+            if key == "env" and isinstance(value, dict)
+            else value
+            if isinstance(value, list)
+            else [value]
+        )
+        if any(isinstance(text, str) and "\0" in text for text in texts):
+            report(fields.line_of(key), f"{key}: holds a NUL character; remove it")
+    return fields
+
+
+def _engine(name: str, typed: Any, report: Report) -> Any:
+    if not isinstance(typed, Fields):
+        return typed
+    fields = _proper(typed, EngineSettings, report)
+    if name not in _BUILT_IN and not fields.get("command"):
+        advice = f"did you mean '{meant}'?" if (meant := near_miss(name, _BUILT_IN)) else "say which program to run"
+        report(typed.line, f"the engine {quoted(name)} has no `command`; {advice}")
+    if isinstance(fields.get("prices"), Fields):
+        fields["prices"] = _proper(fields["prices"], Prices, report)
+    if isinstance(fields.get("env"), Fields):
+        fields["env"].update({key: "" for key, value in fields["env"].items() if value is None})
+    for key in ("command", "args"):
+        if isinstance(fields.get(key), str):
+            try:
+                fields[key] = shlex.split(fields[key])
+            except ValueError as error:
+                report(fields.line_of(key), f"{key}: {str(error).lower()}; write it as a list, like [my-agent, --yes]")
+    return fields
+
+
+def _check_engine(fields: Fields, key: str, names: list[str], report: Report) -> None:
+    if isinstance(typed := fields.get(key), str):
+        fields[key] = engine_name(typed)
+        if fields[key] not in names:
+            report(fields.line_of(key), f"{key}: {quoted(typed)} is no engine to use here; choose {' or '.join(names)}")

@@ -1,0 +1,33 @@
+"""What other tools' status words mean for a run."""
+
+import re
+from enum import Enum
+
+
+class State(Enum):
+    OPEN = "open"
+    STARTED = "already started"
+    BLOCKED = "blocked"  # open if the plan says by what
+    DONE = "done"
+    CANCELLED = "cancelled"
+    DEFERRED = "deferred"
+    UNKNOWN = "of unknown status"
+
+
+_WORDS = {
+    State.OPEN: "open pending todo new ready backlog planned queued notstarted reopened next",
+    State.STARTED: "inprogress doing wip active started ongoing hooked review inreview needsreview",
+    State.BLOCKED: "blocked waiting",
+    State.DONE: "done closed complete completed finished resolved merged shipped",
+    State.CANCELLED: "cancelled canceled wontdo wontfix abandoned dropped rejected obsolete duplicate superseded "
+    "skipped archived",
+    State.DEFERRED: "deferred postponed onhold paused later someday icebox draft pinned",
+}
+_STATES = {word: state for state, words in _WORDS.items() for word in words.split()}
+
+
+def state_of(status: str) -> State:
+    """Case, spacing and decoration do not count: `✅ Done` is done. No status is open."""
+    if not status.strip():
+        return State.OPEN
+    return _STATES.get(re.sub(r"[\W_]", "", status).casefold(), State.UNKNOWN)
