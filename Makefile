@@ -4,9 +4,10 @@ WORKERS ?= $(shell expr 2 \* $$(getconf _NPROCESSORS_ONLN))
 KILLS ?= 1000
 CLAUDE_VERSION := 2.1.358
 CODEX_VERSION := 0.177.4
+PNPM_VERSION := 10.18.0
 
 BIN := .venv/bin
-CLIS := .tools/clis-$(CLAUDE_VERSION)-$(CODEX_VERSION)
+CLIS := .tools/clis-$(CLAUDE_VERSION)-$(CODEX_VERSION)-$(PNPM_VERSION)
 
 .PHONY: demo test lint clis chaos bench
 
@@ -30,14 +31,14 @@ bench: .venv/.installed-dev
 
 ifeq ($(shell command -v npm),)
 clis:
-	@echo "Node.js is not installed: skipped installing Claude Code and Codex, and the tests that drive them."
+	@echo "Node.js is not installed: skipped installing Claude Code, Codex and pnpm, and the tests that drive them."
 else
 clis: $(CLIS)
 endif
 
 $(CLIS):
 	npm install --prefix .tools --no-save --no-package-lock --no-audit --no-fund \
-		@anthropic-ai/claude-code@$(CLAUDE_VERSION) @openai/codex@$(CODEX_VERSION)
+		@anthropic-ai/claude-code@$(CLAUDE_VERSION) @openai/codex@$(CODEX_VERSION) pnpm@$(PNPM_VERSION)
 	@touch $@
 
 $(BIN)/python:

@@ -56,11 +56,11 @@ CODEX_CASES = {
     (None, 5): "mode-danger-full-access mode-unset mode-workspace-write read-only",
     ("auth", 0): "401 no-credentials no-credentials-custom-provider",
     ("billing", 0): "error-after-work quota",
-    ("context", 0): "context-too-long resume-unknown",
+    ("context", 0): "context-too-long resume-after-sigkill resume-unknown",
     ("crashed", 0): """429-retry-after-long connection-refused sigint sigkill sigkill-group sigterm sigterm-group
         stdin-open stream-hang""",
     ("exit", 0): """approval-untrusted builtin-retries-override flag-a-after-exec flag-a-before-exec-on-failure
-        flag-full-auto outside-git resume-after-sigkill resume-s-after""",
+        flag-full-auto outside-git resume-s-after""",
     ("model", 0): "unknown-model",
     ("network", 0): "connection-refused-bounded stream-cut stream-hang-short-timeout",
     ("rate_limit", 0): "429 429-retry-after stream-error",
@@ -143,10 +143,10 @@ def test_a_usage_limit_gives_its_reset(engine, case, reset):
     assert 0 <= replay(engine, case)[1].retry_at - reset <= 60  # Codex rounds down to the minute
 
 
-def test_a_reset_without_a_date_is_the_next_such_time_of_day():
-    wait = replay("codex", "usage-limit")[1].retry_at - datetime.now().timestamp()
-    assert -120 < wait < 25 * 3600
-    assert f"{datetime.fromtimestamp(datetime.now().timestamp() + wait + 1):%H:%M}" in ("18:27", "18:28")
+def test_a_reset_without_a_date_is_that_time_of_day():
+    reset = datetime.fromtimestamp(replay("codex", "usage-limit")[1].retry_at)
+    assert f"{reset:%H:%M}" in ("18:27", "18:28")
+    assert abs(reset - datetime.now()).days == 0
 
 
 @pytest.mark.parametrize(

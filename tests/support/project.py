@@ -16,6 +16,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 import time
 from contextlib import suppress
@@ -25,7 +26,7 @@ import psutil
 import yaml
 
 from support.clis import install_clis
-from support.tools import TRI
+from support.tools import TRI, tool
 
 PATIENCE = 60  # seconds; only a failing test waits this long
 _BIN = Path(__file__).with_name("bin")
@@ -145,8 +146,14 @@ class Project:
 
     def program(self, name, script):
         """Put a shell script on the PATH."""
-        (self.box / "bin" / name).write_text(f"#!/bin/sh\n{script}\n")
-        (self.box / "bin" / name).chmod(0o755)
+        path = self.box / "bin" / name
+        path.unlink(missing_ok=True)  # it may be a link to a real program
+        path.write_text(f"#!/bin/sh\n{script}\n")
+        path.chmod(0o755)
+
+    def use_tools(self, *names):
+        for name in names:
+            (self.box / "bin" / name).symlink_to(tool(name))
 
     def use_clis(self, model):
         self.env |= install_clis(model.url, self.home, self.box / "bin")
@@ -165,6 +172,11 @@ class Project:
 
     def start(self, *flags, **options):
         return self.spawn(TRI, "dispatch", "tasks", *flags, **options)
+
+    def start_patched(self, code, *flags, **options):
+        """As `start`, in an interpreter that runs `code` first."""
+        launch = f"{code}\nfrom tri.__main__ import main\nmain()"
+        return self.spawn(sys.executable, "-c", launch, "dispatch", "tasks", *flags, **options)
 
     def git(self, *args, cwd=None):
         done = subprocess.run(["git", *args], cwd=cwd or self.repo, env=self.env, capture_output=True, text=True)
@@ -226,6 +238,9 @@ class Project:
 
     def row(self, id):
         return next(row for row in self.summary["tasks"] if row["id"] == id)
+
+    def error(self, id):
+        return self.row(id)["error"] or ""
 
     def read(self, name):
         return (self.repo / name).read_text()
