@@ -1,0 +1,100 @@
+"""What a worktree holds beside the commit: setup, copy and keep."""
+
+import json
+import sys
+
+
+def test_no_check_passes_on_an_ignored_file_that_will_not_land(project):
+    project.commit({".gitignore": "generated/\n.cache/\ndeps/\n"})
+    project.configure(setup="mkdir -p deps; echo >deps/lib", keep=[".cache"])
+    makes = "mkdir -p generated .cache; echo >generated/code; echo >.cache/warm; echo >$TRI_TASK.txt"
+    project.task("first", makes, verify=["test -e deps/lib", "test -e .cache/warm"], size="L")
+    project.task("next", "test ! -e generated/code && test -e deps/lib && echo >n.txt", depends_on=["first"], retries=0)
+    project.task("cheat", makes, verify="test -e generated/code", retries=0, size="S")
+    project.task("planter", "echo >deps/planted; echo >p.txt", verify="test -e deps/planted", retries=0, size="S")
+    project.dispatch(exit=1)
+    assert project.statuses == {"first": "success", "next": "success", "cheat": "failed", "planter": "failed"}
+
+
+def test_setup_runs_once_a_worktree_and_again_when_a_manifest_changes(project):
+    project.commit({".gitignore": "installed\n", "package.json": "1\n"})
+    project.configure(setup="cp package.json installed; cat installed >>$BOX/setups")
+    project.task("a", verify="cmp installed package.json")
+    project.task("b", depends_on=["a"], verify="cmp installed package.json")
+    project.task("bump", "echo 2 >package.json", depends_on=["b"], verify="cmp installed package.json", retries=0)
+    project.task("c", depends_on=["bump"], verify="grep -q 2 installed", retries=0)
+    project.dispatch()
+    assert project.note("setups").split().count("1") <= 2, "not once a task"
+
+
+def test_a_failing_setup_starts_no_builder(project):
+    project.configure(setup="echo no-such-package-$((6 * 7)); false")
+    project.task("a", retries=0)
+    run = project.dispatch(exit=None)
+    assert run.returncode in (2, 3)
+    assert "no-such-package-42" in run.text + project.digest
+    assert project.starts() == []
+
+
+def test_a_copied_secret_is_there_to_use_and_never_lands(project):
+    project.commit({".gitignore": ".env\n"})
+    project.write({".env": "DATABASE_PASSWORD=correct-horse-battery\n"})
+    project.configure(copy=[".env"])
+    project.task("forcer", "echo >a.txt; git add -f .env; git commit -qm oops", verify="grep -q horse .env", size="L")
+    project.task("unignorer", "echo other >.gitignore", depends_on=["forcer"], retries=0)
+    project.task("copier", "cp .env settings.txt; echo >c.txt", retries=0)
+    project.dispatch("--approval-mode", "suggest", exit=None)
+    assert project.statuses["forcer"] == "success"
+    assert "correct-horse-battery" not in project.git("log", "-p", project.run_branch)
+
+
+def commit_without_settings(project):
+    (project.tasks / "tri.yaml").unlink()
+    project.git("add", "--", ":!tasks")
+    project.git("commit", "-qm", "Lock")
+
+
+def test_a_pnpm_workspace_is_tested_against_the_worktrees_own_code(project, model):
+    project.use_tools("pnpm")
+    project.env |= {"npm_config_offline": "true", "npm_config_update_notifier": "false"}
+    app = {"name": "app", "dependencies": {"lib": "workspace:*"}}
+    project.write(
+        {
+            ".gitignore": "node_modules/\n",
+            "package.json": json.dumps({"private": True, "scripts": {"test": "node packages/app/test.js"}}),
+            "pnpm-workspace.yaml": "packages: [packages/*]\n",
+            "packages/lib/package.json": json.dumps({"name": "lib", "version": "1.0.0"}),
+            "packages/lib/index.js": "exports.answer = 0\n",
+            "packages/app/package.json": json.dumps(app),
+            "packages/app/test.js": "require('assert').equal(require('lib').answer, 42)\n",
+        }
+    )
+    project.spawn("pnpm", "install").finish()
+    commit_without_settings(project)
+    script = "[[run echo exports.answer = 42 >packages/lib/index.js]]"
+    project.task("a", script, engine="codex", verify="pnpm test", retries=0)
+    assert "pnpm install" in project.dispatch().text
+    assert project.git("show", "--name-only", "--format=") == "packages/lib/index.js"
+
+
+def test_an_editable_python_project_is_tested_against_the_worktrees_own_code(project, model):
+    project.use_tools("uv")
+    project.env |= {"UV_OFFLINE": "1", "UV_PYTHON": sys.executable}
+    project.write(
+        {
+            ".gitignore": ".venv/\n__pycache__/\n",
+            "pyproject.toml": '[project]\nname = "lib"\nversion = "1"\nrequires-python = ">=3.11"\n'
+            '[build-system]\nrequires = ["uv_build"]\nbuild-backend = "uv_build"\n',
+            "src/lib/__init__.py": "answer = 0\n",
+        }
+    )
+    project.spawn("uv", "sync").finish()
+    commit_without_settings(project)
+    check = "python -c 'import lib; assert lib.answer == 42, lib'"
+    script = "[[run echo answer = 42 >src/lib/__init__.py]]"
+    project.task("a", script, engine="codex", verify=[f"uv run {check}", check], retries=0)
+    # The user's shell has the checkout's own environment active, whose `lib` is the old code.
+    venv = project.repo / ".venv"
+    run = project.dispatch(env={"VIRTUAL_ENV": str(venv), "PATH": f"{venv}/bin:{project.env['PATH']}"})
+    assert "uv sync" in run.text
+    assert project.read("src/lib/__init__.py") == "answer = 42\n"
