@@ -4,10 +4,11 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 from tri.specs import limits
-from tri.specs.entry import Draft
+from tri.specs.entry import Draft, Entry
 from tri.specs.exclusion import keep_apart
 from tri.specs.links import Links
 from tri.specs.model import Plan, TaskSpec
+from tri.specs.named_files import mark_named_files
 from tri.specs.order import Order
 from tri.specs.triage import Triage
 from tri.text import clip, one_line
@@ -18,7 +19,7 @@ _PARENT_BYTES = 16_000
 def assemble(draft: Draft, only: Sequence[str], known: Collection[str]) -> Plan:
     links = Links(draft, known)
     order = Order(draft, links)
-    triage = Triage(draft, links, only)
+    triage = Triage(draft, links, order, only)
     epics = {name for name in triage.done if links.entries[name].epic}
     waits = order.flatten(absent=triage.held.keys() | triage.done)
     kept = _needed(triage.wanted(), waits) if only else waits.keys() | triage.done
@@ -32,7 +33,9 @@ def assemble(draft: Draft, only: Sequence[str], known: Collection[str]) -> Plan:
         if only:
             kept = {*kept, *(other for name in running for other in waits[name] if other in triage.done)}
     kept = kept - epics
-    conflicts = keep_apart(running, links, waits)
+    if draft.format != "native":
+        mark_named_files(draft)
+    conflicts = keep_apart(running, links, waits, in_order=draft.is_checklist)
     parent_bytes = min(_PARENT_BYTES, limits.PLAN_BYTES // max(1, len(kept)))
     context = tuple(draft.context)
 
@@ -42,7 +45,7 @@ def assemble(draft: Draft, only: Sequence[str], known: Collection[str]) -> Plan:
         return replace(
             spec,
             title=one_line(spec.title),
-            prompt=_prompt(spec, [links.entries[owner].spec for owner in owners[1:]], parent_bytes),
+            prompt=_prompt([links.entries[owner] for owner in owners], parent_bytes),
             depends_on=_unique([other for other in waits.get(name, ()) if other in kept] + outside),
             conflicts_with=_unique(o for o in conflicts.get(name, ()) if o in kept or o not in links.entries),
             context=_unique(spec.context + context) if spec.context else context,
@@ -67,13 +70,13 @@ def _needed(wanted: list[str], waits: dict[str, list[str]]) -> set[str]:
     return needed
 
 
-def _prompt(spec: TaskSpec, parents: list[TaskSpec], room: int) -> str:
-    if not parents or not spec.is_agent:
+def _prompt(lineage: list[Entry], room: int) -> str:
+    """A task's own text, then what its plan and its parents say, outermost first, in at most `room` bytes."""
+    spec = lineage[0].spec
+    texts = [text for text in (lineage[0].background, *(entry.spec.prompt for entry in lineage[:0:-1])) if text]
+    if not texts or not spec.is_agent:
         return spec.prompt
-    share = room // len(parents)
-    background = (
-        f"## Background: this is one part of {parent.id} ({parent.file})\n\n"
-        f"Do only the part above. The other parts are separate tasks.\n\n{clip(parent.prompt[: share + 1], share)}"
-        for parent in parents
-    )
-    return "\n\n".join([spec.prompt, *background])
+    share = room // len(texts)
+    quotes = ("> " + clip(text[: share + 1], share).replace("\n", "\n> ") for text in texts)
+    lead = "## Background\n\nThe task above is one part of the work quoted below. Do only that part."
+    return "\n\n".join([spec.prompt, lead, *quotes])

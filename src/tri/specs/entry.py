@@ -4,12 +4,13 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 from pathlib import Path
 
 from tri.specs import limits
 from tri.specs.model import TaskSpec
 from tri.specs.problems import Problems
-from tri.specs.status import State
+from tri.specs.status import State, rank_of
 
 
 @dataclass(slots=True, eq=False)
@@ -27,13 +28,31 @@ class Entry:
     touches: tuple[str, ...] = ()  # tasks that share one of these do not run together
     alone: bool = False  # nothing runs beside it
     epic: bool = False  # never work itself, even without children
+    flawed: bool = False  # an error in it has been reported
+    priority: str = ""
+    background: str = ""  # what the plan says around it
 
     @property
     def id(self) -> str:
         return self.spec.id
 
+    @property
+    def has_content(self) -> bool:
+        return bool(self.spec.run or self.spec.prompt.strip())
+
+    @property
+    def is_work(self) -> bool:
+        return self.state is not State.DONE and not self.epic
+
 
 Stages = Sequence[Sequence[Entry]]
+
+
+def by_priority(entries: Iterable[Entry]) -> list[list[Entry]]:
+    def rank(entry: Entry) -> float:
+        return rank_of(entry.priority)
+
+    return [list(equals) for _, equals in groupby(sorted(entries, key=rank), rank)]
 
 
 @dataclass(slots=True)
@@ -44,12 +63,18 @@ class Draft:
     format: str = "native"
     entries: list[Entry] = field(default_factory=list)
     orders: list[Stages] = field(default_factory=list)  # in each, a stage waits for the one before it
+    prose: list[Stages] = field(default_factory=list)  # the same, read from sentences; these overrule `orders`
     context: list[str] = field(default_factory=list)  # documents for every task
     ignored: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     unknown_keys: Counter[str] = field(default_factory=Counter)
     unreadable: set[str] = field(default_factory=set)  # likely ids of broken specs, so that one fault is one error
     problems: Problems = field(default_factory=Problems)
+
+    @property
+    def is_checklist(self) -> bool:
+        """Whether a task's place in the list is all that says what it needs."""
+        return self.format in ("speckit", "kiro")
 
     def add(self, entry: Entry) -> Entry:
         self.entries.append(entry)
@@ -58,6 +83,16 @@ class Draft:
 
     def in_turn(self, entries: Iterable[Entry]) -> None:
         self.orders.append([[entry] for entry in entries])
+
+    def by_priority_alone(self) -> None:
+        """For a plan that states no dependency at all, which is no sign that its tasks are independent."""
+        parents = {entry.parent for entry in self.entries}
+        work = [entry for entry in self.entries if entry.is_work and entry.id not in parents]
+        self.orders.append(by_priority(work))
+        for entry in work:
+            entry.alone = True
+        if len(work) > 1:
+            self.notes.append("the plan states no dependencies, so its tasks run one at a time, by priority")
 
     def name(self, path: Path) -> str:
         return os.path.relpath(path, self.folder)

@@ -6,23 +6,31 @@ from itertools import pairwise
 
 from tri.specs.links import Links
 
-# A conflict leaves the order free but takes an entry for each pair, so larger sets run in a fixed order.
-_LARGEST_SET = 50
+# A conflict leaves the order free but takes an entry for each pair, so past this many the order is fixed.
 _MOST_PAIRS = 20_000
 
 
-def keep_apart(running: Sequence[str], links: Links, waits: dict[str, list[str]]) -> dict[str, list[str]]:
+def keep_apart(
+    running: Sequence[str], links: Links, waits: dict[str, list[str]], in_order: bool
+) -> dict[str, list[str]]:
     """Each task's conflicts. `running` is in an order that `waits` allows, and `waits` may gain edges."""
     conflicts: dict[str, list[str]] = defaultdict(list)
+    quarrels: dict[str, list[str]] = defaultdict(list)
     for name, others in links.conflicts.items():
-        for leaf in links.leaves(name):
-            conflicts[leaf] += [member for other in others for member in links.leaves(other) if member != leaf]
+        for other in others:
+            if name in links.children or other in links.children:  # a group's members all share the conflict
+                quarrels[name].append(f"\0{name}\0{other}")
+                quarrels[other].append(f"\0{name}\0{other}")
+            else:
+                conflicts[name].append(other)
     sharers = defaultdict(list)
     for name in running:
-        for shared in dict.fromkeys(links.entries[name].touches):
+        inherited = (shared for owner in (name, *links.ancestors(name)) for shared in quarrels.get(owner, ()))
+        for shared in dict.fromkeys([*links.entries[name].touches, *inherited]):
             sharers[shared].append(name)
+    in_order = in_order or sum(len(names) * (len(names) - 1) for names in sharers.values()) > _MOST_PAIRS
     for names in sharers.values():
-        if len(names) > _LARGEST_SET:
+        if in_order:
             for before, after in pairwise(names):
                 waits[after].append(before)
         else:

@@ -6,6 +6,8 @@ from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 from pathlib import PurePath
 
+from tri.errors import Refusal
+from tri.specs import limits
 from tri.specs.entry import Entry
 
 _NUMBERED = re.compile(r"([^\W\d_]*+)[ _-]?(\d++(?:\.\d++)*+[a-z]?)")
@@ -14,7 +16,7 @@ _LONGEST = 300
 
 
 def _plain(name: str) -> str:
-    """Without case, a leading `#` or zero padding. After a dot zeros count, unless they lead: 1.10 is not 1.1."""
+    """Without case, a leading `#` or leading zeros. 1.10 is not 1.1."""
     return re.sub(r"(?<!\d)0+(?=\d)", "", name.casefold().removeprefix("#"))
 
 
@@ -29,6 +31,7 @@ class Ids:
 
     def __init__(self, entries: Sequence[Entry], known: Collection[str] = ()) -> None:
         self._entries = entries
+        self._spanned = 0
         self._names = list(dict.fromkeys([*(entry.id for entry in entries), *known]))
         self._places = {name: place for place, name in enumerate(self._names)}
 
@@ -52,7 +55,12 @@ class Ids:
         first, last = self.match(ends[1]), self.match(ends[2])
         if len(first) != 1 or len(last) != 1:
             return []
-        return self._names[self._places[first[0]] : self._places[last[0]] + 1]
+        names = self._names[self._places[first[0]] : self._places[last[0]] + 1]
+        self._spanned += len(names)
+        if self._spanned > limits.RANGE_EDGES:
+            cause = f"ranges such as {typed} expand past the limit of {limits.RANGE_EDGES:,} dependencies"
+            raise Refusal(f"{self._entries[0].spec.file}: {cause}; name only the last id of each")
+        return names
 
     def nearest(self, typed: str, but: str = "") -> str | None:
         """Only ids that start or end most like it are compared, since comparing is slow."""

@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
-from tri.errors import Refusal
 from tri.specs import limits
 from tri.specs.entry import Draft, Entry
 from tri.specs.ids import Ids
@@ -32,7 +31,6 @@ class Links:
         # Whether these are errors depends on whether their task is going to run.
         self.unmatched: dict[str, list[tuple[str, str]]] = defaultdict(list)  # id -> (relation, id as typed)
         self.respelt: dict[str, str] = {}
-        self._range_edges = 0
         self._link_parents()
         for entry in self.entries.values():
             self._link(entry)
@@ -105,10 +103,6 @@ class Links:
     def _several(self, typed: str, entry: Entry) -> Sequence[str]:
         """A range, or ids with only spaces, commas or `and` between them."""
         if span := self.ids.span(typed):
-            self._range_edges += len(span)
-            if self._range_edges > limits.RANGE_EDGES:
-                cause = f"ranges expand past the limit of {limits.RANGE_EDGES:,} dependencies; name only the last ids"
-                raise Refusal(f"{entry.spec.file}:{entry.line}: {cause}")
             return [name for name in span if name != entry.id]
         words = [self.ids.match(word) for word in typed.replace(",", " ").split() if word not in ("and", "&", "+")]
         return [word[0] for word in words] if len(words) > 1 and all(len(word) == 1 for word in words) else []

@@ -2,10 +2,12 @@
 
 import os
 from collections.abc import Collection, Sequence
+from importlib import import_module
 from pathlib import Path
 
 from tri.errors import Refusal
 from tri.specs.assemble import assemble
+from tri.specs.detect import Source, locate
 from tri.specs.entry import Draft
 from tri.specs.formats import native
 from tri.specs.model import Plan, TaskSpec
@@ -14,7 +16,20 @@ from tri.text import some
 
 __all__ = ["FORMATS", "load_files", "load_plan", "load_settings"]
 
-FORMATS = ("native",)
+# A reader is imported only when its format is met.
+_READERS = {
+    "native": ("native", "read"),
+    "ccpm": ("trackers", "read_ccpm"),
+    "taskmd": ("trackers", "read_taskmd"),
+    "backlog": ("trackers", "read_backlog"),
+    "taskmaster": ("taskmaster", "read"),
+    "speckit": ("speckit", "read"),
+    "kiro": ("kiro", "read"),
+    "beads": ("beads", "read"),
+    "ralph": ("ralph", "read_prd"),
+    "ralphy": ("ralph", "read_ralphy"),
+}
+FORMATS = tuple(_READERS)
 
 
 def load_plan(path: Path, *, format: str | None = None, only: Sequence[str] = (), known: Collection[str] = ()) -> Plan:
@@ -24,13 +39,29 @@ def load_plan(path: Path, *, format: str | None = None, only: Sequence[str] = ()
     if not os.path.exists(path):
         raise Refusal(f"{path}: no such file or folder; give the path of a task folder or a plan")
     path = path.resolve()
-    draft = Draft(path if path.is_dir() else path.parent)
-    native.read(draft, path)
+    try:
+        draft = _read(path, locate(path, format))
+    except OSError as error:
+        raise Refusal(f"{error.filename or path}: cannot be read ({error.strerror}); fix or move it") from None
     if not draft.entries:
         draft.problems.refuse_if_any()
         ignored = f" (ignored: {some(draft.ignored)})" if draft.ignored else ""
-        raise Refusal(f"{path}: no tasks found{ignored}; add a .md or .yaml task file, or name a --format")
+        advice = "add a .md or .yaml task file" if draft.format == "native" else f"it was read as {draft.format}"
+        raise Refusal(f"{path}: no tasks found{ignored}; {advice}, or give another path or --format")
     return assemble(draft, only, known)
+
+
+def _read(path: Path, source: Source) -> Draft:
+    draft = Draft(path if path.is_dir() else path.parent, source.format)
+    module, function = _READERS[source.format]
+    with draft.problems.reading(draft.name(source.path)):
+        getattr(import_module(f"tri.specs.formats.{module}"), function)(draft, source.path)
+    if source.path.parent == path and source.path.is_file():
+        beside = (file.name for file in sorted(path.iterdir()) if file != source.path and file.is_file())
+        draft.ignored += [name for name in beside if not name.startswith(".")]
+    elif source.path != path:
+        draft.notes.insert(0, f"the plan is {draft.name(source.path)}")
+    return draft
 
 
 def load_files(paths: Sequence[Path], folder: Path, known: Collection[str]) -> tuple[TaskSpec, ...]:
@@ -39,4 +70,7 @@ def load_files(paths: Sequence[Path], folder: Path, known: Collection[str]) -> t
     whole = [Path(os.path.realpath(path.parent), path.name) for path in paths]
     inside = (path.relative_to(draft.folder) if path.is_relative_to(draft.folder) else path for path in whole)
     native.add_files(draft, dict.fromkeys(map(str, inside)))
-    return assemble(draft, (), known).tasks
+    plan = assemble(draft, (), known)
+    if not plan.tasks:
+        raise Refusal(f"{some(map(str, paths))}: no task to add; {'; '.join(plan.notes) or 'the list is empty'}")
+    return plan.tasks

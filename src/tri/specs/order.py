@@ -15,8 +15,9 @@ from tri.text import some
 
 Edges = dict[int, list[int]]  # node -> the nodes that it waits for
 
-# Joining m tasks to n takes m * n edges. Past this many, one of the n goes first and the rest wait for it.
-_WIDEST_JOIN = 2500
+# Joining m tasks to n takes m * n edges. Once a join has used this many, the rest wait for the task that got the last.
+_WIDEST_JOIN = 1000
+_NARROW = 8
 
 
 def sort(nodes: Iterable[int], *edges: Mapping[int, list[int]]) -> list[int] | None:
@@ -52,9 +53,13 @@ class Order:
         for edges, waits in ((self._stated, links.waits), (self._hinted, links.hints)):
             for name, others in waits.items():
                 edges[self._start[name]] += [self._end[other] for other in others if other in self._end]
-        for stages in draft.orders:
-            self._add_stages(stages)
-        self._sorted = self._sort() or self._untangle()
+        for edges, orders in ((self._hinted, draft.prose), (self._implied, draft.orders)):
+            for stages in orders:
+                self._add_stages(stages, edges)
+        untangled = self._sort()
+        self._sorted = untangled or self._untangle()
+        if untangled and draft.is_checklist:
+            self._drop_implied_structure()
 
     @property
     def tasks(self) -> list[str]:
@@ -77,16 +82,32 @@ class Order:
             self._end[name] = self._node(name)
             self._stated[self._end[name]] = [self._end[child] for child in children]
 
-    def _add_stages(self, stages: Stages) -> None:
+    def _add_stages(self, stages: Stages, edges: Edges) -> None:
         names = ([entry.id for entry in stage if entry.id in self._start] for stage in stages)
         for before, after in pairwise(filter(None, names)):
             end = self._end[before[0]]
             if len(before) > 1:
                 end = self._node("")
-                self._implied[end] = [self._end[name] for name in before]
+                edges[end] = [self._end[name] for name in before]
             for name in after:
                 if self._start[name] != end:
-                    self._implied[self._start[name]].append(end)
+                    edges[self._start[name]].append(end)
+
+    def _drop_implied_structure(self) -> None:
+        """Among siblings that run in turn, only the first need wait for the group's start, and its end for the last.
+
+        Every edge puts a final message into a prompt, so these would cost tokens and add nothing.
+        """
+        parent, followed = self._links.parent, set()
+        for stages in self._draft.orders:
+            for before, after in pairwise(stages):
+                if len(groups := {parent.get(entry.id) for entry in (*before, *after)}) == 1 and None not in groups:
+                    followed.update(self._end[entry.id] for entry in before)
+                    for entry in after:
+                        start, group_start = self._start[entry.id], self._start[parent[entry.id]]
+                        self._stated[start] = [node for node in self._stated[start] if node != group_start]
+        for group in self._links.children:
+            self._stated[self._end[group]] = [node for node in self._stated[self._end[group]] if node not in followed]
 
     def _sort(self) -> list[int] | None:
         return sort(range(len(self._names)), self._stated, self._hinted, self._implied)
@@ -100,8 +121,9 @@ class Order:
         for knot in cycles.knots(self._stated):
             self._report_cycle(cycles.path(self._stated, knot))
             self._stated.update({node: [] for node in knot})
-        for knot in cycles.serialise(self._stated, self._hinted, self._implied, sort):
-            if names := [self._names[node] for node in knot if self._is_task(node) and not self._is_finished(node)]:
+        for queue in cycles.serialise(self._stated, self._hinted, self._implied, sort):
+            names = [self._names[node] for node in queue if self._is_task(node) and not self._is_finished(node)]
+            if len(names) > 1:
                 self._draft.notes.append(
                     f"dependencies go against the plan's order, so these run in turn: {some(names)}"
                 )
@@ -124,32 +146,43 @@ class Order:
 
     def flatten(self, absent: Collection[str]) -> dict[str, list[str]]:
         """What each task waits for. Implied order passes through the `absent` tasks; a stated wait ends at one."""
-        edges = self._stated, self._hinted, self._implied
-        waiters = Counter(other for kind in edges for others in kind.values() for other in others)
-        reach: dict[int, list[int]] = {}  # for a node that is no task here: the tasks that it stands for
+        gone = {self._start[name] for name in absent}
+        joins = _Joins()
         waits: dict[str, list[str]] = {}
         for node in self._sorted:
-            present = self._is_task(node) and self._names[node] not in absent
-            direct = [other for other in self._stated.get(node, ()) if not self._is_absent(other, absent)]
-            direct += [other for kind in edges[1:] for other in kind.get(node, ())]
-            if not present:
-                reach[node] = direct
-                continue
-            found = self._tasks_behind(direct, reach)
-            waits[self._names[node]] = [self._names[other] for other in found]
-            for other in direct:
-                if other in reach and len(found) * waiters[other] > _WIDEST_JOIN:
-                    reach[other] = [node]
+            name, stated = self._names[node], self._stated.get(node, [])
+            if gone and self._start.get(name) == node:  # a group's end still follows its absent members
+                stated = [other for other in stated if other not in gone]
+            direct = [*stated, *self._hinted.get(node, ()), *self._implied.get(node, ())]
+            if self._is_task(node) and node not in gone:
+                waits[name] = [self._names[other] for other in joins.tasks_behind(direct, node)]
+            else:
+                joins.add(node, direct)
         return waits
 
-    def _is_absent(self, node: int, absent: Collection[str]) -> bool:
-        return self._is_task(node) and self._names[node] in absent
 
-    @staticmethod
-    def _tasks_behind(nodes: list[int], reach: dict[int, list[int]]) -> list[int]:
-        seen, queue = set(nodes), list(dict.fromkeys(nodes))
+class _Joins:
+    """The nodes that are not tasks, each standing for the nodes that it waits for."""
+
+    def __init__(self) -> None:
+        self._behind: Edges = {}
+        self._used: Counter[int] = Counter()
+
+    def add(self, node: int, waits: list[int]) -> None:
+        # Narrow joins are folded in, so that a long run of finished tasks is not walked again and again.
+        parts = (self._behind.get(other, [other]) for other in waits)
+        folded = (part if len(part) <= _NARROW else [other] for other, part in zip(waits, parts, strict=True))
+        self._behind[node] = list(dict.fromkeys(chain.from_iterable(folded)))
+
+    def tasks_behind(self, waits: list[int], waiter: int) -> list[int]:
+        queue = list(dict.fromkeys(waits))
+        seen = set(queue)
         for node in queue:
-            fresh = [other for other in dict.fromkeys(reach.get(node, ())) if other not in seen]
-            seen.update(fresh)
-            queue += fresh
-        return [node for node in queue if node not in reach]
+            behind = self._behind.get(node, [])
+            queue += [other for other in behind if other not in seen]
+            seen.update(behind)
+            if len(behind) > _NARROW:
+                self._used[node] += len(behind)
+                if self._used[node] > _WIDEST_JOIN:
+                    self._behind[node] = [waiter]
+        return [node for node in queue if node not in self._behind]

@@ -22,6 +22,7 @@ class Problems:
     def __init__(self) -> None:
         self._shown: list[str] = []
         self.count = 0
+        self.last_file = ""
 
     @property
     def full(self) -> bool:
@@ -29,7 +30,7 @@ class Problems:
         return len(self._shown) >= MOST_SHOWN
 
     def add(self, file: str, line: int, message: str) -> None:
-        self.count += 1
+        self.count, self.last_file = self.count + 1, file
         if not self.full:
             self._shown.append(one_line(f"{file}:{line}: {message}", 900))
 

@@ -20,7 +20,7 @@ _WORDS = {
     State.BLOCKED: "blocked waiting",
     State.DONE: "done closed complete completed finished resolved merged shipped",
     State.CANCELLED: "cancelled canceled wontdo wontfix abandoned dropped rejected obsolete duplicate superseded "
-    "skipped archived",
+    "skipped archived tombstone deleted",
     State.DEFERRED: "deferred postponed onhold paused later someday icebox draft pinned",
 }
 _STATES = {word: state for state, words in _WORDS.items() for word in words.split()}
@@ -31,3 +31,14 @@ def state_of(status: str) -> State:
     if not status.strip():
         return State.OPEN
     return _STATES.get(re.sub(r"[\W_]", "", status).casefold(), State.UNKNOWN)
+
+
+def is_true(value: object) -> bool:
+    return str(value).lower() in ("true", "yes")
+
+
+def rank_of(priority: str) -> float:
+    """Lower goes first: `1`, `P1` or `high`. A task without a priority goes last."""
+    if number := re.fullmatch(r"[pP]?(-?[0-9]{1,9}(?:\.[0-9]+)?)", priority):
+        return float(number[1])
+    return {"critical": 0, "urgent": 0, "high": 1, "medium": 2, "normal": 2, "low": 3}.get(priority.lower(), 1e10)

@@ -4,25 +4,30 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from tri.errors import Refusal
+from tri.specs import limits
 from tri.specs.entry import Draft
 from tri.specs.links import Links
+from tri.specs.order import Order
 from tri.specs.status import State
 from tri.text import one_line, some
 from tri.units import plural
 
 _HELD = {State.CANCELLED, State.DEFERRED, State.UNKNOWN, State.BLOCKED}
+_WAITING = "waiting for a task that is left out"
 
 
 class Triage:
     """Sorts the leaves into `done`, `held` and, by elimination, those that run."""
 
-    def __init__(self, draft: Draft, links: Links, only: Sequence[str]) -> None:
+    def __init__(self, draft: Draft, links: Links, order: Order, only: Sequence[str]) -> None:
         self._draft, self._links = draft, links
         self.chosen = self._choose(only)
         self.leaves = [name for name in links.entries if name not in links.children]
         self.done = {name for name in self.leaves if links.entries[name].state is State.DONE}
         self.held = {name: why for name in self.leaves if name not in self.done and (why := self._reason(name))}
         self._hold_dependants()
+        if draft.is_checklist:
+            self._hold_after_unknown(order)
 
     def _choose(self, only: Sequence[str]) -> set[str]:
         chosen: set[str] = set()
@@ -40,6 +45,8 @@ class Triage:
         """Why a task's own status, or a parent's, keeps it out. Naming it in --only overrules that."""
         if self._links.entries[name].epic:
             return "an epic with no tasks"
+        if self._draft.format != "native" and not self._links.entries[name].has_content:
+            return "empty"
         for owner in (name, *self._links.ancestors(name)):
             entry = self._links.entries[owner]
             if owner in self.chosen:
@@ -64,8 +71,14 @@ class Triage:
                 if waiter not in seen:
                     seen.add(waiter)
                     newly = [leaf for leaf in links.leaves(waiter) if leaf not in self.done and leaf not in self.held]
-                    self.held |= dict.fromkeys(newly, "waiting for a task that is left out")
+                    self.held |= dict.fromkeys(newly, _WAITING)
                     queue += newly
+
+    def _hold_after_unknown(self, order: Order) -> None:
+        """In a checklist, all that follows may need a task whose box cannot be read."""
+        for name, others in order.flatten(absent=self.done).items() if self.held else ():
+            if name not in self.held and any(other in self.held for other in others):
+                self.held[name] = _WAITING
 
     def _group_needs(self, group: str, member_cancelled: bool) -> bool:
         state = self._links.entries[group].state
@@ -85,11 +98,12 @@ class Triage:
         """Errors for the tasks that will run, and notes about the rest."""
         links, notes, running = self._links, self._draft.notes, list(running)
         self._report_unmatched({owner for name in running for owner in (name, *links.ancestors(name))})
+        self._report_prompts(running)
         notes += self._held_notes()
         if started := [name for name in running if links.entries[name].state is State.STARTED]:
             notes.append(f"marked as started or in review, and run like any open task: {some(started)}")
-        if groups := [name for name in links.entries if name in links.children]:
-            notes.append(f"{plural(len(groups), 'parent')} run only through their subtasks: {some(groups)}")
+        if groups := [name for name, entry in links.entries.items() if name in links.children or entry.epic]:
+            notes.append(f"not tasks, but parents or epics whose subtasks are the work: {some(groups)}")
         if links.respelt:
             notes.append(f"ids matched loosely: {some(f'{typed} as {name}' for typed, name in links.respelt.items())}")
 
@@ -100,6 +114,15 @@ class Triage:
         notes = [f"left out ({why}): {some(names, 20)}" for why, names in by_reason.items()]
         return notes if len(notes) <= 12 else [*notes[:11], f"left out in all: {plural(len(self.held), 'task')}"]
 
+    def _report_prompts(self, running: list[str]) -> None:
+        for entry in map(self._links.entries.__getitem__, running):
+            if not entry.has_content and not entry.flawed:
+                cause = "the prompt is empty; write what to do, or give a `run` command"
+                self._draft.problems.add(entry.spec.file, entry.line, cause)
+            elif len(entry.spec.prompt.encode(errors="replace")) > limits.SPEC_BYTES:
+                cause = f"{entry.id} is over {limits.size_limit(limits.SPEC_BYTES)}; split it, or link to the bulk"
+                self._draft.problems.add(entry.spec.file, entry.line, cause)
+
     def _report_unmatched(self, live: set[str]) -> None:
         harmless = []
         for name, unmatched in self._links.unmatched.items():
@@ -107,7 +130,9 @@ class Triage:
             for relation, typed in unmatched:
                 # In another tool's plan, a task that is not there can neither wait nor collide.
                 if name in live and (relation == "depends on" or self._draft.format == "native"):
+                    elsewhere = "; if it is in another folder, dispatch one that holds both, with --only"
                     message = f"{name} {relation} {self._links.explain(typed, name)}"
+                    message += elsewhere * (self._draft.format == "taskmd")
                     self._draft.problems.add(entry.spec.file, entry.edge_line or entry.line, message)
                 else:
                     harmless.append(f"{name} {relation} {one_line(typed, 40)}")

@@ -1,38 +1,92 @@
 """tri's own task files, Trinity specs, and home-grown folders of front matter."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from tri.specs import limits
+from tri.specs.documents import Fields
 from tri.specs.entry import Draft
 from tri.specs.files import walk
-from tri.specs.formats import task_file, trinity
+from tri.specs.formats import companions, task_file, trinity
 from tri.specs.formats.task_file import MARKDOWN, YAML, stem_of
-
-_NEVER_TASKS = {"readme.md", "tri.yaml", "tri.yml", "skill.md"}
 
 
 def read(draft: Draft, path: Path) -> None:
     if not path.is_dir():
-        add_files(draft, [path.name])
+        add_files(draft, [draft.name(path)])
         return
-    files, draft.ignored = walk(path)
-    specs = []
-    for file in files:
-        name = os.path.basename(file).lower()
-        (specs if name.endswith(MARKDOWN + YAML) and name not in _NEVER_TASKS else draft.ignored).append(file)
+    prefix = "" if path == draft.folder else draft.name(path) + "/"
+    files, set_aside = ([prefix + name for name in names] for names in walk(path))
+    skills = tuple(
+        file.removesuffix("SKILL.md") for file in files if file.endswith("/SKILL.md") and file != prefix + "SKILL.md"
+    )
+    specs = [
+        file
+        for file in files
+        if file.lower().endswith(MARKDOWN + YAML) and not companions.is_never_task(file) and not file.startswith(skills)
+    ]
     limits.check_task_count(len(specs), path)
-    add_files(draft, specs)
+    reports, plain = companions.reports(specs), set[str]()
+    for file in specs:
+        with draft.problems.reading(file):
+            _add(draft, file, reports, plain)
+        _excuse_if_broken(draft, file)
+    _drop_documents(draft, plain)
+    _link_epics(draft, reports)
+    used = {entry.spec.file for entry in draft.entries}
+    draft.ignored += [file for file in files if file not in used] + set_aside
 
 
 def add_files(draft: Draft, files: Iterable[str]) -> None:
+    """Files that the user named, and so are tasks whatever they are called."""
     for file in files:
-        count = len(draft.entries)
         with draft.problems.reading(file):
-            if file.lower().endswith(YAML):
+            if file.lower().endswith((*YAML, ".json")):
                 task_file.add_yaml(draft, file, task_file.read_yaml(draft, file))
             else:
                 draft.add(task_file.markdown_entry(draft, file, *task_file.read_markdown(draft, file)))
-        if len(draft.entries) == count:
-            draft.unreadable |= {stem_of(file), trinity.task_id(stem_of(file)) or ""}
+        _excuse_if_broken(draft, file)
+
+
+def _add(draft: Draft, file: str, reports: Collection[str], plain: set[str]) -> None:
+    if file.lower().endswith(YAML):
+        data = task_file.read_yaml(draft, file)
+        if task_file.holds_tasks(data) and not companions.is_template(
+            file, data if isinstance(data, Fields) else None, ""
+        ):
+            task_file.add_yaml(draft, file, data)
+        return
+    front, body, body_line = task_file.read_markdown(draft, file)
+    if (file in reports and not companions.has_task_keys(front)) or companions.is_template(file, front, body):
+        return
+    if front is None:
+        plain.add(file)
+    draft.add(task_file.markdown_entry(draft, file, front, body, body_line))
+
+
+def _excuse_if_broken(draft: Draft, file: str) -> None:
+    """What depends on a spec that cannot be read has no fault of its own."""
+    if draft.problems.last_file == file and not (draft.entries and draft.entries[-1].spec.file == file):
+        draft.unreadable |= {stem_of(file), trinity.task_id(stem_of(file)) or ""}
+
+
+def _drop_documents(draft: Draft, plain: set[str]) -> None:
+    """A task's skill is no task. Nor, among tasks that have statuses, is a bare `index.md` or `plan.md`."""
+    skills = {draft.name(Path(skill)) for skill in {entry.spec.skill for entry in draft.entries} if skill}
+    overviews: set[str] = set()
+    if plain and any(entry.status for entry in draft.entries):
+        needed = {name for entry in draft.entries for name in entry.spec.depends_on}
+        overviews = {file for file in plain if companions.is_overview(file) and stem_of(file) not in needed}
+        draft.context += sorted(overviews)[:20]
+    draft.entries = [
+        entry for entry in draft.entries if entry.spec.file not in skills and entry.spec.file not in overviews
+    ]
+
+
+def _link_epics(draft: Draft, reports: Collection[str]) -> None:
+    for entry in draft.entries if reports else ():
+        epic = os.path.join(os.path.dirname(entry.spec.file), "epic.md")
+        if epic in reports and epic != entry.spec.file:
+            entry.spec = replace(entry.spec, context=(*entry.spec.context, epic))

@@ -1,7 +1,10 @@
 """One Markdown or YAML task file, in tri's own keys or the near ones of other tools."""
 
 import os
+import re
+from collections.abc import Callable, Iterator
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from tri.specs import limits, markdown
@@ -12,12 +15,18 @@ from tri.specs.formats import trinity
 from tri.specs.keys import Report, fold, near_miss, rename, validate
 from tri.specs.model import TaskSpec
 from tri.specs.problems import Flaw, quoted
-from tri.specs.status import State, state_of
+from tri.specs.status import State, is_true, state_of
 from tri.specs.task_keys import DEPENDENCY_KEYS, GUARDED, GUARDED_EDGES, MISTAKES, NAMES, STAND_INS, TaskKeys, id_list
 
 MARKDOWN = (".md", ".markdown")
 YAML = (".yaml", ".yml")
-_SHARED_WORDS = ("size", "context", "touches", "parallel", "blocks", "parent", "status")  # others use them otherwise
+_SIGNS = {"id", "title", "dependson", "verify", "engine", "deps", "blockedby"}
+_SHARED_WORDS = ("size", "touches", "timeout")  # trackers use these for other things
+_SECTION = re.compile(r"^#{1,4} (?:Dependencies|Depends on|Blocked by)\W*?\n((?:(?!#{1,2} ).*+\n?){0,30})", re.M | re.I)
+_OTHER_SENSE = re.compile(
+    r"(?im)^.{0,200}?\b(?:(?:un)?block(?:s|ing)|enables|parallel|independent|no|none|by this|on this)\b"
+)
+_TASK_MENTION = re.compile(r"(?:\b[Tt]asks? #?|#)(\d++(?:\.\d++)*+)\b|\b([A-Za-z]{1,8}-\d++(?:\.\d++)*+|T\d++)\b")
 
 
 def stem_of(file: str) -> str:
@@ -43,12 +52,36 @@ def markdown_entry(draft: Draft, file: str, front: Fields | None, body: str, bod
         lead = fields.get("prompt")
         fields["prompt"] = (f"{lead}\n\n" if isinstance(lead, str) else "") + body.strip("\n").rstrip()
     entry = _entry(draft, file, fields, default_id, report)
-    entry.hints = () if entry.spec.depends_on else tuple(hints)
+    if not entry.spec.depends_on and (draft.format != "native" or "depends_on" not in fields):
+        entry.hints = (*hints, *_section_hints(body))
+    return _with_tracker_keys(entry, front or Fields())
+
+
+def _section_hints(body: str) -> Iterator[str]:
+    """Tasks named under a Dependencies heading, up to any word that turns the sense round."""
+    if section := _SECTION.search(body):
+        words = _OTHER_SENSE.split(section[1], maxsplit=1)[0]
+        yield from (by_number or by_name for by_number, by_name in _TASK_MENTION.findall(words))
+
+
+def _with_tracker_keys(entry: Entry, typed: Fields) -> Entry:
+    entry.priority = str(typed.get("priority") or "")
+    entry.epic = str(typed.get("type")).lower() == "epic"
+    if not entry.status and (is_true(typed.get("done")) or is_true(typed.get("completed"))):
+        entry.state = State.DONE
     return entry
 
 
 def read_yaml(draft: Draft, file: str) -> Any:
     return parse_yaml(read_text(os.path.join(draft.folder, file), limits.PLAN_BYTES), limits.PLAN_BYTES)
+
+
+def holds_tasks(data: Any) -> bool:
+    """Whether a YAML file that was only found in the folder is meant as a spec, unlike an `openapi.yaml`."""
+    first = data[0] if isinstance(data, list) and data else data
+    if not isinstance(first, Fields):
+        return not isinstance(data, list)
+    return any(fold(key) in _SIGNS or near_miss(key, ("tasks", "prompt", "run")) for key in first)
 
 
 def add_yaml(draft: Draft, file: str, data: Any) -> None:
@@ -57,12 +90,13 @@ def add_yaml(draft: Draft, file: str, data: Any) -> None:
     if listed is None:
         if os.path.getsize(draft.folder / file) > limits.SPEC_BYTES:
             raise Flaw(f"over {limits.size_limit(limits.SPEC_BYTES)}; split it, or link to the bulk")
-        draft.add(_entry(draft, file, _proper(draft, data, report), stem_of(file), report))
+        draft.add(_with_tracker_keys(_entry(draft, file, _proper(draft, data, report), stem_of(file), report), data))
         return
     limits.check_task_count(len(listed), file)
     for number, item in enumerate(listed, 1):
         if isinstance(item, Fields):
-            draft.add(_entry(draft, file, _proper(draft, item, report), f"{stem_of(file)}-{number}", report))
+            entry = _entry(draft, file, _proper(draft, item, report), f"{stem_of(file)}-{number}", report)
+            draft.add(_with_tracker_keys(entry, item))
         else:
             report(1, f"task {number} of the list holds no keys; give it an `id` and a `prompt` or `run`")
 
@@ -104,23 +138,22 @@ def _proper(draft: Draft, typed: Fields, report: Report) -> Fields:
 
 
 def _meant(key: str, own: bool) -> str | None:
-    return (MISTAKES.get(fold(key)) or near_miss(key, GUARDED)) if own else near_miss(key, GUARDED_EDGES)
+    return (MISTAKES.get(fold(key)) or near_miss(key, GUARDED)) if own else near_miss(key, (*GUARDED_EDGES, "verify"))
 
 
 def _entry(draft: Draft, file: str, fields: Fields, default_id: str, report: Report) -> Entry:
-    errors_before = draft.problems.count
     keys = _valid_keys(draft, fields, report)
     state = state_of(keys.status)
     title = keys.title or markdown.first_heading(keys.prompt)
     prompt = keys.prompt
-    if (draft.format != "native" or keys.status) and keys.title and keys.title not in prompt[:2000]:
+    tracked = draft.format != "native" or (keys.status and state is not State.DONE)
+    if tracked and keys.title and keys.title not in prompt[:2000]:
         prompt = f"# {keys.title}\n\n{prompt}".strip()  # in a tracker, the title is often the whole request
-    if not (prompt.strip() or keys.run) and state is State.OPEN and draft.problems.count == errors_before:
-        report(fields.line, "the prompt is empty; write what to do, or give a `run` command")
-    if len(prompt) > limits.SPEC_BYTES // 4 and len(prompt.encode(errors="replace")) > limits.SPEC_BYTES + 1024:
-        report(fields.line, f"the prompt is over {limits.size_limit(limits.SPEC_BYTES)}; link to the bulk")
-    if keys.run and (keys.engine or keys.model):
+    if keys.run and (keys.engine not in (None, "run") or keys.model):
         report(fields.line_of("run"), "has both `run` and an engine or model; remove one of them")
+    context = tuple(draft.name(path) for name in keys.context[:100] if (path := _find(draft, file, name)))
+    if keys.context and not context:
+        draft.unknown_keys["context"] += 1
     spec = TaskSpec(
         id=default_id if keys.id is None else keys.id.strip(),
         title=title,
@@ -128,7 +161,7 @@ def _entry(draft: Draft, file: str, fields: Fields, default_id: str, report: Rep
         prompt=prompt,
         depends_on=keys.depends_on,
         conflicts_with=keys.conflicts_with,
-        engine=keys.engine,
+        engine=None if keys.run else keys.engine,
         model=keys.model,
         run=keys.run,
         verify=keys.verify,
@@ -139,7 +172,7 @@ def _entry(draft: Draft, file: str, fields: Fields, default_id: str, report: Rep
         retries=keys.retries,
         needs_approval=keys.approval == "required",
         skill=keys.skill and _skill(draft, file, keys.skill, partial(report, fields.line_of("skill"))),
-        context=tuple(draft.name(path) for name in keys.context if (path := _find(draft, file, name))),
+        context=context,
     )
     return Entry(
         spec,
@@ -151,6 +184,7 @@ def _entry(draft: Draft, file: str, fields: Fields, default_id: str, report: Rep
         blocks=keys.blocks,
         touches=keys.touches,
         alone=keys.parallel is False,
+        flawed=draft.problems.last_file == file,
     )
 
 
@@ -162,14 +196,14 @@ def _valid_keys(draft: Draft, fields: Fields, report: Report) -> TaskKeys:
     for name in list(fields):
         alone = Fields(fields.line)
         alone.put(name, fields[name], fields.line_of(name))
-        tolerated = (tracker and name in _SHARED_WORDS[:3]) or name == "context"
+        tolerated = (tracker and name in _SHARED_WORDS) or name == "context"
         if not validate(TaskKeys, alone, (lambda line, message: None) if tolerated else report):
             draft.unknown_keys[name] += 1
             del fields[name]
     return TaskKeys.model_validate(fields)
 
 
-def _find(draft: Draft, file: str, name: str) -> Any:
+def _find(draft: Draft, file: str, name: str) -> Path | None:
     """A path is relative to its spec or to a folder above it, up to the repository's root."""
     for base in (draft.folder / file).parents:
         if os.path.isfile(path := base / os.path.expanduser(name)):
@@ -179,7 +213,7 @@ def _find(draft: Draft, file: str, name: str) -> Any:
     return None
 
 
-def _skill(draft: Draft, file: str, name: str, report: Any) -> str | None:
+def _skill(draft: Draft, file: str, name: str, report: Callable[[str], None]) -> str | None:
     if path := _find(draft, file, name) or _find(draft, file, os.path.join(name, "SKILL.md")):
         return os.path.realpath(path)
     if draft.format == "native":

@@ -1,0 +1,69 @@
+"""beads' `issues.jsonl`: an issue a line, with typed links."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from tri.specs import limits
+from tri.specs.documents import Fields, parse_json
+from tri.specs.entry import Draft, Entry
+from tri.specs.files import read_text
+from tri.specs.formats import records
+from tri.specs.keys import fold
+from tri.specs.problems import Flaw
+from tri.specs.status import State, is_true
+
+_WAITS = {"blocks", "waitsfor", ""}
+_NOT_WORK = {"message", "gate", "agent", "role", "rig", "event", "convoy"}
+
+
+def read(draft: Draft, path: Path) -> None:
+    file = draft.name(path)
+    lines = [
+        (number, line) for number, line in enumerate(read_text(path, limits.PLAN_BYTES).split("\n"), 1) if line.strip()
+    ]
+    limits.check_task_count(len(lines), file)
+    further_parents: list[tuple[Entry, str]] = []
+    linked = False
+    for number, line in lines:
+        with draft.problems.reading(file):
+            issue = parse_json(line, number)
+            if not records.text(issue, "id"):
+                raise Flaw("not an issue with an `id`; fix or remove the line", number)
+            links = _links(issue)
+            linked |= bool(links)
+            entry = _add(draft, file, issue, links)
+            further_parents += [
+                (entry, other) for kind, other in links if kind == "parentchild" and other != entry.parent
+            ]
+    by_id = {entry.id: entry for entry in draft.entries}
+    for entry, name in further_parents:
+        if parent := by_id.get(name):  # as with the first: the child shares its blockers, and it ends after the child
+            entry.hints += parent.spec.depends_on[:100]
+            entry.blocks += (name,)
+    if not linked:
+        draft.by_priority_alone()
+
+
+def _links(issue: Fields) -> list[tuple[str, str]]:
+    links = issue.get("dependencies") or []
+    pairs = [
+        (fold(records.text(link, "type", "dependencytype")), records.text(link, "dependsonid", "id") or link)
+        for link in (links if isinstance(links, list) else [links])
+    ]
+    if not all(isinstance(other, str) for _, other in pairs):
+        raise Flaw("a dependency has no `depends_on_id`; export the issues again", issue.line)
+    return pairs
+
+
+def _add(draft: Draft, file: str, issue: Fields, links: list[tuple[str, str]]) -> Entry:
+    entry = records.add(draft, file, issue, records.text(issue, "id"), ())
+    entry.spec = replace(entry.spec, depends_on=tuple(other for kind, other in links if kind in _WAITS))
+    entry.parent = next((other for kind, other in links if kind == "parentchild"), None)
+    kind = records.text(issue, "issuetype").lower()
+    entry.epic = kind in ("epic", "molecule")
+    if entry.state is not State.DONE:
+        if kind in _NOT_WORK or is_true(issue.get("is_template")):
+            entry.state, entry.status = State.DEFERRED, "a template" if kind not in _NOT_WORK else f"of type {kind}"
+        elif any(kind == "conditionalblocks" for kind, _ in links):
+            entry.state, entry.status = State.DEFERRED, "runs only if another fails"
+    return entry

@@ -1,0 +1,130 @@
+"""What Spec Kit and Kiro share: a Markdown checklist whose order is the dependency."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from textwrap import dedent
+
+from tri.specs import limits, markdown
+from tri.specs.entry import Draft, Entry
+from tri.specs.model import TaskSpec
+from tri.specs.status import State
+from tri.text import some
+
+BOX = r"(?:#{1,6} ++)?(?:(?:[-*+]|\d++[.)])\s++)?\\?\[(?P<box> ?[^\]\\P\s]?\ufe0f? ?)\\?\](?:\\?\*(?!\*[\w\[]))?\s*+"
+_ANY_BOX = re.compile(r"\s*+[-*+]\s++\[ ?\]\s")
+_BOXES = {"": State.OPEN} | dict.fromkeys("xX✓✔✅☑", State.DONE) | dict.fromkeys("-~/", State.STARTED)
+_PARALLEL = re.compile(r"\\?\[P\\?\]|\(P\)")
+_MARKS = re.compile(r"\\?\[(?:P|US\d++)\\?\]|\(P\)|\*\*")
+_INTRO_LINES = 20
+
+
+@dataclass(slots=True)
+class Item:
+    id: str
+    box: str
+    text: str
+    line: int
+    indent: int
+    block: int  # items with the same number have no heading or paragraph between them
+    background: str
+    details: list[str] = field(default_factory=list)
+
+    @property
+    def body(self) -> str:
+        return "\n".join([self.text, dedent("\n".join(self.details))]).strip()
+
+    @property
+    def parallel(self) -> bool:
+        return _PARALLEL.search(self.text) is not None
+
+
+Matcher = Callable[[str], "re.Match[str] | None"]  # of a line without its indent; has the groups box, marks, id, text
+
+
+class Scanner:
+    """Finds the items, each with the lines under it and with the headings and opening text of its section."""
+
+    def __init__(self, match: Matcher, is_detail: Callable[[Item, Item], bool] = lambda item, above: False) -> None:
+        self._match, self._is_detail = match, is_detail
+        self.items: list[Item] = []
+        self.strays: list[int] = []  # lines with an open box that belong to no item
+        self._sections: dict[int, list[str]] = {}  # by heading level
+        self._background: str | None = None
+        self._current: Item | None = None
+        self._current_level = 0  # if the current item is a heading
+        self._block = 0
+
+    def scan(self, text: str, file: str) -> "Scanner":
+        for number, line, counts in markdown.lines(text):
+            line = line.expandtabs(4) if line.startswith(("\t", " ")) else line
+            indent = len(line) - len(line.lstrip())
+            heading = markdown.heading(line) if counts else None
+            if counts and (match := self._match(line[indent:])) and self._open(match, number, indent):
+                self._current_level = heading[0] if heading else 0
+                limits.check_task_count(len(self.items), file)
+            elif self._current and self._continues(self._current, line, indent, heading, counts):
+                self._current.details.append(line)
+            elif line.strip():
+                self._between(number, line, heading, counts)
+        return self
+
+    def _open(self, match: "re.Match[str]", number: int, indent: int) -> bool:
+        if self._background is None:
+            self._background = "\n".join(line for lines in self._sections.values() for line in lines)
+        box = (match["box"] or "").strip().rstrip("\ufe0f")
+        item = Item(
+            match["id"], box, (match["marks"] + match["text"]).strip(), number, indent, self._block, self._background
+        )
+        if self._current and self._is_detail(item, self._current):
+            return False
+        self.items.append(item)
+        self._current = item
+        return True
+
+    def _continues(self, item: Item, line: str, indent: int, heading: tuple[int, str] | None, counts: bool) -> bool:
+        if heading:
+            return 0 < self._current_level < heading[0]
+        if self._current_level or not counts or not line.strip() or indent > item.indent:
+            return True
+        directly_under = not item.details or bool(item.details[-1].strip())
+        return directly_under and not _ANY_BOX.match(line) and not line.startswith("---")
+
+    def _between(self, number: int, line: str, heading: tuple[int, str] | None, counts: bool) -> None:
+        self._current = None
+        self._block += 1
+        if heading:
+            self._sections = {level: lines for level, lines in self._sections.items() if level < heading[0]}
+            self._sections[heading[0]], self._background = [line[:300]], None
+        elif counts and _ANY_BOX.match(line):
+            self.strays.append(number)
+        elif counts and self._background is None and self._sections and line.strip("- "):
+            intro = self._sections[max(self._sections)]
+            intro += [line[:500]] * (len(intro) <= _INTRO_LINES)
+
+
+def add(draft: Draft, file: str, item: Item, depends_on: Iterable[str], hints: Iterable[str]) -> Entry:
+    title = " ".join(_MARKS.sub("", item.text[:2000]).split()).lstrip(":.-–— ")
+    spec = TaskSpec(item.id, title, file, item.body and f"{item.id} {item.body}", tuple(depends_on))
+    state = _BOXES.get(item.box, State.UNKNOWN)
+    entry = Entry(spec, item.line, state=state, status=f"[{item.box}]", hints=tuple(hints), background=item.background)
+    return draft.add(entry)
+
+
+def add_order(draft: Draft, pairs: Iterable[tuple[Item, Entry]]) -> None:
+    """Siblings run in turn, except that neighbours marked as parallel share a stage."""
+    orders: dict[str | None, list[list[Entry]]] = {}
+    last: dict[str | None, Item] = {}
+    for item, entry in pairs:
+        stages, before = orders.setdefault(entry.parent, []), last.get(entry.parent)
+        if before and before.parallel and item.parallel and before.block == item.block:
+            stages[-1].append(entry)
+        else:
+            stages.append([entry])
+        last[entry.parent] = item
+    draft.orders += orders.values()
+
+
+def note_strays(draft: Draft, file: str, scanner: Scanner) -> None:
+    if scanner.strays:
+        draft.notes.append(f"checkboxes without a task id are not tasks: {file} line {some(map(str, scanner.strays))}")

@@ -1,0 +1,56 @@
+"""Telling tasks from the other files that share their folder."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from tri.specs.documents import Fields
+from tri.specs.keys import fold
+from tri.specs.task_keys import DEPENDENCY_KEYS
+
+_NEVER_TASKS = {"readme.md", "tri.yaml", "tri.yml", "skill.md"}
+_INSTRUCTIONS = {"AGENTS.md", "CLAUDE.md", "GEMINI.md"}
+_TASK_KEYS = {"dependson", "run", "verify", "engine", "files", "readonly", "conflictswith", *DEPENDENCY_KEYS}
+_REPORTS = {"epic.md", "epic-analysis.md", "github-mapping.md", "execution-status.md"}
+_ON_A_TASK = re.compile(r"(.*\d)[-_](?:analysis|progress)\.md")
+_NUMBERED = re.compile(r"(.*?\d++)[-_. ][^/]*+")
+_TEMPLATE = re.compile(r"(?:0++[-_])?(?:task[-_])?template\.\w++|.*\.template\.\w++")
+_OVERVIEW = re.compile(
+    r"(?:0++[-_])?(?:index|notes|plan|overview|roadmap|summary|progress|status|todo|tasks|backlog|changelog|context|prd"
+    r"|spec|design|requirements|architecture|domain)\.md"
+)
+
+
+def is_never_task(file: str) -> bool:
+    name = os.path.basename(file)
+    return name.lower() in _NEVER_TASKS or name in _INSTRUCTIONS
+
+
+def has_task_keys(front: Fields | None) -> bool:
+    return any(fold(key) in _TASK_KEYS for key in front or ())
+
+
+def reports(files: Sequence[str]) -> set[str]:
+    """Epics, and notes such as `003-analysis.md` when another file is task 003."""
+    found = {file for file in files if os.path.basename(file).lower() in _REPORTS}
+    notes = {file: match[1] for file in files if (match := _ON_A_TASK.fullmatch(file.lower()))}
+    if notes:
+        others = (os.path.split(file.lower()) for file in files if file not in notes)
+        tasks = Counter(
+            os.path.join(folder, match[1]) for folder, name in others if (match := _NUMBERED.fullmatch(name))
+        )
+        found |= {file for file, task in notes.items() if task in tasks}
+    return found
+
+
+def is_template(file: str, front: Fields | None, body: str) -> bool:
+    if front and "run" in front:
+        return False
+    folder, name = os.path.split(file.lower())
+    has_blanks = os.path.basename(folder) == "templates" and ("{{" in body or "{{" in str(front))
+    return bool(has_blanks or _TEMPLATE.fullmatch(name) or (front and front.get("type") == "template"))
+
+
+def is_overview(file: str) -> bool:
+    return _OVERVIEW.fullmatch(os.path.basename(file).lower()) is not None

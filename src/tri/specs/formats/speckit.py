@@ -1,0 +1,60 @@
+"""GitHub Spec Kit's `tasks.md`: `- [ ] T014 [P] [US1] text (depends on T012)`, in phases."""
+
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from tri.specs import limits
+from tri.specs.entry import Draft, Stages
+from tri.specs.files import read_text
+from tri.specs.formats import checklist, prose
+from tri.specs.formats.checklist import BOX, Item, Scanner
+from tri.specs.problems import Flaw
+
+_TASK = rf"(?:Task )?[*_`\[]*+(?P<id>{prose.ID})(?![\w]| ?[-–~] ?T-?\d|[-–]\d)[*_`\]]*+[.:]?(?:\*\*)?(?P<text>.*)"
+LINE = re.compile(BOX + r"(?P<marks>(?:\[(?:P|US\d++)\] ?|[✅~]++ ?)*+)" + _TASK)
+# Lookalikes that have no checkboxes, tried in this order.
+_HEADING = re.compile(r"#{2,6} ++(?:\[(?P<box>.?)\] ++)?(?P<marks>(?:\[P\] ?|✅ ?)*+)" + _TASK)
+_BULLET = re.compile(r"(?:[-*+]|\d++\.) ++(?P<box>)(?P<marks>)" + _TASK)
+_FINISHED = re.compile(
+    r"\A[^\n]*?(?:✅|\[[xX]\]|[(\[](?i:done|completed?)[)\]])|^\W*+(?i:status)\W++(?i:done|complete|x\])", re.MULTILINE
+)
+_DOCUMENTS = ("spec.md", "plan.md", "research.md", "data-model.md", "quickstart.md")
+
+
+def read(draft: Draft, path: Path) -> None:
+    file, text = draft.name(path), read_text(path, limits.PLAN_BYTES)
+    scanner = _scan(text, file)
+    pairs, above = [], list[Item]()
+    for item in scanner.items:
+        entry = checklist.add(draft, file, item, *prose.stated_on_task(item.body))
+        while above and above[-1].indent >= item.indent:
+            above.pop()
+        if above and item.id.startswith(above[-1].id):  # T010a under T010
+            entry.parent = above[-1].id
+        above.append(item)
+        pairs.append((item, entry))
+    checklist.add_order(draft, pairs)
+    checklist.note_strays(draft, file, scanner)
+    draft.prose += _news(draft, prose.stated_in_sections(text, draft.entries))
+    draft.add_context([*map(path.with_name, _DOCUMENTS), *sorted(path.parent.glob("contracts/*"))[:20]])
+    draft.add_context(root / ".specify/memory/constitution.md" for root in path.parents[2:3])
+
+
+def _news(draft: Draft, claims: Iterable[Stages]) -> Iterator[Stages]:
+    """The claims, less what the order of the list already ensures."""
+    flat = draft.orders[0] if len(draft.orders) == 1 else []
+    stage_of = {entry: number for number, stage in enumerate(flat) for entry in stage}
+    for first, second in claims:
+        last = max(stage_of.get(entry, 0) for entry in first)
+        yield [first, [entry for entry in second if stage_of.get(entry, 0) <= last]]
+
+
+def _scan(text: str, file: str) -> Scanner:
+    for form in (LINE, _HEADING, _BULLET):
+        scanner = Scanner(form.match).scan(text if form is not _BULLET else prose.without_sections(text), file)
+        if scanner.items:
+            for item in scanner.items if form is not LINE else ():
+                item.box = "x" if _FINISHED.search(item.body) else item.box
+            return scanner
+    raise Flaw("holds no task lines; write each like `- [ ] T001 what to do`, or name another --format")

@@ -1,0 +1,71 @@
+"""Task Master's `tasks.json`, with or without tags."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from tri.specs.documents import Fields
+from tri.specs.entry import Draft, Entry
+from tri.specs.formats import records
+from tri.specs.problems import Flaw, quoted
+from tri.specs.status import State
+from tri.text import some
+
+
+def read(draft: Draft, path: Path) -> None:
+    file, home = draft.name(path), path.parent.parent
+    tasks = records.listed(_current_tasks(draft, records.read_json(path), home), "`tasks`", file)
+    closed_with_parent: list[str] = []
+    _add_level(draft, file, tasks, None, closed_with_parent)
+    if closed_with_parent:
+        draft.notes.append(f"open under a finished task, so taken as finished: {some(closed_with_parent)}")
+    draft.add_context([*sorted(home.glob("docs/*[pP][rR][dD]*")), home / "scripts/prd.txt", home / "scripts/PRD.txt"])
+
+
+def _current_tasks(draft: Draft, data: Any, home: Path) -> Any:
+    if isinstance(data, list):
+        return data
+    if isinstance(tasks := records.field(data, "tasks"), list):
+        return tasks
+    found = data.items() if isinstance(data, Fields) else ()
+    tags = {tag: tasks for tag, value in found if (tasks := records.field(value, "tasks")) is not None}
+    if not tags:
+        raise Flaw("holds no `tasks` list, so it is no plan that tri knows; check the path, or name a --format")
+    in_use = [tag for tag in tags if tags[tag]]
+    tag = _active_tag(draft, home / "state.json") or (in_use[0] if len(in_use) == 1 else "master")
+    if tag not in tags:
+        raise Flaw(f"has no tag {quoted(tag)}, only {some(tags)}; set `currentTag` in .taskmaster/state.json")
+    if others := [other for other in in_use if other != tag]:
+        draft.notes.append(f"read the tag {tag}, not {some(others)}; `currentTag` in .taskmaster/state.json chooses")
+    return tags[tag]
+
+
+def _active_tag(draft: Draft, state: Path) -> str:
+    if os.path.exists(state):
+        with draft.problems.reading(draft.name(state)):
+            return records.text(records.read_json(state), "currenttag")
+    return ""
+
+
+def _add_level(draft: Draft, file: str, level: list[Fields], parent: Entry | None, closed: list[str]) -> None:
+    typed = [records.text(record, "id") or str(number) for number, record in enumerate(level, 1)]
+    prefix = f"{parent.id}." if parent else ""
+    names = [name if name.startswith(prefix) else prefix + name for name in typed]
+    members, entries = set(names), []
+    for record, name in zip(level, names, strict=True):
+        # A bare id means a sibling if there is one, and otherwise a task of the top level.
+        stated = records.dependencies(record)
+        waits = tuple(
+            prefix + other if prefix + other in members and prefix + other != name else other for other in stated
+        )
+        entry = records.add(draft, file, record, name, waits)
+        entries.append(entry)
+        if parent:
+            entry.parent = parent.id
+            if parent.state is State.DONE and entry.state in (State.OPEN, State.STARTED):
+                entry.state = State.DONE
+                closed.append(name)
+        if subtasks := records.field(record, "subtasks"):
+            _add_level(draft, file, records.listed(subtasks, "`subtasks`", file, record.line), entry, closed)
+    if not any(other in members or not parent for entry in entries for other in entry.spec.depends_on):
+        draft.in_turn(entries)  # nothing says that they are independent
