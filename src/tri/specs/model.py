@@ -45,6 +45,10 @@ class TaskSpec:
         return self.run is None
 
     @property
+    def is_judged_by_changes(self) -> bool:
+        return self.is_agent or self.readonly or bool(self.files)
+
+    @property
     def weight(self) -> int:
         return {"S": 1, "M": 2, "L": 4}[self.size]
 

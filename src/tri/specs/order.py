@@ -98,7 +98,7 @@ class Order:
 
         Every edge puts a final message into a prompt, so these would cost tokens and add nothing.
         """
-        parent, followed = self._links.parent, set()
+        parent, followed = self._links.parent, set[int]()
         for stages in self._draft.orders:
             for before, after in pairwise(stages):
                 if len(groups := {parent.get(entry.id) for entry in (*before, *after)}) == 1 and None not in groups:

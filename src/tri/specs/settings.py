@@ -47,6 +47,8 @@ class Settings(_Keys):
     gate: Texts = Field((), description="Must pass on the merged tree before anything lands.")
     check_timeout: Seconds = Field(1800, description="The limit on each setup, verify and gate command.")
     stall_timeout: Seconds = Field(900, description="How long a builder may show no sign of work.")
+    backoff: Seconds = Field(5, description="The first delay before a retry after a provider's error.")
+    orphan_timeout: Seconds = Field(600, description="How long builders may go on after the dispatcher has died.")
     pass_env: Texts = Field((), description="API keys that checks and run tasks may see.")
     on_signal: str | None = Field(None, description="A command to run when the signal's first word changes.")
     engines: dict[str, EngineSettings] = {}

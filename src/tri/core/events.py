@@ -1,0 +1,190 @@
+"""Everything that can happen in a run. Names and fields are the journal's format: only ever add, with defaults."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from tri.core.values import Config, Ending, Failure, Origin, Outcome, Progress, Verdict
+from tri.specs.model import TaskSpec
+
+
+@dataclass
+class RunStarted:
+    run_id: str
+    config: Config
+    origin: Origin
+    base: str = ""
+
+
+@dataclass
+class RunResumed:
+    config: Config
+    origin: Origin
+
+
+@dataclass
+class PlanChanged:
+    """New tasks join the graph, and known ones take their new spec."""
+
+    tasks: tuple[TaskSpec, ...]
+    digests: tuple[str, ...]  # kept apart, as the journal's copy of a spec may be redacted
+    dropped: tuple[str, ...] = ()
+    earlier: dict[str, str] = field(default_factory=dict)  # tasks that earlier runs landed -> final message
+    by: str = ""  # empty for the plan's own files
+
+
+@dataclass
+class AttemptStarted:
+    task: str
+    engine: str
+    slot: int
+    base: str = ""
+    allowance: float | None = None  # its share of what is left of --max-cost
+
+
+@dataclass
+class Progressed:
+    task: str
+    progress: Progress
+
+
+@dataclass
+class AttemptEnded:
+    task: str
+    outcome: Outcome
+    verdict: Verdict
+
+
+@dataclass
+class LandingRefused:
+    task: str
+    failure: Failure
+    verdict: Verdict
+
+
+@dataclass
+class Landed:
+    commits: dict[str, str]  # by task, in order
+    tip: str
+
+
+@dataclass
+class BranchRewritten:
+    """The run's branch was replayed on new commits, or reverted."""
+
+    base: str
+    tip: str
+    commits: dict[str, str]
+
+
+@dataclass
+class GateStarted:
+    commit: str
+    tasks: tuple[str, ...] = ()
+
+
+@dataclass
+class GateEnded:
+    commit: str
+    failure: Failure | None = None
+
+
+@dataclass
+class EnginePaused:
+    engine: str
+    until: float
+
+
+@dataclass
+class EngineThrottled:
+    engine: str
+    width: int
+    until: float = 0
+
+
+@dataclass
+class EngineRetired:
+    engine: str
+    failure: Failure
+
+
+@dataclass
+class Steered:
+    task: str
+    text: str
+    by: str
+
+
+@dataclass
+class Killed:
+    task: str
+    by: str
+
+
+@dataclass
+class Skipped:
+    task: str
+    by: str
+
+
+@dataclass
+class Approved:
+    task: str
+    by: str
+
+
+@dataclass
+class Reopened:
+    tasks: tuple[str, ...]
+    by: str
+
+
+@dataclass
+class Undone:
+    tasks: tuple[str, ...]
+    by: str
+
+
+@dataclass
+class Applied:
+    tip: str
+    target: str
+
+
+@dataclass
+class Noted:
+    """A warning for whoever runs this."""
+
+    text: str
+
+
+@dataclass
+class Recorded:
+    """A fact that a protocol keeps, such as a signature. The one named `phase` shows in the status."""
+
+    name: str
+    value: Any
+
+
+@dataclass
+class Slept:
+    seconds: float
+
+
+@dataclass
+class RunStopping:
+    ending: Ending
+    by: str = ""
+
+
+@dataclass
+class RunEnded:
+    ending: Ending
+
+
+Event = (
+    RunStarted | RunResumed | PlanChanged | RunStopping | RunEnded | Slept | Noted | Recorded
+    | AttemptStarted | Progressed | AttemptEnded
+    | LandingRefused | Landed | BranchRewritten | GateStarted | GateEnded | Applied | Undone
+    | EnginePaused | EngineThrottled | EngineRetired
+    | Steered | Killed | Skipped | Approved | Reopened
+)  # fmt: skip

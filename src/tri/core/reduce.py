@@ -1,0 +1,245 @@
+"""State + event -> state. A live run and every replay of its journal go through here."""
+
+from typing import assert_never
+
+from tri.core import events as e
+from tri.core.state import EngineState, State
+from tri.core.task import RUN_ENGINE, UNDER_WAY, Attempt, Status, Task
+from tri.core.values import Failure, Outcome, Progress, Verdict
+from tri.specs.model import TaskSpec
+
+LONG_PAUSE = 6 * 3600
+
+
+def begin(event: e.RunStarted, at: float) -> State:
+    return State(event.run_id, event.config, event.origin, event.base, event.base, event.base, started=at, now=at)
+
+
+def apply(state: State, event: e.Event, at: float) -> None:
+    if isinstance(event, e.RunResumed):
+        state.idle += at - state.now
+    if state.ending is None or isinstance(event, e.RunResumed):  # an ended run's clock stands still
+        state.now = at
+    match event:
+        case e.Progressed():
+            _progress(state, state.tasks[event.task], event.progress)
+        case e.AttemptStarted():
+            _start(state, state.tasks[event.task], event)
+        case e.AttemptEnded():
+            _end(state, state.tasks[event.task], event.outcome, event.verdict)
+        case e.LandingRefused():
+            task = state.tasks[event.task]
+            task.failure = task.feedback = task.attempt.failure = event.failure
+            _follow(state, task, event.verdict)
+        case e.Landed():
+            state.tip = event.tip
+            for task_id, commit in event.commits.items():
+                state.tasks[task_id].commit = commit
+                _succeed(state, state.tasks[task_id])
+        case e.BranchRewritten():
+            state.base, state.tip, state.applied = event.base, event.tip, ""
+            for task_id in event.commits.keys() & state.tasks.keys():
+                state.tasks[task_id].commit = event.commits[task_id]
+        case e.GateStarted():
+            state.gate_runs += 1
+            state.gating = True
+        case e.GateEnded():
+            state.gating = False
+            if event.failure is None:
+                state.green.add(event.commit)
+        case e.Applied():
+            state.applied = event.tip
+        case e.PlanChanged():
+            _change_plan(state, event)
+        case e.EnginePaused() | e.EngineThrottled() | e.EngineRetired():
+            _limit_engine(state, event)
+        case e.Steered() | e.Killed() | e.Skipped() | e.Approved():
+            _control(state, state.tasks[event.task], event)
+        case e.Reopened():
+            for task_id in event.tasks:
+                _reopen(state, state.tasks[task_id])
+            state.finished.clear()
+            state.reindex()
+        case e.Undone():
+            for task_id in event.tasks:
+                state.tasks[task_id].undone, state.tasks[task_id].note = True, "undone"
+        case e.Noted():
+            state.warnings.append(event.text)
+        case e.Recorded():
+            state.records[event.name] = event.value
+        case e.Slept():
+            state.idle += event.seconds
+        case e.RunResumed():
+            _resume(state, event)
+        case e.RunStopping():
+            state.stopping = event.ending
+        case e.RunEnded():
+            state.ending, state.gating = event.ending, False
+        case e.RunStarted():
+            raise ValueError("a run starts only once")
+        case _:
+            assert_never(event)
+
+
+def engine_for(state: State, spec: TaskSpec) -> str:
+    return (spec.engine or state.config.settings.engine or "") if spec.is_agent else RUN_ENGINE
+
+
+def _start(state: State, task: Task, event: e.AttemptStarted) -> None:
+    if task.attempts and event.engine != task.attempt.engine:
+        task.forget_conversation()
+    task.engine, task.slot = event.engine, event.slot
+    state.slots[event.slot] = task
+    number, notes = len(task.attempts) + 1, len(task.notes)
+    task.attempts.append(Attempt(number, event.engine, event.slot, event.base, state.now, notes, event.allowance))
+    state.set_status(task, Status.RUNNING)
+
+
+def _progress(state: State, task: Task, progress: Progress) -> None:
+    before, task.attempt.progress = task.attempt.progress, progress
+    state.cost += (progress.cost or 0) - (before.cost or 0)
+    state.unpriced_tokens += progress.usage.total * (progress.cost is None) - before.usage.total * (before.cost is None)
+    if progress.usage != before.usage:
+        state.usage += progress.usage - before.usage
+        usage = task.usage
+        if usage.total - usage.cached > task.spec.token_warning:
+            state.raise_attention("token_budget_exceeded", task.id)
+
+
+def _end(state: State, task: Task, outcome: Outcome, verdict: Verdict) -> None:
+    progress, failure = outcome.progress, outcome.failure
+    _progress(state, task, progress)
+    task.attempt.ended, task.attempt.failure = state.now, failure
+    task.failure, task.work, task.note = failure, outcome.work, outcome.note
+    task.message = outcome.message or task.message
+    if progress.thread and (progress.usage.total or progress.built):  # else the prompt may never have been stored
+        task.thread, task.thread_usage = progress.thread, task.thread_usage + progress.usage
+    if progress.built or (progress.thread and progress.usage.total):
+        task.notes_heard, task.feedback = task.attempt.notes, None
+    if failure and failure.evidence:
+        task.feedback = failure
+    if failure and failure.kind == "context":
+        task.forget_conversation()
+    engine = state.engine(task.engine)
+    if engine.width and progress.built:
+        engine.width += 1
+    _follow(state, task, verdict)
+
+
+def _follow(state: State, task: Task, verdict: Verdict) -> None:
+    match verdict.next:
+        case "land":
+            state.set_status(task, Status.LANDING)
+        case "succeed":
+            _succeed(state, task)
+        case "retry":
+            task.retries += verdict.spends_retry
+            task.not_before = verdict.not_before
+            state.set_status(task, Status.PENDING)
+            state.enqueue(task)
+        case "cancel":
+            state.set_status(task, Status.CANCELLED)
+        case "fail":
+            if task.spec.question is None and not (task.failure and task.failure.kind == "killed"):
+                state.finished[task.spec.is_agent, Status.FAILED] += 1
+            state.fail(task)
+
+
+def _succeed(state: State, task: Task) -> None:
+    task.failure = task.work = None
+    if task.attempts:  # git may tell of a landing whose attempt's end the journal lost
+        task.attempt.ended = task.attempt.ended or state.now
+    if task.spec.question is None:
+        state.finished[task.spec.is_agent, Status.SUCCESS] += 1
+    state.settle(task, Status.SUCCESS)
+
+
+def _reopen(state: State, task: Task) -> None:
+    """Give a finished task its retries again. Its slot has gone to others, so its conversation cannot go on."""
+    task.retries_forgiven, task.not_before, task.undone, task.note = task.retries, 0, False, ""
+    task.engine = engine_for(state, task.spec)
+    task.forget_conversation()
+    state.set_status(task, Status.PENDING)
+
+
+def _change_plan(state: State, event: e.PlanChanged) -> None:
+    for task_id in event.dropped:
+        state.set_status(state.tasks[task_id], Status.SKIPPED)
+        del state.tasks[task_id], state.by_status[Status.SKIPPED][task_id]
+    for spec, digest in zip(event.tasks, event.digests, strict=True):
+        if task := state.tasks.get(spec.id):
+            _edit(state, task, spec, digest)
+        else:
+            state.tasks_seen += 1
+            task = state.tasks[spec.id] = Task(spec, digest, state.tasks_seen, engine_for(state, spec), event.by)
+            state.set_status(task, Status.PENDING)
+        if (spec.done or spec.id in event.earlier) and task.status not in (*UNDER_WAY, Status.SUCCESS):
+            task.note = "marked done in the plan" if spec.done else "landed by an earlier run"
+            task.message, task.failure = event.earlier.get(spec.id, ""), None
+            state.set_status(task, Status.SUCCESS)
+    state.reindex()
+
+
+def _edit(state: State, task: Task, spec: TaskSpec, digest: str) -> None:
+    old, task.spec = task.spec, spec
+    if task.status not in UNDER_WAY and (old.engine, old.is_agent) != (spec.engine, spec.is_agent):
+        task.engine = engine_for(state, spec)
+    if digest == task.digest:
+        return
+    task.digest, task.approved = digest, False
+    if task.slot is not None:
+        task.notes.append("The task's spec has been edited. It now reads:\n\n" + "\n".join((spec.prompt, *spec.verify)))
+        if task.status is Status.LANDING:
+            state.set_status(task, Status.PENDING)
+    elif task.status is not Status.SKIPPED:
+        if old.prompt != spec.prompt:  # what was built for another request must not land with this one
+            task.work = task.feedback = None
+        _reopen(state, task)
+
+
+def _limit_engine(state: State, event: e.EnginePaused | e.EngineThrottled | e.EngineRetired) -> None:
+    engine = state.engine(event.engine)
+    if isinstance(event, e.EngineRetired):
+        engine.retired = event.failure
+    elif isinstance(event, e.EngineThrottled):
+        engine.width, engine.throttled_at, engine.throttled_until = event.width, state.now, event.until
+    else:
+        engine.paused_until = event.until
+        if event.until - state.now > LONG_PAUSE and not state.config.settings.for_engine(event.engine).fallback:
+            state.raise_attention("paused", event.engine)
+
+
+def _control(state: State, task: Task, event: e.Steered | e.Killed | e.Skipped | e.Approved) -> None:
+    if isinstance(event, e.Steered):
+        task.notes.append(event.text)
+    elif isinstance(event, e.Approved):
+        task.approved = True
+        state.attention.pop(("approval_needed", task.id), None)
+        state.enqueue(task)
+    elif isinstance(event, e.Skipped):
+        state.set_status(task, Status.SKIPPED)
+        state.finished.clear()
+        state.reindex()
+    else:
+        task.failure = Failure("killed", f"by {event.by}")
+        state.fail(task)
+    if isinstance(event, e.Killed | e.Skipped) and task.attempts:
+        task.attempt.ended = task.attempt.ended or state.now
+
+
+def _resume(state: State, event: e.RunResumed) -> None:
+    if event.config.settings.gate != state.config.settings.gate:
+        state.green.clear()
+    state.config, state.origin, state.stopping, state.ending = event.config, event.origin, None, None
+    state.engines = {name: EngineState() for name in state.engines}  # the user may have paid, or logged in
+    state.attention.clear()
+    state.finished.clear()
+    state.gating = False
+    for task in state.tasks.values():
+        if task.undone:
+            _reopen(state, task)
+        elif task.status in (Status.CANCELLED, Status.PENDING, Status.BLOCKED):
+            task.not_before = 0
+            task.engine = engine_for(state, task.spec)
+            state.set_status(task, Status.PENDING)
+    state.reindex()

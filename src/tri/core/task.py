@@ -1,0 +1,107 @@
+"""One task's place in a run."""
+
+import re
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from tri.core.values import NO_USAGE, Failure, Progress, Usage, Work
+from tri.specs.model import TaskSpec
+
+RUN_ENGINE = "run"  # stands for the shell, wherever a task needs an engine's name
+
+
+class Status(StrEnum):
+    PENDING = "pending"  # waits for dependencies, approval, a free slot or its next attempt
+    RUNNING = "running"  # an attempt is under way, or was when the dispatcher left
+    LANDING = "landing"  # checked, and in the merge queue
+    SUCCESS = "success"
+    FAILED = "failed"
+    BLOCKED = "blocked"  # something that it needs failed
+    SKIPPED = "skipped"  # dependants go ahead without it
+    CANCELLED = "cancelled"  # stopped with the run; a resume continues it
+
+
+SETTLED = (Status.SUCCESS, Status.SKIPPED)
+UNDER_WAY = (Status.RUNNING, Status.LANDING)
+
+
+@dataclass(slots=True)
+class Attempt:
+    number: int
+    engine: str
+    slot: int
+    base: str
+    started: float
+    notes: int  # how many of the task's notes existed when it started
+    allowance: float | None
+    progress: Progress = field(default_factory=Progress)
+    ended: float | None = None
+    failure: Failure | None = None
+
+
+@dataclass(slots=True, eq=False)
+class Task:
+    spec: TaskSpec
+    digest: str
+    index: int  # unique in the run, in order of arrival
+    engine: str
+    added_by: str = ""
+    status: Status = Status.PENDING
+
+    rank: int = 0  # the weight of the longest path from here to the end
+    unmet: int = 0  # dependencies that have not settled
+    ticket: int = 0  # marks its one valid entry in the queues
+    not_before: float = 0
+    approved: bool = False
+    slot: int | None = None  # held from first attempt to last, as a conversation remembers its paths
+
+    attempts: list[Attempt] = field(default_factory=list)
+    retries: int = 0
+    retries_forgiven: int = 0  # spent before it was last reopened
+    thread: str | None = None
+    thread_usage: Usage = NO_USAGE
+    notes: list[str] = field(default_factory=list)  # from `tri steer`
+    notes_heard: int = 0
+    work: Work | None = None
+    failure: Failure | None = None
+    feedback: Failure | None = None  # a failed check that the builder has yet to hear of
+
+    message: str = ""
+    note: str = ""
+    commit: str | None = None
+    undone: bool = False
+
+    @property
+    def id(self) -> str:
+        return self.spec.id
+
+    @property
+    def file_name(self) -> str:
+        """Unique in the run, and safe in a path or a ref."""
+        return f"{self.index}-{re.sub(r'[^A-Za-z0-9_-]+', '_', self.id)[:40]}"
+
+    @property
+    def attempt(self) -> Attempt:
+        return self.attempts[-1]
+
+    @property
+    def retries_left(self) -> int:
+        return self.spec.retry_limit - (self.retries - self.retries_forgiven)
+
+    @property
+    def usage(self) -> Usage:
+        return sum((attempt.progress.usage for attempt in self.attempts), NO_USAGE)
+
+    @property
+    def cost(self) -> float | None:
+        """None unless every token has a price."""
+        spent = [attempt.progress for attempt in self.attempts]
+        known = [progress.cost for progress in spent if progress.cost is not None]
+        unpriced = any(progress.cost is None and progress.usage.total for progress in spent)
+        return None if unpriced or not known else sum(known)
+
+    def duration(self, now: float) -> float:
+        return sum(max(0.0, (attempt.ended or now) - attempt.started) for attempt in self.attempts)
+
+    def forget_conversation(self) -> None:
+        self.thread, self.thread_usage, self.notes_heard = None, NO_USAGE, 0

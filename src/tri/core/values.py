@@ -1,0 +1,138 @@
+"""The plain values that events carry. Their fields are part of the journal's format."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from tri.specs.settings import Settings
+
+GateMode = Literal["each", "end", "off"]
+Phase = Literal["COMPLETED", "FAILED", "FATAL"]
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    input: int = 0  # all input, cache reads and writes included
+    cached: int = 0  # cache reads alone
+    output: int = 0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(self.input + other.input, self.cached + other.cached, self.output + other.output)
+
+    def __sub__(self, other: "Usage") -> "Usage":
+        return Usage(self.input - other.input, self.cached - other.cached, self.output - other.output)
+
+    @property
+    def total(self) -> int:
+        return self.input + self.output
+
+
+NO_USAGE = Usage()
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    kind: str  # the error class, which decides the response
+    detail: str = ""  # one line, for status files
+    evidence: str = ""  # what the builder needs in order to put it right
+    retry_at: float | None = None  # when the provider says to come back
+
+    def __str__(self) -> str:
+        return f"{self.kind}: {self.detail}" if self.detail else self.kind
+
+
+@dataclass(frozen=True, slots=True)
+class Conflict:
+    """A merge that a builder has yet to resolve."""
+
+    paths: tuple[str, ...]
+    tree: str  # as git left it
+    sides: tuple[str, str]
+
+
+@dataclass(frozen=True, slots=True)
+class Work:
+    """All that a task has changed, as one commit."""
+
+    commit: str
+    base: str
+    conflict: Conflict | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Progress:
+    """One attempt so far."""
+
+    thread: str | None = None
+    model: str | None = None
+    usage: Usage = NO_USAGE
+    cost: float | None = None
+    action: str = ""
+    throttled: bool = False  # the CLI is retrying a rate limit
+    built: bool = False  # the builder has finished, and checks are next
+    work: Work | None = None  # as merged for the builder, then as built: a check's files are never taken for it
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """How an attempt ended."""
+
+    progress: Progress
+    failure: Failure | None = None
+    work: Work | None = None
+    message: str = ""
+    note: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    """What happens next. It is journalled, so that a replay does not depend on today's policy."""
+
+    next: Literal["land", "succeed", "retry", "fail", "cancel"]
+    spends_retry: bool = False
+    not_before: float = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Ending:
+    phase: Phase
+    reason: str = ""  # one word, for the signal
+    detail: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Config:
+    """`tri.yaml` with the flags laid over it."""
+
+    settings: Settings
+    concurrency: int = 1
+    gate_mode: GateMode = "each"
+    in_place: bool = False
+    branch: str | None = None
+    max_tokens: int | None = None
+    max_cost: float | None = None
+    max_time: float | None = None
+    fail_fast: bool = False
+    cluster: str | None = None
+    unattended: bool = False  # nobody is there to approve a task
+
+    @property
+    def gate(self) -> tuple[str, ...]:
+        return () if self.gate_mode == "off" else self.settings.gate
+
+    @property
+    def gates_each(self) -> bool:
+        return self.gate_mode == "each" and bool(self.gate) and not self.in_place
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """Where a run's tasks came from, and where its work goes."""
+
+    source: str  # the path that was dispatched
+    folder: str
+    root: str  # the checkout, or the folder of a run in place
+    target: str = "HEAD"  # the ref that the run started on
+    format: str = "native"
+    only: tuple[str, ...] = ()
+    protocol: str = ""  # the command that drives the run, if it is not `dispatch`
+    arguments: dict[str, Any] = field(default_factory=dict)  # that command's own

@@ -1,0 +1,192 @@
+"""Claude Code, through `claude -p`."""
+
+import json
+import os
+import re
+import subprocess
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+from tri.core.values import NO_USAGE, Failure, Usage
+from tri.engines.base import Engine, EventTranscript, Json, Launch, Login, Transcript
+from tri.specs.settings import ApprovalMode
+from tri.text import one_line
+
+_KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
+_TOOLS = {"read": "Read,Grep,Glob", "measure": "Read,Grep,Glob,Bash", "web": "WebSearch,WebFetch"}
+_CLASSES = {
+    "authentication_failed": "auth",
+    "billing_error": "billing",
+    "model_not_found": "model",
+    "rate_limit": "rate_limit",
+    "server_error": "server",
+    "overloaded": "server",
+    "connection_failed": "network",
+    "request_timeout": "network",
+    "usage_limit_reached": "usage_limit",
+    "prompt_too_long": "context",
+    "budget_exhausted": "budget",
+    "aborted_tools": "crashed",
+    "aborted_streaming": "crashed",
+}
+
+
+class Claude(Engine):
+    program = "claude"
+    install_hint = "install it with `npm install -g @anthropic-ai/claude-code`"
+    reports_cost = True
+    # A background command keeps the CLI alive after its result, and starts another turn.
+    env: ClassVar[Mapping[str, str]] = {"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1"}
+
+    def arguments(self, launch: Launch) -> list[str]:
+        rules = [f"Read(/{folder}/**)" for folder in launch.readable]
+        settings: Json = {"permissions": {"allow": rules}}
+        words = ["-p", "--output-format", "stream-json", "--verbose", "--permission-mode"]
+        if launch.access == "write":
+            words.append("bypassPermissions" if launch.mode == "full-auto" else "acceptEdits")
+            rules += _command_rules(launch)
+        else:
+            words += ["dontAsk", f"--tools={_TOOLS[launch.access]}", "--strict-mcp-config"]
+            rules += {"read": [], "measure": ["Bash"], "web": ["WebSearch", "WebFetch"]}[launch.access]
+            settings["disableAllHooks"] = True  # the repository's hooks could write
+        options = {
+            "--settings": json.dumps(settings),
+            "--model": launch.model,
+            "--resume": launch.thread,
+            "--json-schema": launch.schema and launch.schema.read_text(),
+            "--max-budget-usd": launch.allowance and f"{launch.allowance:.9f}",
+        }
+        return [*words, *(f"{flag}={value}" for flag, value in options.items() if value), *launch.args]
+
+    def transcript(self, earlier: Usage = NO_USAGE) -> Transcript:
+        return ClaudeTranscript()
+
+    def keys(self, env: Mapping[str, str]) -> tuple[str, ...]:
+        return _KEYS
+
+    def login(self, program: list[str], env: Mapping[str, str]) -> Login:
+        if key := next((key for key in _KEYS if env.get(key)), None):
+            return Login(True, f"{'a subscription' if 'OAUTH' in key else 'an API key'} pays ({key})")
+        try:
+            asked = subprocess.run(
+                [*program, "auth", "status"], env=env, stdin=subprocess.DEVNULL, capture_output=True, timeout=15
+            )
+            status = json.loads(asked.stdout)
+            logged_in, method = status["loggedIn"], status["authMethod"]
+        except (OSError, subprocess.TimeoutExpired, ValueError, LookupError, TypeError):
+            return Login(True, "it does not say who pays")
+        if not logged_in:
+            return Login(False, "not logged in; run `claude auth login`, or set ANTHROPIC_API_KEY")
+        return Login(True, f"{'a subscription' if method in ('claude.ai', 'oauth_token') else 'an API key'} pays")
+
+    def objection(self, mode: ApprovalMode, env: Mapping[str, str]) -> str | None:
+        if mode == "full-auto" and os.geteuid() == 0 and env.get("IS_SANDBOX") != "1":
+            return "it refuses full-auto as root; run as another user, or use auto-edit with `allow` in tri.yaml"
+        return None
+
+
+def _command_rules(launch: Launch) -> Iterator[str]:
+    for command in (*launch.allow, *launch.checks):
+        # Claude judges each part of a compound command. Such a part gets no wildcard: it may be a bare `sh`.
+        parts = [part.strip() for part in re.split(r"&&|\|\||[;|\n]", command) if part.strip()]
+        yield from (f"Bash({part})" for part in parts)
+        yield f"Bash({command} *)" if len(parts) == 1 else f"Bash({command})"
+
+
+@dataclass
+class ClaudeTranscript(EventTranscript):
+    settled: Usage = NO_USAGE  # up to the last result
+    messages: set[str] = field(default_factory=set)  # usage is repeated with each block of a message
+    result: Json | None = None
+    error: Json = field(default_factory=dict)  # the last assistant event, if the CLI made it up to report an error
+    resets_at: float | None = None
+
+    def read(self, event: Json) -> str:
+        self.thread = event.get("session_id") or self.thread
+        match event["type"]:
+            case "assistant":
+                return self._assistant(event)
+            case "user":
+                return self._tool_results(event["message"]["content"])
+            case "result":
+                self._result(event)
+            case "rate_limit_event":
+                info = event["rate_limit_info"]
+                self.resets_at = float(info["resetsAt"]) if info["status"] == "rejected" else None
+            case "system" if event["subtype"] == "api_retry":
+                return self._retry(event)
+        return ""
+
+    def _assistant(self, event: Json) -> str:
+        message = event["message"]
+        self.finished, self.error = False, event if event.get("error") else {}
+        if not self.error and not event.get("parent_tool_use_id"):
+            self.model = message.get("model")
+        if "usage" in message and message.get("id") not in self.messages:
+            self.messages.add(message.get("id"))
+            self.usage += _usage(message["usage"])
+        return "\n".join(filter(None, map(self._block, message["content"])))
+
+    def _block(self, block: Json) -> str:
+        if block["type"] == "tool_use":
+            self.commands.add(block.get("id", ""))
+            self.action = _describe(block["name"], block["input"])
+            return f"> {self.action}"
+        return str(block.get("text", ""))
+
+    def _tool_results(self, blocks: list[Json]) -> str:
+        self.commands.difference_update(block.get("tool_use_id") for block in blocks)
+        return "\n".join(f"! {one_line(str(block['content']))}" for block in blocks if block.get("is_error"))
+
+    def _retry(self, event: Json) -> str:
+        self.throttled |= event["error"] == "rate_limit"
+        if event["error"] == "authentication_failed" and event["attempt"] > 1:  # once may be a token's refresh
+            self.hopeless = Failure("auth", f"the API refused the credentials ({event['error_status']})")
+        self.action = f"retrying after {event['error']}"
+        return f"! {self.action}"
+
+    def _result(self, event: Json) -> None:
+        self.result, self.finished = event, True
+        answer = event.get("structured_output")
+        self.message = str(event.get("result") or "") if answer is None else json.dumps(answer, ensure_ascii=False)
+        self.denied += [_describe(d["tool_name"], d["tool_input"]) for d in event.get("permission_denials", ())]
+        # `usage` leaves out a stopped turn's last request, and `modelUsage` counts the whole session.
+        models = event.get("model_usage_since_last_result")
+        if models is None:
+            self.settled += _usage(event.get("usage", {}))
+            self.cost = event.get("total_cost_usd")
+        else:
+            for model in models.values():
+                cached = model["cacheReadInputTokens"]
+                fresh = model["inputTokens"] + model["cacheCreationInputTokens"]
+                self.settled += Usage(fresh + cached, cached, model["outputTokens"])
+            self.cost = (self.cost or 0) + sum(model["costUSD"] for model in models.values())
+        self.usage = self.settled
+
+    def verdict(self, exit_code: int, stderr: str) -> Failure | None:
+        result = self.result
+        if result is None or not self.finished:
+            return self.unfinished(exit_code, stderr)
+        if not result.get("is_error"):
+            return super().verdict(exit_code, stderr)
+        errors = " ".join(map(str, result.get("errors", ())))
+        detail = one_line(errors or self.message or str(result.get("subtype")))
+        if errors.startswith("No conversation found"):
+            return Failure("context", detail)
+        signs = result.get("terminal_reason"), self.error.get("api_error"), self.error.get("error")
+        kind = next((_CLASSES[sign] for sign in signs if sign in _CLASSES), "exit")
+        if kind in ("rate_limit", "usage_limit") and self.resets_at:
+            return Failure("usage_limit", detail, retry_at=self.resets_at)
+        return Failure(kind, detail)
+
+
+def _usage(usage: Json) -> Usage:
+    cached = usage.get("cache_read_input_tokens") or 0
+    fresh = (usage.get("input_tokens") or 0) + (usage.get("cache_creation_input_tokens") or 0)
+    return Usage(fresh + cached, cached, usage.get("output_tokens") or 0)
+
+
+def _describe(tool: str, given: Json) -> str:
+    subject = next((given[key] for key in ("command", "file_path", "pattern", "url", "query") if key in given), "")
+    return f"{tool} {subject}".strip()

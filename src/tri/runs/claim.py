@@ -1,0 +1,122 @@
+"""A dispatch's hold on its task folder, from its first instant to its last."""
+
+import contextlib
+import os
+import sys
+import time
+
+from tri.errors import Refusal
+from tri.runs import layout
+from tri.runs.lock import FolderLock, acquire
+from tri.text import one_line
+
+SETTLING = "settling"  # held by a dispatcher, its git commands and its watchdog, until the last of them is done
+# Waits at no cost for a line that means all is well. The pipe closing without one means that the dispatcher died.
+WATCHDOG = 'read ok || exec "$0" -P -m tri.runtime.watchdog "$@"'
+
+
+class Claim:
+    """Takes the folder's lock and moves `latest` at once, so that nobody reads the last batch's signal as this one's."""
+
+    early: "Claim | None" = None  # made before the command line's slow imports
+
+    @classmethod
+    def of(cls, path: str | os.PathLike[str]) -> "Claim":
+        claim, cls.early = cls.early, None
+        return claim if claim and claim.logs == layout.logs_of(path) else cls(path)
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        if not os.path.exists(path):
+            raise Refusal(f"{os.fspath(path)} does not exist; name a folder of task files, or a plan file")
+        self.logs, self.started = layout.logs_of(path), False
+        try:
+            os.makedirs(self.logs, mode=0o700, exist_ok=True)
+            self._lock = FolderLock(self.logs)
+            layout.write(self.logs, ".gitignore", "*\n")
+            self._settling = os.open(os.path.join(self.logs, SETTLING), os.O_RDWR | os.O_CREAT, 0o600)
+            acquire(self._settling, patience=60)
+            os.set_inheritable(self._settling, True)
+            self.previous = os.path.basename(os.path.realpath(os.path.join(self.logs, layout.LATEST)))
+            self.run, self._stamp = "", time.strftime("%Y%m%d-%H%M%S")
+            self._start_watchdog()
+            self.take_next_id()
+        except OSError as error:
+            raise Refusal(f"cannot write to {self.logs}: {error.strerror}; tri keeps its runs there") from None
+        self.remember(".")
+
+    @property
+    def run_id(self) -> str:
+        return os.path.basename(self.run)
+
+    def remember(self, place: str) -> None:
+        with contextlib.suppress(OSError):  # with no state folder, commands need --dir
+            layout.remember(self.logs, place)
+
+    def take_next_id(self) -> None:
+        number = int(self.run_id[16:] or 1) + 1 if self.run else 1
+        while os.path.lexists(run := os.path.join(self.logs, self._stamp + (f"-{number}" if number > 1 else ""))):
+            number += 1
+        os.mkdir(run, 0o700)
+        say(run, "RUNNING 0/0 0% active=0", "in preflight\nnext: tri wait")
+        self.move_to(run)
+
+    def move_to(self, run: str) -> None:
+        """Make `run` the latest, and drop the folders of dispatches that never became a run."""
+        self.run = run
+        self._lock.announce(self.run_id)
+        layout.link(self.run_id, os.path.join(self.logs, layout.LATEST))
+        for name in set(os.listdir(self.logs)) - {self.run_id, *layout.run_ids(self.logs)}:
+            if name[0].isdigit():
+                _remove_unstarted(os.path.join(self.logs, name))
+
+    def detached(self) -> None:
+        """Note the new pid, after a fork."""
+        self._lock.announce(self.run_id)
+
+    def _start_watchdog(self) -> None:
+        listening, self._lifeline = os.pipe()
+        os.posix_spawn(
+            "/bin/sh",
+            ["sh", "-c", WATCHDOG, sys.executable, self.logs, str(self._settling)],
+            os.environ,
+            file_actions=[
+                (os.POSIX_SPAWN_DUP2, listening, 0),
+                (os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0),
+                (os.POSIX_SPAWN_DUP2, 1, 2),
+            ],
+            setsid=True,
+        )
+        os.close(listening)
+
+    def release(self, why: str = "the dispatch was refused") -> None:
+        """Let go of the folder. If no run was started, its signal says so and its digest says why."""
+        with contextlib.suppress(OSError):
+            if not self.started:
+                reasons = [one_line(line, 110) for line in why.splitlines()[:3]]
+                say(
+                    self.run,
+                    "FATAL preflight check:digest.txt",
+                    "\n".join([*reasons, "next: fix that, and dispatch again"]),
+                )
+        with contextlib.suppress(OSError):
+            os.write(self._lifeline, b"\n")
+        os.close(self._lifeline)
+        os.close(self._settling)
+        self._lock.release()
+
+
+def say(run: str, signal: str, digest: str) -> None:
+    """Write the status files of a dispatch that has no state to show."""
+    phase = signal.partition(" ")[0]
+    layout.write(run, layout.SUMMARY, f'{{"runId": "{os.path.basename(run)}", "phase": "{phase}", "tasks": []}}\n')
+    layout.write(run, layout.DIGEST, f"{digest}\n")
+    layout.write(run, layout.STATUS, f"{signal}\n{digest}\n")
+    layout.write(run, layout.SIGNAL, f"{signal}\n")
+
+
+def _remove_unstarted(run: str) -> None:
+    """Only tri's own small files go, so a folder with anything else in it stays."""
+    with contextlib.suppress(OSError):
+        for name in {layout.SIGNAL, layout.DIGEST, layout.STATUS, layout.SUMMARY, layout.JOURNAL} & {*os.listdir(run)}:
+            os.unlink(os.path.join(run, name))
+        os.rmdir(run)

@@ -1,0 +1,98 @@
+"""The files of a run folder, and how to find one."""
+
+import os
+import zlib
+
+from tri.errors import Refusal
+
+LOGS, LATEST = ".dispatch-logs", "latest"
+SIGNAL, DIGEST, STATUS, SUMMARY = "signal", "digest.txt", "status.txt", "summary.json"
+JOURNAL, BUNDLE, REPORT = "journal.jsonl", "work.bundle", "report.md"
+ATTEMPTS, INBOX = "attempts", "inbox"
+ATTENTION, ATTENTION_SEEN = ".attention", ".attention-seen"  # how many were raised, and how many `wait` has reported
+DASHBOARD = ".dashboard"  # its address, without the token
+
+
+def state_home() -> str:
+    base = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
+    return os.path.join(os.path.realpath(base), "tri")
+
+
+def name_for(path: str) -> str:
+    """A short file name that stands for a path."""
+    data = os.fsencode(path)
+    return f"{zlib.crc32(data):08x}{zlib.adler32(data):08x}"
+
+
+def read(run: str | os.PathLike[str], name: str) -> str:
+    """A small file of a run folder, or nothing if it is missing."""
+    try:
+        with open(os.path.join(run, name), encoding="utf-8") as file:
+            return file.read()
+    except FileNotFoundError:
+        return ""
+
+
+def write(run: str | os.PathLike[str], name: str, text: str) -> None:
+    """Replace a file, so that a reader sees either the old one or the new one."""
+    draft = os.path.join(run, f".{name}.{os.getpid()}")
+    with open(draft, "w", encoding="utf-8", errors="replace") as file:
+        file.write(text)
+    os.replace(draft, os.path.join(run, name))
+
+
+def link(target: str, path: str) -> None:
+    draft = f"{path}.{os.getpid()}"
+    os.symlink(target, draft)
+    os.replace(draft, path)
+
+
+def logs_of(path: str | os.PathLike[str]) -> str:
+    """Where the runs of a task folder, or of a plan file, are kept."""
+    real = os.path.realpath(path)
+    return os.path.join(real if os.path.isdir(real) else os.path.dirname(real), LOGS)
+
+
+def remember(logs: str, place: str) -> None:
+    """Let commands typed in `place` find these runs."""
+    recent = os.path.join(state_home(), "recent")
+    os.makedirs(recent, mode=0o700, exist_ok=True)
+    link(logs, os.path.join(recent, name_for(os.path.realpath(place))))
+
+
+def find_logs(folder: str | os.PathLike[str] | None) -> str:
+    if folder is not None:
+        if os.path.exists(folder) and os.path.isdir(logs := logs_of(folder)):
+            return logs
+        raise Refusal(f"{os.fspath(folder)} has no runs; start one with `tri dispatch {os.fspath(folder)}`")
+    place = os.getcwd()
+    while True:
+        recent = os.path.join(state_home(), "recent", name_for(place))
+        for logs in (recent, os.path.join(place, LOGS), os.path.join(place, "tasks", LOGS)):
+            if os.path.isdir(logs):
+                return os.path.realpath(logs)
+        if place == os.path.dirname(place) or os.path.exists(os.path.join(place, ".git")):
+            raise Refusal("no run was started from here; name its task folder with --dir")
+        place = os.path.dirname(place)
+
+
+def run_ids(logs: str) -> list[str]:
+    """The runs that got past preflight, oldest first."""
+    names = [name for name in os.listdir(logs) if name[0].isdigit()]
+    journals = {name: os.path.join(logs, name, JOURNAL) for name in names}
+    started = [name for name, journal in journals.items() if os.path.exists(journal) and os.path.getsize(journal)]
+    return sorted(started, key=lambda name: (name[:15], len(name), name))
+
+
+def find_run(folder: str | os.PathLike[str] | None, run_id: str | None = None, *, refused: bool = False) -> str:
+    """The folder of the named run, or of the latest. A dispatch that was refused counts only if `refused`."""
+    logs = find_logs(folder)
+    if run_id in (None, LATEST):
+        latest = os.path.realpath(os.path.join(logs, LATEST))
+        if os.path.exists(os.path.join(latest, SIGNAL if refused else JOURNAL)):
+            return latest
+    known = run_ids(logs)
+    if run_id in known or (known and run_id in (None, LATEST)):
+        return os.path.join(logs, run_id if run_id in known else known[-1])
+    what = "no runs; start one with `tri dispatch`" if not known else f"no run {run_id!r}; `tri list` shows them"
+    raise Refusal(f"{os.path.dirname(logs)} has {what}")

@@ -1,0 +1,63 @@
+"""One writer a task folder. The lock is the kernel's, so it cannot outlive its holder, even across a reboot."""
+
+import fcntl
+import os
+import time
+
+from tri.errors import Refusal
+from tri.runs import layout
+
+LOCK = "lock"
+
+
+def acquire(descriptor: int, patience: float, mode: int = fcntl.LOCK_EX) -> bool:
+    deadline = time.monotonic() + patience
+    while True:
+        try:
+            fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
+        except BlockingIOError:
+            if time.monotonic() >= deadline:
+                return False
+            time.sleep(0.01)
+        else:
+            return True
+
+
+def is_held(path: str | os.PathLike[str]) -> bool:
+    try:
+        with open(path, "rb", buffering=0) as file:
+            return not acquire(file.fileno(), 0, fcntl.LOCK_SH)
+    except FileNotFoundError:
+        return False
+
+
+def is_live(run: str | os.PathLike[str]) -> bool:
+    """Whether a dispatcher is at work on this run."""
+    logs, run_id = os.path.split(run)
+    return layout.read(logs, LOCK).split()[1:2] == [run_id] and is_held(os.path.join(logs, LOCK))
+
+
+class FolderLock:
+    def __init__(self, logs: str | os.PathLike[str], patience: float = 0.3) -> None:
+        """The patience is for pollers, which hold the lock for an instant to see whether it is free."""
+        self._descriptor = os.open(os.path.join(logs, LOCK), os.O_RDWR | os.O_CREAT, 0o600)
+        if not acquire(self._descriptor, patience):
+            self.release()
+            pid = layout.read(logs, LOCK).partition(" ")[0]
+            raise Refusal(
+                f"another tri (pid {pid}) is at work on {os.path.dirname(logs)}; "
+                "follow it with `tri wait`, or end it with `tri stop`"
+            )
+        self.announce("-")
+
+    def announce(self, run_id: str) -> None:
+        os.pwrite(self._descriptor, f"{os.getpid()} {run_id}".ljust(63).encode() + b"\n", 0)
+
+    def release(self) -> None:
+        os.close(self._descriptor)
+
+    def __enter__(self) -> "FolderLock":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.release()

@@ -1,0 +1,47 @@
+"""What `tri status` and `tri wait` say of a run, from its small files alone."""
+
+import os
+import time
+
+from tri.runs import layout, lock
+
+EXIT_CODES = {"COMPLETED": 0, "FAILED": 1, "FATAL": 3, "ATTENTION": 4, "RUNNING": 5}
+DIED = "FATAL dispatcher_died check:digest.txt"
+INTERVAL = 0.05
+
+
+def is_over(signal: str) -> bool:
+    return not signal.startswith(("RUNNING", "ATTENTION"))
+
+
+def signal_of(run: str) -> str:
+    """The signal, unless it was left by a dispatcher that died with its watchdog, as in a reboot."""
+    signal = layout.read(run, layout.SIGNAL).strip()
+    if not is_over(signal) and not lock.is_live(run):
+        signal = layout.read(run, layout.SIGNAL).strip()  # the run may have ended between the two looks
+        return signal if is_over(signal) else DIED
+    return signal
+
+
+def exit_code(signal: str) -> int:
+    return 2 if signal.startswith("FATAL preflight") else EXIT_CODES.get(signal.partition(" ")[0], 3)
+
+
+def wait(folder: str | None, run_id: str | None, timeout: float | None) -> tuple[str, str]:
+    """The run folder and its signal, once there is something new to decide or the time is up."""
+    deadline = None if timeout is None else time.monotonic() + timeout
+    run = layout.find_run(folder, run_id, refused=True)
+    while True:
+        raised = layout.read(run, layout.ATTENTION)  # first, as it is written last
+        signal = signal_of(run)
+        if not signal and not os.path.exists(run):  # a dispatch in preflight has become the run that it resumes
+            run = layout.find_run(folder, run_id, refused=True)
+            continue
+        if is_over(signal):
+            return run, signal
+        if signal.startswith("ATTENTION") and raised != layout.read(run, layout.ATTENTION_SEEN):
+            layout.write(run, layout.ATTENTION_SEEN, raised)
+            return run, signal
+        if deadline is not None and time.monotonic() >= deadline:
+            raise TimeoutError(run, signal)
+        time.sleep(INTERVAL)

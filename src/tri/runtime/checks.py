@@ -1,0 +1,78 @@
+"""Running setup, verify and gate commands, and picking out the part of their output that matters."""
+
+import re
+from collections import deque
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from anyio import to_thread
+
+from tri.core.values import Failure
+from tri.runtime.order import Control
+from tri.runtime.site import Site
+from tri.tail import Tail
+from tri.text import clip, one_line, printable
+
+_TROUBLE = re.compile(rb"(?i)error|fail|fatal|panic|exception|traceback|assert|not ok|expected")
+_FIRST_TROUBLE, _AFTER_TROUBLE, _LAST_LINES, _WIDTH = 40, 3, 50, 240
+
+
+@dataclass
+class Checker:
+    """Runs commands in one tree, on behalf of one attempt or one run of the gate."""
+
+    site: Site
+    name: str
+    tree: Path
+    control: Control
+    variables: Mapping[str, str] = field(default_factory=dict)
+    count: int = 0
+
+    async def run(self, kind: str, commands: Sequence[str]) -> Failure | None:
+        """The first failure, of class `kind`; or the interruption, if one came."""
+        for command in commands:
+            if failure := self.control.interruption or await self._run_one(kind, command):
+                return failure
+        return None
+
+    async def _run_one(self, kind: str, command: str) -> Failure | None:
+        site = self.site
+        self.count += 1
+        job = site.job(f"{self.name}.{self.count}-{kind}", self.name)
+        job.start(
+            ["/bin/sh", "-c", command], self.tree, site.env_in(self.tree, site.envs.for_checks) | dict(self.variables)
+        )
+        stopped = await job.wait(self.control, site.settings.check_timeout)
+        await job.finish(self.tree if site.repo else None, stop=stopped is not None)
+        await to_thread.run_sync(site.secrets.redact_file, job.files("out"))
+        if stopped and stopped.kind != "timeout":
+            return stopped
+        if not stopped and job.exit_code == 0:
+            return None
+        output = await to_thread.run_sync(excerpt, job.files("out"))
+        how = f"timed out {stopped.detail}" if stopped else f"exited {job.exit_code or 'by a signal'}"
+        gist = one_line(output.rpartition("\n")[2], 100)
+        detail = f"`{one_line(command, 80)}` {how}" + (gist and f": {gist}")
+        return site.secrets.redact_failure(Failure(kind, detail, f"$ {command}\n{output}\n({how})"))
+
+
+def excerpt(log: Path) -> str:
+    """The first lines that speak of trouble, with what follows them, and the end."""
+    tail = Tail(log)
+    last = deque[tuple[int, bytes]](maxlen=_LAST_LINES)
+    trouble: dict[int, bytes] = {}
+    wanted_until = number = -1
+    for number, line in enumerate(tail.lines()):
+        last.append((number, line[: 2 * _WIDTH]))
+        if len(trouble) < _FIRST_TROUBLE:
+            wanted_until = number + _AFTER_TROUBLE if _TROUBLE.search(line, 0, _WIDTH) else wanted_until
+            if number <= wanted_until:
+                trouble[number] = last[-1][1]
+    shown, expected = [], 0
+    for position, line in sorted({**trouble, **dict(last), number + 1: tail.unterminated()[: 2 * _WIDTH]}.items()):
+        if position > expected:
+            shown.append(f"[{position - expected} lines left out]")
+        shown.append(clip(printable(line.decode(errors="replace")), _WIDTH))
+        expected = position + 1
+    return "\n".join(shown).strip()

@@ -1,0 +1,94 @@
+"""What happens before a run's first task and after its last."""
+
+import contextlib
+import os
+
+from anyio import to_thread
+
+from tri.core.controls import plan_change
+from tri.core.events import Noted
+from tri.core.task import Status
+from tri.core.values import Ending, Failure
+from tri.runtime import delivery
+from tri.runtime.gate import Gate
+from tri.runtime.run import Run
+from tri.specs.model import TaskSpec
+from tri.text import some
+from tri.workspace.branches import Blocked
+
+REPAIR = "gate-repair"
+_REPAIR_PROMPT = """\
+# Make the project's checks pass
+
+Every task of the plan has landed, but the project's checks fail on the result. Find the cause and fix it, with as
+small a change as will do. Do not weaken or remove a check.
+
+<output>
+{}
+</output>
+"""
+
+
+async def check_start(run: Run, gate: Gate) -> Ending | None:
+    """A gate that is already red would blame every task, each at a builder's price."""
+    state = run.state
+    if any(task.attempts for task in state.tasks.values()) or state.origin.protocol:
+        return None
+    if state.config.gates_each and state.count(Status.PENDING) and (failure := await gate.check(state.tip)):
+        advice = "fix it, or dispatch with --gate end if these tasks are meant to"
+        return Ending("FATAL", "preflight", f"the gate is red before any task; {advice}: {failure.detail}")
+    return None
+
+
+async def conclude(run: Run, gate: Gate) -> Ending | None:
+    """Gate and apply a run whose tasks are all done. None means that there is more to do."""
+    state = run.state
+    if (state.has_unapplied_commits or state.config.in_place) and (failure := await gate.check(state.tip)):
+        return _repair(run, failure)
+    if state.count(Status.PENDING, Status.RUNNING, Status.LANDING):  # added while the gate ran
+        return None
+    if state.config.settings.approval_mode != "suggest":
+        try:
+            await delivery.deliver(run, gate, delivery.target_of(run))
+        except Blocked as obstacle:
+            return Ending("FAILED", "apply_blocked", str(obstacle))
+    return Ending("COMPLETED")
+
+
+def _repair(run: Run, failure: Failure) -> Ending | None:
+    state = run.state
+    engine = next((task.engine for task in state.tasks.values() if task.spec.is_agent and task.attempts), None)
+    if REPAIR in state.tasks or engine is None:
+        return Ending("FAILED", "gate", failure.detail)
+    prompt = _REPAIR_PROMPT.format(failure.evidence)
+    repair = TaskSpec(REPAIR, "Make the project's checks pass", prompt=prompt, engine=engine, verify=state.config.gate)
+    run.record(plan_change((repair,), by="tri"))
+    return None
+
+
+class CheckoutWatch:
+    """A worktree is no sandbox, so a change in the user's checkout may be a builder's doing."""
+
+    def __init__(self, run: Run, changes: dict[str, str]) -> None:
+        self.run, self._seen = run, self._stamped(changes)
+
+    def _stamped(self, changes: dict[str, str]) -> set[tuple[str, int]]:
+        root, own = self.run.repo.root, f"{self.run.site.plan}/"
+        own = "" if own == f"{root}/" else own.removeprefix(f"{root}/")
+        stamps = {path: 0 for path in changes if not (own and path.startswith(own))}
+        for path in stamps.keys() - {path for path in stamps if path.endswith("/")}:
+            with contextlib.suppress(OSError):
+                stamps[path] = 0 if _is_own_output(root / path) else os.lstat(root / path).st_mtime_ns
+        return set(stamps.items())
+
+    async def look(self) -> None:
+        before, self._seen = self._seen, self._stamped(await to_thread.run_sync(self.run.repo.changes))
+        if changed := sorted({path for path, _ in self._seen - before}):
+            warning = f"your checkout changed during the run, perhaps by a builder: {some(changed, 3)}"
+            if warning not in self.run.state.warnings:
+                self.run.record(Noted(warning))
+
+
+def _is_own_output(path: os.PathLike[str]) -> bool:
+    """As with `tri dispatch > run.log`."""
+    return any(os.path.samestat(os.stat(path), os.fstat(stream)) for stream in (1, 2))

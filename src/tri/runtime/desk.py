@@ -1,0 +1,43 @@
+"""Granting the requests that reach a live run. Each is confirmed only once it has taken effect."""
+
+from collections.abc import Awaitable, Callable, Iterator
+from functools import partial
+
+from tri.core import controls
+from tri.core.events import Killed, Skipped, Steered
+from tri.core.values import Failure
+from tri.errors import Refusal
+from tri.runtime.crew import Crew
+from tri.runtime.inbox import Inbox
+from tri.runtime.landing import MergeQueue
+from tri.runtime.run import Run
+
+
+class Desk:
+    def __init__(self, run: Run, crew: Crew, queue: MergeQueue) -> None:
+        self.run, self.crew, self.queue = run, crew, queue
+        self.inbox = Inbox(run.folder)
+
+    def requests(self) -> Iterator[Callable[[Callable[[], None]], Awaitable[None]]]:
+        """For each new request, a coroutine function that grants it. It takes the function that publishes the state."""
+        return (partial(self._serve, name, request) for name, request in self.inbox.take())
+
+    async def _serve(self, name: str, request: controls.Request, publish: Callable[[], None]) -> None:
+        try:
+            await self.grant(request)
+        except Refusal as refusal:
+            return self.inbox.answer(name, str(refusal))
+        publish()
+        return self.inbox.answer(name)
+
+    async def grant(self, request: controls.Request) -> None:
+        state = self.run.state
+        async with self.queue.moving:
+            event = controls.event_for(state, request)
+        if not (isinstance(event, Steered | Killed | Skipped) and event.task in self.crew.controls):
+            self.run.record(event)
+        elif isinstance(event, Steered):
+            self.run.record(event)
+            await self.crew.interrupt(state.tasks[event.task], Failure("steered"))
+        else:
+            await self.crew.interrupt(state.tasks[event.task], Failure("killed"), sequel=event)

@@ -1,0 +1,220 @@
+"""The loop of a live run: ask the core what to do, do it, and tell the core what happened."""
+
+import contextlib
+import signal
+import time
+import traceback
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import TypeVar
+
+import anyio
+from anyio import to_thread
+from anyio.abc import TaskStatus
+
+from tri.core import events as e
+from tri.core import policy, schedule
+from tri.core.task import Status
+from tri.core.values import Ending, Failure
+from tri.runtime import conclusion, delivery, pulse, recovery
+from tri.runtime.crew import Crew
+from tri.runtime.descendants import OWN
+from tri.runtime.desk import Desk
+from tri.runtime.gate import Gate, Interrupted
+from tri.runtime.landing import MergeQueue
+from tri.runtime.order import Runner
+from tri.runtime.publisher import Publisher
+from tri.runtime.run import Run
+from tri.runtime.trees import is_disk_full
+from tri.text import one_line
+
+# Drives a run by adding tasks to it, as the protocols do. It is cancelled if the run stops. With no Ending of its own,
+# the run goes on to gate and apply what has landed.
+Program = Callable[["Dispatcher"], Awaitable[Ending | None]]
+Result = TypeVar("Result")
+_BREAKDOWNS = ("internal", "disk_full")
+
+
+class Dispatcher:
+    def __init__(
+        self, run: Run, runner: Runner, *, resumed: bool = False, checkout: dict[str, str] | None = None
+    ) -> None:
+        """`checkout` is the uncommitted changes that the user's checkout had at the start."""
+        self.run, self.state, self.resumed = run, run.state, resumed
+        self.gate = Gate(run)
+        self.queue = MergeQueue(run, self.gate)
+        self.crew = Crew(run, runner)
+        self.desk = Desk(run, self.crew, self.queue)
+        self.on_beat: list[Callable[[], None]] = []
+        self._watch = conclusion.CheckoutWatch(run, checkout) if checkout is not None else None
+        self._publisher = Publisher(run.folder, run.site.envs.for_checks | {run.site.family.variable: OWN})
+        self._changed = anyio.Event()
+        self._busy = 0
+        self._landing = False
+        self._program_scope = anyio.CancelScope()
+        self._program_ending: Ending | None = None
+
+    async def dispatch(self, program: Program | None = None) -> None:
+        self.run.site.family.adopt_orphans()
+        to_thread.current_default_thread_limiter().total_tokens = 256  # threads here only wait for processes
+        self.run.observers.append(lambda state, event: self.wake())
+        async with anyio.create_task_group() as self._group:
+            await self._group.start(self._obey_signals)
+            self._group.start_soon(self._keep_time)
+            ending = await self._guarded(partial(self._work, program))
+            await self._drain()
+            ending = ending or self.state.stopping or Ending("FATAL", "internal")
+            await self._guarded(self._tidy)
+            self.run.record(e.RunEnded(_fatal(self.run.broken) if self.run.broken else ending))
+            with contextlib.suppress(OSError):
+                self.run.journal.sync()
+            self._publisher.publish_last(self.state)
+            self._group.cancel_scope.cancel()
+
+    def wake(self) -> None:
+        self._changed.set()
+
+    async def changed(self) -> None:
+        """Wait until something may have happened."""
+        if self._changed.is_set():
+            self._changed = anyio.Event()
+        await self._changed.wait()
+
+    def stop(self, ending: Ending) -> None:
+        if self.state.stopping is None and self.state.ending is None:
+            self.run.record(e.RunStopping(ending))
+
+    async def _work(self, program: Program | None) -> Ending | None:
+        state = self.state
+        if self.resumed:
+            await self._take_over()
+        if ending := await conclusion.check_start(self.run, self.gate):
+            return ending
+        if program:
+            self._spawn(partial(self._follow, program))
+        while True:
+            await self._drain()
+            if self._watch:
+                await self._watch.look()
+            if state.stopping and program:
+                return state.stopping
+            if not state.count(Status.PENDING) or not schedule.next_attempt(state, time.time()):
+                ending = (
+                    self._program_ending or policy.unfinished(state) or await conclusion.conclude(self.run, self.gate)
+                )
+                if ending and not (ending.phase == "COMPLETED" and policy.unfinished(state)):
+                    return ending
+
+    async def _take_over(self) -> None:
+        adopted = self.state.having(Status.RUNNING)
+        await to_thread.run_sync(self.run.site.family.end_all_but, {self.crew.name_of(task) for task in adopted})
+        for task in adopted:
+            self._spawn(self.crew.assign(task, adopt=True))
+        state = self.state
+        if self.run.site.repo and state.count(Status.PENDING) and not (state.config.branch or state.origin.protocol):
+            await delivery.catch_up(self.run, self.gate)
+
+    async def _follow(self, program: Program) -> None:
+        with self._program_scope:
+            self._program_ending = await program(self)
+
+    async def _drain(self) -> None:
+        """Until nothing is under way, and nothing more will start."""
+        state = self.state
+        while True:
+            now = time.time()
+            self._check_limits(now)
+            while started := schedule.next_attempt(state, now):
+                self.run.record(started)
+                self._spawn(self.crew.assign(state.tasks[started.task]))
+                self._check_limits(now)
+            may_land = not state.stopping or not (state.config.gates_each or state.stopping.reason in _BREAKDOWNS)
+            if state.count(Status.LANDING) and may_land and not self._landing:
+                self._landing = True
+                self._spawn(self._land)
+            if not self._busy and not schedule.is_waiting(state, now):
+                return
+            await self.changed()
+
+    async def _land(self) -> None:
+        try:
+            await self.queue.land_waiting()
+        finally:
+            self._landing = False
+
+    def _check_limits(self, now: float) -> None:
+        if not self.state.stopping and (
+            ending := _fatal(self.run.broken) if self.run.broken else policy.reason_to_stop(self.state, now)
+        ):
+            self.stop(ending)
+        if stopping := self.state.stopping:
+            reason = stopping.reason if stopping.reason in ("budget", "interrupted") else "stopped"
+            for control in (self.gate.control, *self.crew.controls.values()):
+                if control.interruption is None:
+                    control.interrupt(Failure(reason, stopping.detail))
+            self._program_scope.cancel()
+
+    def _spawn(self, work: Callable[[], Awaitable[object]]) -> None:
+        async def counted() -> None:
+            await self._guarded(work)
+            self._busy -= 1
+            self.wake()
+
+        self._busy += 1
+        self._group.start_soon(counted)
+
+    async def _guarded(self, work: Callable[[], Awaitable[Result]]) -> Result | None:
+        """Whatever breaks, the builders are stopped in good order and the run can be resumed."""
+        try:
+            return await work()
+        except Interrupted:
+            pass
+        except Exception as error:
+            with contextlib.suppress(OSError), open(self.run.folder / "crash.log", "a") as log:
+                log.write(self.run.site.secrets.redact(traceback.format_exc()))
+            if self.state.stopping is None or self.state.stopping.reason not in _BREAKDOWNS:
+                self.run.record(e.RunStopping(_fatal(error)))
+        return None
+
+    async def _tidy(self) -> None:
+        if self.run.site.repo and not self.run.broken:
+            await to_thread.run_sync(recovery.tidy, self.run)
+
+    async def _keep_time(self) -> None:
+        while True:
+            await self._guarded(self._beat)
+            self.wake()
+            await anyio.sleep(pulse.INTERVAL)
+
+    async def _beat(self) -> None:
+        if slept := self.run.site.pulse.beat():
+            self.run.record(e.Slept(slept))
+        self._check_limits(time.time())
+        self.crew.journal_progress()
+        for callback in self.on_beat:
+            callback()
+        self._publisher.publish(self.state)
+        for request in self.desk.requests():
+            self._spawn(partial(request, self._publish))
+        if self.run.journal.unsynced:
+            self._group.start_soon(self._guarded, partial(to_thread.run_sync, self.run.journal.sync))
+
+    def _publish(self) -> None:
+        self._check_limits(time.time())
+        self._publisher.publish(self.state)
+
+    async def _obey_signals(self, task_status: TaskStatus[None]) -> None:
+        hangup = [] if signal.getsignal(signal.SIGHUP) is signal.SIG_IGN else [signal.SIGHUP]  # as under nohup
+        with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, *hangup) as signals:
+            task_status.started()
+            async for number in signals:
+                self.stop(Ending("FATAL", "interrupted", f"by {number.name}"))
+                self._check_limits(time.time())
+
+
+def _fatal(error: BaseException) -> Ending:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if is_disk_full(error):
+        return Ending("FATAL", "disk_full", "the disk is full; free some space, then resume")
+    return Ending("FATAL", "internal", one_line(str(error) or type(error).__name__, 300))

@@ -1,0 +1,143 @@
+"""A process that does not need its dispatcher: its output and exit code go to files, and a lock shows that it lives."""
+
+import contextlib
+import fcntl
+import os
+import signal
+import subprocess
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import anyio
+from anyio import to_thread
+
+from tri.core.values import Failure
+from tri.runs import lock
+from tri.runtime.descendants import Descendants
+from tri.runtime.order import Control
+from tri.runtime.pulse import INTERVAL, Pulse
+from tri.units import format_duration
+
+# Its stdin is the locked exit file, and its stdout a pipe that closes when it ends. The command inherits neither.
+_WRAPPER = 'echo $$ >&0; in=$1 err=$2; shift 2; "$@" <"$in" >&2 {}; echo $? >&0'
+_MERGED, _SPLIT = _WRAPPER.format(""), _WRAPPER.format('2>"$err"')
+SUM_UP = 2.0  # seconds
+
+
+@dataclass(frozen=True)
+class JobFiles:
+    stem: Path
+
+    def __call__(self, suffix: str) -> Path:
+        return Path(f"{self.stem}.{suffix}")
+
+
+class Job:
+    def __init__(self, files: JobFiles, mark: str, family: Descendants, pulse: Pulse) -> None:
+        self.files, self.mark, self.family, self.pulse = files, mark, family, pulse
+        self._process: subprocess.Popen[bytes] | None = None
+        self._pipe = -1
+        self._born = pulse.awake()
+
+    def start(self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], prompt: Path | None = None) -> None:
+        """A job with a prompt has its stderr kept apart."""
+        stem = self.files.stem
+        self._pipe, pipe = os.pipe()
+        with open(f"{stem}.exit", "wb", buffering=0) as state, open(f"{stem}.out", "wb", buffering=0) as out:
+            fcntl.flock(state, fcntl.LOCK_EX)
+            self._process = subprocess.Popen(
+                ["/bin/sh", "-c", _SPLIT if prompt else _MERGED, "tri", prompt or os.devnull, f"{stem}.err", *argv],
+                cwd=cwd,
+                env={**env, "PWD": str(cwd), self.family.variable: self.mark},
+                stdin=state,
+                stdout=pipe,
+                stderr=out,
+                start_new_session=True,
+            )
+        os.close(pipe)
+        self.family.wrappers.add(self._process.pid)
+        self._born = self.pulse.awake()
+
+    def was_started(self) -> bool:
+        return self.is_running() or bool(self._recorded())
+
+    def is_running(self) -> bool:
+        return lock.is_held(self.files("exit"))
+
+    def has_processes(self) -> bool:
+        """Whether anything is left of its own process group."""
+        recorded = self._recorded()
+        return bool(recorded) and self.family.has_group(int(recorded[0]))
+
+    @property
+    def is_adopted(self) -> bool:
+        return self._process is None
+
+    @property
+    def exit_code(self) -> int | None:
+        """None if it was stopped, or went down with the machine."""
+        recorded = self._recorded()
+        return int(recorded[1]) if len(recorded) > 1 else None
+
+    def _recorded(self) -> list[bytes]:
+        try:
+            with open(f"{self.files.stem}.exit", "rb", buffering=0) as file:
+                return [word for word in file.read().split() if word.isdigit()]
+        except FileNotFoundError:
+            return []
+
+    async def wait(
+        self, control: Control, limit: float, check: Callable[[], Failure | None] | None = None
+    ) -> Failure | None:
+        """None once it has ended; or why it should be stopped. `check` is asked at each beat."""
+        reason: Failure | None = None
+
+        def watch() -> None:
+            nonlocal reason
+            late = self.pulse.awake() - self._born > limit
+            reason = (
+                reason
+                or (check and check())
+                or (Failure("timeout", f"after {format_duration(limit)}") if late else None)
+            )
+            if reason:
+                scope.cancel()
+
+        with control.interruptible() as scope:
+            self.pulse.watchers[watch] = None
+            try:
+                await self._ended()
+            finally:
+                del self.pulse.watchers[watch]
+        return (control.interruption or reason) if scope.cancelled_caught and self.is_running() else None
+
+    async def _ended(self) -> None:
+        if self._process:
+            await anyio.wait_readable(self._pipe)
+        else:
+            while self.is_running():
+                await anyio.sleep(INTERVAL)
+
+    async def finish(
+        self, own_tree: Path | None, *, stop: bool = False, sum_up: Callable[[], bool] | None = None
+    ) -> None:
+        """Leave nothing of it running. With `sum_up`, a CLI first gets a moment to report what it used."""
+        recorded = self._recorded() if self.is_adopted and self.is_running() else []
+        leader = self._process.pid if self._process else int(recorded[0]) if recorded else None
+        if stop and sum_up and leader:
+            with contextlib.suppress(ProcessLookupError, PermissionError), anyio.move_on_after(SUM_UP):
+                os.kill(leader, signal.SIGKILL)
+                os.killpg(leader, signal.SIGINT)
+                if self._process:
+                    self._process.wait()
+                while not sum_up():
+                    await anyio.sleep(0.02)
+        if self._process and not stop:
+            self._process.wait()
+        if stop or self.is_adopted or self.family.may_remain():
+            await to_thread.run_sync(self.family.end, self.mark.__eq__, leader, own_tree)
+        if self._process:
+            self._process.wait()
+            self.family.wrappers.discard(self._process.pid)
+            os.close(self._pipe)

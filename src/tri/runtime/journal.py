@@ -1,0 +1,112 @@
+"""The journal: a version line, then one event a line, appended before the act that it records."""
+
+import os
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any, get_args
+
+from pydantic import TypeAdapter
+from pydantic_core import from_json, to_json
+
+from tri.core import events as e
+from tri.core import reduce
+from tri.core.state import State
+from tri.core.values import Ending
+from tri.errors import Refusal
+from tri.runs import layout, lock
+
+VERSION = 1
+DIED = Ending("FATAL", "dispatcher_died")
+_EVENTS = {kind.__name__: kind for kind in get_args(e.Event)}
+
+
+class Journal:
+    def __init__(self, run: Path, sound_length: int = 0) -> None:
+        """Cuts off whatever follows the lines that were read, which can only be the torn end of a write."""
+        self._descriptor = os.open(run / layout.JOURNAL, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+        os.ftruncate(self._descriptor, sound_length)
+        self._header = b"" if sound_length else b'{"tri_journal":%d}\n' % VERSION
+        self.unsynced = False
+
+    def append(self, event: e.Event, at: float) -> None:
+        entry = {"at": round(at, 3), "event": type(event).__name__, "data": event}
+        data, self._header = self._header + to_json(entry, exclude_none=True) + b"\n", b""
+        self.unsynced = True
+        while data:
+            data = data[os.write(self._descriptor, data) :]
+
+    def sync(self) -> None:
+        self.unsynced = False
+        os.fsync(self._descriptor)
+
+    def close(self) -> None:
+        os.close(self._descriptor)
+
+
+class Replay:
+    """A run's state as far as its journal has been read. `read` again to follow a live run."""
+
+    def __init__(self, run: Path) -> None:
+        self.run, self.offset, self._line = run, 0, 0
+        self._state: State | None = None
+
+    @property
+    def state(self) -> State:
+        if self._state is None:
+            raise Refusal(f"run {self.run.name} was cut off before it began, so nothing ran; dispatch it afresh")
+        return self._state
+
+    @property
+    def has_begun(self) -> bool:
+        return self._state is not None
+
+    def read(self) -> Iterator[tuple[float, e.Event]]:
+        """Yields each new event, once it has been applied."""
+        with open(self.run / layout.JOURNAL, "rb") as file:
+            file.seek(self.offset)
+            for line in file:
+                if not line.endswith(b"\n") or b"\0" in line:  # a power cut can leave blocks of zeros
+                    return
+                self._line += 1
+                timed = self._apply(line)
+                self.offset += len(line)
+                if timed:
+                    yield timed
+
+    def to_end(self) -> "Replay":
+        for _ in self.read():
+            pass
+        return self
+
+    def _apply(self, line: bytes) -> tuple[float, e.Event] | None:
+        path = self.run / layout.JOURNAL
+        try:
+            entry = from_json(line)
+            if self._line == 1:
+                if entry["tri_journal"] > VERSION:
+                    raise Refusal(f"{path} was written by a newer tri; upgrade tri to open it")
+                return None
+            at, event = entry["at"], _adapter(entry["event"]).validate_python(entry["data"])
+            if self._state is None:
+                self._state = reduce.begin(event, at)
+            else:
+                reduce.apply(self._state, event, at)
+        except (ValueError, LookupError, TypeError, AttributeError):
+            raise Refusal(
+                f"{path}:{self._line}: this line is damaged; delete it and those after it, and git will supply what landed"
+            ) from None
+        return at, event
+
+
+@cache
+def _adapter(name: str) -> TypeAdapter[Any]:
+    return TypeAdapter(_EVENTS[name])
+
+
+def read_state(run: Path) -> State:
+    """For those who only look: a run whose dispatcher has vanished is shown as such."""
+    was_live = lock.is_live(run)  # first, as the run may end while it is read
+    state = Replay(run).to_end().state
+    state.ending = state.ending or (None if was_live or lock.is_live(run) else DIED)
+    return state

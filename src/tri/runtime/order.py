@@ -1,0 +1,99 @@
+"""The seam between the dispatcher and whatever runs an attempt: this machine, or a cluster."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import anyio
+
+from tri.core.state import State
+from tri.core.task import Task
+from tri.core.values import NO_USAGE, Failure, Outcome, Progress, Usage, Work
+from tri.specs.model import TaskSpec
+from tri.text import clip
+
+DEPENDENCY_MESSAGE = 8 * 1024
+_CONTINUED_BY_COMMANDS = ("exit", "crashed", "timeout", "verify", "scope")
+
+
+@dataclass(frozen=True, slots=True)
+class Order:
+    """All that an attempt needs to know of the run's state."""
+
+    name: str  # of its files, and the mark on its processes
+    spec: TaskSpec
+    number: int
+    engine: str
+    model: str | None
+    slot: int
+    base: str
+    work: Work | None = None
+    thread: str | None = None
+    thread_usage: Usage = NO_USAGE
+    allowance: float | None = None
+    needs: tuple[tuple[str, str], ...] = ()  # each dependency's id and final message
+    notes: tuple[str, ...] = ()  # from `tri steer`, oldest first
+    notes_heard: int = 0  # by this thread
+    feedback: Failure | None = None
+    last_failure: Failure | None = None
+    adopted: Progress | None = None  # how far it had come, if an earlier dispatcher began it
+
+
+class Control:
+    """The line between the dispatcher and one attempt, or one run of the gate."""
+
+    def __init__(self, report: Callable[[Progress], None] = lambda progress: None) -> None:
+        self.report = report
+        self.interruption: Failure | None = None
+        self._scope: anyio.CancelScope | None = None
+
+    def interrupt(self, reason: Failure) -> None:
+        self.interruption = reason
+        if self._scope:
+            self._scope.cancel()
+
+    def interruptible(self) -> anyio.CancelScope:
+        """A scope that is cancelled by an interruption, whether that came before or comes during it."""
+        self._scope = anyio.CancelScope()
+        if self.interruption:
+            self._scope.cancel()
+        return self._scope
+
+
+class Runner(Protocol):
+    async def run(self, order: Order, control: Control) -> Outcome | None:
+        """Returns when none of the attempt's processes is left, and its work is a commit in the user's repository.
+
+        None means that the run's stop caught it after the builder had finished: a resume adopts it at its checks.
+        """
+
+
+def attempt_name(task: Task, number: int) -> str:
+    return f"{task.file_name}.{number}"
+
+
+def order_for(state: State, task: Task, *, adopt: bool = False) -> Order:
+    attempt, spec = task.attempt, task.spec
+    own_engine = attempt.engine == (spec.engine or state.config.settings.engine)  # a fallback knows other models
+    # A command starts again from the top, so it sees its own leftovers only on a retry that its spec asked for.
+    retried = task.retries > task.retries_forgiven and task.failure and task.failure.kind in _CONTINUED_BY_COMMANDS
+    needs = [state.tasks[need] for need in spec.depends_on if need in state.tasks] if spec.is_agent else []
+    return Order(
+        name=attempt_name(task, attempt.number),
+        spec=spec,
+        number=attempt.number,
+        engine=attempt.engine,
+        model=(spec.model if own_engine else None) or state.config.settings.for_engine(attempt.engine).model,
+        slot=attempt.slot,
+        base=attempt.base,
+        work=task.work if not spec.readonly and (spec.is_agent or retried) else None,
+        thread=task.thread,
+        thread_usage=task.thread_usage,
+        allowance=attempt.allowance,
+        needs=tuple((need.id, clip(need.message, DEPENDENCY_MESSAGE)) for need in needs),
+        notes=tuple(task.notes[: attempt.notes]),
+        notes_heard=task.notes_heard,
+        feedback=task.feedback,
+        last_failure=task.failure,
+        adopted=attempt.progress if adopt else None,
+    )

@@ -1,0 +1,85 @@
+"""What a builder is told."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from tri.core.values import Conflict
+from tri.runtime.order import Order
+
+_CHECKS_FAILED = {
+    "verify": "A check failed on your work. Fix the cause; do not weaken the check.",
+    "gate": "Your work failed the project's checks once merged with what others have landed. Their work is now in "
+    "your tree. Fix the cause; do not weaken the checks.",
+    "setup": "The project's setup failed.",
+}
+
+
+def compose(order: Order, plan: Path, gate: tuple[str, ...], conflict: Conflict | None, converses: bool) -> str:
+    """A conversation that goes on gets only what is new."""
+    if order.thread and converses:
+        parts = list(_news(order, conflict, order.notes[order.notes_heard :]))
+        parts = parts or [
+            "You were interrupted. Your files are as you left them. Carry on with the task, and finish it."
+        ]
+    elif order.spec.question:
+        parts = [order.spec.prompt, *_news(order, conflict, order.notes)]
+    else:
+        parts = [*_frame(order, plan, gate), *_earlier_attempt(order), *_news(order, conflict, order.notes)]
+    return "\n\n".join(parts) + "\n"
+
+
+def _frame(order: Order, plan: Path, gate: tuple[str, ...]) -> Iterator[str]:
+    spec = order.spec
+    yield f"You are carrying out one task, {spec.id}, of a larger plan. You work unattended: nobody can answer a question."
+    yield f"<task>\n{spec.prompt.strip()}\n</task>"
+    for need, message in order.needs:
+        if message:
+            yield f"This task builds on {need}, which ended with this message:\n<message>\n{message}\n</message>"
+    yield "Rules:\n" + "\n".join(f"- {rule}" for rule in _rules(order, plan, gate))
+
+
+def _rules(order: Order, plan: Path, gate: tuple[str, ...]) -> Iterator[str]:
+    spec = order.spec
+    if spec.skill:
+        yield f"Read the skill at {spec.skill} first, and follow it."
+    if spec.context:
+        yield "Read these for context: " + ", ".join(str(plan / name) for name in spec.context)
+    yield f"The plan's files are in {plan}. You may read them; do not edit them, or anything outside your working folder."
+    if spec.readonly:
+        yield "Change no file. Your final message is the deliverable."
+    else:
+        yield "Do this task only. Leave your changes in the working folder: they are committed for you."
+        yield "End with a short summary of what you did, for the tasks that build on yours."
+    if spec.files:
+        yield "Change only files that match: " + ", ".join(spec.files)
+    if checks := (*spec.verify, *(() if spec.readonly else gate)):
+        yield "Your work is accepted only if these pass: " + ", ".join(f"`{check}`" for check in checks)
+    yield "If the task cannot be done, make your last line `TRI: gave_up <why>`."
+    if not spec.readonly and not spec.files:
+        yield "If it needs no change, make your last line `TRI: nothing_to_change <why>`."
+
+
+def _earlier_attempt(order: Order) -> Iterator[str]:
+    if order.last_failure and not order.spec.readonly:
+        yield (
+            f"An earlier attempt at this task ended with `{order.last_failure.kind}`. "
+            "Whatever it did is in your working folder: look at it first, and carry on from there."
+        )
+
+
+def _news(order: Order, conflict: Conflict | None, notes: tuple[str, ...]) -> Iterator[str]:
+    if feedback := order.feedback:
+        lead = _CHECKS_FAILED.get(feedback.kind)
+        if lead:
+            yield f"{lead}\n<output>\n{feedback.evidence}\n</output>"
+        elif feedback.evidence and (feedback.kind != "conflict" or conflict):
+            yield feedback.evidence
+    if conflict:
+        yield (
+            "Other work has landed that conflicts with yours. Your tree now holds both, with conflicts in:\n"
+            + "".join(f"- {path}\n" for path in conflict.paths)
+            + "Edit those files so that both changes keep their intent and no conflict marker is left. "
+            "`HEAD` is the other work; there is no merge or rebase to continue."
+        )
+    for note in notes:
+        yield f"A message from whoever runs this task:\n<message>\n{note}\n</message>"

@@ -1,0 +1,71 @@
+"""Keeping a run's status files up to date, and telling `on_signal`."""
+
+import contextlib
+import os
+import subprocess
+import time
+from collections.abc import Mapping
+from pathlib import Path
+
+from tri.core.state import State
+from tri.runs import layout
+from tri.views.digest import digest
+from tri.views.signal import signal
+from tri.views.status import status
+from tri.views.summary import summary
+
+SUMMARY_SHARE = 0.02  # of the dispatcher's time: the summary grows with the run, so a large one is written less often
+
+
+class Publisher:
+    def __init__(self, run: Path, hook_env: Mapping[str, str] | None = None) -> None:
+        """`on_signal` runs only if it is given an environment."""
+        self.run, self._hook_env = run, hook_env
+        self._written: dict[str, str] = {}
+        self._summary_due, self._summarised = 0.0, -1.0
+        self._word = ""
+
+    def publish(self, state: State) -> None:
+        """The signal comes after the files that it points to."""
+        now = time.time()
+        if state.ending or (now >= self._summary_due and state.now != self._summarised):
+            layout.write(self.run, layout.SUMMARY, summary(state, now))
+            self._summarised, self._summary_due = state.now, now + (time.time() - now) / SUMMARY_SHARE
+        line = signal(state, now)
+        self._write(layout.DIGEST, digest(state, now))
+        self._write(layout.STATUS, status(state, now, layout.read(self.run, layout.DASHBOARD).strip()))
+        self._write(layout.SIGNAL, line + "\n")
+        if state.attention_count:
+            self._write(layout.ATTENTION, str(state.attention_count))
+        word, self._word = self._word, line.partition(" ")[0]
+        if word != self._word:
+            self._call_hook(state, line)
+
+    def publish_last(self, state: State) -> None:
+        """On a full disk no file can be replaced, but the signal can still be written over."""
+        try:
+            self.publish(state)
+        except OSError:
+            with contextlib.suppress(OSError), open(self.run / layout.SIGNAL, "r+") as file:
+                file.write(signal(state, time.time()) + "\n")
+                file.truncate()
+
+    def _write(self, name: str, text: str) -> None:
+        if self._written.get(name) != text:
+            layout.write(self.run, name, text)
+            self._written[name] = text
+
+    def _call_hook(self, state: State, line: str) -> None:
+        """It is not waited for, and may outlive the run: a slow notifier must not hold up work."""
+        if (command := state.config.settings.on_signal) and self._hook_env is not None:
+            env = {**self._hook_env, "TRI_SIGNAL": line, "TRI_RUN": state.run_id, "TRI_RUN_DIR": str(self.run)}
+            with open(self.run / "on-signal.log", "ab") as log:
+                subprocess.run(
+                    ["/bin/sh", "-c", '/bin/sh -c "$0" &', command],
+                    cwd=state.origin.root if os.path.isdir(state.origin.root) else self.run,
+                    env=env,
+                    stdin=subprocess.DEVNULL,
+                    stdout=log,
+                    stderr=log,
+                    start_new_session=True,
+                )

@@ -1,0 +1,26 @@
+"""One timer for everything that is watched, which is far cheaper than a timer a builder."""
+
+import time
+from collections.abc import Callable
+
+INTERVAL = 0.2
+LONGEST_BEAT = 3.0  # a longer gap means that the machine was asleep, or tri was suspended
+
+
+class Pulse:
+    def __init__(self) -> None:
+        self.watchers: dict[Callable[[], None], None] = {}
+        self._awake, self._last = 0.0, time.time()
+
+    def awake(self) -> float:
+        """Seconds, for timeouts. It stands still while the machine sleeps."""
+        gap = time.time() - self._last
+        return self._awake + (gap if 0 < gap < LONGEST_BEAT else 0)
+
+    def beat(self) -> float:
+        """Call every watcher. Returns how long the machine slept since the last beat."""
+        now = time.time()
+        gap, self._awake, self._last = now - self._last, self.awake(), now
+        for watcher in list(self.watchers):
+            watcher()
+        return gap if gap >= LONGEST_BEAT else 0

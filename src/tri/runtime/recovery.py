@@ -1,0 +1,57 @@
+"""Squaring a journal with git and with the machine, before a run goes on and after it ends."""
+
+import contextlib
+
+from tri.core.events import Landed
+from tri.core.task import Status
+from tri.errors import Refusal
+from tri.runs import layout
+from tri.runtime.run import Run
+from tri.workspace import branches, history, keepsakes
+from tri.workspace.git import GitError
+from tri.workspace.slot import remove_worktrees
+
+
+def reconcile(run: Run) -> None:
+    """The branch moves before the journal says so, so git has the last word on what landed."""
+    state, repo = run.state, run.repo
+    if (run.folder / layout.BUNDLE).exists():
+        with contextlib.suppress(GitError):  # what matters is whether the commits are here, which is asked next
+            keepsakes.read_bundle(repo, run.folder / layout.BUNDLE)
+    needed = {state.tip, *(work.commit for task in state.tasks.values() if (work := keepsakes.unlanded(task)))}
+    if " missing" in repo.git("cat-file", "--batch-check", stdin="\n".join(needed)):
+        raise Refusal(
+            f"{repo.root} lacks commits of run {state.run_id}, which grew from {state.base[:12]}; fetch that commit "
+            "(`git fetch --unshallow`), name the right repository with --cwd, or start afresh with --force"
+        )
+    ref = f"refs/heads/{state.branch}"
+    found = repo.resolve(ref)
+    ahead = found or repo.resolve(state.origin.target)  # a run that was applied has no branch
+    if ahead and ahead != state.tip and repo.is_ancestor(state.tip, ahead):
+        commits = history.log(repo, "--first-parent", ahead, f"^{state.tip}")
+        by_task = {task: commit.sha for commit in commits if (task := commit.task_of(state.run_id)) in state.tasks}
+        by_task = {
+            task: sha for task, sha in by_task.items() if task and state.tasks[task].status is not Status.SUCCESS
+        }
+        if found or by_task:
+            run.record(Landed(by_task, found or list(by_task.values())[-1]))
+    if found != state.tip:
+        if found and branches.checkout_of(repo, ref):
+            raise Refusal(f"{state.branch} is checked out and has been rewritten; switch to another branch first")
+        stray = {f"{keepsakes.prefix(state.run_id)}stray-{found[:8]}": found} if found else {}
+        repo.set_refs({ref: state.tip} | stray)
+
+
+def tidy(run: Run) -> None:
+    """Keep what a resume or `tri apply` needs, and nothing else."""
+    state, repo = run.state, run.repo
+    pool, ref = repo.pool(state.run_id), f"refs/heads/{state.branch}"
+    kept = keepsakes.keep(repo, state)
+    keepsakes.write_bundle(
+        repo, state, [*kept, *([ref] if state.has_unapplied_commits else [])], run.folder / layout.BUNDLE
+    )
+    held = {run.site.slot(number).path for number in state.slots}
+    for place in [path for path in pool.glob("*") if path not in held] if held else [pool]:
+        remove_worktrees(repo, place)
+    if not state.has_unapplied_commits and not branches.checkout_of(repo, ref):
+        repo.git.run("update-ref", "-d", ref, state.tip, ok=None)  # unless someone has committed there

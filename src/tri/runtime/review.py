@@ -1,0 +1,87 @@
+"""Judging what a builder left, before any command is spent on it. Its own word can fail a task, but never pass one."""
+
+import re
+
+from tri.core.values import Conflict, Failure
+from tri.engines.base import Transcript
+from tri.runtime.site import Site
+from tri.runtime.trees import Changes
+from tri.specs.model import TaskSpec
+from tri.text import one_line, some
+from tri.workspace.merge import why_unresolved
+
+_LAST_LINE = re.compile(r"[\s*_`>#-]*TRI:[\s*_`]*(gave_up|nothing_to_change)\b[\s*_`:-]*(.*?)[\s*_`]*")
+_SHORTEST_LEAK = 12  # a shorter secret, such as a development password, is also an ordinary word in code
+
+
+def declared(message: str, word: str) -> str | None:
+    """The reason that follows `TRI: <word>` on a message's last line."""
+    match = _LAST_LINE.fullmatch(message.rstrip("`\r\n ").rpartition("\n")[2][:500])
+    return one_line(match[2]) if match and match[1] == word else None
+
+
+def review(spec: TaskSpec, transcript: Transcript, changes: Changes) -> Failure | None:
+    denied = f" (denied: {one_line(transcript.denied[0], 80)})" if transcript.denied else ""
+    if spec.is_agent and not spec.question and (why := declared(transcript.message, "gave_up")) is not None:
+        return Failure("gave_up", why + denied)
+    if spec.readonly:
+        return _review_answer(spec, transcript, changes)
+    if spec.files and (outside := _outside(spec.files, changes)):
+        evidence = (
+            f"You may change only files that match: {', '.join(spec.files)}\nUndo your changes to: {some(outside, 50)}"
+        )
+        return Failure("scope", one_line(f"changed {some(outside, 3)}, outside its files"), evidence)
+    if changes.paths or not spec.is_agent:
+        return None
+    if declared(transcript.message, "nothing_to_change") is not None and not spec.files and not denied:
+        return None
+    evidence = "You left no change that can be committed (ignored files and the plan's own files do not count), so the task is not done. Do it now."
+    if denied:
+        evidence += f"\nThese were denied, so find another way: {some(map(one_line, transcript.denied))}"
+    return Failure("no_changes", f"the builder changed nothing{denied}", evidence)
+
+
+def _review_answer(spec: TaskSpec, transcript: Transcript, changes: Changes) -> Failure | None:
+    may_add = spec.question is not None and spec.question.access == "measure"
+    if changed := [path for path, how in changes.paths.items() if not (may_add and how == "A")]:
+        evidence = f"This task is read-only, but you changed {some(changed, 50)}. Answer again, and leave every file as it was."
+        return Failure(
+            "readonly" if spec.question else "scope", one_line(f"read-only, but changed {some(changed, 3)}"), evidence
+        )
+    if spec.is_agent and not transcript.message.strip():
+        return Failure("no_changes", "the answer is empty", "Your final message is the deliverable, and it was empty.")
+    return None
+
+
+def _outside(patterns: tuple[str, ...], changes: Changes) -> list[str]:
+    from pathspec import GitIgnoreSpec
+
+    allowed = GitIgnoreSpec.from_lines(re.sub(r"^\./", "/", pattern) for pattern in patterns)
+    return [path for path in changes.paths if not allowed.match_file(path)]
+
+
+def review_resolution(site: Site, conflict: Conflict, commit: str) -> Failure | None:
+    assert site.repo is not None
+    why = why_unresolved(site.repo, conflict, commit)
+    return Failure("conflict", one_line(why), f"The conflict is not resolved: {why}.") if why else None
+
+
+def review_secrets(site: Site, changes: Changes) -> Failure | None:
+    """A secret that the repository did not already have must not land, under whatever name."""
+    secrets = [secret for secret in site.secrets.values if len(secret) >= _SHORTEST_LEAK and "\n" not in secret]
+    if not (secrets and changes.work and site.repo):
+        return None
+    git, work = site.repo.git, changes.work
+    patch = git("diff-tree", "-r", "-p", "-U0", "--text", "--no-textconv", "--diff-filter=d", work.base, work.commit)
+    for secret in (secret for secret in secrets if secret in patch):
+        before, after = (
+            git.run("grep", "-lF", "-f", "-", side, stdin=secret, ok=(0, 1)).stdout for side in (work.base, work.commit)
+        )
+        if after and not before:
+            files = some(line.partition(":")[2] for line in after.decode(errors="replace").splitlines())
+            return Failure(
+                "scope",
+                one_line(f"put a secret in {files}"),
+                f"A secret from the environment or from an ignored file is in {files}. Remove it.",
+            )
+    return None

@@ -1,0 +1,65 @@
+"""A run that this process may change: every change is journalled, applied, and shown."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from tri.core import events as e
+from tri.core import reduce
+from tri.core.state import State
+from tri.core.values import Config, Origin
+from tri.runs import layout
+from tri.runtime.journal import Journal, Replay
+from tri.runtime.site import Site
+from tri.workspace.repo import Repo
+
+Observer = Callable[[State, e.Event], None]
+
+
+def site_for(folder: Path, config: Config, origin: Origin, repo: Repo | None) -> Site:
+    settings = config.settings.model_copy(update={"gate": config.gate})
+    return Site(folder.name, settings, Path(origin.root), repo, folder / layout.ATTEMPTS, Path(origin.folder))
+
+
+class Run:
+    """The caller holds the task folder's lock."""
+
+    def __init__(self, folder: Path, state: State, journal: Journal, site: Site) -> None:
+        self.folder, self.state, self.journal, self.site = folder, state, journal, site
+        self.observers: list[Observer] = []
+        self.broken: OSError | None = None  # why the journal can no longer be written
+        self._protect_plan()
+
+    @classmethod
+    def create(cls, folder: Path, started: e.RunStarted, repo: Repo | None) -> "Run":
+        now, site, journal = time.time(), site_for(folder, started.config, started.origin, repo), Journal(folder)
+        journal.append(site.secrets.for_journal(started), now)
+        return cls(folder, reduce.begin(started, now), journal, site)
+
+    @classmethod
+    def reopen(cls, replay: Replay, config: Config, origin: Origin, repo: Repo | None) -> "Run":
+        return cls(
+            replay.run, replay.state, Journal(replay.run, replay.offset), site_for(replay.run, config, origin, repo)
+        )
+
+    @property
+    def repo(self) -> Repo:
+        assert self.site.repo is not None
+        return self.site.repo
+
+    def record(self, event: e.Event) -> None:
+        """Once a write has failed no other is tried, so that the journal stays a true beginning of the run."""
+        now = time.time()
+        if self.broken is None:
+            try:
+                self.journal.append(self.site.secrets.for_journal(event), now)
+            except OSError as error:
+                self.broken = error
+        reduce.apply(self.state, event, now)
+        if isinstance(event, e.PlanChanged):
+            self.site.protect(spec.file for spec in event.tasks if spec.file)
+        for observer in self.observers:
+            observer(self.state, event)
+
+    def _protect_plan(self) -> None:
+        self.site.protect(["tri.yaml", *(task.spec.file for task in self.state.tasks.values() if task.spec.file)])

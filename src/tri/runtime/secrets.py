@@ -1,0 +1,101 @@
+"""Knowing the secrets that a run can see, and keeping them out of what it stores."""
+
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from tri.core import events as e
+from tri.core.values import Failure
+
+MASK = "[redacted]"
+SHORTEST = 8  # anything shorter is too likely to be an ordinary word
+_CHUNK = 1 << 20
+_SECRET_NAME = re.compile(
+    r"SECRET|TOKEN(?!S|IZ)|PASSW|PASSPHRASE|CREDENTIAL|WEBHOOK|(KEY|_PASS|_PWD|_PAT|AUTH|DSN)$", re.I
+)
+_ASSIGNMENT = re.compile(
+    r"""\s*(?:export\s+)?["']?([^\s"'=]{1,200}?)["']?\s*(?:=|:\s)\s*(?:"([^"]+)"|'([^']+)'|([^\s=]\S*))"""
+)
+_URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/@\s]+)@")
+
+
+class Secrets:
+    def __init__(self, variables: Iterable[tuple[str, str]], files: Iterable[Path] = ()) -> None:
+        found = [secret for name, value in variables for secret in _in_variable(name, value)]
+        found += [secret for file in files for secret in _in_file(file)]
+        self.values = sorted({secret for secret in found if len(secret) >= SHORTEST}, key=len, reverse=True)
+        spellings = [form for secret in self.values for form in (secret, json.dumps(secret)[1:-1])]
+        self._spellings = list(dict.fromkeys(spellings))
+
+    def redact(self, text: str) -> str:
+        for secret in self._spellings:
+            text = text.replace(secret, MASK)
+            if text.endswith("..") and (start := text.rfind(secret[:6])) >= 0 and secret.startswith(text[start:-2]):
+                text = text[:start] + MASK  # it was clipped part of the way through
+        return text
+
+    def redact_failure(self, failure: Failure) -> Failure:
+        return replace(failure, detail=self.redact(failure.detail), evidence=self.redact(failure.evidence))
+
+    def redact_file(self, path: Path) -> None:
+        """Overwrites in place and to the same length, so whoever follows the file keeps their position."""
+        if not self.values or not os.path.exists(path) or not (size := os.path.getsize(path)):
+            return
+        needles = list(map(os.fsencode, self._spellings))
+        with open(path, "r+b", buffering=0) as file:
+            for offset in range(0, size, _CHUNK):
+                masked = window = os.pread(file.fileno(), _CHUNK + max(map(len, needles)), offset)
+                for needle in needles:
+                    masked = masked.replace(needle, b"*" * len(needle))
+                if masked != window:
+                    os.pwrite(file.fileno(), masked, offset)
+
+    def for_journal(self, event: e.Event) -> e.Event:
+        """Users' own text reaches builders as it was typed, but is stored without secrets."""
+        if isinstance(event, e.RunStarted | e.RunResumed):
+            settings = event.config.settings
+            engines = {name: engine.model_copy(update={"env": {}}) for name, engine in settings.engines.items()}
+            config = replace(event.config, settings=settings.model_copy(update={"engines": engines}))
+            return replace(
+                event, config=config, origin=replace(event.origin, arguments=self._within(event.origin.arguments))
+            )
+        if isinstance(event, e.PlanChanged) and self.values:
+            texts = ("title", "prompt", "run", "verify")
+            specs = (replace(spec, **{key: self._within(getattr(spec, key)) for key in texts}) for spec in event.tasks)
+            return replace(event, tasks=tuple(specs))
+        if isinstance(event, e.Recorded):
+            return replace(event, value=self._within(event.value))
+        return replace(event, text=self.redact(event.text)) if isinstance(event, e.Steered | e.Noted) else event
+
+    def _within(self, value: Any) -> Any:
+        if isinstance(value, Mapping):
+            return {key: self._within(inner) for key, inner in value.items()}
+        if isinstance(value, list | tuple):
+            return type(value)(map(self._within, value))
+        return self.redact(value) if isinstance(value, str) else value
+
+
+def _in_variable(name: str, value: str) -> Iterator[str]:
+    yield from _URL_PASSWORD.findall(value)
+    if _SECRET_NAME.search(name) and not (value.startswith("/") and os.path.exists(value)):
+        yield value
+        yield from (line for line in value.splitlines() if len(line) >= 2 * SHORTEST)
+
+
+def _in_file(path: Path) -> Iterator[str]:
+    """A copied file is ignored for a reason, so in it any value counts that is not a plain word or address."""
+    if path.stat().st_size > 64 * 1024:  # data, not credentials
+        return
+    lines = path.read_text(errors="replace").splitlines()
+    for line in lines:
+        if assignment := _ASSIGNMENT.match(line):
+            name, value = assignment[1], assignment[2] or assignment[3] or assignment[4]
+            yield from _in_variable(name, value)
+            if "://" not in value and not value.isalpha():
+                yield value
+        elif re.fullmatch(r"[\w+/=.-]{16,}", line.strip()) or len(lines) == 1:
+            yield line.strip()

@@ -1,0 +1,53 @@
+"""Runs only if a dispatcher dies: says so in the signal, then stops the builders that nobody adopts."""
+
+import os
+import sys
+import time
+
+from tri.runs import layout, poll
+
+
+def main(logs: str, settling: int) -> None:
+    """Until it closes `settling`, no new dispatcher writes a status file, so this cannot overwrite newer news."""
+    run = os.path.realpath(os.path.join(logs, layout.LATEST))
+    journal = os.path.join(run, layout.JOURNAL)
+    if not poll.is_over(layout.read(run, layout.SIGNAL)) and not _has_ended(journal):
+        layout.write(run, layout.DIGEST, "the dispatcher died\nnext: tri status\n")
+        layout.write(run, layout.SIGNAL, poll.DIED + "\n")  # before the slow imports
+
+    from pathlib import Path
+
+    from tri.runs.claim import say
+    from tri.runtime.environment import Environments
+    from tri.runtime.journal import DIED, Replay
+    from tri.runtime.orphans import has_live_jobs, stop_orphans
+    from tri.runtime.publisher import Publisher
+
+    replay = Replay(Path(run))
+    if not (os.path.exists(journal) and replay.to_end().has_begun):
+        return say(run, poll.DIED, "the dispatcher died in preflight, so nothing ran\nnext: dispatch again")
+    state, size = replay.state, os.path.getsize(journal)
+    state.ending = state.ending or DIED
+    Publisher(Path(run), Environments(state.config.settings).for_checks).publish_last(state)
+    os.close(settling)
+
+    deadline = time.monotonic() + state.config.settings.orphan_timeout
+    while has_live_jobs(Path(run)) and time.monotonic() < deadline and _size(journal) == size:
+        time.sleep(0.5)
+    return stop_orphans(Path(run), unless=lambda: _size(journal) > size)
+
+
+def _size(journal: str) -> int:
+    return os.path.getsize(journal) if os.path.exists(journal) else 0
+
+
+def _has_ended(journal: str) -> bool:
+    if not (size := _size(journal)):
+        return False
+    with open(journal, "rb") as file:
+        file.seek(max(0, size - 4096))
+        return b'"event":"RunEnded"' in file.read().rstrip().rpartition(b"\n")[2]
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], int(sys.argv[2]))

@@ -1,0 +1,46 @@
+"""Telling what changed in a plain folder, for runs in place and for signs of life."""
+
+import contextlib
+import hashlib
+import os
+import stat
+from collections.abc import Iterator
+from pathlib import Path
+
+from tri.runs.layout import LOGS
+from tri.workspace.git import Git
+
+LARGEST_HASHED = 4 << 20
+
+
+def fingerprints(root: Path, in_git: bool) -> dict[str, str]:
+    """By path, something that changes with the file. In a repository, ignored files do not count."""
+    names = Git(root).fields("ls-files", "-z", "--cached", "--others", "--exclude-standard") if in_git else _files(root)
+    found = {}
+    for name in names:
+        with contextlib.suppress(OSError):
+            found[name] = _fingerprint(root / name)
+    return found
+
+
+def changed_since(root: Path, moment: float) -> float | None:
+    """When some file changed after that moment, if any did."""
+    for name in _files(root):
+        with contextlib.suppress(OSError):
+            if (changed := os.lstat(root / name).st_ctime) > moment:
+                return changed
+    return None
+
+
+def _files(root: Path) -> Iterator[str]:
+    for folder, subfolders, names in os.walk(root):
+        subfolders[:] = [name for name in subfolders if name not in (".git", LOGS)]
+        place = os.path.relpath(folder, root)
+        yield from (name if place == "." else f"{place}/{name}" for name in names)
+
+
+def _fingerprint(path: Path) -> str:
+    about = path.lstat()
+    if stat.S_ISREG(about.st_mode) and about.st_size <= LARGEST_HASHED:
+        return f"{about.st_mode} {hashlib.blake2b(path.read_bytes(), digest_size=12).hexdigest()}"
+    return f"{about.st_size} {about.st_mtime_ns}"

@@ -1,0 +1,75 @@
+"""The one door to git."""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+from tri.errors import Refusal
+
+# Inherited from a hook or an alias, these would point git, and a builder's git, at the wrong repository.
+_LOCATING = {
+    "GIT_DIR", "GIT_WORK_TREE", "GIT_IMPLICIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_PREFIX",
+    "GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_QUARANTINE_PATH", "GIT_NAMESPACE", "GIT_CONFIG",
+    "GIT_GRAFT_FILE", "GIT_SHALLOW_FILE", "GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE",
+    "GIT_LITERAL_PATHSPECS", "GIT_GLOB_PATHSPECS", "GIT_NOGLOB_PATHSPECS", "GIT_ICASE_PATHSPECS",
+}  # fmt: skip
+_CONFIG = (
+    "core.hooksPath=/dev/null", "core.fsmonitor=false", "core.safecrlf=false", "gc.auto=0", "maintenance.auto=false",
+    "submodule.recurse=false", "log.showSignature=false", "color.ui=false",
+)  # fmt: skip
+
+
+class GitError(Exception):
+    pass
+
+
+def without_git_location(env: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in env.items() if name not in _LOCATING}
+
+
+@cache
+def _program() -> str:
+    if found := shutil.which("git"):
+        return found
+    raise Refusal("git is not installed; install git 2.38 or later, or use --in-place")
+
+
+@dataclass(frozen=True)
+class Git:
+    folder: Path
+    options: tuple[str, ...] = ()
+    env: Mapping[str, str] = field(default_factory=lambda: without_git_location(os.environ))
+
+    def run(
+        self, *args: str, stdin: str = "", ok: tuple[int, ...] | None = (0,), env: Mapping[str, str] | None = None
+    ) -> subprocess.CompletedProcess[bytes]:
+        config = [word for setting in _CONFIG for word in ("-c", setting)]
+        done = subprocess.run(
+            [_program(), "-C", self.folder, "--no-optional-locks", *config, *self.options, *args],
+            input=os.fsencode(stdin),
+            capture_output=True,
+            env={**self.env, "GIT_TERMINAL_PROMPT": "0", **(env or {})},
+            start_new_session=True,  # Ctrl-C, or a kill of tri's group, must not cut a checkout in half
+            close_fds=False,  # so it holds the lock that makes the next dispatcher wait for it
+        )
+        if ok is not None and done.returncode not in ok:
+            raise GitError(f"git {args[0]}: {done.stderr.decode(errors='replace').strip()}")
+        return done
+
+    def __call__(self, *args: str, stdin: str = "", env: Mapping[str, str] | None = None) -> str:
+        return os.fsdecode(self.run(*args, stdin=stdin, env=env).stdout).removesuffix("\n")
+
+    def succeeds(self, *args: str) -> bool:
+        return self.run(*args, ok=None).returncode == 0
+
+    def fields(self, *args: str, ok: tuple[int, ...] = (0,)) -> list[str]:
+        """The output of a command that was given `-z`."""
+        return os.fsdecode(self.run(*args, ok=ok).stdout).split("\0")[:-1]
+
+
+def literal(path: str) -> str:
+    return f":(literal){path}"
