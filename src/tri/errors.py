@@ -1,5 +1,13 @@
-"""The one error that reaches a user as a message."""
+"""The errors that reach a user as a message, which names the cause and what to do."""
 
 
 class Refusal(Exception):
-    """tri will not do what was asked. The message names the cause and what to do; the exit code is 2."""
+    """tri will not do what was asked."""
+
+    exit_code = 2
+
+
+class Obstacle(Refusal):
+    """tri tried, could not, and changed nothing."""
+
+    exit_code = 1

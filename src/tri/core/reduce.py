@@ -48,7 +48,7 @@ def apply(state: State, event: e.Event, at: float) -> None:
             if event.failure is None:
                 state.green.add(event.commit)
         case e.Applied():
-            state.applied = event.tip
+            state.applied, state.applied_to = event.tip, event.target
         case e.PlanChanged():
             _change_plan(state, event)
         case e.EnginePaused() | e.EngineThrottled() | e.EngineRetired():
@@ -152,6 +152,8 @@ def _succeed(state: State, task: Task) -> None:
     if task.spec.question is None:
         state.finished[task.spec.is_agent, Status.SUCCESS] += 1
     state.settle(task, Status.SUCCESS)
+    if task.note:
+        state.unchanged[task.id] = task
 
 
 def _reopen(state: State, task: Task) -> None:
@@ -163,6 +165,7 @@ def _reopen(state: State, task: Task) -> None:
 
 
 def _change_plan(state: State, event: e.PlanChanged) -> None:
+    state.handovers |= event.earlier
     for task_id in event.dropped:
         state.set_status(state.tasks[task_id], Status.SKIPPED)
         del state.tasks[task_id], state.by_status[Status.SKIPPED][task_id]

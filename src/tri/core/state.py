@@ -54,6 +54,9 @@ class State:
     gating: bool = False
     green: set[str] = field(default_factory=set)  # commits that passed the gate
     applied: str = ""  # the tip that was last delivered
+    applied_to: str = ""
+    handovers: dict[str, str] = field(default_factory=dict)  # final messages of tasks that earlier runs landed
+    unchanged: dict[str, Task] = field(default_factory=dict)  # accepted with nothing to change
     warnings: list[str] = field(default_factory=list)
     records: dict[str, Any] = field(default_factory=dict)
     stopping: Ending | None = None
@@ -97,6 +100,7 @@ class State:
         task.status = status
         task.ticket += 1
         self.delayed.pop(task.id, None)
+        self.unchanged.pop(task.id, None)
         self.attention.pop(("failed", task.id), None)
         self.attention.pop(("approval_needed", task.id), None)
         if status in (*SETTLED, Status.FAILED, Status.BLOCKED):

@@ -80,6 +80,10 @@ class Task:
         """Unique in the run, and safe in a path or a ref."""
         return f"{self.index}-{re.sub(r'[^A-Za-z0-9_-]+', '_', self.id)[:40]}"
 
+    def attempt_name(self, number: int) -> str:
+        """Of an attempt's files, and the mark on its processes."""
+        return f"{self.file_name}.{number}"
+
     @property
     def attempt(self) -> Attempt:
         return self.attempts[-1]

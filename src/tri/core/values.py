@@ -132,6 +132,7 @@ class Origin:
     folder: str
     root: str  # the checkout, or the folder of a run in place
     target: str = "HEAD"  # the ref that the run started on
+    typed: str = ""  # the source as the user gave it, for the commands that tri suggests
     format: str = "native"
     only: tuple[str, ...] = ()
     protocol: str = ""  # the command that drives the run, if it is not `dispatch`

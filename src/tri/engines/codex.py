@@ -116,7 +116,7 @@ class CodexTranscript(EventTranscript):
     def _item(self, item: Json, started: bool) -> str:
         match item["type"]:
             case "agent_message":
-                self.message = item["text"]
+                self.message = str(item["text"])
                 return self.message
             case "command_execution" if started:
                 self.commands.add(item["id"])
@@ -156,7 +156,7 @@ class CodexTranscript(EventTranscript):
             )  # ever more rarely, should there be none
             days = sorted((_home(env) / "sessions").glob("*/*/*"), reverse=True)
             found = next((file for day in days for file in day.glob(f"rollout-*-{self.thread}.jsonl")), None)
-            self.rollout = found and Tail(found)
+            self.rollout = Tail(found) if found else None
         if not (self.rollout and self.rollout.behind()):
             return False
         for line in self.rollout.lines():

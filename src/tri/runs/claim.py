@@ -6,7 +6,7 @@ import sys
 import time
 
 from tri.errors import Refusal
-from tri.runs import layout
+from tri.runs import layout, poll
 from tri.runs.lock import FolderLock, acquire
 from tri.text import one_line
 
@@ -16,14 +16,14 @@ WATCHDOG = 'read ok || exec "$0" -P -m tri.runtime.watchdog "$@"'
 
 
 class Claim:
-    """Takes the folder's lock and moves `latest` at once, so that nobody reads the last batch's signal as this one's."""
+    """Takes the folder's lock and moves `latest` at once, so nobody reads the last batch's signal as this one's."""
 
-    early: "Claim | None" = None  # made before the command line's slow imports
+    current: "Claim | None" = None  # a process has at most one, which the command line releases however it ends
 
     @classmethod
     def of(cls, path: str | os.PathLike[str]) -> "Claim":
-        claim, cls.early = cls.early, None
-        return claim if claim and claim.logs == layout.logs_of(path) else cls(path)
+        cls.current = cls.current or cls(path)
+        return cls.current
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         if not os.path.exists(path):
@@ -60,10 +60,14 @@ class Claim:
         say(run, "RUNNING 0/0 0% active=0", "in preflight\nnext: tri wait")
         self.move_to(run)
 
+    def cover(self, run: str) -> None:
+        """Let pollers of `run` see a live dispatcher, as well as those who found this claim's own folder."""
+        self._lock.announce(os.path.basename(run), self.run_id)
+
     def move_to(self, run: str) -> None:
         """Make `run` the latest, and drop the folders of dispatches that never became a run."""
+        self.cover(run)
         self.run = run
-        self._lock.announce(self.run_id)
         layout.link(self.run_id, os.path.join(self.logs, layout.LATEST))
         for name in set(os.listdir(self.logs)) - {self.run_id, *layout.run_ids(self.logs)}:
             if name[0].isdigit():
@@ -90,6 +94,7 @@ class Claim:
 
     def release(self, why: str = "the dispatch was refused") -> None:
         """Let go of the folder. If no run was started, its signal says so and its digest says why."""
+        Claim.current = None
         with contextlib.suppress(OSError):
             if not self.started:
                 reasons = [one_line(line, 110) for line in why.splitlines()[:3]]
@@ -99,7 +104,8 @@ class Claim:
                     "\n".join([*reasons, "next: fix that, and dispatch again"]),
                 )
         with contextlib.suppress(OSError):
-            os.write(self._lifeline, b"\n")
+            if poll.is_over(layout.read(self.run, layout.SIGNAL)):  # else the watchdog must speak
+                os.write(self._lifeline, b"\n")
         os.close(self._lifeline)
         os.close(self._settling)
         self._lock.release()

@@ -34,7 +34,7 @@ def is_held(path: str | os.PathLike[str]) -> bool:
 def is_live(run: str | os.PathLike[str]) -> bool:
     """Whether a dispatcher is at work on this run."""
     logs, run_id = os.path.split(run)
-    return layout.read(logs, LOCK).split()[1:2] == [run_id] and is_held(os.path.join(logs, LOCK))
+    return run_id in layout.read(logs, LOCK).split()[1:] and is_held(os.path.join(logs, LOCK))
 
 
 class FolderLock:
@@ -48,10 +48,10 @@ class FolderLock:
                 f"another tri (pid {pid}) is at work on {os.path.dirname(logs)}; "
                 "follow it with `tri wait`, or end it with `tri stop`"
             )
-        self.announce("-")
+        self.announce()
 
-    def announce(self, run_id: str) -> None:
-        os.pwrite(self._descriptor, f"{os.getpid()} {run_id}".ljust(63).encode() + b"\n", 0)
+    def announce(self, *run_ids: str) -> None:
+        os.pwrite(self._descriptor, " ".join((str(os.getpid()), *run_ids)).ljust(63).encode() + b"\n", 0)
 
     def release(self) -> None:
         os.close(self._descriptor)

@@ -11,7 +11,7 @@ INTERVAL = 0.05
 
 
 def is_over(signal: str) -> bool:
-    return not signal.startswith(("RUNNING", "ATTENTION"))
+    return signal.startswith(("COMPLETED", "FAILED", "FATAL"))
 
 
 def signal_of(run: str) -> str:
@@ -24,7 +24,7 @@ def signal_of(run: str) -> str:
 
 
 def exit_code(signal: str) -> int:
-    return 2 if signal.startswith("FATAL preflight") else EXIT_CODES.get(signal.partition(" ")[0], 3)
+    return EXIT_CODES.get(signal.partition(" ")[0], 3)
 
 
 def wait(folder: str | None, run_id: str | None, timeout: float | None) -> tuple[str, str]:
@@ -34,7 +34,7 @@ def wait(folder: str | None, run_id: str | None, timeout: float | None) -> tuple
     while True:
         raised = layout.read(run, layout.ATTENTION)  # first, as it is written last
         signal = signal_of(run)
-        if not signal and not os.path.exists(run):  # a dispatch in preflight has become the run that it resumes
+        if not os.path.exists(run):  # a dispatch in preflight has become the run that it resumes
             run = layout.find_run(folder, run_id, refused=True)
             continue
         if is_over(signal):
@@ -45,3 +45,20 @@ def wait(folder: str | None, run_id: str | None, timeout: float | None) -> tuple
         if deadline is not None and time.monotonic() >= deadline:
             raise TimeoutError(run, signal)
         time.sleep(INTERVAL)
+
+
+def is_stale(run: str) -> bool:
+    """Whether the run's files say less than is so: that it is alive, or nothing at all."""
+    return signal_of(run) == DIED and not layout.read(run, layout.STATUS).startswith(DIED)
+
+
+def as_data(run: str, signal: str, digest: str) -> dict[str, object]:
+    *news, last = digest.splitlines() or [""]
+    phase = signal.partition(" ")[0]
+    return {
+        "runId": os.path.basename(run),
+        "phase": phase,
+        "signal": signal,
+        "digest": news,
+        "next": last[len("next: ") :],
+    }

@@ -48,7 +48,7 @@ class _Attempt:
             return None
         if self.order.adopted and not self.tree.holds(self.order):
             return Failure("interrupted", "its worktree is gone")
-        conflict = self.work and self.work.conflict
+        conflict = self.work.conflict if self.work else None
         try:
             changes = await self.tree.collect(self.order)
         except Unrecordable as error:

@@ -70,7 +70,8 @@ class CheckoutWatch:
     """A worktree is no sandbox, so a change in the user's checkout may be a builder's doing."""
 
     def __init__(self, run: Run, changes: dict[str, str]) -> None:
-        self.run, self._seen = run, self._stamped(changes)
+        self.run = run
+        self._seen = self._stamped(changes)
 
     def _stamped(self, changes: dict[str, str]) -> set[tuple[str, int]]:
         root, own = self.run.repo.root, f"{self.run.site.plan}/"

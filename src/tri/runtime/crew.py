@@ -15,7 +15,7 @@ from tri.core import policy, reduce
 from tri.core.events import Event, Progressed
 from tri.core.task import Status, Task
 from tri.core.values import Failure, Outcome, Progress
-from tri.runtime.order import Control, Order, Runner, attempt_name, order_for
+from tri.runtime.order import Control, Order, Runner, order_for
 from tri.runtime.run import Run
 from tri.workspace import keepsakes
 
@@ -35,7 +35,7 @@ class Crew:
         self._progress_due = 0.0
 
     def name_of(self, task: Task) -> str:
-        return attempt_name(task, task.attempt.number)
+        return task.attempt_name(task.attempt.number)
 
     def assign(self, task: Task, *, adopt: bool = False) -> Callable[[], Awaitable[None]]:
         """Take on a task's current attempt. Returns the coroutine function that sees it through."""

@@ -21,7 +21,7 @@ async def deliver(run: Run, gate: Gate, target: str) -> None:
     """Raises Blocked, with nothing touched, if the work cannot be applied."""
     state, repo = run.state, run.repo
     if not state.has_unapplied_commits:
-        return
+        return None
     while True:
         current = await to_thread.run_sync(repo.resolve, target)
         if current is None and target == state.origin.target:

@@ -94,7 +94,7 @@ class Replay:
                 reduce.apply(self._state, event, at)
         except (ValueError, LookupError, TypeError, AttributeError):
             raise Refusal(
-                f"{path}:{self._line}: this line is damaged; delete it and those after it, and git will supply what landed"
+                f"{path}:{self._line}: this line is damaged; delete it and those after it, and git supplies the rest"
             ) from None
         return at, event
 

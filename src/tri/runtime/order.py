@@ -68,18 +68,14 @@ class Runner(Protocol):
         """
 
 
-def attempt_name(task: Task, number: int) -> str:
-    return f"{task.file_name}.{number}"
-
-
 def order_for(state: State, task: Task, *, adopt: bool = False) -> Order:
     attempt, spec = task.attempt, task.spec
     own_engine = attempt.engine == (spec.engine or state.config.settings.engine)  # a fallback knows other models
     # A command starts again from the top, so it sees its own leftovers only on a retry that its spec asked for.
     retried = task.retries > task.retries_forgiven and task.failure and task.failure.kind in _CONTINUED_BY_COMMANDS
-    needs = [state.tasks[need] for need in spec.depends_on if need in state.tasks] if spec.is_agent else []
+    needs = spec.depends_on if spec.is_agent else ()
     return Order(
-        name=attempt_name(task, attempt.number),
+        name=task.attempt_name(attempt.number),
         spec=spec,
         number=attempt.number,
         engine=attempt.engine,
@@ -90,10 +86,14 @@ def order_for(state: State, task: Task, *, adopt: bool = False) -> Order:
         thread=task.thread,
         thread_usage=task.thread_usage,
         allowance=attempt.allowance,
-        needs=tuple((need.id, clip(need.message, DEPENDENCY_MESSAGE)) for need in needs),
+        needs=tuple((need, clip(_final_message(state, need), DEPENDENCY_MESSAGE)) for need in needs),
         notes=tuple(task.notes[: attempt.notes]),
         notes_heard=task.notes_heard,
         feedback=task.feedback,
         last_failure=task.failure,
         adopted=attempt.progress if adopt else None,
     )
+
+
+def _final_message(state: State, task_id: str) -> str:
+    return state.tasks[task_id].message if task_id in state.tasks else state.handovers.get(task_id, "")

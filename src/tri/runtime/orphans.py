@@ -3,7 +3,6 @@
 import contextlib
 import os
 import signal
-from collections.abc import Callable
 from pathlib import Path
 
 from tri.runs import layout, lock
@@ -20,14 +19,11 @@ def has_live_jobs(run: Path) -> bool:
     return False
 
 
-def stop_orphans(run: Path, unless: Callable[[], bool] = lambda: False) -> None:
-    """Their trees stay as they are, and a resume continues them."""
-    if unless() or lock.is_live(run):
-        return
+def stop_orphans(run: Path) -> None:
+    """Their trees stay as they are, and a resume continues them. The caller keeps dispatchers away meanwhile."""
     for path in _exit_files(run):
-        if lock.is_held(path) and (pid := path.read_bytes().strip()).isdigit():
+        # The wrapper goes first, so that it cannot record a stopped builder as a failed one.
+        if lock.is_held(path) and (wrapper := path.read_bytes().strip()).isdigit():
             with contextlib.suppress(ProcessLookupError):
-                os.kill(
-                    int(pid), signal.SIGKILL
-                )  # the wrapper, so that it cannot record a stopped builder as a failed one
+                os.kill(int(wrapper), signal.SIGKILL)
     Descendants(run / layout.ATTEMPTS).end_all_but()

@@ -30,7 +30,7 @@ def compose(order: Order, plan: Path, gate: tuple[str, ...], conflict: Conflict 
 
 def _frame(order: Order, plan: Path, gate: tuple[str, ...]) -> Iterator[str]:
     spec = order.spec
-    yield f"You are carrying out one task, {spec.id}, of a larger plan. You work unattended: nobody can answer a question."
+    yield f"You are carrying out one task, {spec.id}, of a larger plan. You work alone: nobody can answer a question."
     yield f"<task>\n{spec.prompt.strip()}\n</task>"
     for need, message in order.needs:
         if message:
@@ -44,7 +44,7 @@ def _rules(order: Order, plan: Path, gate: tuple[str, ...]) -> Iterator[str]:
         yield f"Read the skill at {spec.skill} first, and follow it."
     if spec.context:
         yield "Read these for context: " + ", ".join(str(plan / name) for name in spec.context)
-    yield f"The plan's files are in {plan}. You may read them; do not edit them, or anything outside your working folder."
+    yield f"The plan's files are in {plan}. You may read them. Edit neither them nor anything outside your folder."
     if spec.readonly:
         yield "Change no file. Your final message is the deliverable."
     else:

@@ -17,7 +17,7 @@ _SHORTEST_LEAK = 12  # a shorter secret, such as a development password, is also
 def declared(message: str, word: str) -> str | None:
     """The reason that follows `TRI: <word>` on a message's last line."""
     match = _LAST_LINE.fullmatch(message.rstrip("`\r\n ").rpartition("\n")[2][:500])
-    return one_line(match[2]) if match and match[1] == word else None
+    return one_line(match[2], 160) if match and match[1] == word else None
 
 
 def review(spec: TaskSpec, transcript: Transcript, changes: Changes) -> Failure | None:
@@ -35,7 +35,7 @@ def review(spec: TaskSpec, transcript: Transcript, changes: Changes) -> Failure 
         return None
     if declared(transcript.message, "nothing_to_change") is not None and not spec.files and not denied:
         return None
-    evidence = "You left no change that can be committed (ignored files and the plan's own files do not count), so the task is not done. Do it now."
+    evidence = "You left no change to commit (ignored files and the plan's own do not count). Do the task now."
     if denied:
         evidence += f"\nThese were denied, so find another way: {some(map(one_line, transcript.denied))}"
     return Failure("no_changes", f"the builder changed nothing{denied}", evidence)
@@ -44,7 +44,7 @@ def review(spec: TaskSpec, transcript: Transcript, changes: Changes) -> Failure 
 def _review_answer(spec: TaskSpec, transcript: Transcript, changes: Changes) -> Failure | None:
     may_add = spec.question is not None and spec.question.access == "measure"
     if changed := [path for path, how in changes.paths.items() if not (may_add and how == "A")]:
-        evidence = f"This task is read-only, but you changed {some(changed, 50)}. Answer again, and leave every file as it was."
+        evidence = f"This task is read-only, but you changed {some(changed, 50)}. Answer again, and change no file."
         return Failure(
             "readonly" if spec.question else "scope", one_line(f"read-only, but changed {some(changed, 3)}"), evidence
         )

@@ -29,12 +29,7 @@ class Site:
         self.envs = Environments(
             settings, {"TRI_RUN": run_id, "TRI_TASK_DIR": str(plan), **(repo.identity if repo else {})}
         )
-        variables = [
-            *os.environ.items(),
-            *(pair for engine in settings.engines.values() for pair in engine.env.items()),
-        ]
-        keys = [("KEY", os.environ.get(name, "")) for name in self.envs.all_keys]
-        self.secrets = Secrets([*variables, *keys], (root / name for name in self.copied))
+        self.secrets = secrets_in_reach(settings, self.envs, (root / name for name in self.copied))
         self._import_roots = import_roots(root) if repo else []
         self._slots: dict[int, Slot] = {}
         os.environ[self.family.variable] = OWN
@@ -49,7 +44,7 @@ class Site:
     def slot(self, number: int) -> Slot:
         assert self.repo is not None
         if number not in self._slots:
-            self._slots[number] = Slot(self.repo, self.repo.pool(self.run_id) / f"slot-{number}")
+            self._slots[number] = Slot(self.repo, self.repo.slot_path(self.run_id, number))
         return self._slots[number]
 
     def job(self, name: str, mark: str) -> Job:
@@ -57,3 +52,9 @@ class Site:
 
     def env_in(self, tree: Path, env: Mapping[str, str]) -> dict[str, str]:
         return {**env, **(redirected(env, self.root, tree, self._import_roots) if self.repo else {})}
+
+
+def secrets_in_reach(settings: Settings, envs: Environments, copied: Iterable[Path]) -> Secrets:
+    configured = (pair for engine in settings.engines.values() for pair in engine.env.items())
+    keys = (("KEY", os.environ.get(name, "")) for name in envs.all_keys)
+    return Secrets([*os.environ.items(), *configured, *keys], copied)

@@ -4,7 +4,7 @@ import os
 import sys
 import time
 
-from tri.runs import layout, poll
+from tri.runs import layout, lock, poll
 
 
 def main(logs: str, settling: int) -> None:
@@ -17,7 +17,7 @@ def main(logs: str, settling: int) -> None:
 
     from pathlib import Path
 
-    from tri.runs.claim import say
+    from tri.runs.claim import SETTLING, say
     from tri.runtime.environment import Environments
     from tri.runtime.journal import DIED, Replay
     from tri.runtime.orphans import has_live_jobs, stop_orphans
@@ -26,23 +26,25 @@ def main(logs: str, settling: int) -> None:
     replay = Replay(Path(run))
     if not (os.path.exists(journal) and replay.to_end().has_begun):
         return say(run, poll.DIED, "the dispatcher died in preflight, so nothing ran\nnext: dispatch again")
-    state, size = replay.state, os.path.getsize(journal)
+    state = replay.state
     state.ending = state.ending or DIED
     Publisher(Path(run), Environments(state.config.settings).for_checks).publish_last(state)
     os.close(settling)
 
     deadline = time.monotonic() + state.config.settings.orphan_timeout
-    while has_live_jobs(Path(run)) and time.monotonic() < deadline and _size(journal) == size:
-        time.sleep(0.5)
-    return stop_orphans(Path(run), unless=lambda: _size(journal) > size)
-
-
-def _size(journal: str) -> int:
-    return os.path.getsize(journal) if os.path.exists(journal) else 0
+    with open(os.path.join(logs, SETTLING), "rb") as door:
+        while not lock.is_live(run):
+            orphaned = has_live_jobs(Path(run))
+            if (not orphaned or time.monotonic() > deadline) and lock.acquire(door.fileno(), 0):
+                return stop_orphans(Path(run))
+            if not orphaned:
+                break
+            time.sleep(0.5)
+    return None
 
 
 def _has_ended(journal: str) -> bool:
-    if not (size := _size(journal)):
+    if not (os.path.exists(journal) and (size := os.path.getsize(journal))):
         return False
     with open(journal, "rb") as file:
         file.seek(max(0, size - 4096))

@@ -26,34 +26,36 @@ class Prices(_Keys):
 
 
 class EngineSettings(_Keys):
-    command: Texts = Field((), description="A program that takes the prompt on stdin and answers on stdout.")
+    command: Texts = Field(default=(), description="A program that takes the prompt on stdin and answers on stdout.")
     model: str | None = None
-    concurrency: int | None = Field(None, ge=1, description="The most builders of this engine at once.")
-    fallback: str | None = Field(None, description="The engine that takes over while this one is unavailable.")
-    args: Texts = Field((), description="Further command-line arguments.")
-    env: dict[str, str] = Field({}, description="Further environment variables.")
-    pass_env: Texts = Field((), description="Variables that are this engine's own keys.")
-    prices: Prices | None = Field(None, description="Lets tri work out a cost that the engine does not report.")
+    concurrency: int | None = Field(default=None, ge=1, description="The most builders of this engine at once.")
+    fallback: str | None = Field(default=None, description="The engine that takes over while this one is unavailable.")
+    args: Texts = Field(default=(), description="Further command-line arguments.")
+    env: dict[str, str] = Field(default={}, description="Further environment variables.")
+    pass_env: Texts = Field(default=(), description="Variables that are this engine's own keys.")
+    prices: Prices | None = Field(default=None, description="Lets tri work out a cost that the engine does not report.")
 
 
 class Settings(_Keys):
-    engine: str | None = Field(None, description="The engine of tasks that name none.")
-    concurrency: int | None = Field(None, ge=1, description="The most tasks at once.")
+    engine: str | None = Field(default=None, description="The engine of tasks that name none.")
+    concurrency: int | None = Field(default=None, ge=1, description="The most tasks at once.")
     approval_mode: ApprovalMode = "auto-edit"
-    setup: Texts | None = Field(None, description="Prepares a worktree. Inferred from lock files if absent.")
-    copied: Texts = Field((), alias="copy", description="Ignored files that each worktree needs.")
-    keep: Texts = Field((), description="Ignored caches that may stay in a worktree.")
-    allow: Texts | None = Field(None, description="Commands that a builder may run in auto-edit.")
-    gate: Texts = Field((), description="Must pass on the merged tree before anything lands.")
-    check_timeout: Seconds = Field(1800, description="The limit on each setup, verify and gate command.")
-    stall_timeout: Seconds = Field(900, description="How long a builder may show no sign of work.")
-    backoff: Seconds = Field(5, description="The first delay before a retry after a provider's error.")
-    orphan_timeout: Seconds = Field(600, description="How long builders may go on after the dispatcher has died.")
-    pass_env: Texts = Field((), description="API keys that checks and run tasks may see.")
-    on_signal: str | None = Field(None, description="A command to run when the signal's first word changes.")
+    setup: Texts | None = Field(default=None, description="Prepares a worktree. Inferred from lock files if absent.")
+    copied: Texts = Field(default=(), alias="copy", description="Ignored files that each worktree needs.")
+    keep: Texts = Field(default=(), description="Ignored caches that may stay in a worktree.")
+    allow: Texts | None = Field(default=None, description="Commands that a builder may run in auto-edit.")
+    gate: Texts = Field(default=(), description="Must pass on the merged tree before anything lands.")
+    check_timeout: Seconds = Field(default=1800, description="The limit on each setup, verify and gate command.")
+    stall_timeout: Seconds = Field(default=900, description="How long a builder may show no sign of work.")
+    backoff: Seconds = Field(default=5, description="The first delay before a retry after a provider's error.")
+    orphan_timeout: Seconds = Field(
+        default=600, description="How long builders may go on after the dispatcher has died."
+    )
+    pass_env: Texts = Field(default=(), description="API keys that checks and run tasks may see.")
+    on_signal: str | None = Field(default=None, description="A command to run when the signal's first word changes.")
     engines: dict[str, EngineSettings] = {}
-    members: Texts = Field((), description="Who takes part in a protocol, each as engine or engine:model.")
-    roles: Texts = Field((), description="A charter for each member of an investigation.")
+    members: Texts = Field(default=(), description="Who takes part in a protocol, each as engine or engine:model.")
+    roles: Texts = Field(default=(), description="A charter for each member of an investigation.")
 
     def for_engine(self, name: str) -> EngineSettings:
         return self.engines.get(name) or EngineSettings()

@@ -49,6 +49,9 @@ class Repo:
         """Where a run's worktrees live: away from the checkout's test runners, and not under `.git`."""
         return Path(state_home(), "worktrees", f"{run_id}-{name_for(str(self.common_dir))[:8]}")
 
+    def slot_path(self, run_id: str, number: int) -> Path:
+        return self.pool(run_id) / f"slot-{number}"
+
     def resolve(self, revision: str) -> str | None:
         asked = self.git.run("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}", ok=None)
         return asked.stdout.decode().strip() or None

@@ -2,7 +2,9 @@
 
 import contextlib
 import os
+import shutil
 import subprocess
+import tempfile
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -80,6 +82,13 @@ class Slot:
         snapshot = Snapshot(self.git("write-tree"), letters) if changed else None
         self._index_seen = self._index_stamp()
         return snapshot
+
+    def peek(self) -> str:
+        """The tree of the files as they are now, with a builder at work left undisturbed."""
+        with tempfile.TemporaryDirectory() as scratch:
+            own_index = {"GIT_INDEX_FILE": shutil.copy2(f"{self.git_dir}/index", scratch)}
+            self.git.run("add", "-A", "--ignore-errors", ok=None, env=own_index)
+            return self.git("write-tree", env=own_index)
 
     def set_aside(self, place: Path) -> None:
         """Keep the files as a plain folder, for when git cannot take them."""

@@ -1,0 +1,108 @@
+"""`tri dispatch`."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from tri.cli import options as o
+from tri.runs import layout
+from tri.runs.claim import Claim
+
+
+def dispatch(
+    path: Annotated[Path | None, typer.Argument(metavar="PATH", help="A folder of task specs, or a plan.")] = None,
+    parallel: Annotated[bool, typer.Option("--parallel", help="Run four tasks at once.")] = False,
+    concurrency: Annotated[
+        int | None, typer.Option("-j", "--concurrency", metavar="N", min=1, help="Run N tasks at once.")
+    ] = None,
+    engine: Annotated[str | None, typer.Option(metavar="E", help="For tasks that name none.")] = None,
+    approval_mode: Annotated[
+        Literal["suggest", "auto-edit", "full-auto"] | None, typer.Option(help="Default: auto-edit.")
+    ] = None,
+    cwd: o.Cwd = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the graph, and write nothing.")] = False,
+    as_json: o.Json = False,
+    plan_format: o.Format = None,
+    only: o.Only = None,
+    resume: o.Resume = None,
+    retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Resume, and reopen every failure.")] = False,
+    retry: Annotated[list[str] | None, typer.Option(metavar="ID,ID", help="Resume, and reopen these.")] = None,
+    reload_settings: Annotated[bool, typer.Option("--reload-settings", help="Resume with today's tri.yaml.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Run everything afresh, whatever has landed.")] = False,
+    in_place: Annotated[bool, typer.Option("--in-place", help="Work in the folder itself, with no commits.")] = False,
+    allow_dirty: Annotated[bool, typer.Option("--allow-dirty", help="Start from HEAD despite local edits.")] = False,
+    max_tokens: o.MaxTokens = None,
+    max_cost: o.MaxCost = None,
+    max_time: o.MaxTime = None,
+    fail_fast: Annotated[bool, typer.Option("--fail-fast", help="Stop at the first failed task.")] = False,
+    detach: o.Detach = False,
+    no_open: o.NoOpen = False,
+    port: o.Port = None,
+    gate: Annotated[Literal["each", "end", "off"] | None, typer.Option(help="When the gate runs.")] = None,
+    branch: Annotated[str | None, typer.Option(metavar="NAME", help="Deliver to this branch.")] = None,
+    junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a JUnit report at the end.")] = None,
+    cluster: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Build on this Dask cluster.")] = None,
+    status: Annotated[str | None, typer.Option(metavar="[RUN-ID]", help="The same as `tri status`.")] = None,
+    listing: Annotated[bool, typer.Option("--list", help="The same as `tri list`.")] = False,
+    clean: Annotated[int | None, typer.Option(metavar="[N]", min=0, help="The same as `tri clean`.")] = None,
+) -> None:
+    """Run a folder of task specs, or a plan, and land the work that passes its checks."""
+    if status or listing or clean is not None:
+        from tri.cli import housekeeping, looking
+
+        if clean is not None:
+            return housekeeping.clean(clean, path, force, as_json)
+        return housekeeping.list_(path, as_json) if listing else looking.status(None, path, status, as_json)
+
+    if path is None and not (resume or retry or retry_failed or reload_settings):
+        raise typer.BadParameter("name a folder of task specs, as in `tri dispatch ./tasks`", param_hint="PATH")
+    path = path or Path(os.path.relpath(os.path.dirname(layout.find_logs(None))))
+    claim = None if dry_run else Claim.of(path)
+
+    from tri.operations.options import Options
+
+    options = Options(
+        path=path,
+        cwd=cwd,
+        format=plan_format,
+        only=o.split_ids(only),
+        parallel=parallel,
+        concurrency=concurrency,
+        engine=engine,
+        approval_mode=approval_mode,
+        gate=gate,
+        branch=branch,
+        in_place=in_place,
+        allow_dirty=allow_dirty,
+        force=force,
+        max_tokens=max_tokens,
+        max_cost=max_cost,
+        max_time=max_time,
+        fail_fast=fail_fast,
+        cluster=cluster,
+        detach=detach,
+        resume=resume,
+        retry=o.split_ids(retry),
+        retry_failed=retry_failed,
+        reload_settings=reload_settings,
+    )
+    if claim is None:
+        from tri.operations.preview import preview
+        from tri.views.outline import outline, outline_data
+
+        seen = preview(options)
+        return o.show("" if as_json else outline(*seen), as_json and outline_data(*seen), as_json=as_json)
+
+    from tri.cli.running import Front, see_through
+
+    front = Front(as_json=as_json, detach=detach, no_open=no_open, port=port, junit=junit)
+    if options.resumes:
+        from tri.operations.resume import prepare as prepare_resume
+
+        raise typer.Exit(see_through(prepare_resume(claim, options), front))
+
+    from tri.operations.start import prepare
+
+    raise typer.Exit(see_through(prepare(claim, options), front))

@@ -1,0 +1,86 @@
+"""The commands for setting up and tidying."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from tri.cli import options as o
+from tri.cli.words import KEEP_DEFAULT
+from tri.runs import layout, poll
+from tri.units import plural
+
+
+def list_(folder: o.Dir = None, as_json: o.Json = False) -> None:
+    """List a task folder's runs, newest first."""
+    logs = layout.find_logs(folder)
+    runs = {run_id: poll.signal_of(f"{logs}/{run_id}") for run_id in reversed(layout.run_ids(logs))}
+    data = {"runs": [{"runId": run_id, "signal": signal} for run_id, signal in runs.items()]}
+    o.show("\n".join(f"{run_id}  {signal}" for run_id, signal in runs.items()) or "no runs", data, as_json=as_json)
+
+
+def clean(
+    keep: Annotated[int, typer.Argument(metavar="[N]", min=0, help="How many runs to keep.")] = int(KEEP_DEFAULT),
+    folder: o.Dir = None,
+    force: Annotated[bool, typer.Option("--force", help="Also those with unapplied or unfinished work.")] = False,
+    as_json: o.Json = False,
+) -> None:
+    """Remove all but the newest runs, with their worktrees and refs."""
+    from tri.operations import cleaning
+
+    o.show("\n".join(cleaning.clean(layout.find_logs(folder), keep, force=force)), as_json=as_json)
+
+
+def init(cwd: o.Cwd = None, as_json: o.Json = False) -> None:
+    """Write a tri.yaml from the repository's lock files."""
+    from tri.operations import preflight, setting_up
+
+    file, text = setting_up.init(preflight.working_folder(cwd))
+    o.show(f"{text}\nwrote {file}; check its gate before you dispatch", {"file": file, "text": text}, as_json=as_json)
+
+
+def doctor(
+    folder: Annotated[Path, typer.Option("--dir", metavar="FOLDER", help="Check this folder's tri.yaml.")] = Path(
+        "tasks"
+    ),
+    cwd: o.Cwd = None,
+    as_json: o.Json = False,
+) -> None:
+    """Check git, the repository, the settings and each engine."""
+    from tri.operations import preflight, setting_up
+
+    findings = list(setting_up.doctor(preflight.working_folder(cwd), folder))
+    rows = (f"{'ok' if it.ok else 'FAIL' if it.needed else '--':4} {it.name:10} {it.detail}" for it in findings)
+    healthy = all(finding.ok or not finding.needed for finding in findings)
+    o.show("\n".join(rows), {"ok": healthy, "checks": findings}, as_json=as_json)
+    raise typer.Exit(0 if healthy else 2)
+
+
+def import_(
+    path: Annotated[Path, typer.Argument(metavar="PATH", help="Another tool's plan.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where the specs go.")],
+    plan_format: o.Format = None,
+    only: o.Only = None,
+    as_json: o.Json = False,
+) -> None:
+    """Write another tool's plan as native specs."""
+    from tri.specs.export import import_plan
+    from tri.specs.load import load_plan
+
+    plan = load_plan(path, format=plan_format, only=o.split_ids(only))
+    files = import_plan(plan, out)
+    text = "\n".join([*plan.notes, f"wrote {plural(len(files), 'spec')} to {out}, from the {plan.format} plan"])
+    o.show(text, {"format": plan.format, "files": files, "notes": plan.notes}, as_json=as_json)
+
+
+def schema(
+    which: Annotated[Literal["task", "settings"] | None, typer.Argument(help="Default: both, by name.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", hidden=True)] = True,
+) -> None:
+    """Print the JSON Schema of a task, or of tri.yaml, for editors."""
+    import json
+
+    from tri.specs.schema import settings_schema, task_schema
+
+    schemas = {"task": task_schema(), "settings": settings_schema()}
+    print(json.dumps(schemas[which] if which else schemas, indent=2))

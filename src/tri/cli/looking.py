@@ -1,0 +1,84 @@
+"""The commands that only look at a run."""
+
+import os
+import sys
+from collections import deque
+from itertools import takewhile
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tri.cli import options as o
+from tri.cli import polling
+from tri.runs import layout
+
+
+def status(
+    subject: Annotated[str | None, typer.Argument(metavar="[ID|FOLDER]", help="A task, or a task folder.")] = None,
+    folder: o.Dir = None,
+    run_id: o.RunId = None,
+    as_json: o.Json = False,
+) -> None:
+    """Show a run, or why one task is where it is."""
+    from tri.operations import reading
+
+    if subject and not folder and polling.names_a_folder(subject):
+        folder, subject = Path(subject), None
+    if subject:
+        return o.show(*reading.explain(o.run_folder(folder, run_id), subject), as_json=as_json)
+    run = layout.find_run(folder, run_id, refused=True)
+    return o.show("", reading.run_data(run), as_json=True) if as_json else o.show(reading.files_of(run)[layout.STATUS])
+
+
+def wait(
+    path: Annotated[Path | None, typer.Argument(metavar="[FOLDER]", help="The task folder.")] = None,
+    timeout: Annotated[float | None, typer.Option(metavar="D", parser=o.duration, help="Exit 5 after this.")] = None,
+    folder: o.Dir = None,
+    run_id: o.RunId = None,
+    as_json: o.Json = False,
+) -> None:
+    """Block until the run ends or wants a decision, then print its signal and digest."""
+    place = path or folder
+    raise typer.Exit(polling.wait(os.fspath(place) if place else None, run_id, timeout, as_json=as_json))
+
+
+def logs(
+    task: Annotated[str, typer.Argument(metavar="ID", help="The task; or `gate`, for the gate's last run.")],
+    follow: Annotated[bool, typer.Option("-f", "--follow", help="Go on until the task ends.")] = False,
+    last: Annotated[int, typer.Option("-n", "--lines", metavar="N", min=0, help="The last N; 0 is all.")] = 40,
+    folder: o.Dir = None,
+    run_id: o.RunId = None,
+    as_json: o.Json = False,
+) -> None:
+    """Show what a task's builder and checks said."""
+    from tri.operations.logs import log_lines
+
+    lines = log_lines(o.run_folder(folder, run_id), task, follow=follow)
+    so_far = deque(enumerate(takewhile(lambda line: line is not None, lines)), maxlen=last or None)
+    left_out, shown = so_far[0][0] if so_far else 0, [str(line) for _, line in so_far]
+    if left_out and not as_json:
+        o.tell(f"({left_out} earlier lines; -n 0 shows all)")
+    o.show("\n".join(shown), {"id": task, "leftOut": left_out, "lines": shown}, as_json=as_json)
+    sys.stdout.flush()
+    for line in lines:
+        o.show(line or "", {"id": task, "lines": [line]}, as_json=as_json)
+        sys.stdout.flush()
+
+
+def diff(
+    task: Annotated[str | None, typer.Argument(metavar="[ID]", help="One task. Default: the whole run.")] = None,
+    stat: Annotated[bool, typer.Option("--stat", help="Only the files, and how much each changed.")] = False,
+    folder: o.Dir = None,
+    run_id: o.RunId = None,
+    as_json: o.Json = False,
+) -> None:
+    """Show what a run, or one task, has changed."""
+    from tri.operations.diff import diff
+    from tri.runtime.journal import read_state
+
+    patch = os.fsencode(diff(read_state(o.run_folder(folder, run_id)), task, stat=stat))
+    if as_json or sys.stdout.isatty():
+        o.show(patch.decode(errors="replace"), {"id": task, "diff": patch.decode(errors="replace")}, as_json=as_json)
+    else:
+        sys.stdout.buffer.write(patch)  # byte for byte, for `git apply`

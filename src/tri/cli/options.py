@@ -1,0 +1,81 @@
+"""The options that several commands share, and how commands print."""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import typer
+
+from tri.runs import layout
+from tri.text import printable
+from tri.units import parse_count, parse_duration
+
+Number = TypeVar("Number", int, float)
+
+
+def _parser(parse: Callable[[str], Number]) -> Callable[[str], Number]:
+    def parsed(text: str) -> Number:
+        try:
+            return parse(text)
+        except ValueError as error:
+            raise typer.BadParameter(str(error)) from None
+
+    return parsed
+
+
+def _dollars(text: str) -> float:
+    if not text.removeprefix("$").replace(".", "", 1).isdecimal():
+        raise ValueError(f"{text!r} is not an amount; write it like 5 or 0.50")
+    return float(text.removeprefix("$"))
+
+
+duration = _parser(parse_duration)
+
+Dir = Annotated[
+    Path | None, typer.Option("--dir", metavar="FOLDER", help="The task folder. Default: the last one run from here.")
+]
+RunId = Annotated[str | None, typer.Option("--run", metavar="RUN-ID", help="Default: the latest.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+TaskId = Annotated[str, typer.Argument(metavar="ID", help="The task.")]
+Cwd = Annotated[Path | None, typer.Option("--cwd", metavar="DIR", help="The repository. Default: the current folder.")]
+Format = Annotated[str | None, typer.Option("--format", metavar="NAME", help="The plan's format, if misread.")]
+Only = Annotated[list[str] | None, typer.Option("--only", metavar="ID...", help="These tasks, and what they need.")]
+
+Resume = Annotated[str | None, typer.Option("--resume", metavar="[RUN-ID]", help="Carry on with a run.")]
+Detach = Annotated[bool, typer.Option("--detach", help="Print the run's id, and go on in the background.")]
+NoOpen = Annotated[bool, typer.Option("--no-open", help="Do not open the dashboard.")]
+Port = Annotated[int | None, typer.Option("--port", metavar="N", min=0, max=65535, help="Serve the dashboard here.")]
+MaxTokens = Annotated[
+    int | None,
+    typer.Option("--max-tokens", metavar="N", parser=_parser(parse_count), help="Stop at this many, like 2M."),
+]
+MaxCost = Annotated[
+    float | None, typer.Option("--max-cost", metavar="USD", parser=_parser(_dollars), help="Stop at this cost.")
+]
+MaxTime = Annotated[
+    float | None, typer.Option("--max-time", metavar="D", parser=duration, help="Stop after this long, like 2h.")
+]
+
+
+def run_folder(folder: Path | None, run_id: str | None) -> Path:
+    return Path(layout.find_run(folder, run_id))
+
+
+def split_ids(given: list[str] | None) -> tuple[str, ...]:
+    return tuple(name.strip() for listed in given or () for name in listed.split(",") if name.strip())
+
+
+def show(text: str, data: Any = None, *, as_json: bool = False) -> None:
+    """A command's result, on stdout."""
+    if as_json:
+        from pydantic_core import to_json
+
+        text = to_json({"ok": True, "message": text} if data is None else data, ensure_ascii=True).decode()
+    if text:
+        print(printable(text).removesuffix("\n"))
+
+
+def tell(text: str) -> None:
+    """Something that is not the result, on stderr."""
+    print(printable(text), file=sys.stderr)

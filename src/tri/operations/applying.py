@@ -1,0 +1,66 @@
+"""`tri apply`: bringing an ended run's checked work to the user's branch."""
+
+import signal
+from dataclasses import replace
+from pathlib import Path
+
+import anyio
+
+from tri.core import policy
+from tri.core.events import RunEnded
+from tri.core.values import Ending, Failure
+from tri.errors import Obstacle, Refusal
+from tri.operations import offline, preflight
+from tri.runtime import delivery, pulse, recovery
+from tri.runtime.gate import Gate, Interrupted
+from tri.runtime.run import Run
+from tri.workspace.branches import Blocked, short_name
+
+
+def apply(folder: Path, branch: str | None = None, *, gated: bool = True) -> str:
+    with offline.reopened(folder) as run:
+        state = run.state
+        if state.config.in_place:
+            raise Refusal(f"run {state.run_id} worked in place, so there is nothing to apply")
+        if branch is not None:
+            preflight.check_branch_name(run.repo, branch)
+        target = f"refs/heads/{branch}" if branch else delivery.target_of(run)
+        recovery.reconcile(run)
+        waiting, config = state.has_unapplied_commits, state.config
+        state.config = config if gated else replace(config, gate_mode="off")
+        try:
+            obstacle = anyio.run(_deliver, run, target)
+        finally:
+            state.config = config
+            recovery.tidy(run)
+        if obstacle:
+            raise Obstacle(f"nothing was applied: {obstacle}")
+        if state.ending and state.ending.reason in ("apply_blocked", "gate") and not policy.unfinished(state):
+            run.record(RunEnded(Ending("COMPLETED")))
+        return f"applied to {short_name(target)} as {state.tip[:8]}" if waiting else "nothing to apply"
+
+
+async def _deliver(run: Run, target: str) -> str | None:
+    """What was in the way, if anything."""
+    gate = Gate(run)
+
+    async def keep_time() -> None:
+        while True:
+            run.site.pulse.beat()
+            await anyio.sleep(pulse.INTERVAL)
+
+    async def obey_signals() -> None:
+        with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
+            async for _ in signals:
+                gate.control.interrupt(Failure("interrupted"))
+
+    async with anyio.create_task_group() as group:
+        group.start_soon(keep_time)
+        group.start_soon(obey_signals)
+        try:
+            await delivery.deliver(run, gate, target)
+        except (Blocked, Interrupted) as obstacle:
+            return str(obstacle) or "interrupted"
+        finally:
+            group.cancel_scope.cancel()
+    return None

@@ -1,0 +1,84 @@
+"""The strategist's controls, on a live run or on one that has ended."""
+
+import os
+import pwd
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from tri.core import controls
+from tri.core.controls import Request, Verb
+from tri.core.state import State
+from tri.core.task import Status
+from tri.errors import Refusal
+from tri.operations import offline, preflight
+from tri.runs import layout, lock, poll
+from tri.runtime import inbox
+from tri.runtime.journal import read_state
+from tri.runtime.orphans import has_live_jobs, stop_orphans
+from tri.specs.load import load_files
+from tri.text import some
+from tri.views import advice
+
+_DONE = {"steer": "steered", "kill": "killed", "skip": "skipped", "retry": "reopened", "approve": "approved"}
+
+
+def whoami(through: str = "") -> str:
+    """For the journal."""
+    name = f"uid {os.getuid()}"
+    with suppress(KeyError):
+        name = pwd.getpwuid(os.getuid()).pw_name
+    return f"{name} ({through})" if through else name
+
+
+def request(run: Path, verb: Verb, task: str = "", text: str = "", by: str | None = None) -> str:
+    """Returns a confirmation, once the request has taken effect."""
+    asked = Request(verb, by or whoami(), task, text.encode(errors="replace").decode())
+    if verb == "stop":
+        return _stop(run, asked)
+    if _sent(run, asked):
+        return f"{_DONE[verb]} {task}"
+    with offline.reopened(run) as ended:
+        event, subject = controls.event_for(ended.state, asked), controls.find_task(ended.state, task)
+        if verb in ("retry", "kill"):
+            raise Refusal(f"the run has ended; {_instead(ended.state, verb, subject.id)}")
+        ended.record(event)
+        flags = ("--retry", subject.id) if subject.status is Status.FAILED else ()
+        return f"{_DONE[verb]} {task}; the run has ended, so carry on with `{advice.resume(ended.state, *flags)}`"
+
+
+def add(run: Path, files: Sequence[Path], by: str | None = None) -> str:
+    state = read_state(run)
+    specs = load_files(files, Path(state.origin.folder), state.tasks.keys() | state.handovers.keys())
+    if not state.ending:
+        preflight.engines_needed(state.config, specs, [])  # whether they are logged in is for the dispatcher to find
+    if not _sent(run, Request("add", by or whoami(), specs=specs)):
+        raise Refusal(f"the run has ended; put the specs in its task folder and run `{advice.resume(state)}`")
+    return f"added {some(spec.id for spec in specs)}"
+
+
+def _sent(run: Path, asked: Request) -> bool:
+    with suppress(inbox.Gone):
+        if lock.is_live(run):
+            inbox.send(run, asked)
+            return True
+    return False
+
+
+def _stop(run: Path, asked: Request) -> str:
+    if _sent(run, asked):
+        while lock.is_live(run) and not poll.is_over(layout.read(run, layout.SIGNAL)):
+            time.sleep(poll.INTERVAL)
+        return f"stopped; `{advice.resume(read_state(run))}` carries on"
+    if not has_live_jobs(run):
+        return f"nothing to stop: {poll.signal_of(str(run))}"
+    with offline.reopened(run) as dead:
+        stop_orphans(run)
+        return f"stopped the builders that had no dispatcher; `{advice.resume(dead.state)}` carries on"
+
+
+def _instead(state: State, verb: Verb, task_id: str) -> str:
+    if verb == "retry":
+        return f"run `{advice.resume(state, '--retry', task_id)}`"
+    return f"`{advice.command(state, 'skip', task_id)}` keeps it from running again, and `tri stop` ends any builder"

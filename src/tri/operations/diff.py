@@ -1,0 +1,40 @@
+"""`tri diff`: what a run, or one task, has changed."""
+
+from pathlib import Path
+
+from tri.core.controls import find_task
+from tri.core.state import State
+from tri.core.task import Status, Task
+from tri.errors import Refusal
+from tri.operations.logs import secrets_of
+from tri.workspace import keepsakes
+from tri.workspace.git import GitError
+from tri.workspace.repo import Repo
+from tri.workspace.slot import Slot
+
+
+def diff(state: State, task_id: str | None = None, *, stat: bool = False) -> str:
+    """A patch. For a task that has not landed, it is the work so far."""
+    if state.config.in_place:
+        raise Refusal(f"run {state.run_id} worked in place and made no commits; use `git diff`")
+    root = Path(state.origin.root)
+    repo = Repo.at(root if root.is_dir() else Path())
+    task = find_task(state, task_id) if task_id else None
+    try:
+        old, new = _sides(repo, state, task) if task else (state.base, state.tip)
+        patch = repo.git.run("diff-tree", "-r", "-M", "--stat" if stat else "-p", old, new, "--").stdout
+    except GitError:
+        raise Refusal(f"{repo.root} no longer has the commits of run {state.run_id}") from None
+    text = patch.decode(errors="surrogateescape")
+    return secrets_of(state).redact(text) if task and not task.commit else text
+
+
+def _sides(repo: Repo, state: State, task: Task) -> tuple[str, str]:
+    if task.commit and task.status is Status.SUCCESS:
+        return f"{task.commit}^", task.commit
+    if task.status is Status.RUNNING and not task.attempt.progress.built:
+        slot = Slot(repo, repo.slot_path(state.run_id, task.attempt.slot))
+        if slot.belongs_to(task.attempt_name(task.attempt.number)):
+            return task.attempt.base, slot.peek()
+    work = keepsakes.unlanded(task)
+    return (work.base, work.commit) if work else (state.base, state.base)

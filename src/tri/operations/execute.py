@@ -1,0 +1,61 @@
+"""Seeing a prepared run through to its end."""
+
+import contextlib
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+import anyio
+
+from tri.core.state import State
+from tri.operations.start import Prepared
+from tri.runs import poll
+from tri.runtime.attempt import LocalRunner
+from tri.runtime.dispatcher import Dispatcher, Program
+from tri.runtime.order import Runner
+from tri.runtime.publisher import Publisher
+
+INTERRUPTED = 130
+
+
+def execute(prepared: Prepared, program: Program | None, attach: Callable[[Dispatcher], None]) -> None:
+    """`attach` may add observers to the dispatcher before it starts."""
+
+    async def main() -> None:
+        async with contextlib.AsyncExitStack() as stack:
+            runner = await _runner(prepared, stack)
+            dispatcher = Dispatcher(prepared.run, runner, resumed=prepared.resumed, checkout=prepared.checkout)
+            attach(dispatcher)
+            await dispatcher.dispatch(program)
+
+    anyio.run(main)
+
+
+async def _runner(prepared: Prepared, stack: contextlib.AsyncExitStack) -> Runner:
+    return LocalRunner(prepared.run.site)
+
+
+def detach(prepared: Prepared) -> bool:
+    """Fork. True in the process that carries on with the run, which then has no terminal."""
+    Publisher(prepared.run.folder).publish(prepared.run.state)
+    sys.stdout.flush()
+    sys.stderr.flush()
+    waiting, ready = os.pipe()
+    if os.fork():
+        os.close(ready)
+        os.read(waiting, 1)  # until a signal to the caller's group can no longer reach it
+        return False
+    os.setsid()
+    prepared.claim.detached()
+    with open(os.devnull) as nothing, Path(prepared.run.folder, "dispatch.log").open("a") as log:
+        for source, descriptor in ((nothing, 0), (log, 1), (log, 2)):
+            os.dup2(source.fileno(), descriptor)
+    os.close(waiting)
+    os.close(ready)
+    return True
+
+
+def exit_code(state: State) -> int:
+    assert state.ending is not None
+    return {"interrupted": INTERRUPTED, "preflight": 2}.get(state.ending.reason, poll.EXIT_CODES[state.ending.phase])

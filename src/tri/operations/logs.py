@@ -1,0 +1,111 @@
+"""`tri logs`: a task's attempts and checks, as a person would want to read them."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+
+from tri.core.controls import find_task
+from tri.core.state import State
+from tri.core.task import RUN_ENGINE, UNDER_WAY, Status, Task
+from tri.engines import engine_named
+from tri.engines.base import Transcript
+from tri.runs import layout, lock
+from tri.runtime.environment import Environments
+from tri.runtime.journal import Replay
+from tri.runtime.secrets import Secrets
+from tri.runtime.site import secrets_in_reach
+from tri.tail import Tail
+from tri.text import clip, printable
+from tri.workspace.supplies import files_to_copy
+
+GATE = "gate"  # stands for the last run of the gate, unless a task has that id
+_LONGEST = 20_000
+
+
+def secrets_of(state: State) -> Secrets:
+    """A running builder's output has not been redacted yet, so whoever reads it does that."""
+    settings, root = state.config.settings, Path(state.origin.root)
+    copied = [] if state.config.in_place else files_to_copy(root, settings.copied)
+    return secrets_in_reach(settings, Environments(settings), (root / name for name in copied))
+
+
+@dataclass
+class _Source:
+    tail: Tail
+    transcript: Transcript
+    heading: str  # shown before its first line
+    is_drained: bool = False
+
+
+class LogReader:
+    def __init__(self, run: Path, state: State) -> None:
+        self.folder, self.state, self.secrets = run / layout.ATTEMPTS, state, secrets_of(state)
+        self._sources: dict[str, _Source] = {}
+        self._announced: set[str] = set()
+
+    def read(self, task: Task) -> Iterator[str]:
+        """The lines that are new since the last call."""
+        for attempt in task.attempts:
+            name, over = task.attempt_name(attempt.number), attempt.ended is not None or bool(self.state.ending)
+            engine = None if attempt.engine == RUN_ENGINE else engine_named(attempt.engine, self.state.config.settings)
+            checks = self._checks(name)
+            yield from self._once(name, f"--- attempt {attempt.number} ({attempt.engine})")
+            for file in (file for file in checks if file.endswith("-setup.out")):
+                yield from self._follow(file, "--- setup", over)
+            yield from self._follow(f"{name}.out", "", over, engine.transcript() if engine else None)
+            if attempt.failure or not (engine and engine.converses):  # a healthy CLI's stderr is only noise
+                yield from self._follow(f"{name}.err", "--- stderr", over)
+            for file in (file for file in checks if file.endswith("-verify.out")):
+                yield from self._follow(file, "--- verify", over)
+            if attempt.failure:
+                yield from self._once(f"{name} failed", printable(f"--- {attempt.failure}"))
+
+    def read_gate(self) -> Iterator[str]:
+        for file in self._checks(f"{GATE}.{self.state.gate_runs}"):
+            yield from self._follow(file, "", not self.state.gating)
+
+    def _checks(self, name: str) -> list[str]:
+        files: list[str] = []
+        for number in count(1):
+            named = (f"{name}.{number}-{kind}.out" for kind in ("setup", "verify", "gate"))
+            if not (found := [file for file in named if (self.folder / file).exists()]):
+                break
+            files += found
+        return files
+
+    def _once(self, key: str, line: str) -> Iterator[str]:
+        if line and key not in self._announced:
+            self._announced.add(key)
+            yield line
+
+    def _follow(self, file: str, heading: str, over: bool, transcript: Transcript | None = None) -> Iterator[str]:
+        source = self._sources.setdefault(file, _Source(Tail(self.folder / file), transcript or Transcript(), heading))
+        for line in self._raw_lines(source, over):
+            for text in self.secrets.redact(source.transcript.feed(line)).splitlines():
+                yield from self._once(file, source.heading)
+                yield printable(clip(text, _LONGEST))
+
+    def _raw_lines(self, source: _Source, over: bool) -> Iterator[bytes]:
+        yield from source.tail.lines()
+        if over and not source.is_drained:
+            source.is_drained = True
+            yield source.tail.unterminated()
+
+
+def log_lines(run: Path, name: str, *, follow: bool = False) -> Iterator[str | None]:
+    """None marks the end of what there was at the start. Following ends when the task can do no more."""
+    live, replay = lock.is_live(run), Replay(run).to_end()
+    state, reader = replay.state, LogReader(run, replay.state)
+    if name == GATE and name not in state.tasks:
+        yield from reader.read_gate()
+        return
+    task = find_task(state, name)
+    yield from reader.read(task)
+    yield None
+    while follow and live and task.status in (*UNDER_WAY, Status.PENDING):
+        time.sleep(0.1)
+        live = lock.is_live(run)
+        replay.to_end()
+        yield from reader.read(task)

@@ -1,0 +1,66 @@
+"""Changing a run that has no dispatcher."""
+
+import contextlib
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from tri.core import events as e
+from tri.core.state import State
+from tri.core.values import Origin
+from tri.operations.preflight import working_folder
+from tri.runs.lock import FolderLock
+from tri.runtime.journal import DIED, Replay
+from tri.runtime.publisher import Publisher
+from tri.runtime.run import Run
+from tri.specs.load import load_settings
+from tri.specs.settings import Settings
+from tri.workspace.repo import Repo
+
+
+@contextlib.contextmanager
+def reopened(folder: Path) -> Iterator[Run]:
+    """The run, under its task folder's lock. Its status files are brought up to date at the end."""
+    with FolderLock(folder.parent):
+        replay = Replay(folder).to_end()
+        state = replay.state
+        origin, repo = relocated(state, folder)
+        current = load_settings(Path(origin.folder), Path(origin.root))[0]
+        config = replace(state.config, settings=with_engine_variables(state.config.settings, current))
+        run = Run.reopen(replay, config, origin, repo)
+        state.origin = origin
+        if state.ending is None:
+            run.record(e.Slept(time.time() - state.now))
+            run.record(e.RunEnded(DIED))
+        try:
+            yield run
+        finally:
+            run.journal.sync()
+            run.journal.close()
+            Publisher(folder).publish(state)
+        if run.broken:
+            raise run.broken
+
+
+def relocated(state: State, folder: Path, cwd: Path | None = None) -> tuple[Origin, Repo | None]:
+    """Where the run is now: its folder may have been copied into another clone."""
+    origin, here = state.origin, folder.parents[1]
+    root = Path(origin.root)
+    if cwd or not root.is_dir() or here != Path(origin.folder):
+        root = working_folder(cwd)
+        if not (cwd or state.config.in_place) and Path(origin.folder).is_relative_to(origin.root):
+            root = here
+    repo = None if state.config.in_place else Repo.at(root)
+    root = repo.root if repo else root
+    target = repo.current_ref() if repo and root != Path(origin.root) else origin.target
+    source = here / Path(origin.source).relative_to(origin.folder)
+    return replace(origin, source=str(source), folder=str(here), root=str(root), target=target), repo
+
+
+def with_engine_variables(stored: Settings, current: Settings) -> Settings:
+    """The journal leaves out each engine's `env`, which may hold keys."""
+    engines = {
+        name: engine.model_copy(update={"env": current.for_engine(name).env}) for name, engine in stored.engines.items()
+    }
+    return stored.model_copy(update={"engines": engines})

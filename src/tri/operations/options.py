@@ -1,0 +1,104 @@
+"""The flags of a dispatch, and the configuration that they make together with `tri.yaml`."""
+
+import os
+import shutil
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from tri.core.values import Config, GateMode
+from tri.engines import BUILT_IN
+from tri.specs.settings import ApprovalMode, Settings
+from tri.workspace.infer import infer
+
+PARALLEL = 4
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """None, or False, is a flag that was not given."""
+
+    path: Path
+    cwd: Path | None = None
+    format: str | None = None
+    only: tuple[str, ...] = ()
+    parallel: bool = False
+    concurrency: int | None = None
+    engine: str | None = None
+    approval_mode: ApprovalMode | None = None
+    gate: GateMode | None = None
+    branch: str | None = None
+    in_place: bool = False
+    allow_dirty: bool = False
+    force: bool = False
+    max_tokens: int | None = None
+    max_cost: float | None = None
+    max_time: float | None = None
+    fail_fast: bool = False
+    cluster: str | None = None
+    detach: bool = False
+    resume: str | None = None  # a run's id, or `latest`
+    retry: tuple[str, ...] = ()
+    retry_failed: bool = False
+    reload_settings: bool = False
+
+    @property
+    def resumes(self) -> bool:
+        return bool(self.resume or self.retry or self.retry_failed or self.reload_settings)
+
+    @property
+    def typed(self) -> str:
+        """The path as it can be typed again."""
+        return f"./{self.path}" if str(self.path).startswith("-") else str(self.path)
+
+
+def overlay(config: Config, options: Options) -> Config:
+    """The configuration with the flags that were given laid over it."""
+    settings = {"engine": options.engine or default_engine(config.settings), "approval_mode": options.approval_mode}
+    widened = config.settings.concurrency or (config.concurrency if config.concurrency > 1 else PARALLEL)
+    given = {
+        "concurrency": options.concurrency or (widened if options.parallel else None),
+        "gate_mode": options.gate,
+        "branch": options.branch,
+        "max_tokens": options.max_tokens,
+        "max_cost": options.max_cost,
+        "max_time": options.max_time,
+        "fail_fast": options.fail_fast or None,
+        "cluster": options.cluster,
+    }
+    config = replace(
+        config,
+        settings=config.settings.model_copy(update={key: value for key, value in settings.items() if value}),
+        unattended=is_ci() and not options.detach,
+    )
+    return replace(config, **{key: value for key, value in given.items() if value is not None})  # type: ignore[arg-type]
+
+
+def is_ci() -> bool:
+    return os.environ.get("CI", "").lower() not in ("", "0", "false")
+
+
+def program_of(name: str, settings: Settings) -> list[str]:
+    return list(settings.for_engine(name).command or (name,))
+
+
+def installed_engines(settings: Settings) -> list[str]:
+    return [name for name in BUILT_IN if shutil.which(program_of(name, settings)[0])]
+
+
+def default_engine(settings: Settings) -> str | None:
+    return settings.engine or next(iter(installed_engines(settings)), None)
+
+
+def for_agents(config: Config, root: Path, notices: list[str]) -> Config:
+    """Fill in what agent tasks need and the user has not set."""
+    settings = config.settings
+    filled: dict[str, object] = {}
+    if settings.setup is None or settings.allow is None:
+        found = infer(root)
+        if settings.setup is None and not config.in_place:
+            filled |= {"setup": tuple(found.setup), "keep": (*settings.keep, *found.keep)}
+            notices += [f"inferred setup: {' && '.join(found.setup)}"] * bool(found.setup)
+        if settings.allow is None:
+            filled["allow"] = tuple(found.allow)
+            notices += [f"inferred allow: {', '.join(found.allow)}"] * bool(found.allow)
+    return replace(config, settings=settings.model_copy(update=filled))

@@ -1,0 +1,150 @@
+"""What is checked before anything is spent. Each check raises a Refusal, or adds to what the user is told."""
+
+import contextlib
+import os
+import re
+import shutil
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from tri.core.values import Config
+from tri.engines import BUILT_IN, engine_named
+from tri.engines.base import Login
+from tri.errors import Refusal
+from tri.operations.options import program_of
+from tri.runtime.environment import Environments
+from tri.specs.model import TaskSpec
+from tri.specs.settings import Settings
+from tri.text import one_line, some
+from tri.workspace.git import Git, GitError
+from tri.workspace.repo import Repo
+from tri.workspace.supplies import files_to_copy
+
+OLDEST_GIT = (2, 38)
+
+
+def working_folder(cwd: Path | None) -> Path:
+    if cwd and not cwd.is_dir():
+        raise Refusal(f"--cwd {cwd}: no such folder")
+    return (cwd or Path()).resolve()
+
+
+def git_version() -> str:
+    version = Git(Path("/"))("version").split()[2]
+    if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST_GIT:
+        raise Refusal(f"git {version} is too old; install git {OLDEST_GIT[0]}.{OLDEST_GIT[1]} or later")
+    return version
+
+
+def check_repository(repo: Repo, config: Config, notices: list[str]) -> None:
+    git_version()
+    if (repo.root / ".gitmodules").exists() and "160000" in repo.git("ls-files", "--format=%(objectmode)").split():
+        raise Refusal(
+            f"{repo.root} has submodules, which a worktree would lack; dispatch inside one, or use --in-place"
+        )
+    with contextlib.suppress(OSError):
+        if b"filter=lfs" in (repo.root / ".gitattributes").read_bytes() and not _has_lfs(repo):
+            raise Refusal(f"{repo.root} uses Git LFS, which is not set up here; install it and run `git lfs install`")
+    if repo.signs:
+        try:
+            repo.commit("HEAD^{tree}", None, final=True)
+        except GitError as error:
+            raise Refusal(f"git is set to sign commits, and cannot; fix that first ({one_line(str(error))})") from None
+    if config.branch is not None:
+        check_branch_name(repo, config.branch)
+    for pattern in config.settings.copied:
+        if not pattern.strip("./") or pattern.startswith(("/", "~")) or ".." in Path(pattern).parts:
+            raise Refusal(f"tri.yaml: copy: {pattern!r} is not a path inside the repository; give one like .env")
+        if not files_to_copy(repo.root, [pattern]):
+            notices.append(f"warning: copy: nothing matches {pattern}")
+
+
+def _has_lfs(repo: Repo) -> bool:
+    return "filter.lfs.clean" in repo.config and repo.git.succeeds("lfs", "version")
+
+
+def check_branch_name(repo: Repo, name: str) -> None:
+    ref = f"refs/heads/{name}"
+    if name.startswith(("-", "tri/")) or name in ("tri", "HEAD") or not repo.git.succeeds("check-ref-format", ref):
+        raise Refusal(f"--branch {name!r} cannot be a branch's name; choose one like feature/login")
+    for other in repo.refs("refs/heads"):
+        if other.startswith(f"{ref}/") or ref.startswith(f"{other}/"):
+            raise Refusal(f"--branch {name}: git cannot hold that beside {other}; choose another name")
+
+
+def check_checkout(repo: Repo, own: Sequence[Path], allow_dirty: bool, notices: list[str]) -> dict[str, str]:
+    """Returns the uncommitted changes. Those at or under the plan's `own` paths are no concern."""
+    changes = repo.changes()
+    others = {
+        path: code
+        for path, code in changes.items()
+        if not any((repo.root / path).is_relative_to(place) for place in own)
+    }
+    if edited := [path for path, code in others.items() if code != "??"]:
+        if not allow_dirty:
+            raise Refusal(
+                f"uncommitted changes in {some(edited)}; commit or stash them, "
+                "or pass --allow-dirty to have builders start from HEAD without them"
+            )
+        notices.append(f"builders will not see your uncommitted changes in {some(edited)}")
+    if untracked := [path for path, code in others.items() if code == "??"]:
+        notices.append(f"builders will not see these untracked files: {some(untracked)}")
+    return changes
+
+
+def check_in_place(config: Config, tasks: Iterable[TaskSpec]) -> None:
+    if config.settings.approval_mode == "suggest":
+        raise Refusal("--in-place writes to the folder at once, so it cannot suggest; choose another --approval-mode")
+    for flag, given in (("--branch", config.branch), ("--cluster", config.cluster)):
+        if given:
+            raise Refusal(f"--in-place makes no commits, so {flag} cannot be used with it")
+    if config.concurrency > 1 and sum(task.is_agent and not task.readonly for task in tasks) > 1:
+        raise Refusal("--in-place runs one writing agent at a time; use -j 1, or drop --in-place")
+
+
+def check_engines(config: Config, tasks: Sequence[TaskSpec], notices: list[str]) -> None:
+    """`tasks` are those still to run."""
+    names = engines_needed(config, tasks, notices)
+    for name in () if config.cluster else names:
+        login = readiness(name, config.settings)
+        if not login.ok:
+            raise Refusal(f"the engine {name} cannot be used: {login.detail}")
+        notices += [f"{name}: {login.detail}"] * bool(login.detail)
+
+
+def engines_needed(config: Config, tasks: Sequence[TaskSpec], notices: list[str]) -> list[str]:
+    """The tasks' engines and their fallbacks, each known and able to keep the budget."""
+    settings = config.settings
+    users = {task.engine or settings.engine: task for task in reversed(tasks) if task.is_agent}
+    if None in users:
+        hints = "; or ".join(f"{name}: {engine.install_hint}" for name, engine in BUILT_IN.items())
+        raise Refusal(f"{users[None].id} needs an agent, and none is installed ({hints})")
+    names = [name for name in users if name]
+    for name in names:  # grows by the fallbacks
+        engine, own = engine_named(name, settings), settings.for_engine(name)
+        if engine is None:
+            where = users[name].file if users[name].engine else "--engine"
+            raise Refusal(f"{where}: unknown engine {name!r}; choose {some({**BUILT_IN, **settings.engines}, 20)}")
+        if config.max_cost is not None and not (engine.reports_cost or (own.prices and engine.converses)):
+            advice = f"set engines.{name}.prices in tri.yaml, or use --max-tokens" if engine.converses else ""
+            raise Refusal(f"--max-cost cannot be kept: {name} reports no cost; {advice or 'use --max-time'}")
+        if config.max_tokens is not None and not engine.converses:
+            notices.append(f"warning: {name} reports no tokens, so --max-tokens does not limit it")
+        if own.fallback and own.fallback not in names:
+            names.append(own.fallback)
+    return names
+
+
+def readiness(name: str, settings: Settings) -> Login:
+    """Whether an engine can build on this machine, and who pays."""
+    engine, program, env = (
+        engine_named(name, settings),
+        program_of(name, settings),
+        Environments(settings).for_engine(name),
+    )
+    assert engine is not None
+    if not shutil.which(program[0], path=env.get("PATH", os.defpath)):
+        return Login(False, f"{program[0]} is not installed; {engine.install_hint}")
+    if objection := engine.objection(settings.approval_mode, env):
+        return Login(False, objection)
+    return engine.login(program, env)

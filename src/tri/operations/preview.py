@@ -1,0 +1,36 @@
+"""`--dry-run`: what a dispatch would run. It writes nothing, and needs no engine and no repository."""
+
+import contextlib
+from dataclasses import replace
+
+from tri.errors import Refusal
+from tri.operations.earlier import Earlier
+from tri.operations.ledger import Ledger
+from tri.operations.options import Options, default_engine
+from tri.operations.preflight import working_folder
+from tri.operations.start import starting_commit
+from tri.runs import layout
+from tri.specs.load import load_plan, load_settings
+from tri.specs.model import Plan
+from tri.specs.sizing import oversized
+from tri.workspace.repo import Repo
+
+
+def preview(options: Options) -> tuple[Plan, str | None, list[str]]:
+    """The plan, with what has landed marked done; the default engine; and warnings."""
+    place, repo, head = working_folder(options.cwd), None, ""
+    with contextlib.suppress(Refusal):
+        found = Repo.at(place)
+        place, repo, head = found.root, found, starting_commit(found, options.branch)
+    ledger = Ledger() if options.force else Ledger.read(layout.logs_of(options.path))
+    earlier = Earlier(ledger, None if options.in_place else repo, head, options.typed)
+    plan = load_plan(options.path, format=options.format, only=options.only, known=earlier.known_ids())
+    engine = options.engine or default_engine(load_settings(plan.folder, place)[0])
+    landed, warnings = {}, []
+    try:
+        landed = earlier.messages(plan.tasks)
+        earlier.refuse_to_abandon_work()
+    except Refusal as refusal:
+        warnings.append("a dispatch would be refused: " + str(refusal).replace("\n", "; "))
+    plan = replace(plan, tasks=tuple(replace(spec, done=True) if spec.id in landed else spec for spec in plan.tasks))
+    return plan, engine, warnings + (oversized(plan.tasks) if plan.format == "native" else [])

@@ -1,0 +1,43 @@
+"""What `tri status` shows."""
+
+import os
+import time
+from pathlib import Path
+from typing import Any
+
+from tri.core.controls import find_task
+from tri.runs import layout, poll
+from tri.runtime.journal import Replay, read_state
+from tri.views import wording
+from tri.views.digest import digest
+from tri.views.signal import signal
+from tri.views.status import status
+from tri.views.task_page import task_data, task_page
+
+
+def files_of(run: str) -> dict[str, str]:
+    """The signal, digest and status: as stored, or from the journal if nobody was left to write the truth."""
+    if not poll.is_stale(run):
+        return {name: layout.read(run, name) for name in (layout.SIGNAL, layout.DIGEST, layout.STATUS)}
+    if not _has_begun(run):
+        news = "the dispatcher died in preflight, so nothing ran\nnext: dispatch again\n"
+        return {layout.SIGNAL: poll.DIED, layout.DIGEST: news, layout.STATUS: f"{poll.DIED}\n{news}"}
+    state, now = read_state(Path(run)), time.time()
+    return {layout.SIGNAL: signal(state, now), layout.DIGEST: digest(state, now), layout.STATUS: status(state, now)}
+
+
+def _has_begun(run: str) -> bool:
+    return os.path.exists(os.path.join(run, layout.JOURNAL)) and next(Replay(Path(run)).read(), None) is not None
+
+
+def run_data(run: str) -> dict[str, Any]:
+    files = files_of(run)
+    counts = wording.counts(read_state(Path(run))) if _has_begun(run) else {}
+    return poll.as_data(run, files[layout.SIGNAL].strip(), files[layout.DIGEST]) | {"counts": counts}
+
+
+def explain(run: Path, task_id: str) -> tuple[str, dict[str, Any]]:
+    """Why a task is where it is, as text and as data."""
+    state, now = read_state(run), time.time()
+    task = find_task(state, task_id)
+    return task_page(state, task, now), task_data(state, task, now)

@@ -1,0 +1,148 @@
+"""From a journal and flags to a run that is ready to go on."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from tri.core import controls
+from tri.core import events as e
+from tri.core.state import State
+from tri.core.task import SETTLED, UNDER_WAY, Status
+from tri.core.values import Config, Origin
+from tri.errors import Refusal
+from tri.operations import preflight
+from tri.operations.control import whoami
+from tri.operations.earlier import Earlier
+from tri.operations.ledger import Ledger
+from tri.operations.offline import relocated, with_engine_variables
+from tri.operations.options import Options, for_agents, overlay
+from tri.operations.start import Prepared
+from tri.runs import layout
+from tri.runs.claim import Claim
+from tri.runtime import recovery
+from tri.runtime.journal import Replay
+from tri.runtime.publisher import Publisher
+from tri.runtime.run import Run
+from tri.specs.load import load_plan, load_settings
+from tri.specs.model import TaskSpec
+from tri.specs.settings import Settings
+from tri.text import some
+from tri.views import advice
+from tri.workspace.repo import Repo
+
+_SET_BY_FLAGS = ("engine", "approval_mode")
+_INFERRED = ("setup", "allow", "keep")
+
+
+def prepare(claim: Claim, options: Options, protocol: str = "") -> Prepared:
+    """`protocol` is the command that asks, which must be the one that started the run."""
+    replay, notices = Replay(_chosen_run(claim, options)).to_end(), list[str]()
+    state = replay.state
+    _check_flags(state, options, protocol)
+    origin, repo = relocated(state, replay.run, options.cwd)
+    origin = replace(origin, typed=options.typed if _names_the_run(options, origin) else origin.typed)
+    origin = replace(origin, only=options.only or origin.only)
+    config = overlay(_configured(state, origin, options, notices), options)
+
+    change = _plan_change(state, origin, repo, claim.logs)
+    reopened = _to_reopen(state, options)
+    specs = {task.id: task.spec for task in state.tasks.values() if _may_run(state, task.id, reopened)}
+    to_run = [spec for spec in (specs | {spec.id: spec for spec in change.tasks}).values() if not spec.done]
+    if any(spec.is_agent for spec in to_run) and not protocol:
+        config = for_agents(config, Path(origin.root), notices)
+    if repo:
+        preflight.check_repository(repo, config, notices)
+    elif not protocol:
+        preflight.check_in_place(config, to_run)
+    preflight.check_engines(config, to_run, notices)
+
+    run = Run.reopen(replay, config, origin, repo)
+    if repo:
+        recovery.reconcile(run)
+    claim.cover(str(run.folder))
+    run.record(e.RunResumed(config, origin))
+    if change.tasks or change.dropped:
+        run.record(change)
+    if reopened := tuple(task_id for task_id in reopened if task_id in state.tasks):
+        run.record(e.Reopened(reopened, whoami()))
+    Publisher(run.folder).publish(state)
+    claim.move_to(str(run.folder))
+    claim.started = True
+    claim.remember(origin.root)
+    return Prepared(run, claim, notices, resumed=True, checkout=repo.changes() if repo and not protocol else None)
+
+
+def _chosen_run(claim: Claim, options: Options) -> Path:
+    latest = options.resume in (None, layout.LATEST)
+    run_id = claim.previous if latest and claim.previous in layout.run_ids(claim.logs) else options.resume
+    return Path(layout.find_run(os.path.dirname(claim.logs), run_id))
+
+
+def _names_the_run(options: Options, origin: Origin) -> bool:
+    return options.path.resolve() == Path(origin.source)
+
+
+def _check_flags(state: State, options: Options, protocol: str) -> None:
+    if state.origin.protocol != protocol:
+        raise Refusal(f"run {state.run_id} belongs to another command; resume it with `{advice.resume(state)}`")
+    if options.force:
+        raise Refusal("--force starts afresh and --resume carries on; choose one")
+    if options.in_place and not state.config.in_place:
+        raise Refusal(f"run {state.run_id} uses worktrees, so it cannot go on --in-place; drop that flag")
+
+
+def _configured(state: State, origin: Origin, options: Options, notices: list[str]) -> Config:
+    stored = state.config.settings
+    current, file = load_settings(Path(origin.folder), Path(origin.root))
+    if options.reload_settings:
+        kept = {key: getattr(stored, key) for key in _SET_BY_FLAGS if key not in current.model_fields_set}
+        concurrency = current.concurrency or state.config.concurrency
+        return replace(state.config, settings=current.model_copy(update=kept), concurrency=concurrency)
+    settings = with_engine_variables(stored, current)
+    if changed := _differences(settings, current):
+        notices.append(f"the run keeps its own {some(changed)}; --reload-settings takes them from {file}")
+    return replace(state.config, settings=settings)
+
+
+def _differences(stored: Settings, current: Settings) -> list[str]:
+    keys = (key for key in Settings.model_fields if key not in _SET_BY_FLAGS)
+    stated = (key for key in keys if key in current.model_fields_set or key not in _INFERRED)
+    return [key for key in stated if getattr(stored, key) != getattr(current, key)]
+
+
+def _plan_change(state: State, origin: Origin, repo: Repo | None, logs: str) -> e.PlanChanged:
+    """New and edited specs join the run, and deleted ones leave it unless something was spent on them."""
+    if origin.protocol:
+        return controls.plan_change(())
+    ledger = Ledger.read(logs)
+    ledger.runs.pop(state.run_id, None)
+    earlier = Earlier(ledger, repo, state.tip if repo and repo.resolve(state.tip) else "HEAD", origin.typed)
+    staying = {task.id for task in state.tasks.values() if task.attempts or task.added_by or task.status in SETTLED}
+    known = staying | earlier.known_ids()
+    plan = load_plan(Path(origin.source), format=origin.format, only=origin.only, known=known)
+    specs = {spec.id: spec for spec in plan.tasks}
+    changed = tuple(spec for spec in plan.tasks if spec.id not in state.tasks or _is_edited(state, spec))
+    needed = {need for task_id in staying - specs.keys() for need in state.tasks[task_id].spec.depends_on}
+    dropped = tuple(state.tasks.keys() - specs.keys() - staying - needed)
+    landed = earlier.messages(spec for spec in changed if spec.id not in state.tasks)
+    return replace(controls.plan_change(changed), dropped=dropped, earlier=landed)
+
+
+def _is_edited(state: State, spec: TaskSpec) -> bool:
+    """Also true of a spec whose copy in the journal was redacted."""
+    return state.tasks[spec.id].spec != spec or state.tasks[spec.id].digest != spec.digest
+
+
+def _to_reopen(state: State, options: Options) -> tuple[str, ...]:
+    named = [controls.find_task(state, name) for name in options.retry]
+    for task in named:
+        if task.status not in (*UNDER_WAY, Status.CANCELLED):  # the resume itself carries those on
+            controls.event_for(state, controls.Request("retry", "", task.id))
+    failed = state.having(Status.FAILED) if options.retry_failed else []
+    return tuple({task.id: None for task in (*failed, *named) if task.status in (Status.FAILED, Status.SKIPPED)})
+
+
+def _may_run(state: State, task_id: str, reopened: tuple[str, ...]) -> bool:
+    task = state.tasks[task_id]
+    idle = (*SETTLED, Status.FAILED, *(() if reopened else (Status.BLOCKED,)))
+    return task.undone or task_id in reopened or task.status not in idle

@@ -1,0 +1,95 @@
+"""`tri init` and `tri doctor`."""
+
+import os
+import shlex
+import subprocess
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+
+from tri.core.values import Config
+from tri.engines import BUILT_IN
+from tri.errors import Refusal
+from tri.operations import preflight
+from tri.operations.options import default_engine, program_of
+from tri.specs.load import load_settings
+from tri.specs.settings import Settings
+from tri.text import one_line
+from tri.workspace.infer import infer
+from tri.workspace.repo import Repo
+
+_REMARKS = {
+    "engine": "Builds the tasks that name no engine: claude or codex.",
+    "setup": "Prepares each worktree; runs again when a manifest or lock file changes.",
+    "keep": "Ignored caches that may stay in a worktree.",
+    "allow": "What a builder may run, beside its own verify and the gate.",
+    "gate": "Must pass on the merged tree before anything lands.",
+}
+
+
+def init(place: Path) -> tuple[Path, str]:
+    """Write `tri.yaml` at the repository's root. Returns the file and its text."""
+    repo = Repo.find(place)
+    root = repo.root if repo else place
+    if existing := [path for name in ("tri.yaml", "tri.yml") if os.path.lexists(path := root / name)]:
+        raise Refusal(f"{existing[0]} already exists, and is left as it is; remove it to start again")
+    found = infer(root)
+    values = {"engine": default_engine(Settings()), "setup": found.setup, "keep": found.keep, "allow": found.allow}
+    values["gate"] = [*found.gate, *(_hook_as_gate(repo) if repo else ())]
+    text = "\n".join(
+        f"# {_REMARKS[key]}\n" + (yaml.safe_dump({key: value}, width=200) if value else f"# {key}:\n")
+        for key, value in values.items()
+    )
+    (root / "tri.yaml").write_text(text)
+    return root / "tri.yaml", text
+
+
+def _hook_as_gate(repo: Repo) -> Iterator[str]:
+    """tri runs no hooks, so what a pre-commit hook checks belongs in the gate."""
+    hooks = repo.config.get("core.hookspath")
+    if (repo.root / ".pre-commit-config.yaml").exists():
+        yield "pre-commit run --all-files"
+    elif (repo.root / ".husky/pre-commit").exists():
+        yield 'PATH="node_modules/.bin:$PATH" sh -e .husky/pre-commit'
+    elif hooks and os.access(repo.root / hooks / "pre-commit", os.X_OK):
+        yield shlex.quote(os.path.join(os.path.expanduser(hooks), "pre-commit"))
+    elif os.access(repo.common_dir / "hooks/pre-commit", os.X_OK):
+        yield '"$(git rev-parse --git-common-dir)/hooks/pre-commit"'
+
+
+@dataclass(frozen=True)
+class Finding:
+    name: str
+    ok: bool
+    detail: str
+    needed: bool = True
+
+
+def doctor(place: Path, folder: Path) -> Iterator[Finding]:
+    """One engine is enough, so the other's absence is no fault."""
+    settings, subject = Settings(), "git"
+    try:
+        yield Finding(subject, True, preflight.git_version())
+        repo, subject = Repo.find(place), "settings"
+        settings, file = load_settings(folder, repo.root if repo else place)
+        yield Finding(subject, True, str(file or "no tri.yaml; `tri init` writes one"))
+        subject, notices = "repository", list[str]()
+        preflight.check_repository(Repo.at(place), Config(settings), notices)
+        yield Finding(subject, True, "; ".join([str(repo and repo.root), *notices]))
+    except Refusal as refusal:
+        yield Finding(subject, False, str(refusal))
+    for name in {**BUILT_IN, **settings.engines}:
+        login = preflight.readiness(name, settings)
+        version = _version(program_of(name, settings)) if name in BUILT_IN else ""
+        detail = "; ".join(filter(None, [version, login.detail]))
+        yield Finding(name, login.ok, detail, needed=name == (default_engine(settings) or name))
+
+
+def _version(program: list[str]) -> str:
+    try:
+        asked = subprocess.run([*program, "--version"], stdin=subprocess.DEVNULL, capture_output=True, timeout=15)
+    except (OSError, subprocess.TimeoutExpired):
+        return ""
+    return one_line(asked.stdout.decode(errors="replace"), 60)

@@ -1,0 +1,120 @@
+"""From a path and flags to a new run that is ready to go."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from tri.core import events as e
+from tri.core.controls import plan_change
+from tri.core.values import Config, Origin
+from tri.errors import Refusal
+from tri.operations import cleaning, preflight
+from tri.operations.earlier import Earlier
+from tri.operations.ledger import Ledger
+from tri.operations.options import Options, for_agents, overlay
+from tri.runs import layout
+from tri.runs.claim import Claim
+from tri.runtime.run import Run
+from tri.specs.load import load_plan, load_settings
+from tri.specs.model import Plan
+from tri.text import some
+from tri.units import plural
+from tri.workspace.repo import Repo
+
+
+@dataclass
+class Prepared:
+    """A run that has passed preflight."""
+
+    run: Run
+    claim: Claim
+    notices: list[str] = field(default_factory=list)
+    resumed: bool = False
+    checkout: dict[str, str] | None = None  # the user's uncommitted changes at the start
+
+
+def prepare(claim: Claim, options: Options) -> Prepared:
+    place, notices = preflight.working_folder(options.cwd), list[str]()
+    repo = None if options.in_place else Repo.at(place)
+    root, base = (repo.root, starting_commit(repo, options.branch)) if repo else (place, "")
+    ledger = Ledger(disowned=layout.run_ids(claim.logs)) if options.force else Ledger.read(claim.logs)
+    earlier = Earlier(ledger, repo, base, options.typed)
+    plan = load_plan(options.path, format=options.format, only=options.only, known=earlier.known_ids())
+    settings, settings_file = load_settings(plan.folder, root)
+    earlier.refuse_to_abandon_work()
+    landed = earlier.messages(plan.tasks)
+    to_run = [spec for spec in plan.tasks if not spec.done and spec.id not in landed]
+
+    gate = "each" if plan.format == "native" else "end"
+    config = overlay(Config(settings, settings.concurrency or 1, gate, options.in_place), options)  # type: ignore[arg-type]
+    notices += _about(plan, landed)
+    if any(spec.is_agent for spec in to_run):
+        config = for_agents(config, root, notices)
+    checkout = None
+    if repo:
+        preflight.check_repository(repo, config, notices)
+        own = _own_paths(plan, root, settings_file)
+        checkout = preflight.check_checkout(repo, own, options.allow_dirty, notices)
+    else:
+        preflight.check_in_place(config, to_run)
+    preflight.check_engines(config, to_run, notices)
+
+    notices += cleaning.supersede(claim, repo, ledger, forced=options.force)
+    target = repo.current_ref() if repo else "HEAD"
+    origin = Origin(
+        str(options.path.resolve()), str(plan.folder), str(root), target, options.typed, plan.format, options.only
+    )
+    run = open_run(claim, config, origin, repo, base)
+    run.record(replace(plan_change(plan.tasks), earlier=landed))
+    return Prepared(run, claim, notices, checkout=checkout)
+
+
+def starting_commit(repo: Repo, branch: str | None = None) -> str:
+    """`HEAD`, unless the work is for a branch that has commits of its own, which builders should then see."""
+    head = repo.resolve("HEAD")
+    if head is None:
+        raise Refusal(f"{repo.root} has no commit yet; make one (`git commit --allow-empty -m Start`)")
+    tip = repo.resolve(f"refs/heads/{branch}") if branch else None
+    return tip if tip and not repo.is_ancestor(tip, head) else head
+
+
+def open_run(claim: Claim, config: Config, origin: Origin, repo: Repo | None, base: str) -> Run:
+    """Begin the journal and the run's branch, under an id that no other run of the repository has."""
+    while repo and not _reserve(repo, claim.run_id):
+        claim.take_next_id()
+    run = Run.create(Path(claim.run), e.RunStarted(claim.run_id, config, origin, base), repo)
+    claim.started = True
+    claim.remember(origin.root)
+    if repo:
+        repo.set_refs({f"refs/heads/{run.state.branch}": base})
+    return run
+
+
+def _reserve(repo: Repo, run_id: str) -> bool:
+    taken = repo.refs("refs/heads/tri")
+    if "refs/heads/tri" in taken:
+        raise Refusal("git cannot hold tri's branches (tri/RUN) beside one named `tri`; rename it with `git branch -m`")
+    if f"refs/heads/tri/{run_id}" in taken:
+        return False
+    pool = repo.pool(run_id)
+    try:
+        pool.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        pool.mkdir(mode=0o700)
+    except OSError as error:
+        if pool.exists():
+            return False
+        raise Refusal(f"cannot keep worktrees in {pool.parent}: {error.strerror}; set XDG_STATE_HOME") from None
+    return True
+
+
+def _own_paths(plan: Plan, root: Path, settings_file: Path | None) -> list[Path]:
+    """The task folder; or, where that is the whole repository, only the plan's files."""
+    files = {plan.folder / spec.file for spec in plan.tasks} if root.is_relative_to(plan.folder) else {plan.folder}
+    return [*files, *([settings_file] if settings_file else [])]
+
+
+def _about(plan: Plan, landed: dict[str, str]) -> list[str]:
+    notices = [f"read as {plan.format}: {plural(len(plan.tasks), 'task')}"] * (plan.format != "native")
+    if skipped := [spec.id for spec in plan.tasks if spec.id in landed]:
+        notices.append(f"skipping {some(skipped)}: landed by an earlier run (--force runs them again)")
+    more = [f"and {len(plan.notes) - 3} more notes, which --dry-run shows"] * (len(plan.notes) > 3)
+    return [*notices, *plan.notes[:3], *more]

@@ -1,0 +1,87 @@
+"""`tri undo`: taking back a run, or a task and all that built on it, with new commits."""
+
+from pathlib import Path
+
+from tri.core import controls, graph
+from tri.core.events import BranchRewritten, Undone
+from tri.core.state import State
+from tri.core.task import Status
+from tri.errors import Obstacle, Refusal
+from tri.operations import offline
+from tri.operations.control import whoami
+from tri.operations.ledger import Ledger, entry_for
+from tri.runtime import recovery
+from tri.runtime.run import Run
+from tri.text import some
+from tri.workspace import branches, history
+from tri.workspace.branches import Blocked, short_name
+
+
+def undo(folder: Path, task: str | None = None, by: str | None = None) -> str:
+    with offline.reopened(folder) as run:
+        state = run.state
+        if state.config.in_place:
+            raise Refusal(f"run {state.run_id} worked in place and made no commits, so tri cannot undo it")
+        if state.has_unapplied_commits or entry_for(state).unfinished:
+            recovery.reconcile(run)
+        ledger = Ledger.read(str(folder.parent))
+        ledger.runs[state.run_id] = entry_for(state)
+        chosen = _chosen(state, ledger, controls.find_task(state, task).id if task else None)
+        ref, tip, commits = _find(run, ledger, chosen)
+        try:
+            _revert(run, ref, tip, commits)
+        except history.Conflicted as clash:
+            name, paths = clash.commit.trailers()[0][1], some(clash.paths, 3)
+            raise Obstacle(
+                f"nothing was undone: later commits changed {name}'s lines in {paths}; revert those first"
+            ) from None
+        except Blocked as obstacle:
+            raise Obstacle(f"nothing was undone: {obstacle}") from None
+        names = dict.fromkeys(task_id for _, task_id in chosen)
+        run.record(Undone(tuple(name for name in names if name in state.by_status[Status.SUCCESS]), by or whoami()))
+        recovery.tidy(run)
+        return f"undid {some(names)} on {short_name(ref)}"
+
+
+def _chosen(state: State, ledger: Ledger, task_id: str | None) -> list[tuple[str, str]]:
+    """The (run, task) pairs to take back: those asked for, and their dependants in this and later runs."""
+    deeds = {(run_id, task): deed for run_id, task, deed in ledger.deeds()}
+    asked = [
+        key for key in deeds if (key[1] == task_id and key[0] <= state.run_id if task_id else key[0] == state.run_id)
+    ]
+    if not asked:
+        raise Refusal(f"nothing to undo: {task_id or 'run ' + state.run_id} has not landed, or was undone already")
+    asked = asked[-1:] if task_id else asked
+    dependants = graph.dependants_of(task.spec for task in state.tasks.values())
+    for (_, task), deed in deeds.items():
+        for need in deed.needs:
+            dependants.setdefault(need, []).append(task)
+    roots = {task for _, task in asked}
+    downstream = graph.reachable(roots, dependants) - roots
+    return [*asked, *(key for key in deeds if key[1] in downstream and key[0] >= asked[0][0])]
+
+
+def _find(run: Run, ledger: Ledger, chosen: list[tuple[str, str]]) -> tuple[str, str, list[history.Commit]]:
+    """The branch that has the chosen tasks' commits, its tip, and those of them that stand, oldest first."""
+    state, repo = run.state, run.repo
+    wanted = {key for key in chosen if ledger.runs[key[0]].deeds[key[1]].committed}
+    own = [f"refs/heads/{state.branch}"] if state.has_unapplied_commits else []
+    for ref in own or dict.fromkeys([repo.current_ref(), state.applied_to or state.origin.target]):
+        tip = repo.resolve(ref)
+        found = history.landed(repo, tip, [ledger.runs[min(chosen)[0]].base]) if tip else {}
+        if tip and wanted <= found.keys():
+            commits = {commit.sha: commit for key, commit in found.items() if commit and key in wanted}
+            if any(not wanted.issuperset(commit.trailers()) for commit in commits.values()):
+                raise Obstacle("nothing was undone: that work was squashed with other tasks'; revert it by hand")
+            return ref, tip, list(commits.values())
+    missing = some(sorted(task for _, task in wanted - found.keys()))
+    raise Obstacle(f"nothing was undone: no commit here has the Tri-Task trailer of {missing}; revert it by hand")
+
+
+def _revert(run: Run, ref: str, tip: str, commits: list[history.Commit]) -> None:
+    reverted = tip
+    for commit in reversed(commits):
+        reverted = history.revert(run.repo, commit, reverted)
+    branches.fast_forward(run.repo, ref, tip, reverted)
+    if ref == f"refs/heads/{run.state.branch}":
+        run.record(BranchRewritten(run.state.delivered, reverted, {}))

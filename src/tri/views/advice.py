@@ -1,0 +1,72 @@
+"""The exact command to run next, from where the run was started."""
+
+import shlex
+
+from tri.core.state import State
+from tri.core.task import Status
+from tri.core.values import Ending
+from tri.text import printable, short_id
+from tri.views import wording
+
+_LONGEST_PATH = 120  # without a path, tri finds the latest run that was started from here
+_FOR_CONCERN = {"approval_needed": "approve", "failed": "retry", "token_budget_exceeded": "logs"}
+
+
+def next_command(state: State, now: float) -> str:
+    if state.ending:
+        return _after(state, state.ending)
+    reason, subject = wording.concern(state, now) or ("", "")
+    return command(state, _FOR_CONCERN[reason], subject) if reason in _FOR_CONCERN else command(state, "wait")
+
+
+def command(state: State, verb: str, task_id: str = "") -> str:
+    """A command about this run."""
+    place = ["--dir", path] if (path := _path(state)) else []
+    if task_id.startswith("-"):
+        return shlex.join(["tri", verb, *place, "--", short_id(task_id, 40)])
+    return shlex.join(["tri", verb, *([short_id(task_id, 40)] if task_id else []), *place])
+
+
+def resume(state: State, *flags: str) -> str:
+    flags = flags or ("--resume",)
+    if state.origin.protocol:
+        return f"{command(state, state.origin.protocol)} {shlex.join(flags)}"
+    return shlex.join(["tri", "dispatch", *filter(None, [_path(state)]), *flags])
+
+
+def _path(state: State) -> str:
+    path = state.origin.typed
+    return path if len(shlex.quote(path).encode(errors="replace")) <= _LONGEST_PATH and _is_plain(path) else ""
+
+
+def _is_plain(path: str) -> bool:
+    return printable(path) == path and "\n" not in path
+
+
+def _after(state: State, ending: Ending) -> str:
+    if ending.reason == "apply_blocked" or (ending.phase == "COMPLETED" and state.has_unapplied_commits):
+        return command(state, "apply")
+    if ending.reason == "budget":
+        return resume(state, "--resume", *_twice_the_budget(state, ending.detail))
+    if ending.reason == "approval_needed":
+        waiting = next((subject for reason, subject in state.attention if reason == "approval_needed"), None)
+        return command(state, "approve", waiting) if waiting else resume(state)
+    if ending.reason in ("dispatcher_died", "interrupted", "stopped", "internal", "disk_full"):
+        return resume(state)
+    if ending.reason == "gate":
+        return command(state, "logs", "gate")
+    if state.origin.protocol:
+        return resume(state) if ending.phase == "FATAL" else command(state, "report")
+    if ending.reason == "preflight":
+        return resume(state, "--gate", "end")
+    if ending.phase == "COMPLETED":
+        return command(state, "status")
+    return resume(state, "--retry-failed") if state.count(Status.FAILED) else resume(state)
+
+
+def _twice_the_budget(state: State, flag: str) -> tuple[str, ...]:
+    return {
+        "--max-tokens": (flag, str(2 * max(1, state.usage.total))),
+        "--max-cost": (flag, f"{max(0.01, 2 * state.cost):.2f}"),
+        "--max-time": (flag, f"{2 * state.elapsed(state.now) + 1:.0f}s"),
+    }.get(flag, ())

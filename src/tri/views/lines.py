@@ -1,0 +1,70 @@
+"""An event as a line of a log."""
+
+from tri.core import events as e
+from tri.core.state import State
+from tri.core.task import Task
+from tri.core.values import Failure, Verdict
+from tri.text import one_line
+from tri.units import format_duration, plural
+from tri.views import wording
+
+
+def lines_for(state: State, event: e.Event) -> list[str]:
+    """Given the state just after the event. Most events have one line, and bookkeeping has none."""
+    if isinstance(event, e.Landed):
+        return [_succeeded(state, state.tasks[task_id]) for task_id in event.commits]
+    return [one_line(line, 400)] if (line := _line(state, event)) else []
+
+
+def _line(state: State, event: e.Event) -> str | None:
+    match event:
+        case e.AttemptStarted():
+            number = state.tasks[event.task].attempt.number
+            return f"start {event.task} ({event.engine}{f', attempt {number}' if number > 1 else ''})"
+        case e.AttemptEnded():
+            return _ended(state, state.tasks[event.task], event.outcome.failure, event.verdict)
+        case e.LandingRefused():
+            return _ended(state, state.tasks[event.task], event.failure, event.verdict)
+        case e.GateEnded():
+            return f"gate {event.failure.detail or event.failure.kind}" if event.failure else "gate passed"
+        case e.Applied():
+            return f"applied to {event.target.removeprefix('refs/heads/')} as {event.tip[:8]}"
+        case e.PlanChanged() if event.by and event.tasks and not state.origin.protocol:
+            return f"added {wording.names([spec.id for spec in event.tasks])} by {event.by}"
+        case e.EnginePaused():
+            return f"paused {event.engine} until {wording.clock(event.until, dated=True)}: usage limit"
+        case e.EngineThrottled():
+            return f"slowed {event.engine} to {plural(event.width, 'builder')}: rate limit"
+        case e.EngineRetired():
+            return f"dropped {event.engine}: {event.failure}"
+        case e.Steered() | e.Killed() | e.Skipped() | e.Approved():
+            return f"{type(event).__name__.lower()} {event.task} by {event.by}"
+        case e.Reopened():
+            return f"retry {wording.names(list(event.tasks))} by {event.by}"
+        case e.Noted():
+            return f"warning: {event.text}"
+        case e.Recorded(name="phase"):
+            return f"phase {event.value}"
+        case e.RunStopping():
+            return f"stopping: {event.ending.reason} {event.ending.detail}"
+    return None
+
+
+def _ended(state: State, task: Task, failure: Failure | None, verdict: Verdict) -> str | None:
+    match verdict.next:
+        case "succeed":
+            return _succeeded(state, task)
+        case "fail":
+            return f"failed {task.id}: {failure}"
+        case "cancel":
+            return f"stopped {task.id}"
+        case "retry":
+            delay = verdict.not_before - state.now
+            return f"retry {task.id}{f' in {format_duration(delay)}' if delay > 0 else ''}: {failure or 'steered'}"
+    return None
+
+
+def _succeeded(state: State, task: Task) -> str:
+    tokens = wording.spending(task.usage, task.cost) if task.usage.total else ""
+    facts = [wording.progress(state), format_duration(task.duration(state.now)), tokens, task.note]
+    return one_line(f"done {task.id} ({', '.join(filter(None, facts))})", 400)

@@ -1,0 +1,75 @@
+"""`--dry-run`: a plan's graph, as text and as data."""
+
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from tri.core import graph
+from tri.core.task import RUN_ENGINE
+from tri.specs.model import Plan, TaskSpec
+from tri.text import one_line, printable, short_id, some
+from tri.units import plural
+
+
+def outline_data(plan: Plan, engine: str | None, warnings: Collection[str]) -> dict[str, Any]:
+    tasks = [
+        {
+            "id": spec.id,
+            "title": spec.title,
+            "file": spec.file,
+            "engine": _engine(spec, engine),
+            "dependsOn": spec.depends_on,
+            "conflictsWith": spec.conflicts_with,
+            "done": spec.done,
+        }
+        for spec in plan.tasks
+    ]
+    return {
+        "format": plan.format,
+        "tasks": tasks,
+        "ignored": plan.ignored,
+        "ignoredKeys": sorted(plan.unknown_keys),
+        "criticalPath": graph.critical_path(plan.tasks),
+        "notes": [*plan.notes, *warnings],
+    }
+
+
+def outline(plan: Plan, engine: str | None, warnings: Collection[str]) -> str:
+    return printable("".join(f"{line}\n" for line in _lines(plan, engine, warnings)))
+
+
+def _engine(spec: TaskSpec, default: str | None) -> str | None:
+    return spec.engine or default if spec.is_agent else RUN_ENGINE
+
+
+def _lines(plan: Plan, engine: str | None, warnings: Collection[str]) -> Iterator[str]:
+    done, critical = [spec.id for spec in plan.tasks if spec.done], graph.critical_path(plan.tasks)
+    yield f"{plural(len(plan.tasks) - len(done), 'task')} to run ({plan.format} format)"
+    width = min(32, max(len(spec.id) for spec in plan.tasks))
+    on_path = set(critical)
+    for depth, specs in enumerate(_levels(plan), 1):
+        yield f"\nlevel {depth}"
+        for spec in specs:
+            facts = [_engine(spec, engine) or "default engine", *(["needs approval"] * spec.needs_approval)]
+            needs = f"  <- {some(spec.depends_on, 8)}" if spec.depends_on else ""
+            name = f"{'*' if spec.id in on_path else ' '} {short_id(spec.id, 64):{width}}"
+            yield f"{name}  {one_line(spec.title, 60)} [{', '.join(facts)}]{needs}"
+    yield ""
+    if critical:
+        yield f"critical path (*): {' -> '.join(critical)}"
+    for label, listed in (("done", done), ("ignored", plan.ignored), ("ignored keys", sorted(plan.unknown_keys))):
+        if listed:
+            yield one_line(f"{label}: {some(listed, 20)}", 2000)
+    yield from (f"note: {note}" for note in plan.notes)
+    yield from (f"warning: {warning}" for warning in warnings)
+
+
+def _levels(plan: Plan) -> list[list[TaskSpec]]:
+    """Open tasks by the length of the longest chain that they wait for."""
+    depth: dict[str, int] = {}
+    for spec in graph.in_order(spec for spec in plan.tasks if not spec.done):
+        depth[spec.id] = 1 + max((depth.get(need, -1) for need in spec.depends_on), default=-1)
+    levels: list[list[TaskSpec]] = [[] for _ in range(1 + max(depth.values(), default=-1))]
+    for spec in plan.tasks:
+        if not spec.done:
+            levels[depth[spec.id]].append(spec)
+    return levels

@@ -1,0 +1,61 @@
+"""The signal: a run in one line."""
+
+from tri.core.reduce import LONG_PAUSE
+from tri.core.state import State
+from tri.core.task import SETTLED, UNDER_WAY, Status, Task
+from tri.core.values import Ending
+from tri.text import clip, short_id
+from tri.units import format_duration
+from tri.views import wording
+
+LONGEST = 79  # bytes, before the newline
+
+
+def signal(state: State, now: float) -> str:
+    return clip(_ended(state, state.ending) if state.ending else _live(state, now), LONGEST)
+
+
+def _live(state: State, now: float) -> str:
+    active = f"active={state.count(*UNDER_WAY)}"
+    pauses = wording.pauses(state, now)
+    if concern := wording.concern(state, now):
+        reason, subject = concern
+        if reason == "failed":
+            task = state.tasks[subject]
+            spent = task.retries - task.retries_forgiven
+            rest = f"failed:{task.failure and task.failure.kind} retry:{spent}/{task.spec.retry_limit}"
+        elif reason == "paused":
+            rest = f"usage_limit until={wording.clock(pauses[subject], dated=True)} {active}"
+        else:
+            rest = f"{reason} {active}"
+        return f"ATTENTION {short_id(subject, LONGEST - len(f'ATTENTION  {rest}'))} {rest}"
+    line = f"RUNNING {wording.progress(state)} {100 * state.count(*SETTLED) // max(1, len(state.tasks))}% {active}"
+    for name, until in sorted(pauses.items(), key=lambda pause: pause[1])[:1]:
+        line += f" paused={short_id(name, 12)} until={wording.clock(until, dated=until - now > LONG_PAUSE)}"
+    return line
+
+
+def _ended(state: State, ending: Ending) -> str:
+    if ending.phase == "FATAL":
+        return f"FATAL {ending.reason} check:digest.txt"
+    elapsed = f"elapsed={format_duration(state.elapsed(state.now))}"
+    if ending.phase == "FAILED":
+        failed = [f"{count} failed"] if (count := state.count(Status.FAILED)) else []
+        return " ".join(["FAILED", wording.progress(state), "ok", *failed, ending.reason or elapsed])
+    succeeded = state.having(Status.SUCCESS)
+    tallies = {
+        "unchecked": 0 if state.config.gate else sum(map(_landed_unverified, succeeded)),
+        "skipped": state.count(Status.SKIPPED),
+        "absent": state.count(Status.FAILED),
+        "undone": sum(task.undone for task in succeeded),
+    }
+    remarks = [f"{name}={count}" for name, count in tallies.items() if count]
+    remarks += ["unapplied"] * state.has_unapplied_commits
+    head = f"COMPLETED {wording.progress(state)} 100%"
+    line = " ".join([head, elapsed, *remarks])
+    return line if len(line) <= LONGEST else " ".join([head, *remarks])
+
+
+def _landed_unverified(task: Task) -> bool:
+    spec = task.spec
+    return bool(task.attempts) and spec.is_agent and not (spec.verify or spec.readonly or task.note)

@@ -1,0 +1,51 @@
+"""`status.txt`: a row a task while they fit, the most urgent first."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from tri.core.state import State
+from tri.core.task import Status, Task
+from tri.text import one_line, short_id
+from tri.units import format_duration
+from tri.views import advice, wording
+from tri.views.signal import signal
+
+LARGEST, MOST_ROWS = 2000, 24
+_AFTER_FAILURES = Status.RUNNING, Status.LANDING, Status.CANCELLED, Status.PENDING, Status.BLOCKED, Status.SKIPPED
+
+
+def status(state: State, now: float, dashboard: str = "") -> str:
+    about = [f"run {state.run_id}", one_line(str(state.records.get("phase", "")), 60), dashboard]
+    head = [signal(state, now), "  ".join(filter(None, about))]
+    if state.ending and state.ending.detail:
+        head.append(one_line(state.ending.detail, 300))
+    foot = [
+        ", ".join(f"{count} {name}" for name, count in wording.counts(state).items()),
+        *(one_line(f"warning: {warning}") for warning in state.warnings[-1:]),
+        f"tokens: {wording.spending(state.usage, wording.run_cost(state))}",
+        f"next: {advice.next_command(state, now)}",
+    ]
+    room, rows = LARGEST - sum(len(line.encode()) + 1 for line in head + foot), []
+    for row in _rows(state, now):
+        if (room := room - len(row.encode()) - 1) < 0:
+            break
+        rows.append(row)
+    return "".join(f"{line}\n" for line in head + rows + foot if line)
+
+
+def _rows(state: State, now: float) -> Iterator[str]:
+    tasks = {short_id(task.id, 24): task for task in islice(_by_urgency(state), MOST_ROWS)}
+    width = max(map(len, tasks), default=0)
+    for name, task in tasks.items():
+        took = format_duration(task.duration(state.now if state.ending else now)) if task.attempts else ""
+        why = one_line(wording.why(state, task, now), 140 if task.status is Status.FAILED else 70)
+        yield f"{name:{width}} {wording.shown_status(state, task):9} {took:>5} {why}".rstrip()
+
+
+def _by_urgency(state: State) -> Iterator[Task]:
+    yield from reversed(state.by_status[Status.FAILED].values())
+    unapproved = {subject: state.tasks[subject] for reason, subject in state.attention if reason == "approval_needed"}
+    yield from unapproved.values()
+    for kind in _AFTER_FAILURES:
+        yield from (task for task in state.by_status[kind].values() if task.id not in unapproved)
+    yield from reversed(state.by_status[Status.SUCCESS].values())

@@ -1,0 +1,66 @@
+"""`summary.json`: the run as data."""
+
+import json
+from typing import Any
+
+from tri.core.state import State
+from tri.core.task import SETTLED, Task
+from tri.core.values import Usage
+from tri.views import wording
+from tri.views.signal import signal
+
+
+def summary(state: State, now: float) -> str:
+    """A task a line, so that `grep` finds one."""
+    rows = ",\n".join(json.dumps(task_row(state, task, now), ensure_ascii=False) for task in state.tasks.values())
+    return f'{json.dumps(overview(state, now), ensure_ascii=False)[:-1]}, "tasks": [\n{rows}\n]}}\n'
+
+
+def overview(state: State, now: float) -> dict[str, Any]:
+    config = state.config
+    return {
+        "runId": state.run_id,
+        "phase": state.ending.phase if state.ending else "RUNNING",
+        "signal": signal(state, now),
+        "duration": round(state.elapsed(now), 3),
+        "branch": None if config.in_place else state.branch,
+        "config": {
+            "engine": config.settings.engine,
+            "concurrency": config.concurrency,
+            "approvalMode": config.settings.approval_mode,
+            "gate": config.gate_mode if config.gate else "off",
+            "inPlace": config.in_place,
+            "branch": config.branch,
+            "maxTokens": config.max_tokens,
+            "maxCost": config.max_cost,
+            "maxTime": config.max_time,
+        },
+        "usage": _usage(state.usage),
+        "cost": _dollars(wording.run_cost(state)),
+        "warnings": state.warnings,
+    }
+
+
+def task_row(state: State, task: Task, now: float) -> dict[str, Any]:
+    return {
+        "id": task.id,
+        "file": task.spec.file,
+        "engine": task.engine,
+        "status": wording.shown_status(state, task),
+        "duration": round(task.duration(state.now if state.ending else now), 3),
+        "threadId": (task.attempt.progress.thread if task.attempts else None) or task.thread,
+        "usage": _usage(task.usage),
+        "cost": _dollars(task.cost),
+        "error": str(task.failure) if task.failure and task.status not in SETTLED else None,
+        "retryCount": task.retries,
+        "commit": task.commit,
+        "note": task.note or None,
+    }
+
+
+def _usage(usage: Usage) -> dict[str, int]:
+    return {"input": usage.input, "cached": usage.cached, "output": usage.output}
+
+
+def _dollars(cost: float | None) -> float | None:
+    return None if cost is None else round(cost, 9)

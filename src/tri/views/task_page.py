@@ -1,0 +1,57 @@
+"""`tri status ID`: why a task is where it is."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from tri.core.state import State
+from tri.core.task import SETTLED, Status, Task
+from tri.text import clip, one_line, printable
+from tri.units import format_duration, plural
+from tri.views import advice, wording
+from tri.views.summary import task_row
+
+_EVIDENCE_LINES, _EVIDENCE_BYTES = 12, 800
+
+
+def task_page(state: State, task: Task, now: float) -> str:
+    return printable("".join(f"{line}\n" for line in _lines(state, task, now)))
+
+
+def task_data(state: State, task: Task, now: float) -> dict[str, Any]:
+    return task_row(state, task, now) | {
+        "title": task.spec.title,
+        "why": wording.why(state, task, now),
+        "attempts": len(task.attempts),
+        "evidence": _evidence(task) or None,
+        "message": task.message or None,
+        "next": _next(state, task),
+    }
+
+
+def _lines(state: State, task: Task, now: float) -> Iterator[str]:
+    why = one_line(wording.why(state, task, now), 400)
+    yield f"{task.id} {wording.shown_status(state, task)}" + (why and f": {why}")
+    if task.attempts:
+        took = format_duration(task.duration(state.now if state.ending else now))
+        tokens = f", {wording.spending(task.usage, task.cost)}" if task.usage.total else ""
+        yield f"{task.engine}, {plural(len(task.attempts), 'attempt')}, {took}{tokens}"
+    if evidence := _evidence(task):
+        yield evidence
+    elif task.message and task.status is Status.SUCCESS:
+        yield task.message if task.spec.readonly else clip(task.message, _EVIDENCE_BYTES)
+    if command := _next(state, task):
+        yield f"next: {command}"
+
+
+def _evidence(task: Task) -> str:
+    """The end of what the builder was shown. The start of it is in the error."""
+    evidence = task.failure.evidence if task.failure and task.status not in SETTLED else ""
+    return "\n".join(evidence[-_EVIDENCE_BYTES:].splitlines()[-_EVIDENCE_LINES:])
+
+
+def _next(state: State, task: Task) -> str | None:
+    if task.status is Status.FAILED and not task.spec.question:
+        return advice.resume(state, "--retry", task.id) if state.ending else advice.command(state, "retry", task.id)
+    if ("approval_needed", task.id) in state.attention:
+        return advice.command(state, "approve", task.id)
+    return None

@@ -1,0 +1,105 @@
+"""The phrases that several views share."""
+
+import time
+from itertools import islice
+
+from tri.core import schedule
+from tri.core.state import State
+from tri.core.task import SETTLED, UNDER_WAY, Status, Task
+from tri.core.values import Usage
+from tri.text import one_line, short_id, some
+from tri.units import format_count, format_duration
+
+
+def shown_status(state: State, task: Task) -> str:
+    """One of the contract's statuses, which know no merge queue and no work under way without a dispatcher."""
+    if task.status in UNDER_WAY:
+        return Status.CANCELLED.value if state.ending else Status.RUNNING.value
+    return task.status.value
+
+
+def counts(state: State) -> dict[str, int]:
+    """How many tasks have each shown status."""
+    found: dict[str, int] = {}
+    for tasks in state.by_status.values():
+        for task in islice(tasks.values(), 1):
+            status = shown_status(state, task)
+            found[status] = found.get(status, 0) + len(tasks)
+    return found
+
+
+def progress(state: State) -> str:
+    return f"{state.count(*SETTLED)}/{len(state.tasks)}"
+
+
+def run_cost(state: State) -> float | None:
+    return None if state.unpriced_tokens or not state.cost else state.cost
+
+
+def money(cost: float | None) -> str:
+    return "" if cost is None else f"${cost:.2f}"
+
+
+def spending(usage: Usage, cost: float | None) -> str:
+    return f"in={format_count(usage.input)} out={format_count(usage.output)} {money(cost)}".rstrip()
+
+
+def clock(moment: float, *, dated: bool = False) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M" if dated else "%H:%M", time.localtime(moment))
+
+
+def names(ids: list[str], most: int = 3) -> str:
+    return some([short_id(task_id, 24) for task_id in ids[:most]] + ids[most:], most)
+
+
+def pauses(state: State, now: float) -> dict[str, float]:
+    return {name: engine.paused_until for name, engine in state.engines.items() if engine.paused_until > now}
+
+
+def concern(state: State, now: float) -> tuple[str, str] | None:
+    """The (reason, subject) that most wants a decision: an approval, which holds the run up, or else the newest."""
+    current = (key for key in reversed(state.attention) if key[0] != "paused" or key[1] in pauses(state, now))
+    return next((key for key in state.attention if key[0] == "approval_needed"), None) or next(current, None)
+
+
+def why(state: State, task: Task, now: float) -> str:
+    """Why a task is where it is, in a line."""
+    match task.status:
+        case Status.FAILED:
+            return str(task.failure)
+        case Status.SUCCESS:
+            return task.note or (f"landed as {task.commit[:8]}" if task.commit else "")
+        case Status.SKIPPED:
+            return "its dependants go ahead without it"
+        case Status.BLOCKED:
+            return f"needs {names(_needs(state, task, Status.FAILED) or _needs(state, task, Status.BLOCKED))}"
+        case Status.PENDING:
+            return _wait(state, task, now)
+    if state.ending or task.status is Status.CANCELLED:
+        return "a resume continues it"
+    if task.status is Status.LANDING:
+        return "at the gate" if state.gating else "landing"
+    retry = f"retry {task.retries} after {task.failure.kind}: " if task.retries and task.failure else ""
+    return retry + (task.attempt.progress.action or "working")
+
+
+def _needs(state: State, task: Task, *statuses: Status) -> list[str]:
+    return [need for need in task.spec.depends_on if need in state.tasks and state.tasks[need].status in statuses]
+
+
+def _wait(state: State, task: Task, now: float) -> str:
+    if task.unmet:
+        return f"waits for {names(_needs(state, task, *set(Status).difference(SETTLED)))}"
+    if task.spec.needs_approval and not task.approved:
+        return "waits for approval"
+    engines = [state.engine(name) for name in schedule.fallbacks(state, task.engine)]
+    if engines and all(engine.retired for engine in engines):
+        return one_line(f"{task.engine} cannot be used: {engines[0].retired}")
+    if state.ending:
+        return "a resume continues it" if task.attempts else "not started"
+    if engines and (until := min(engine.paused_until for engine in engines if not engine.retired)) > now:
+        return f"{task.engine} is paused until {clock(until)}"
+    if task.not_before > now:
+        return f"retries in {format_duration(task.not_before - now)} after {task.failure}"
+    rivals = [other.id for other in state.slots.values() if other.id in state.rivals.get(task.id, ())]
+    return f"conflicts with {names(rivals)}" if rivals else "waits for a free slot"
