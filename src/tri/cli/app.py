@@ -11,6 +11,7 @@ from tri.cli.words import spelled_out
 # command -> the module of this package that has a function of that name
 COMMANDS = {
     "dispatch": "dispatch",
+    "dashboard": "dashboard",
     **dict.fromkeys(("status", "wait", "logs", "diff"), "looking"),
     **dict.fromkeys(("steer", "kill", "skip", "retry", "approve", "add", "stop", "apply", "undo"), "controls"),
     **dict.fromkeys(("list", "clean", "init", "doctor", "import", "schema"), "housekeeping"),

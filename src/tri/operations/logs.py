@@ -50,7 +50,7 @@ class LogReader:
         for attempt in task.attempts:
             name, over = task.attempt_name(attempt.number), attempt.ended is not None or bool(self.state.ending)
             engine = None if attempt.engine == RUN_ENGINE else engine_named(attempt.engine, self.state.config.settings)
-            checks = self._checks(name)
+            checks = self.check_files(name)
             yield from self._once(name, f"--- attempt {attempt.number} ({attempt.engine})")
             for file in (file for file in checks if file.endswith("-setup.out")):
                 yield from self._follow(file, "--- setup", over)
@@ -63,10 +63,10 @@ class LogReader:
                 yield from self._once(f"{name} failed", printable(f"--- {attempt.failure}"))
 
     def read_gate(self) -> Iterator[str]:
-        for file in self._checks(f"{GATE}.{self.state.gate_runs}"):
+        for file in self.check_files(f"{GATE}.{self.state.gate_runs}"):
             yield from self._follow(file, "", not self.state.gating)
 
-    def _checks(self, name: str) -> list[str]:
+    def check_files(self, name: str) -> list[str]:
         files: list[str] = []
         for number in count(1):
             named = (f"{name}.{number}-{kind}.out" for kind in ("setup", "verify", "gate"))

@@ -1,0 +1,191 @@
+// The chosen task, or run of the gate: what it is doing, its buttons and its tabs.
+
+const TABS = ["Log", "Spec", "Attempts", "Checks", "Diff"];
+const VERBS = {
+  approve: { label: "Approve", isMain: true },
+  retry: { label: "Retry", isMain: true },
+  steer: { label: "Steer", question: "Tell its builder:", takesText: true },
+  skip: { label: "Skip", question: "Skip this task? Those that need it will go ahead without it." },
+  kill: { label: "Kill", question: "Fail this task now? Those that need it will be blocked." },
+};
+const panel = { subject: null, picked: null, data: null, diff: null, request: 0, isLoading: false, isStale: false, log: null };
+
+const subject = () => (store.task !== null ? `task ${store.task}` : store.gate !== null ? `gate ${store.gate}` : null);
+
+function currentTab() {
+  if (store.gate !== null) return "Checks";
+  return panel.picked ?? (store.tasks.get(store.task).attempts ? "Log" : "Spec");
+}
+
+function pickTab(name) {
+  panel.picked = name;
+  byId("pane").scrollTop = 0;
+  drawPanel();
+  loadPanel();
+}
+
+function openPanel() {
+  const isOpen = subject() !== null;
+  byId("overview").hidden = isOpen;
+  byId("detail").hidden = !isOpen;
+  if (subject() === panel.subject) return;
+  Object.assign(panel, { subject: subject(), data: null, diff: null, error: "" });
+  byId("confirm").hidden = true;
+  fill(byId("reply"));
+  if (!isOpen) {
+    setWide(false);
+    drawList();
+  }
+  drawPanel();
+  loadPanel();
+}
+
+/** One request at a time, and one more if anything changed meanwhile. */
+async function loadPanel() {
+  panel.isStale = true;
+  if (panel.isLoading) return;
+  panel.isLoading = true;
+  while (panel.isStale && subject()) {
+    panel.isStale = false;
+    const asked = subject();
+    const loaded = await fetchPanel().catch((error) => ({ error: error.message }));
+    if (asked === subject()) drawPanel(Object.assign(panel, { error: "" }, loaded));
+  }
+  panel.isLoading = false;
+}
+
+async function fetchPanel() {
+  if (store.gate !== null) return { data: await source.gate(store.gate) };
+  const [data, diff] = await Promise.all([source.task(store.task), currentTab() === "Diff" ? source.diff(store.task) : null]);
+  return { data, diff };
+}
+
+function drawPanel() {
+  // A browser has few connections to a server, so only a log that can be seen is followed.
+  const logged = store.task !== null && currentTab() === "Log" && !document.hidden ? store.task : null;
+  if (logged !== (panel.log?.id ?? null)) {
+    panel.log?.stop();
+    panel.log = logged === null ? null : { id: logged, stop: followLog(byId("pane"), logged) };
+  }
+  if (!subject()) return;
+  if (store.gate === null) drawTask(store.tasks.get(store.task));
+  else drawGate(store.spans.find((span) => span.kind === "gate" && span.number === store.gate));
+  drawActions(store.link === "live" ? (panel.data?.actions ?? []) : []);
+  drawTabs(store.gate === null ? TABS : [], currentTab());
+  if (currentTab() !== "Log") drawPane(currentTab());
+}
+
+function drawAbout(look, name, title, why, facts) {
+  redraw(byId("detail-title"), [look, name, title], () => [icon(look), html("b", {}, name), html("span", {}, title)]);
+  redraw(byId("about"), [look, why, facts], () => [
+    html("p", { class: `state ${look}` }, html("b", {}, LOOKS[look]), " ", why),
+    html("p", { class: "quiet" }, facts),
+  ]);
+}
+
+function drawTask(task) {
+  const effort = task.attempts && dotted(plural(task.attempts, "attempt"), duration(task.duration), spending(task));
+  drawAbout(lookOf(task), task.id, titleOf(task), task.why, dotted(task.engine, effort));
+}
+
+function drawGate(span) {
+  const facts = dotted(duration(endOf(span) - span.start), span.tasks.join(", "));
+  drawAbout(lookOfOutcome(outcomeOf(span)), "Gate", `run ${span.number}`, span.detail ?? "", facts);
+}
+
+function drawTabs(names, current) {
+  const tab = (name) => {
+    const attributes = { role: "tab", "aria-selected": name === current, tabindex: name === current ? 0 : -1, "data-key": name };
+    return html("button", { ...attributes, onclick: () => pickTab(name) }, name);
+  };
+  byId("pane").setAttribute("aria-label", current);
+  redraw(byId("tabs"), [names, current], () => names.map(tab));
+}
+
+function drawPane(name) {
+  const { data, diff, error } = panel;
+  const [shown, draw] = {
+    Spec: [data?.spec, () => specTab(data)],
+    Attempts: [data && [data.history, data.remarks, data.message], () => attemptsTab(data)],
+    Checks: [data?.checks, () => checksTab(data)],
+    Diff: [diff, () => diffTab(diff)],
+  }[name];
+  const isReady = shown !== null && shown !== undefined;
+  redraw(byId("pane"), [subject(), name, shown ?? error], () => (isReady ? draw() : empty(error)));
+}
+
+function drawActions(allowed) {
+  const button = ([verb, { label, isMain, question }]) => {
+    const onclick = () => (question ? confirmAction(verb) : act(verb, ""));
+    return html("button", { class: isMain ? "main" : null, "data-key": verb, onclick }, label);
+  };
+  redraw(byId("actions"), allowed, () => Object.entries(VERBS).filter(([verb]) => allowed.includes(verb)).map(button));
+}
+
+function confirmAction(verb) {
+  const { label, question, takesText } = VERBS[verb];
+  const form = byId("confirm");
+  const text = takesText && html("textarea", { required: "", rows: 3 });
+  const submit = html("button", { class: takesText ? "main" : "danger" }, takesText ? "Send" : `${label} it`);
+  const cancel = html("button", { type: "button", onclick: cancelAction }, "Cancel");
+  fill(form, html("label", {}, question, text), html("div", {}, submit, cancel));
+  form.onkeydown = (event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) && form.requestSubmit();
+  form.onsubmit = async (event) => {
+    event.preventDefault();
+    if (await act(verb, text ? text.value : "")) cancelAction(); // after a refusal, the text is still there
+  };
+  form.hidden = false;
+  (text || submit).focus();
+}
+
+function cancelAction() {
+  byId("confirm").hidden = true;
+  byId("detail-title").focus();
+}
+
+/** Whether it was granted. */
+async function act(verb, text) {
+  const [id, controls] = [store.task, [byId("actions"), byId("confirm")]];
+  const say = (look, words) => id === store.task && build(fill(byId("reply"), words), { class: look }, []);
+  for (const control of controls) control.inert = true;
+  say("pending", "Asking the run…");
+  try {
+    return Boolean(say("success", await source.act(verb, id, text)));
+  } catch (error) {
+    say("failed", error.message);
+    return false;
+  } finally {
+    for (const control of controls) control.inert = false;
+    loadPanel();
+  }
+}
+
+function setWide(isWide) {
+  document.body.classList.toggle("wide", isWide);
+  byId("widen").setAttribute("aria-pressed", isWide);
+}
+
+function closePanel() {
+  const id = store.task;
+  const hadFocus = byId("detail").contains(document.activeElement);
+  choose({});
+  if (hadFocus) focusRow(id);
+}
+
+byId("close").onclick = closePanel;
+byId("widen").onclick = () => setWide(!document.body.classList.contains("wide"));
+byId("tabs").onkeydown = (event) => {
+  const step = { ArrowLeft: TABS.length - 1, ArrowRight: 1 }[event.key];
+  if (!step) return;
+  pickTab(TABS[(TABS.indexOf(currentTab()) + step) % TABS.length]);
+  byId("tabs").querySelector("[aria-selected=true]").focus();
+};
+document.addEventListener("visibilitychange", () => drawPanel());
+
+on("choice", openPanel);
+on("link", () => drawPanel());
+on("change", ({ tasks }) => {
+  if (!subject()) return;
+  drawPanel();
+  if (store.gate !== null || tasks.some((task) => task.id === store.task)) loadPanel();
+});

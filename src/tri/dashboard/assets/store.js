@@ -1,0 +1,61 @@
+// What the page knows of the run, and what the reader has chosen. The views subscribe to it.
+
+const store = {
+  run: null,
+  plan: null,
+  tasks: new Map(),
+  spans: [],
+  link: "connecting", // or live, lost, report
+  task: null, // the id of the chosen task
+  gate: null, // or the number of the chosen run of the gate
+  text: "",
+  look: null,
+};
+
+const subscribers = { plan: [], change: [], choice: [], filter: [], link: [] };
+const on = (topic, callback) => subscribers[topic].push(callback);
+const announce = (topic, ...news) => subscribers[topic].forEach((callback) => callback(...news));
+const isOver = () => store.run.phase !== "RUNNING";
+
+/** An update with a plan is the whole run; any other holds only what changed. */
+function receive(update) {
+  store.run = update.run;
+  if (update.plan) Object.assign(store, { plan: update.plan, tasks: new Map(), spans: [] });
+  for (const task of update.tasks) store.tasks.set(task.id, task);
+  for (const span of update.spans) store.spans[span.index] = span;
+  const dropped = store.task !== null && !store.tasks.has(store.task);
+  if (dropped) store.task = null;
+  if (update.plan) announce("plan");
+  announce("change", update);
+  if (dropped) choose({});
+}
+
+/** The choice is kept in the address, so that it survives a reload and can be linked to. */
+function choose({ task = null, gate = null }) {
+  Object.assign(store, { task, gate });
+  const hash = new URLSearchParams(task !== null ? { task } : gate !== null ? { gate } : {});
+  history.replaceState(null, "", `#${hash}`);
+  announce("choice");
+}
+
+function chooseFromAddress() {
+  const hash = new URLSearchParams(location.hash.slice(1));
+  const gate = Number(hash.get("gate"));
+  if (store.tasks.has(hash.get("task"))) choose({ task: hash.get("task") });
+  else if (gate >= 1 && gate <= store.run.gates) choose({ gate });
+}
+
+function setFilter(filter) {
+  Object.assign(store, filter);
+  announce("filter");
+}
+
+function setLink(link) {
+  store.link = link;
+  announce("link");
+}
+
+function matches(task) {
+  if (store.look && lookOf(task) !== store.look) return false;
+  return !store.text || `${task.id} ${task.title} ${task.engine} ${task.why}`.toLowerCase().includes(store.text);
+}

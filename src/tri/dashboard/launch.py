@@ -1,0 +1,77 @@
+"""Starting a dashboard in a process of its own. Standard library only, so that it costs a dispatch no time."""
+
+import errno
+import os
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from tri.errors import Refusal
+from tri.runs import layout
+
+HOST = "127.0.0.1"
+FOR_BROWSER = 30.0  # seconds that a dashboard waits for the browser that it opened
+_HANDOVER = 3.0
+
+
+def has_desktop() -> bool:
+    has_screen = sys.platform == "darwin" or bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
+    return has_screen and "SSH_CONNECTION" not in os.environ
+
+
+def start(run: Path, *, port: int | None, open_browser: bool, patience: float = 0) -> str:
+    """The address, with its token. Even if the run is over, it waits `patience` seconds for its first visitor."""
+    token = os.urandom(16).hex()
+    with _listen(run, port or 0) as listener:
+        port = listener.getsockname()[1]
+        try:
+            lease(run, port).touch(0o600)
+            layout.write(run, layout.DASHBOARD, address(port))
+        except OSError as error:
+            raise Refusal(f"cannot write to {run}: {error.strerror}; try `tri report --html FILE`") from None
+        told, telling = os.pipe()  # any user can read a command line
+        os.write(telling, token.encode())
+        os.close(telling)
+        patience = max(patience, FOR_BROWSER * open_browser)
+        arguments = os.path.abspath(run), listener.fileno(), told, patience, int(open_browser)
+        # The shell exits at once, so the server is not the dispatcher's child, nor taken for a builder's leftover.
+        subprocess.run(
+            ["/bin/sh", "-c", '"$@" &', "tri", sys.executable, "-P", "-m", "tri.dashboard", *map(str, arguments)],
+            cwd="/",
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            pass_fds=(listener.fileno(), told),
+            start_new_session=True,
+        )
+        os.close(told)
+    return address(port, token)
+
+
+def address(port: int, token: str = "") -> str:
+    return f"http://{HOST}:{port}/" + (token and f"?token={token}")
+
+
+def lease(run: Path, port: int) -> Path:
+    """A dashboard serves only while this file exists."""
+    return run.parent / f".port-{port}"
+
+
+def _listen(run: Path, port: int) -> socket.socket:
+    """An earlier dashboard of the same task folder is asked to give up the port."""
+    deadline = 0.0
+    while True:
+        try:
+            return socket.create_server((HOST, port))
+        except OverflowError:
+            raise Refusal(f"--port {port} is not a port; choose one from 1024 to 65535") from None
+        except OSError as error:
+            if error.errno == errno.EADDRINUSE and lease(run, port).exists():
+                lease(run, port).unlink(missing_ok=True)
+                deadline = time.monotonic() + _HANDOVER
+            if time.monotonic() > deadline:
+                reason = os.strerror(error.errno or 0).lower()
+                raise Refusal(f"the dashboard cannot use port {port}: {reason}; choose another with --port") from None
+            time.sleep(0.02)

@@ -1,0 +1,48 @@
+"""Serving one run for as long as it is live or watched."""
+
+import contextlib
+import socket
+import time
+from pathlib import Path
+
+import uvicorn
+
+from tri.dashboard import launch
+from tri.dashboard.api import Api
+from tri.dashboard.guard import Guard
+from tri.runs import layout, lock
+
+LINGER = 4.0  # seconds, so that reloading the page does not end it
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, run: Path, port: int, token: str, patience: float) -> None:
+        self.folder, self.lease, self.api = run, launch.lease(run, port), Api(run)
+        self._address = launch.address(port)
+        self._wanted = time.monotonic()
+        self._first_visit_due = self._wanted + patience
+        app = Guard(self.api.app, token)
+        super().__init__(
+            uvicorn.Config(
+                app, lifespan="off", ws="none", log_config=None, access_log=False, timeout_graceful_shutdown=1
+            )
+        )
+
+    async def on_tick(self, counter: int) -> bool:
+        now = time.monotonic()
+        awaited = now < self._first_visit_due and not self.api.was_watched
+        if awaited or self.api.watchers or lock.is_live(self.folder):
+            self._wanted = now
+        idle = now - max(self._wanted, self.api.last_request) > LINGER
+        if not (await super().on_tick(counter) or idle or not self.lease.exists()):
+            return False
+        self.api.closing = True
+        with contextlib.suppress(OSError):  # while the port is still held, so that these cannot be a successor's
+            self.lease.unlink(missing_ok=True)
+            if layout.read(self.folder, layout.DASHBOARD) == self._address:
+                (self.folder / layout.DASHBOARD).unlink()
+        return True
+
+
+def serve(run: Path, listener: socket.socket, token: str, patience: float) -> None:
+    _Server(run, listener.getsockname()[1], token, patience).run([listener])
