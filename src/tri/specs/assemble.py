@@ -33,8 +33,7 @@ def assemble(draft: Draft, only: Sequence[str], known: Collection[str]) -> Plan:
         if only:
             kept = {*kept, *(other for name in running for other in waits[name] if other in triage.done)}
     kept = kept - epics
-    if draft.format != "native":
-        mark_named_files(draft)
+    mark_named_files(draft)
     conflicts = keep_apart(running, links, waits, in_order=draft.is_checklist)
     parent_bytes = min(_PARENT_BYTES, limits.PLAN_BYTES // max(1, len(kept)))
     context = tuple(draft.context)

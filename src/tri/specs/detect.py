@@ -140,13 +140,17 @@ def _format_of_file(path: Path) -> str:
     if suffix == ".json":
         if re.search(r'"(?:userStories|passes)"\s*+:', text) or path.name.lower() == "prd.json":
             return "ralph"
-        return "ralphy" if '"parallel_group"' in text else "taskmaster"
+        if '"parallel_group"' in text:
+            return "ralphy"
+        return "native" if re.search(r'"(?:run|prompt)"\s*+:', text) and '"subtasks"' not in text else "taskmaster"
 
     def has(keys: str) -> bool:
         return re.search(rf"""(?im)(?:^[ -]*+|[{{,] *+)["']?(?:{keys})["']? *+:""", text) is not None
 
-    is_ralphy = not has("prompt|run") and has("tasks") and (has("completed|parallel[_-]?group") or not has("id"))
-    return "ralphy" if is_ralphy and has("title") else "native"
+    if has("prompt|run") or not has("tasks") or not has("title"):
+        return "native"
+    is_ralphy = has("parallel[_-]?group") or (not has("verify|engine|files") and (has("completed") or not has("id")))
+    return "ralphy" if is_ralphy else "native"
 
 
 def _format_of_markdown(path: Path, text: str) -> str:
@@ -163,7 +167,8 @@ def _format_of_markdown(path: Path, text: str) -> str:
         "tasks" in path.name.lower() or re.search("_Requirements:|# Implementation Plan", text)
     ):
         return "kiro"
-    if is_list and (len(re.findall(r"(?m)^#{2,6} \W*+T\d", text)) > 1 or _beside(path, "spec.md", "plan.md")):
+    headed = len(re.findall(r"(?m)^#{2,6} [^\w\n]*+T(?:ASK-)?\d", text)) > 1
+    if headed or (is_list and _beside(path, "spec.md", "plan.md")):
         return "speckit"
     return "kiro" if is_list and _beside(path, "requirements.md", "design.md") else "native"
 

@@ -14,6 +14,8 @@ from tri.specs.problems import Flaw, quoted
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _NULLS = {"", "~", "null", "Null", "NULL"}
 _TOO_DEEP = f"nested deeper than the limit of {limits.DEPTH} levels; flatten it"
+_TOO_MANY = f"holds more than the limit of {limits.PIECES:,} values; split the plan"
+_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
 _ID_KEY = re.compile(r'(?<!\\)"id"\s*:')
 
 
@@ -43,6 +45,8 @@ def parse_yaml(text: str, limit: int, first_line: int = 1) -> Any:
             failures.append((mended, error))
     failure = max(failures, key=lambda pair: pair[0])[1]
     cause = getattr(failure, "problem", None) or getattr(failure, "reason", "unreadable")
+    if "nesting depth" in str(cause):  # libyaml looks ahead, and may meet its own limit first
+        raise Flaw(_TOO_DEEP, first_line)
     mark = getattr(failure, "problem_mark", None)
     if mark and mark.line >= text.rstrip().count("\n") + 1:  # something was left open: show where it began
         mark = getattr(failure, "context_mark", None) or mark
@@ -57,7 +61,7 @@ class _Builder:
         self._next = _LOADER(text).get_event
         self._limit, self._first_line = limit, first_line
         self._anchors: dict[str, tuple[Any, int, int]] = {}  # value, size, height
-        self._size = self._deepest = 0
+        self._size = self._deepest = self._values = 0
 
     def document(self) -> Any:
         found = None
@@ -72,6 +76,9 @@ class _Builder:
         return int(event.start_mark.line) + self._first_line
 
     def _value(self, event: Any, depth: int) -> Any:
+        self._values += 1
+        if self._values > limits.PIECES:
+            raise Flaw(_TOO_MANY, self._line(event))
         if type(event) is yaml.AliasEvent:
             return self._alias(event, depth)
         if not event.anchor:
@@ -93,6 +100,8 @@ class _Builder:
         items = []
         while type(item := self._next()) is not yaml.SequenceEndEvent:
             items.append(self._value(item, depth + 1))
+            if len(items) > limits.TASKS:
+                raise Flaw(f"a list of more than the limit of {limits.TASKS:,} tasks; split it", self._line(event))
         return items
 
     def _reach(self, depth: int, event: Any) -> None:
@@ -135,6 +144,8 @@ def _merge(fields: Fields) -> None:
 
 def parse_json(text: str, first_line: int = 1) -> Any:
     """Each object that has an `id` knows the line of it."""
+    if _marks(text) > limits.PIECES and _marks(_STRING.sub("", text)) > limits.PIECES:
+        raise Flaw(_TOO_MANY, first_line)
     try:
         data = json.loads(text, parse_int=str, parse_float=str, parse_constant=str, object_pairs_hook=_object)
     except json.JSONDecodeError as error:
@@ -145,6 +156,10 @@ def parse_json(text: str, first_line: int = 1) -> Any:
         raise Flaw(str(flaw), first_line) from None
     _place(data, _id_lines(text, first_line), first_line, 1)
     return data
+
+
+def _marks(text: str) -> int:
+    return text.count(",") + text.count("{") + text.count("[")
 
 
 def _object(pairs: list[tuple[str, Any]]) -> Fields:

@@ -4,13 +4,12 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
 from pathlib import Path
 
 from tri.specs import limits
 from tri.specs.model import TaskSpec
 from tri.specs.problems import Problems
-from tri.specs.status import State, rank_of
+from tri.specs.status import State
 
 
 @dataclass(slots=True, eq=False)
@@ -29,7 +28,8 @@ class Entry:
     alone: bool = False  # nothing runs beside it
     epic: bool = False  # never work itself, even without children
     flawed: bool = False  # an error in it has been reported
-    priority: str = ""
+    tracked: bool = False  # written for another tool, so it says nothing of what may run beside it
+    rank: tuple[float, ...] = ()  # its phase and priority: lower goes first
     background: str = ""  # what the plan says around it
 
     @property
@@ -46,13 +46,6 @@ class Entry:
 
 
 Stages = Sequence[Sequence[Entry]]
-
-
-def by_priority(entries: Iterable[Entry]) -> list[list[Entry]]:
-    def rank(entry: Entry) -> float:
-        return rank_of(entry.priority)
-
-    return [list(equals) for _, equals in groupby(sorted(entries, key=rank), rank)]
 
 
 @dataclass(slots=True)
@@ -84,15 +77,15 @@ class Draft:
     def in_turn(self, entries: Iterable[Entry]) -> None:
         self.orders.append([[entry] for entry in entries])
 
-    def by_priority_alone(self) -> None:
-        """For a plan that states no dependency at all, which is no sign that its tasks are independent."""
+    def in_turn_if_unlinked(self) -> None:
+        """That a plan states no dependency at all is no sign that its tasks are independent."""
+        if any(entry.spec.depends_on or entry.blocks for entry in self.entries):
+            return
         parents = {entry.parent for entry in self.entries}
         work = [entry for entry in self.entries if entry.is_work and entry.id not in parents]
-        self.orders.append(by_priority(work))
-        for entry in work:
-            entry.alone = True
+        self.in_turn(sorted(work, key=lambda entry: entry.rank))
         if len(work) > 1:
-            self.notes.append("the plan states no dependencies, so its tasks run one at a time, by priority")
+            self.notes.append("the plan states no dependencies, so its tasks run in turn: by priority, then as listed")
 
     def name(self, path: Path) -> str:
         return os.path.relpath(path, self.folder)

@@ -11,10 +11,9 @@ import yaml
 
 from tri.errors import Refusal
 from tri.specs import limits
+from tri.specs.formats.companions import is_never_task, is_template
 from tri.specs.model import Plan, TaskSpec
 from tri.text import some
-
-_RESERVED = {"readme", "skill"}
 
 
 def import_plan(plan: Plan, out: Path) -> list[Path]:
@@ -50,10 +49,10 @@ def write_specs(tasks: Sequence[TaskSpec], out: Path) -> list[Path]:
 
 
 def _file_names(tasks: Sequence[TaskSpec]) -> list[str]:
-    """Named by id where that is safe on any file system and keeps the order; otherwise numbered as well."""
+    """Named by id, and numbered as well if two would be alike on a file system that ignores case."""
     stems = [re.sub(r"[^\w.-]+", "-", task.id).strip("._-")[:50] or "task" for task in tasks]
-    distinct = {stem.casefold() for stem in stems} - _RESERVED
-    if len(distinct) < len(stems):
+    stems = [f"{stem}-task" if is_never_task(f"{stem}.md") or is_template(f"{stem}.md") else stem for stem in stems]
+    if len({stem.casefold() for stem in stems}) < len(stems):
         stems = [f"{number:0{len(str(len(stems)))}}-{stem}" for number, stem in enumerate(stems, 1)]
     return [f"{stem}.md" for stem in stems]
 

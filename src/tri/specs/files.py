@@ -24,13 +24,11 @@ def read_text(path: str | Path, limit: int) -> str:
         raise Flaw(f"cannot be read ({error.strerror}); fix or remove it") from None
     except UnicodeDecodeError as error:
         raise Flaw("not UTF-8 text; save it as UTF-8", error.object.count(b"\n", 0, error.start) + 1) from None
-    if "\0" in text:
-        raise Flaw("holds a NUL byte, so it is not UTF-8 text; save it as UTF-8", line_at(text, text.index("\0")))
+    if (nul := text.find("\0")) >= 0:
+        raise Flaw("holds a NUL byte, so it is not UTF-8 text; save it as UTF-8", text.count("\n", 0, nul) + 1)
+    if text.count("\n") > limits.PIECES:
+        raise Flaw(f"has more than the limit of {limits.PIECES:,} lines; split the plan")
     return text
-
-
-def line_at(text: str, offset: int) -> int:
-    return text.count("\n", 0, offset) + 1
 
 
 def natural(name: str) -> list[str]:

@@ -12,6 +12,8 @@ from tri.specs.entry import Entry
 
 _NUMBERED = re.compile(r"([^\W\d_]*+)[ _-]?(\d++(?:\.\d++)*+[a-z]?)")
 _RANGE = re.compile(r"(.*?\d[a-zA-Z]?) ?(?:[-–—~～]|\.{2,3}|to|through) ?(#?[^\W\d]*+-?\d[\w.]*+)")
+# `[[wiki link]]`, `id (a remark)` and `../folder/file.md`
+_WRAPPED = re.compile(r"\[\[([^][|]++)[^][]*+\]\]|(\S++) \([^()]*+\)|.*/([^/]+\.md)")
 _LONGEST = 300
 
 
@@ -45,7 +47,8 @@ class Ids:
             self._by_case.get(typed.casefold())
             or self._by_padding.get(_plain(typed))
             or self._by_number(typed)
-            or self._by_file_or_title.get(typed.casefold().removeprefix("./"), [])
+            or self._by_file_or_title.get(typed.casefold().removeprefix("./"))
+            or (self.match(wrapped[wrapped.lastindex or 0]) if (wrapped := _WRAPPED.fullmatch(typed)) else [])
         )
 
     def span(self, typed: str) -> list[str]:

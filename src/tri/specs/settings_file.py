@@ -63,16 +63,15 @@ def _proper(typed: Fields, model: type[BaseModel], report: Report) -> Fields:
     for key, value in fields.items():
         if key in _NAME_LISTS or (key in ("gate", "setup") and value == "none"):
             fields[key] = id_list(value)
-        texts = (
-            value.values()
-            if key == "env" and isinstance(value, dict)
-            else value
-            if isinstance(value, list)
-            else [value]
-        )
-        if any(isinstance(text, str) and "\0" in text for text in texts):
+        if key != "engines" and _holds_nul(value):
             report(fields.line_of(key), f"{key}: holds a NUL character; remove it")
     return fields
+
+
+def _holds_nul(value: Any) -> bool:
+    if isinstance(value, dict):
+        value = [*value, *value.values()]
+    return any(map(_holds_nul, value)) if isinstance(value, list) else "\0" in str(value)
 
 
 def _engine(name: str, typed: Any, report: Report) -> Any:

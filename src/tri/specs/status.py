@@ -15,22 +15,24 @@ class State(Enum):
 
 
 _WORDS = {
-    State.OPEN: "open pending todo new ready backlog planned queued notstarted reopened next",
-    State.STARTED: "inprogress doing wip active started ongoing hooked review inreview needsreview",
+    State.OPEN: "open pending todo new ready backlog planned queued notstarted reopened next "
+    "readyfordev readyforagent 待办 未开始",
+    State.STARTED: "inprogress doing wip active started ongoing hooked review inreview needsreview 进行中",
     State.BLOCKED: "blocked waiting",
-    State.DONE: "done closed complete completed finished resolved merged shipped",
+    State.DONE: "done closed complete completed finished resolved merged shipped fixed implemented 完成 已完成 完了",
     State.CANCELLED: "cancelled canceled wontdo wontfix abandoned dropped rejected obsolete duplicate superseded "
-    "skipped archived tombstone deleted",
+    "skipped archived tombstone deleted removed retired notneeded 已取消",
     State.DEFERRED: "deferred postponed onhold paused later someday icebox draft pinned",
 }
 _STATES = {word: state for state, words in _WORDS.items() for word in words.split()}
 
 
 def state_of(status: str) -> State:
-    """Case, spacing and decoration do not count: `✅ Done` is done. No status is open."""
+    """Case, spacing, decoration and a remark do not count: `✅ Done (in March)` is done. No status is open."""
     if not status.strip():
         return State.OPEN
-    return _STATES.get(re.sub(r"[\W_]", "", status).casefold(), State.UNKNOWN)
+    word = re.split(r"(?<=\w) ?[(（]| [-–—] ", status, maxsplit=1)[0]
+    return _STATES.get(re.sub(r"[\W_]", "", word).casefold(), State.UNKNOWN)
 
 
 def is_true(value: object) -> bool:

@@ -1,6 +1,7 @@
 """The keys of a task file, and the forms that their values may take."""
 
 import re
+import shlex
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
@@ -21,9 +22,16 @@ def _items(value: Any, separator: str) -> Any:
     return [item.strip() if isinstance(item, str) else item for item in value if item is not None and item != ""]
 
 
+def _bare_id(item: Any) -> Any:
+    """The id in `{id: a}`, or in a wiki link that YAML took for a list."""
+    while isinstance(item, list) and len(item) == 1:
+        item = item[0]
+    return item.get("id", item) if isinstance(item, dict) else item
+
+
 def id_list(value: Any) -> Any:
     """`[a, b]`, `a, b`, `a` or `none`. A `none` inside a list is left for the graph, where it may be an id."""
-    return _items(value, r"[,;，、；\n]")
+    return _items(list(map(_bare_id, value)) if isinstance(value, list) else value, r"[,;，、；\n]")
 
 
 def _globs(value: Any) -> Any:
@@ -31,9 +39,14 @@ def _globs(value: Any) -> Any:
 
 
 def _commands(value: Any) -> Any:
-    if not isinstance(value, list):
-        return _items(value, "(?!)")
-    return [item["run"] if isinstance(item, dict) and "run" in item else item for item in value if item]
+    return [_step(item) for item in value if item] if isinstance(value, list) else _items(value, "(?!)")
+
+
+def _step(item: Any) -> Any:
+    """taskmd writes a check as `{type: bash, run: ..., dir: ...}`."""
+    if not isinstance(item, dict) or not isinstance(command := item.get("run") or item.get("command"), str):
+        return item
+    return f"cd -- {shlex.quote(str(item['dir']))} || exit\n{command}" if item.get("dir") else command
 
 
 def _command(text: str) -> str:
@@ -114,8 +127,12 @@ class TaskKeys(BaseModel):
 NAMES = {fold(name): name for name in TaskKeys.model_fields}
 # Other tools' names for the same things. Each spelling of a list adds to it; the rest give way to tri's own key.
 DEPENDENCY_KEYS = {"dependencies", "dependency", "depends", "deps", "blockedby", "needs"}
+EDGE_KEYS = {"dependson", *DEPENDENCY_KEYS}
+# These may list anything, such as tools, so only what names a task is taken from them.
+HINT_KEYS = {"after", "requires", "prerequisites", "prereqs", "predecessors", "waitsfor", "dependsontasks"}
 STAND_INS = {
     "taskid": "id",
+    "ticketid": "id",
     "name": "title",
     "description": "prompt",
     "parenttaskid": "parent",
@@ -124,9 +141,7 @@ STAND_INS = {
 }
 # A slip in one of these would lose a check, a bound or an order.
 GUARDED_EDGES = ("depends_on", "dependencies", "conflicts_with", "blocked_by")
-GUARDED = (
-    *GUARDED_EDGES,
-    *("title", "prompt", "engine", "model", "run", "verify", "files", "readonly"),
-    *("size", "timeout", "retries", "approval", "skill"),
-)
+GUARDED_ALWAYS = (*GUARDED_EDGES, "verify", "engine", "readonly", "timeout", "retries")
+# Trackers have keys of their own that are one letter from these: `fixes`, `mode`, `skills`.
+GUARDED = (*GUARDED_ALWAYS, "title", "prompt", "model", "run", "files", "size", "approval", "skill")
 MISTAKES = {"retry": "retries", "maxretries": "retries", "dependentson": "depends_on", "conflicts": "conflicts_with"}

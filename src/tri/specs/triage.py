@@ -26,7 +26,7 @@ class Triage:
         self.done = {name for name in self.leaves if links.entries[name].state is State.DONE}
         self.held = {name: why for name in self.leaves if name not in self.done and (why := self._reason(name))}
         self._hold_dependants()
-        if draft.is_checklist:
+        if draft.is_checklist and self.held:
             self._hold_after_unknown(order)
 
     def _choose(self, only: Sequence[str]) -> set[str]:
@@ -66,6 +66,8 @@ class Triage:
         seen: set[str] = set()
         for name in queue:
             cancelled = links.entries[name].state is State.CANCELLED
+            if cancelled and self._draft.is_checklist:
+                continue  # struck from the list, so what follows is meant to go on without it
             groups = [up for up in links.ancestors(name) if self._group_needs(up, cancelled)]
             for waiter in (waiter for target in (name, *groups) for waiter in waiters.pop(target, ())):
                 if waiter not in seen:
@@ -76,9 +78,14 @@ class Triage:
 
     def _hold_after_unknown(self, order: Order) -> None:
         """In a checklist, all that follows may need a task whose box cannot be read."""
-        for name, others in order.flatten(absent=self.done).items() if self.held else ():
+        dropped = {name for name in self.held if self._is_dropped(name)}
+        for name, others in order.flatten(absent=self.done | dropped).items():
             if name not in self.held and any(other in self.held for other in others):
                 self.held[name] = _WAITING
+
+    def _is_dropped(self, name: str) -> bool:
+        owners = (self._links.entries[owner] for owner in (name, *self._links.ancestors(name)))
+        return any(owner.state in (State.CANCELLED, State.DEFERRED) for owner in owners)
 
     def _group_needs(self, group: str, member_cancelled: bool) -> bool:
         state = self._links.entries[group].state

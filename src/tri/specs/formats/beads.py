@@ -1,6 +1,9 @@
 """beads' `issues.jsonl`: an issue a line, with typed links."""
 
+from collections.abc import Iterable
 from dataclasses import replace
+from io import StringIO
+from itertools import islice
 from pathlib import Path
 
 from tri.specs import limits
@@ -13,24 +16,16 @@ from tri.specs.problems import Flaw
 from tri.specs.status import State, is_true
 
 _WAITS = {"blocks", "waitsfor", ""}
+_MOST_LINES = limits.TASKS + 1
 _NOT_WORK = {"message", "gate", "agent", "role", "rig", "event", "convoy"}
 
 
 def read(draft: Draft, path: Path) -> None:
     file = draft.name(path)
-    lines = [
-        (number, line) for number, line in enumerate(read_text(path, limits.PLAN_BYTES).split("\n"), 1) if line.strip()
-    ]
-    limits.check_task_count(len(lines), file)
     further_parents: list[tuple[Entry, str]] = []
-    linked = False
-    for number, line in lines:
+    for issue in _issues(draft, file, read_text(path, limits.PLAN_BYTES)):
         with draft.problems.reading(file):
-            issue = parse_json(line, number)
-            if not records.text(issue, "id"):
-                raise Flaw("not an issue with an `id`; fix or remove the line", number)
             links = _links(issue)
-            linked |= bool(links)
             entry = _add(draft, file, issue, links)
             further_parents += [
                 (entry, other) for kind, other in links if kind == "parentchild" and other != entry.parent
@@ -40,8 +35,26 @@ def read(draft: Draft, path: Path) -> None:
         if parent := by_id.get(name):  # as with the first: the child shares its blockers, and it ends after the child
             entry.hints += parent.spec.depends_on[:100]
             entry.blocks += (name,)
-    if not linked:
-        draft.by_priority_alone()
+    draft.in_turn_if_unlinked()
+
+
+def _issues(draft: Draft, file: str, text: str) -> Iterable[Fields]:
+    """A merge in git can leave several versions of an issue, of which the newest counts."""
+    lines = list(islice(((number, line) for number, line in enumerate(StringIO(text), 1) if line.strip()), _MOST_LINES))
+    limits.check_task_count(len(lines), file)
+    issues: dict[str, Fields] = {}
+    for number, line in lines:
+        with draft.problems.reading(file):
+            issue = parse_json(line.rstrip(), number)
+            if isinstance(issue, Fields) and issue.get("_type", "issue") != "issue":
+                continue  # a memory, or the file's own header
+            if not (name := records.text(issue, "id")):
+                raise Flaw("not an issue with an `id`; fix or remove the line", number)
+            if name in issues:
+                draft.notes.append("some issues are listed more than once; the newest of each was read")
+                issue = max(issue, issues[name], key=lambda version: records.text(version, "updatedat"))
+            issues[name] = issue
+    return issues.values()
 
 
 def _links(issue: Fields) -> list[tuple[str, str]]:

@@ -8,7 +8,7 @@ from textwrap import dedent
 from tri.specs import limits, markdown
 from tri.specs.entry import Draft, Entry
 from tri.specs.model import TaskSpec
-from tri.specs.status import State
+from tri.specs.status import State, state_of
 from tri.text import some
 
 BOX = r"(?:#{1,6} ++)?(?:(?:[-*+]|\d++[.)])\s++)?\\?\[(?P<box> ?[^\]\\P\s]?\ufe0f? ?)\\?\](?:\\?\*(?!\*[\w\[]))?\s*+"
@@ -16,6 +16,8 @@ _ANY_BOX = re.compile(r"\s*+[-*+]\s++\[ ?\]\s")
 _BOXES = {"": State.OPEN} | dict.fromkeys("xX✓✔✅☑", State.DONE) | dict.fromkeys("-~/", State.STARTED)
 _PARALLEL = re.compile(r"\\?\[P\\?\]|\(P\)")
 _MARKS = re.compile(r"\\?\[(?:P|US\d++)\\?\]|\(P\)|\*\*")
+_VERDICT = re.compile(r"[(\[]?(?:([A-Z]{6,10}+|NOT NEEDED)\b|([A-Z][a-z]{5,9}+)(?:[:,.)\]]| [-–—] ))")
+_DROPPED = ("skipped", "cancelled", "canceled", "dropped", "removed", "superseded", "not needed", "deferred")
 _INTRO_LINES = 20
 
 
@@ -28,6 +30,7 @@ class Item:
     indent: int
     block: int  # items with the same number have no heading or paragraph between them
     background: str
+    struck: bool = False
     details: list[str] = field(default_factory=list)
 
     @property
@@ -73,9 +76,9 @@ class Scanner:
         if self._background is None:
             self._background = "\n".join(line for lines in self._sections.values() for line in lines)
         box = (match["box"] or "").strip().rstrip("\ufe0f")
-        item = Item(
-            match["id"], box, (match["marks"] + match["text"]).strip(), number, indent, self._block, self._background
-        )
+        text = (match["marks"] + match["text"]).strip()
+        struck = "~~" in match["marks"] or re.fullmatch(r"~~[^~]++~~(?: \(.*\))?", _plain(text)) is not None
+        item = Item(match["id"], box, text, number, indent, self._block, self._background, struck)
         if self._current and self._is_detail(item, self._current):
             return False
         self.items.append(item)
@@ -104,11 +107,27 @@ class Scanner:
 
 
 def add(draft: Draft, file: str, item: Item, depends_on: Iterable[str], hints: Iterable[str]) -> Entry:
-    title = " ".join(_MARKS.sub("", item.text[:2000]).split()).lstrip(":.-–— ")
-    spec = TaskSpec(item.id, title, file, item.body and f"{item.id} {item.body}", tuple(depends_on))
+    spec = TaskSpec(item.id, _plain(item.text), file, item.body and f"{item.id} {item.body}", tuple(depends_on))
+    state, status = _state(item, spec.title)
+    return draft.add(
+        Entry(spec, item.line, state=state, status=status, hints=tuple(hints), background=item.background, tracked=True)
+    )
+
+
+def _plain(text: str) -> str:
+    return " ".join(_MARKS.sub("", text[:2000]).split()).lstrip(":.-–— ")
+
+
+def _state(item: Item, title: str) -> tuple[State, str]:
+    """People drop a task by striking it out, or by starting it with a word such as `SKIPPED` or `Deferred:`."""
     state = _BOXES.get(item.box, State.UNKNOWN)
-    entry = Entry(spec, item.line, state=state, status=f"[{item.box}]", hints=tuple(hints), background=item.background)
-    return draft.add(entry)
+    if state is not State.DONE:
+        if item.struck:
+            return State.CANCELLED, "struck out"
+        word = (verdict[1] or verdict[2]).lower() if (verdict := _VERDICT.match(title)) else ""
+        if word in _DROPPED:
+            return state_of(word), word
+    return state, f"[{item.box}]"
 
 
 def add_order(draft: Draft, pairs: Iterable[tuple[Item, Entry]]) -> None:

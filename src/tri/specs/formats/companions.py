@@ -2,16 +2,15 @@
 
 import os
 import re
-from collections import Counter
 from collections.abc import Sequence
 
 from tri.specs.documents import Fields
 from tri.specs.keys import fold
-from tri.specs.task_keys import DEPENDENCY_KEYS
+from tri.specs.task_keys import EDGE_KEYS
 
 _NEVER_TASKS = {"readme.md", "tri.yaml", "tri.yml", "skill.md"}
 _INSTRUCTIONS = {"AGENTS.md", "CLAUDE.md", "GEMINI.md"}
-_TASK_KEYS = {"dependson", "run", "verify", "engine", "files", "readonly", "conflictswith", *DEPENDENCY_KEYS}
+_TASK_KEYS = {"run", "verify", "engine", "files", "readonly", "conflictswith", *EDGE_KEYS}
 _REPORTS = {"epic.md", "epic-analysis.md", "github-mapping.md", "execution-status.md"}
 _ON_A_TASK = re.compile(r"(.*\d)[-_](?:analysis|progress)\.md")
 _NUMBERED = re.compile(r"(.*?\d++)[-_. ][^/]*+")
@@ -37,14 +36,12 @@ def reports(files: Sequence[str]) -> set[str]:
     notes = {file: match[1] for file in files if (match := _ON_A_TASK.fullmatch(file.lower()))}
     if notes:
         others = (os.path.split(file.lower()) for file in files if file not in notes)
-        tasks = Counter(
-            os.path.join(folder, match[1]) for folder, name in others if (match := _NUMBERED.fullmatch(name))
-        )
+        tasks = {os.path.join(folder, match[1]) for folder, name in others if (match := _NUMBERED.fullmatch(name))}
         found |= {file for file, task in notes.items() if task in tasks}
     return found
 
 
-def is_template(file: str, front: Fields | None, body: str) -> bool:
+def is_template(file: str, front: Fields | None = None, body: str = "") -> bool:
     if front and "run" in front:
         return False
     folder, name = os.path.split(file.lower())

@@ -17,7 +17,7 @@ from tri.text import some
 
 _NUMBER = r"\d++[a-zA-Z]?(?:\.\d++[a-zA-Z]?)*+"
 LINE = re.compile(
-    BOX + rf"\**+(?P<marks>(?:\(P\) )?)(?:Task )?(?P<id>{_NUMBER})(?:\\?[.:)*])*+(?P<text>(?:\s|(?<=\.)).*|)$"
+    BOX + rf"\**+(?P<marks>(?:~~)?(?:\(P\) )?)(?:Task )?(?P<id>{_NUMBER})(?:\\?[.:)*~])*+(?P<text>(?:\s|(?<=\.)).*|)$"
 )
 _DEPENDS = re.compile(r"^[\s*+-]*+(_)?\**+(?i:depends(?: on)?|dependencies|blocked by)[*_]*+[:：](.*)", re.MULTILINE)
 _MENTION = re.compile(rf"(?<![\w.]){_NUMBER}(?: ?[-–~] ?{_NUMBER})?")

@@ -35,6 +35,8 @@ def read(draft: Draft, path: Path) -> None:
         _excuse_if_broken(draft, file)
     _drop_documents(draft, plain)
     _link_epics(draft, reports)
+    if all(entry.tracked and not entry.edge_line and entry.spec.is_agent for entry in draft.entries if entry.is_work):
+        draft.in_turn_if_unlinked()  # a home-grown tracker: statuses, and not even an empty list of dependencies
     used = {entry.spec.file for entry in draft.entries}
     draft.ignored += [file for file in files if file not in used] + set_aside
 
@@ -53,9 +55,7 @@ def add_files(draft: Draft, files: Iterable[str]) -> None:
 def _add(draft: Draft, file: str, reports: Collection[str], plain: set[str]) -> None:
     if file.lower().endswith(YAML):
         data = task_file.read_yaml(draft, file)
-        if task_file.holds_tasks(data) and not companions.is_template(
-            file, data if isinstance(data, Fields) else None, ""
-        ):
+        if task_file.holds_tasks(data) and not companions.is_template(file, data if isinstance(data, Fields) else None):
             task_file.add_yaml(draft, file, data)
         return
     front, body, body_line = task_file.read_markdown(draft, file)

@@ -7,12 +7,12 @@ from tri.specs import markdown
 from tri.specs.entry import Entry, Stages
 from tri.specs.ids import Ids
 
-ID = r"T-?\d++(?:[.]\d++)*+[A-Za-z]?"
+ID = r"T(?:ASK)?-?\d++(?:[.]\d++)*+[A-Za-z]?"
 _MENTION = re.compile(rf"(?<![A-Za-z0-9]){ID}(?:(?: ?(?:[-–—~]|\.{{2,3}}|to|through) ?{ID})|[-–]\d++)?(?![A-Za-z0-9])")
-_RUN = rf"[\s:：*_`\[(]*+(?:tasks? )?((?:{_MENTION.pattern}(?:[\s,;&+/、`*]|and\b|\([^()\n]{{0,60}}\))*+)++)"
+_RUN = rf"[\s:：*_`\[(←]*+(?:tasks? )?((?:{_MENTION.pattern}(?:[\s,;&+/、`*]|and\b|\([^()\n]{{0,60}}\))*+)++)"
 _NEGATION = r"(?<!not )(?<!n't )(?<!no )"
 _CERTAIN = re.compile(
-    rf"{_NEGATION}(?i:depends?(?:[ _-]?(?:up)?on)?|dependen(?:cy|cies|t on)|\bdeps|blocked by|依赖|依存){_RUN}"
+    rf"{_NEGATION}(?i:depends?(?:[ _-]?(?:up)?on)?|dependen(?:cy|cies|t on)|\bdeps|blocked[ _-]by|依赖|依存){_RUN}"
 )
 _LIKELY = re.compile(rf"{_NEGATION}\b(?i:after|requires?|needs?|prerequisites?|once|following){_RUN}")
 

@@ -1,12 +1,13 @@
 """Ralph's `prd.json`, where the order of priority carries the dependencies, and ralphy's `tasks.yaml`."""
 
 from collections import defaultdict
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 from tri.specs import limits
 from tri.specs.documents import Fields, parse_yaml
-from tri.specs.entry import Draft, Entry, by_priority
+from tri.specs.entry import Draft, Entry
 from tri.specs.files import read_text
 from tri.specs.formats import records
 from tri.specs.problems import Flaw, quoted
@@ -15,13 +16,13 @@ from tri.specs.problems import Flaw, quoted
 def read_prd(draft: Draft, path: Path) -> None:
     data = records.read_json(path)
     stories = _add_all(draft, path, data, "userStories", "stories", "tasks", "features", "items")
-    tiers = by_priority(entry for entry, _ in stories)
-    if any(entry.spec.depends_on for entry, _ in stories):
-        draft.orders.append(tiers)  # the plan knows how to state a dependency, so equals may run together
+    ranked = sorted((entry for entry, _ in stories), key=lambda entry: entry.rank)
+    if any(entry.spec.depends_on for entry in ranked):  # the plan can state a dependency, so equals may run together
+        draft.orders.append([list(equals) for _, equals in groupby(ranked, lambda entry: entry.rank)])
     else:
-        draft.in_turn(entry for tier in tiers for entry in tier)
+        draft.in_turn(ranked)
     about = "\n\n".join(filter(None, (records.text(data, "project", "name"), records.text(data, "description"))))
-    for entry, _ in stories:
+    for entry in ranked:
         entry.background = about.encode(errors="replace").decode()
     draft.add_context([path.with_name("progress.txt"), *sorted(path.parent.glob("[pP][rR][dD]*.md"))[:5]])
 

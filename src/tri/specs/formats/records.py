@@ -12,13 +12,13 @@ from tri.specs.files import read_text
 from tri.specs.keys import fold, near_miss
 from tri.specs.model import TaskSpec
 from tri.specs.problems import Flaw, quoted
-from tri.specs.status import is_true, state_of
-from tri.specs.task_keys import DEPENDENCY_KEYS, GUARDED_EDGES
+from tri.specs.status import is_true, rank_of, state_of
+from tri.specs.task_keys import EDGE_KEYS, GUARDED_EDGES
 
-_EDGE_KEYS = {*DEPENDENCY_KEYS, "dependson"}
 _BOOKKEEPING = re.compile(
     r"id|title|name|status|previousstatus|passes|completed|done|priority|parallelgroup|subtasks|blocks|labels|tags|owner"
     r"|assignee|issuetype|type|closereason|contenthash|sourcerepo|complexity|expansionprompt|recommendedsubtasks"
+    r"|\w+count|compactionlevel|originalsize|originaltype"
     r"|parent(?:task)?(?:id)?|(?:created|updated|closed|deleted|completed|started|compacted)(?:at|by|date)?"
 )
 
@@ -48,7 +48,7 @@ def listed(value: Any, what: str, file: str, line: int = 1) -> list[Fields]:
 
 
 def dependencies(record: Fields) -> tuple[str, ...]:
-    return tuple(name for key in record if fold(key) in _EDGE_KEYS for name in _ids(record, key))
+    return tuple(name for key in record if fold(key) in EDGE_KEYS for name in _ids(record, key))
 
 
 def _ids(record: Fields, key: str) -> Iterator[str]:
@@ -66,7 +66,7 @@ def add(draft: Draft, file: str, record: Fields, name: str, depends_on: tuple[st
         status = "done"
     sections = []
     for key, value in record.items():
-        if fold(key) in _EDGE_KEYS or _BOOKKEEPING.fullmatch(fold(key)):
+        if fold(key) in EDGE_KEYS or _BOOKKEEPING.fullmatch(fold(key)):
             continue
         if meant := near_miss(key, GUARDED_EDGES):
             draft.problems.add(file, record.line_of(key), f"unknown key {quoted(key)}; did you mean '{meant}'?")
@@ -74,7 +74,8 @@ def add(draft: Draft, file: str, record: Fields, name: str, depends_on: tuple[st
             sections.append(body if fold(key) == "description" else f"## {_label(key)}\n\n{body}")
     prompt = "\n\n".join([f"# {title}"] * bool(title) + sections).encode(errors="replace").decode()
     spec = TaskSpec(name, title or text(record, "description"), file, prompt, depends_on)
-    entry = Entry(spec, record.line, state=state_of(status), status=status, priority=text(record, "priority"))
+    entry = Entry(spec, record.line, state=state_of(status), status=status, tracked=True)
+    entry.rank = (rank_of(text(record, "priority")),)
     entry.blocks = tuple(_ids(record, "blocks")) if "blocks" in record else ()
     return draft.add(entry)
 

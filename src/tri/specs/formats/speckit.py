@@ -19,6 +19,7 @@ _BULLET = re.compile(r"(?:[-*+]|\d++\.) ++(?P<box>)(?P<marks>)" + _TASK)
 _FINISHED = re.compile(
     r"\A[^\n]*?(?:✅|\[[xX]\]|[(\[](?i:done|completed?)[)\]])|^\W*+(?i:status)\W++(?i:done|complete|x\])", re.MULTILINE
 )
+_BOXES = re.compile(r"^[ \t]*+[-*+] \[([ xX])\]", re.MULTILINE)
 _DOCUMENTS = ("spec.md", "plan.md", "research.md", "data-model.md", "quickstart.md")
 
 
@@ -50,11 +51,23 @@ def _news(draft: Draft, claims: Iterable[Stages]) -> Iterator[Stages]:
         yield [first, [entry for entry in second if stage_of.get(entry, 0) <= last]]
 
 
+def _add_write_ups(items: list[Item], text: str, file: str) -> None:
+    """Some plans list their tasks in brief, and describe each under a heading further down."""
+    if _HEADING.search(text):
+        write_ups = {item.id: item for item in Scanner(_HEADING.match).scan(text, file).items}
+        for item in items:
+            if (write_up := write_ups.get(item.id)) and write_up.line > items[-1].line:
+                item.details += ["", write_up.body]
+
+
 def _scan(text: str, file: str) -> Scanner:
     for form in (LINE, _HEADING, _BULLET):
         scanner = Scanner(form.match).scan(text if form is not _BULLET else prose.without_sections(text), file)
         if scanner.items:
+            if form is LINE:
+                _add_write_ups(scanner.items, text, file)
             for item in scanner.items if form is not LINE else ():
-                item.box = "x" if _FINISHED.search(item.body) else item.box
+                boxes = set(_BOXES.findall(item.body))
+                item.box = "x" if _FINISHED.search(item.body) or (boxes and " " not in boxes) else item.box
             return scanner
     raise Flaw("holds no task lines; write each like `- [ ] T001 what to do`, or name another --format")

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,18 +13,18 @@ from tri.specs.files import read_text, walk
 from tri.specs.formats import companions, records, task_file
 from tri.specs.formats.task_file import MARKDOWN, stem_of
 from tri.specs.keys import fold
-from tri.specs.status import State
+from tri.specs.status import State, is_true
 
-BACKLOG_FILE = re.compile(r"([A-Za-z]++-\d++(?:\.\d++)*+)(?: - .*|-.*)?\.md")
-CCPM_FILE = re.compile(r"\d++\.md")
+_BACKLOG_FILE = re.compile(r"([A-Za-z]++-\d++(?:\.\d++)*+)(?: - .*|-.*)?\.md")
+_CCPM_FILE = re.compile(r"\d++\.md")
 
 
 def read_ccpm(draft: Draft, path: Path) -> None:
     def is_task(file: str, front: Fields | None) -> bool:
-        return "/" not in file and bool(CCPM_FILE.fullmatch(file) or companions.has_task_keys(front))
+        return "/" not in file and bool(_CCPM_FILE.fullmatch(file) or companions.has_task_keys(front))
 
-    for entry, front in _entries(draft, path, is_task):
-        entry.alone = entry.alone or records.field(front, "parallel") is None
+    for entry, front in _add_all(draft, path, is_task):
+        entry.alone = not is_true(records.field(front, "parallel"))
         analysis = entry.spec.file.removesuffix(".md") + "-analysis.md"
         if os.path.isfile(draft.folder / analysis):
             entry.spec = replace(entry.spec, context=(*entry.spec.context, analysis))
@@ -33,7 +33,8 @@ def read_ccpm(draft: Draft, path: Path) -> None:
 
 
 def read_taskmd(draft: Draft, path: Path) -> None:
-    _order_if_unlinked(draft, [entry for entry, _ in _entries(draft, path, lambda file, front: bool(front))])
+    _add_all(draft, path, lambda file, front: bool(front))
+    draft.in_turn_if_unlinked()
 
 
 def read_backlog(draft: Draft, path: Path) -> None:
@@ -44,11 +45,11 @@ def read_backlog(draft: Draft, path: Path) -> None:
         return file.startswith(("tasks/", "completed/")) or not nested
 
     def is_task(file: str, front: Fields | None) -> bool:
-        return bool(BACKLOG_FILE.fullmatch(os.path.basename(file)) or records.field(front, "id"))
+        return bool(_BACKLOG_FILE.fullmatch(os.path.basename(file)) or records.field(front, "id"))
 
     statuses = _statuses(draft, path)
-    for entry, front in _entries(draft, path, is_task, is_live):
-        if not records.field(front, "id") and (named := BACKLOG_FILE.fullmatch(os.path.basename(entry.spec.file))):
+    for entry, front in _add_all(draft, path, is_task, is_live):
+        if not records.field(front, "id") and (named := _BACKLOG_FILE.fullmatch(os.path.basename(entry.spec.file))):
             entry.spec = replace(entry.spec, id=named[1])
         entry.parent = entry.parent or entry.id.rpartition(".")[0] or None
         status = fold(entry.status)
@@ -58,7 +59,7 @@ def read_backlog(draft: Draft, path: Path) -> None:
             entry.state = State.DONE
         elif status in statuses and (entry.state is State.UNKNOWN or status == "draft"):
             entry.state = State.OPEN  # a column of the board that is not the last
-    _order_if_unlinked(draft, draft.entries)
+    draft.in_turn_if_unlinked()
 
 
 def _statuses(draft: Draft, home: Path) -> list[str]:
@@ -70,22 +71,17 @@ def _statuses(draft: Draft, home: Path) -> list[str]:
     return []
 
 
-def _order_if_unlinked(draft: Draft, entries: list[Entry]) -> None:
-    if not any(entry.spec.depends_on or entry.blocks for entry in entries):
-        draft.by_priority_alone()
-
-
-def _entries(
+def _add_all(
     draft: Draft,
     path: Path,
     is_task: Callable[[str, Fields | None], bool],
     is_live: Callable[[str], bool] = lambda file: True,
-) -> Iterator[tuple[Entry, Fields | None]]:
+) -> list[tuple[Entry, Fields | None]]:
     """Adds the tasks under a path and lists the other files as ignored. The tests get names relative to the path."""
     home, (files, set_aside) = (path, walk(path)) if path.is_dir() else (path.parent, ([path.name], []))
     draft.ignored += [draft.name(home / name) for name in set_aside]
     limits.check_task_count(sum(name.lower().endswith(MARKDOWN) for name in files), path)
-    reports = companions.reports(files)
+    reports, added = companions.reports(files), []
     for name in files:
         file = name if home == draft.folder else draft.name(home / name)
         if (
@@ -101,6 +97,7 @@ def _entries(
             front, body, body_line = task_file.read_markdown(draft, file)
             draft.unreadable.discard(stem_of(file))
             if is_task(name, front) and not companions.is_template(name, front, body):
-                yield draft.add(task_file.markdown_entry(draft, file, front, body, body_line)), front
+                added.append((draft.add(task_file.markdown_entry(draft, file, front, body, body_line)), front))
             else:
                 draft.ignored.append(file)
+    return added
