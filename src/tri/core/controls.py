@@ -84,7 +84,7 @@ def _objection(task: Task, request: Request) -> str | None:
     if verb == "kill" and status is Status.FAILED:
         return "it has already failed"
     if verb == "steer" and not task.spec.is_agent:
-        return "it is a shell command, not an agent"
+        return "it is a shell command; edit its spec, and `tri dispatch --resume` picks that up"
     if verb == "steer" and status is Status.LANDING:
         return "its builder has finished and its work is about to land"
     return "the text is empty" if verb == "steer" and not request.text.strip() else None

@@ -73,6 +73,8 @@ def apply(state: State, event: e.Event, at: float) -> None:
             _resume(state, event)
         case e.RunStopping():
             state.stopping = event.ending
+            for task in [task for task in state.slots.values() if task.status is Status.PENDING]:
+                state.set_status(task, Status.CANCELLED)  # it was between two attempts
         case e.RunEnded():
             state.ending, state.gating = event.ending, False
         case e.RunStarted():
@@ -135,7 +137,7 @@ def _follow(state: State, task: Task, verdict: Verdict) -> None:
         case "retry":
             task.retries += verdict.spends_retry
             task.not_before = verdict.not_before
-            state.set_status(task, Status.PENDING)
+            state.set_status(task, Status.CANCELLED if state.stopping else Status.PENDING)
             state.enqueue(task)
         case "cancel":
             state.set_status(task, Status.CANCELLED)

@@ -37,6 +37,7 @@ class Codex(Engine):
         """Every flag goes before `resume`, each time: a resumed thread inherits neither sandbox nor model."""
         sandbox = "workspace-write" if launch.access in ("write", "measure") else "read-only"
         config = ['approval_policy="never"', "features.unbounded_connection_retries=false"]
+        config.append("allow_login_shell=false")  # a profile would reset the PATH that points at the worktree's tools
         if launch.access == "write" and launch.mode == "full-auto":
             config.append("sandbox_workspace_write.network_access=true")
         if launch.access == "web":

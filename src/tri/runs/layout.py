@@ -72,7 +72,9 @@ def find_logs(folder: str | os.PathLike[str] | None) -> str:
             if os.path.isdir(logs):
                 return os.path.realpath(logs)
         if place == os.path.dirname(place) or os.path.exists(os.path.join(place, ".git")):
-            raise Refusal("no run was started from here; name its task folder with --dir")
+            raise Refusal(
+                "no run was started from here; start one with `tri dispatch FOLDER`, or name its folder with --dir"
+            )
         place = os.path.dirname(place)
 
 

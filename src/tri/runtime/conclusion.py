@@ -47,7 +47,7 @@ async def conclude(run: Run, gate: Gate) -> Ending | None:
         return _repair(run, failure)
     if state.count(Status.PENDING, Status.RUNNING, Status.LANDING):  # added while the gate ran
         return None
-    if state.config.settings.approval_mode != "suggest":
+    if state.has_unapplied_commits and state.config.settings.approval_mode != "suggest":
         try:
             await delivery.deliver(run, gate, delivery.target_of(run))
         except Blocked as obstacle:

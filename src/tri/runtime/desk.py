@@ -17,10 +17,11 @@ class Desk:
     def __init__(self, run: Run, crew: Crew, queue: MergeQueue) -> None:
         self.run, self.crew, self.queue = run, crew, queue
         self.inbox = Inbox(run.folder)
+        self.is_closed = False  # the run's end is decided; whoever asks now will find that it has ended
 
     def requests(self) -> Iterator[Callable[[Callable[[], None]], Awaitable[None]]]:
         """For each new request, a coroutine function that grants it. It takes the function that publishes the state."""
-        return (partial(self._serve, name, request) for name, request in self.inbox.take())
+        return (partial(self._serve, name, request) for name, request in (() if self.is_closed else self.inbox.take()))
 
     async def _serve(self, name: str, request: controls.Request, publish: Callable[[], None]) -> None:
         try:

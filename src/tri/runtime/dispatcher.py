@@ -62,6 +62,7 @@ class Dispatcher:
             await self._group.start(self._obey_signals)
             self._group.start_soon(self._keep_time)
             ending = await self._guarded(partial(self._work, program))
+            self.desk.is_closed = True
             await self._drain()
             ending = ending or self.state.stopping or Ending("FATAL", "internal")
             await self._guarded(self._tidy)
@@ -98,12 +99,16 @@ class Dispatcher:
                 await self._watch.look()
             if state.stopping and program:
                 return state.stopping
-            if not state.count(Status.PENDING) or not schedule.next_attempt(state, time.time()):
-                ending = (
-                    self._program_ending or policy.unfinished(state) or await conclusion.conclude(self.run, self.gate)
-                )
-                if ending and not (ending.phase == "COMPLETED" and policy.unfinished(state)):
-                    return ending
+            if self._is_idle():
+                ending = self._program_ending or policy.unfinished(state)
+                ending = ending or await conclusion.conclude(self.run, self.gate)
+                if ending and self._is_idle():
+                    return self._program_ending or policy.unfinished(state) or ending
+
+    def _is_idle(self) -> bool:
+        """A request may have been granted at any await, even after the last task."""
+        now = time.time()
+        return not (self._busy or schedule.next_attempt(self.state, now) or schedule.is_waiting(self.state, now))
 
     async def _take_over(self) -> None:
         adopted = self.state.having(Status.RUNNING)
@@ -124,7 +129,7 @@ class Dispatcher:
         while True:
             now = time.time()
             self._check_limits(now)
-            while started := schedule.next_attempt(state, now):
+            while not self.desk.is_closed and (started := schedule.next_attempt(state, now)):
                 self.run.record(started)
                 self._spawn(self.crew.assign(state.tasks[started.task]))
                 self._check_limits(now)
@@ -132,7 +137,7 @@ class Dispatcher:
             if state.count(Status.LANDING) and may_land and not self._landing:
                 self._landing = True
                 self._spawn(self._land)
-            if not self._busy and not schedule.is_waiting(state, now):
+            if not self._busy and (self.desk.is_closed or not schedule.is_waiting(state, now)):
                 return
             await self.changed()
 
@@ -143,6 +148,8 @@ class Dispatcher:
             self._landing = False
 
     def _check_limits(self, now: float) -> None:
+        if slept := self.run.site.pulse.slept():
+            self.run.record(e.Slept(slept))
         if not self.state.stopping and (
             ending := _fatal(self.run.broken) if self.run.broken else policy.reason_to_stop(self.state, now)
         ):
@@ -187,9 +194,8 @@ class Dispatcher:
             await anyio.sleep(pulse.INTERVAL)
 
     async def _beat(self) -> None:
-        if slept := self.run.site.pulse.beat():
-            self.run.record(e.Slept(slept))
         self._check_limits(time.time())
+        self.run.site.pulse.beat()
         self.crew.journal_progress()
         for callback in self.on_beat:
             callback()
@@ -216,5 +222,7 @@ def _fatal(error: BaseException) -> Ending:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     if is_disk_full(error):
-        return Ending("FATAL", "disk_full", "the disk is full; free some space, then resume")
+        return Ending(
+            "FATAL", "disk_full", f"{getattr(error, 'strerror', None) or 'the disk is full'}; free some space"
+        )
     return Ending("FATAL", "internal", one_line(str(error) or type(error).__name__, 300))

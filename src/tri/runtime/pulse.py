@@ -17,10 +17,13 @@ class Pulse:
         gap = time.time() - self._last
         return self._awake + (gap if 0 < gap < LONGEST_BEAT else 0)
 
-    def beat(self) -> float:
-        """Call every watcher. Returns how long the machine slept since the last beat."""
+    def slept(self) -> float:
+        """How long the machine has slept since this was last asked."""
         now = time.time()
         gap, self._awake, self._last = now - self._last, self.awake(), now
+        return gap if gap >= LONGEST_BEAT else 0
+
+    def beat(self) -> None:
+        self.slept()
         for watcher in list(self.watchers):
             watcher()
-        return gap if gap >= LONGEST_BEAT else 0

@@ -12,7 +12,8 @@ def main(logs: str, settling: int) -> None:
     run = os.path.realpath(os.path.join(logs, layout.LATEST))
     journal = os.path.join(run, layout.JOURNAL)
     if not poll.is_over(layout.read(run, layout.SIGNAL)) and not _has_ended(journal):
-        layout.write(run, layout.DIGEST, "the dispatcher died\nnext: tri status\n")
+        tokens = layout.read(run, layout.DIGEST).splitlines(keepends=True)[-2:-1]
+        layout.write(run, layout.DIGEST, "".join(["the dispatcher died\n", *tokens, "next: tri dispatch --resume\n"]))
         layout.write(run, layout.SIGNAL, poll.DIED + "\n")  # before the slow imports
 
     from pathlib import Path

@@ -37,7 +37,7 @@ def run_cost(state: State) -> float | None:
 
 
 def money(cost: float | None) -> str:
-    return "" if cost is None else f"${cost:.2f}"
+    return "" if cost is None else f"${cost:.{2 if cost >= 0.1 else 4}f}"
 
 
 def spending(usage: Usage, cost: float | None) -> str:
