@@ -1,0 +1,42 @@
+"""What was stored opens again: cut anywhere, and in every later release."""
+
+import shutil
+from pathlib import Path
+from typing import get_args
+
+import pytest
+
+from tri.core.events import Event
+from tri.errors import Refusal
+from tri.runtime.journal import Replay
+from tri.views.signal import signal
+
+# Never edit this file: it stands for the journals that users have.
+FORMAT_1 = Path(__file__).with_name("journal-format-1.jsonl")
+
+
+def test_a_journal_of_format_1_opens_whole(tmp_path):
+    shutil.copy(FORMAT_1, tmp_path / "journal.jsonl")
+    replay = Replay(tmp_path)
+    kinds = [type(event) for _, event in replay.read()]
+    assert len(kinds) == len(FORMAT_1.read_bytes().splitlines()) - 1
+    assert set(kinds) <= set(get_args(Event))
+    assert signal(replay.state, 0) == "COMPLETED 4/4 100% elapsed=10s skipped=1 undone=1"
+    assert replay.state.usage.input == 5000
+    assert [task.retries for task in replay.state.tasks.values()] == [1, 1, 0, 0]
+
+
+def test_a_journal_cut_at_any_byte_opens(tmp_path):
+    whole = FORMAT_1.read_bytes()
+    for size in range(len(whole)):
+        (tmp_path / "journal.jsonl").write_bytes(whole[:size])
+        assert Replay(tmp_path).to_end().offset == whole.rfind(b"\n", 0, size) + 1
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"), [('{"tri_journal":99}\n', "newer tri"), ('{"tri_journal":1}\n{oops\n', "jsonl:2: .* damaged")]
+)
+def test_a_journal_that_cannot_be_read_says_why(tmp_path, text, cause):
+    (tmp_path / "journal.jsonl").write_text(text)
+    with pytest.raises(Refusal, match=cause):
+        Replay(tmp_path).to_end()

@@ -1,0 +1,109 @@
+"""The response to each class of failure, and the signal that results."""
+
+import time
+
+import pytest
+from support.world import World
+
+from tri.core import events as e
+from tri.core import policy
+from tri.core.values import Ending, Failure, Usage
+from tri.specs.model import TaskSpec
+from tri.views.advice import next_command
+from tri.views.signal import signal
+
+
+def said(world):
+    return signal(world.state, world.now)
+
+
+def end_run(world, ending=None):
+    world.record(e.RunEnded(ending or policy.unfinished(world.state) or Ending("COMPLETED")))
+    return said(world)
+
+
+def test_backoff_doubles_from_five_seconds_up_to_two_minutes():
+    world, delays = World(TaskSpec("a", retries=7)), []
+    for _ in range(7):
+        assert world.start() == ["a"]
+        world.end("a", "server")
+        assert world.start() == []
+        delays.append(world.state.tasks["a"].not_before - world.now)
+        world.now += delays[-1]
+    assert delays == [5, 10, 20, 40, 80, 120, 120]
+    assert world.state.tasks["a"].thread == "thread-a"
+
+
+def test_the_servers_own_delay_is_kept():
+    world = World("a")
+    world.start()
+    world.end("a", Failure("rate_limit", retry_at=world.now + 300))
+    assert world.state.tasks["a"].not_before == world.now + 300
+
+
+@pytest.mark.parametrize(
+    ("kind", "status", "retries"),
+    [
+        *((kind, "pending", 1) for kind in ("timeout", "stalled", "crashed", "exit", "verify", "scope", "context")),
+        *((kind, "pending", 0) for kind in ("usage_limit", "steered", "interrupted")),
+        *((kind, "failed", 0) for kind in ("auth", "billing", "model", "gave_up", "killed")),
+    ],
+)
+def test_what_each_failure_costs(kind, status, retries):
+    world = World("a")
+    world.start()
+    world.end("a", kind)
+    assert (world.state.tasks["a"].status, world.state.tasks["a"].retries) == (status, retries)
+
+
+def test_a_model_that_one_task_names_does_not_retire_the_engine():
+    world = World(TaskSpec("a", model="no-such"), "b")
+    world.start()
+    world.end("a", "model")
+    assert world.start() == ["b"]
+
+
+def test_the_signals_of_a_live_run():
+    approval = TaskSpec("T4", depends_on=("T3",), needs_approval=True)
+    world = World("T1", "T2", "T3", approval, "T5", concurrency=5)
+    world.start()
+    world.land("T1")
+    assert said(world) == "RUNNING 1/5 20% active=3"
+    world.record(e.EnginePaused("codex", world.now + 600))
+    until = time.strftime("%H:%M", time.localtime(world.now + 600))
+    assert said(world) == f"RUNNING 1/5 20% active=3 paused=codex until={until}"
+    world.end("T2", "verify", usage=Usage(1_000_001))
+    world.start()
+    assert said(world) == "ATTENTION T2 token_budget_exceeded active=3"
+    for _ in range(3):
+        world.end("T2", "verify")
+        world.start()
+    assert said(world) == "ATTENTION T2 failed:verify retry:3/3"
+    world.land("T3")
+    assert said(world) == "ATTENTION T4 approval_needed active=1"
+    assert next_command(world.state, world.now) == "tri approve T4 --dir tasks"
+
+
+def test_cache_reads_do_not_count_towards_the_token_warning():
+    world = World("a")
+    world.start()
+    world.end("a", "verify", usage=Usage(5_000_000, 4_900_000))
+    assert said(world).startswith("RUNNING")
+
+
+def test_the_signals_of_an_ended_run():
+    world = World(TaskSpec("a", verify=("true",)), "b", concurrency=2)
+    world.start()
+    world.land("a")
+    world.end("b", "gave_up")
+    world.now += 900
+    assert end_run(world) == "FAILED 1/2 ok 1 failed elapsed=15m"
+    assert next_command(world.state, world.now) == "tri dispatch tasks --retry-failed"
+
+    world.now += 5000
+    world.record(e.RunResumed(world.state.config, world.state.origin))
+    world.ask("retry", "b")
+    world.start()
+    world.land("b")
+    assert end_run(world) == "COMPLETED 2/2 100% elapsed=15m unchecked=1 unapplied"
+    assert end_run(world, Ending("FAILED", "apply_blocked")) == "FAILED 2/2 ok apply_blocked"
