@@ -134,12 +134,17 @@ def _format_of_file(path: Path) -> str:
         raise Refusal(
             f"{path}: not a kind of plan that tri knows; give a .md, .yaml, .json or .jsonl file, or --format"
         )
-    text = _peek(path, limits.PLAN_BYTES)
+    try:
+        text = read_text(path, limits.PLAN_BYTES)
+    except Flaw as flaw:
+        raise Refusal(f"{path}:{flaw.line}: {flaw}") from None
     if suffix in MARKDOWN:
         return _format_of_markdown(path, text)
     if suffix == ".json":
         if re.search(r'"(?:userStories|passes)"\s*+:', text) or path.name.lower() == "prd.json":
             return "ralph"
+        if '"issue_type"' in text and text.lstrip().startswith("["):
+            return "beads"
         if '"parallel_group"' in text:
             return "ralphy"
         return "native" if re.search(r'"(?:run|prompt)"\s*+:', text) and '"subtasks"' not in text else "taskmaster"
@@ -154,13 +159,15 @@ def _format_of_file(path: Path) -> str:
 
 
 def _format_of_markdown(path: Path, text: str) -> str:
+    if companions.has_task_keys(_front(text)) or trinity.task_id(path.stem):
+        return "native"
     from tri.specs.formats import kiro, speckit
 
     is_list = path.name.lower() == "tasks.md"
-    if companions.has_task_keys(_front(text)) or (trinity.task_id(path.stem) and not is_list):
-        return "native"
     boxes = list(islice((line.lstrip() for _, line, counts in markdown.lines(text) if counts and "]" in line), 2000))
-    lettered, numbered = (sum(bool(form.match(line)) for line in boxes) for form in (speckit.LINE, kiro.LINE))
+    lettered, numbered = (
+        sum(bool(form.match(line.replace("\xa0", " "))) for line in boxes) for form in (speckit.LINE, kiro.LINE)
+    )
     if lettered >= 2 - is_list and lettered * 3 >= numbered:
         return "speckit"
     if numbered >= 2 - is_list and (
@@ -200,10 +207,10 @@ def _names(folder: Path) -> list[str]:
     return []
 
 
-def _peek(path: Path, limit: int = limits.SPEC_BYTES) -> str:
+def _peek(path: Path) -> str:
     """The text, or none. What is wrong with a file is for its reader to say."""
     with suppress(Flaw):
-        return read_text(path, limit)
+        return read_text(path, limits.SPEC_BYTES)
     return ""
 
 

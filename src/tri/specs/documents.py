@@ -16,6 +16,14 @@ _NULLS = {"", "~", "null", "Null", "NULL"}
 _TOO_DEEP = f"nested deeper than the limit of {limits.DEPTH} levels; flatten it"
 _TOO_MANY = f"holds more than the limit of {limits.PIECES:,} values; split the plan"
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
+_SLIPS = (
+    (r"^[]}]?```", "remove the Markdown code fence"),
+    (r"^.?(?:<{7}|={7}|>{7})", "resolve the merge conflict"),
+    (r"\A.?,\s*+[]}]", "remove the comma after the last item"),
+    (r"\A.?/[/*]", "remove the comment"),
+    (r"\xa0", "replace the no-break space with a plain one"),
+    (r"^ *+\t", "indent with spaces, not tabs"),
+)
 _ID_KEY = re.compile(r'(?<!\\)"id"\s*:')
 
 
@@ -51,7 +59,14 @@ def parse_yaml(text: str, limit: int, first_line: int = 1) -> Any:
     if mark and mark.line >= text.rstrip().count("\n") + 1:  # something was left open: show where it began
         mark = getattr(failure, "context_mark", None) or mark
     line = mark.line if mark else text.encode().count(b"\n", 0, getattr(failure, "position", 0))
-    raise Flaw(f"not valid YAML ({cause}); quote the value, and indent with spaces", first_line + line)
+    advice = _advice(text.split("\n", line + 1)[max(0, line - 1) : line + 1]) or "quote the value, or mend its indent"
+    raise Flaw(f"not valid YAML ({cause}); {advice}", first_line + line)
+
+
+def _advice(lines: list[str]) -> str:
+    """What to do about a common slip in the lines where a parser stopped."""
+    near = "\n".join(line[:1000] for line in lines)
+    return next((advice for slip, advice in _SLIPS if re.search(slip, near, re.MULTILINE)), "")
 
 
 class _Builder:
@@ -149,7 +164,9 @@ def parse_json(text: str, first_line: int = 1) -> Any:
     try:
         data = json.loads(text, parse_int=str, parse_float=str, parse_constant=str, object_pairs_hook=_object)
     except json.JSONDecodeError as error:
-        raise Flaw(f"not valid JSON ({error.msg}); fix the file", first_line + error.lineno - 1) from None
+        before, after = text[max(0, error.pos - 200) : error.pos].rstrip()[-1:], text[error.pos : error.pos + 20]
+        advice = _advice([before + after]) if text.strip() else "the file is empty"
+        raise Flaw(f"not valid JSON ({error.msg}); {advice or 'fix the file'}", first_line + error.lineno - 1) from None
     except RecursionError:
         raise Flaw(_TOO_DEEP, first_line) from None
     except Flaw as flaw:

@@ -11,7 +11,7 @@ _OPENING = re.compile(r"\s*+---[ \t]*+\n")
 _CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*+$", re.MULTILINE)
 _KEY = re.compile(r"""^[ \t]*+["']?\w[\w -]*+["']?[ \t]*+[:：=]""", re.MULTILINE)
 _FENCE = re.compile(r"\s*+(`{3,}+(?!.*`)|~{3,}+)")
-_HEADING = re.compile(r" {0,3}(#{1,6})[ \t]++(\S.*)")
+_HEADING = re.compile(r" {0,3}(#{1,6})\s++(\S.*)")
 
 
 def split_front_matter(text: str) -> tuple[Fields | None, str, int]:

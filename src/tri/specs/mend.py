@@ -7,7 +7,7 @@ _LINE = re.compile(r"( *+(?:- ++)*+)(?:([\w-]++)[ \t]*+:(?:[ \t]++|$))?(.*)")
 _TRAP = re.compile(r"[:-] ++(?:![ \t]|\[\[? ++[-!])|[ \t]#\S")
 _QUOTED = re.compile(r"""(?:"(?:[^"\\]|\\["\\/ntr0abefvxuU ])*+"|'(?:[^']|'')*+')(?:\s++#.*)?""")
 _LIST = re.compile(r"\[((?:[^\[\]{}]|\[[^\[\]]*+\]|(?<=\S)\{[^{}]*+\})*+)\](?:\s++#.*)?")
-_ITEM = re.compile(r"""\s*+("(?:[^"\\]|\\.)*+"|'(?:[^']|'')*+'|(?:[^,{]|\{[^{}]*+\}|\{)++)""")
+_ITEM = re.compile(r"""(?<!\s)\s*+("(?:[^"\\]|\\.)*+"|'(?:[^']|'')*+'|(?:[^,{]|\{[^{}]*+\}|\{)++)""")
 _ANCHOR = re.compile(r"&([\w-]++)")
 _TEXT_KEYS = {"title", "name", "description", "prompt"}
 _COMMAND_KEYS = {"run", "verify", "gate", "setup"}
@@ -76,7 +76,7 @@ def _mended_item(item: str, anchors: set[str]) -> str:
 def _needs_quotes(value: str, anchors: set[str]) -> bool:
     if value[0] == "*":
         return value[1:].strip() not in anchors
-    return value[0] in "@`%" or value.startswith("! ") or ": " in value or value.endswith(":")
+    return value[0] in "@`%" or value == "-" or value.startswith("! ") or ": " in value or value.endswith(":")
 
 
 def _quote(value: str) -> str:

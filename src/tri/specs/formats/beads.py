@@ -40,6 +40,8 @@ def read(draft: Draft, path: Path) -> None:
 
 def _issues(draft: Draft, file: str, text: str) -> Iterable[Fields]:
     """A merge in git can leave several versions of an issue, of which the newest counts."""
+    if text.lstrip().startswith("["):  # what `bd list --json` prints
+        return records.listed(parse_json(text), "the file", file)
     lines = list(islice(((number, line) for number, line in enumerate(StringIO(text), 1) if line.strip()), _MOST_LINES))
     limits.check_task_count(len(lines), file)
     issues: dict[str, Fields] = {}

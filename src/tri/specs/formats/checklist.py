@@ -11,7 +11,7 @@ from tri.specs.model import TaskSpec
 from tri.specs.status import State, state_of
 from tri.text import some
 
-BOX = r"(?:#{1,6} ++)?(?:(?:[-*+]|\d++[.)])\s++)?\\?\[(?P<box> ?[^\]\\P\s]?\ufe0f? ?)\\?\](?:\\?\*(?!\*[\w\[]))?\s*+"
+BOX = r"(?:#{1,6} ++)?(?:(?:[-*+]|\d++[.)])\s*+)?\\?\[(?P<box> ?[^\]\\P\s]?\ufe0f? ?)\\?\](?:\\?\*(?!\*[\w\[]))?\s*+"
 _ANY_BOX = re.compile(r"\s*+[-*+]\s++\[ ?\]\s")
 _BOXES = {"": State.OPEN} | dict.fromkeys("xX✓✔✅☑", State.DONE) | dict.fromkeys("-~/", State.STARTED)
 _PARALLEL = re.compile(r"\\?\[P\\?\]|\(P\)")
@@ -59,7 +59,7 @@ class Scanner:
         self._block = 0
 
     def scan(self, text: str, file: str) -> "Scanner":
-        for number, line, counts in markdown.lines(text):
+        for number, line, counts in markdown.lines(text.replace("\xa0", " ")):
             line = line.expandtabs(4) if line.startswith(("\t", " ")) else line
             indent = len(line) - len(line.lstrip())
             heading = markdown.heading(line) if counts else None

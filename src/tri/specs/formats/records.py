@@ -72,7 +72,7 @@ def add(draft: Draft, file: str, record: Fields, name: str, depends_on: tuple[st
             draft.problems.add(file, record.line_of(key), f"unknown key {quoted(key)}; did you mean '{meant}'?")
         if body := _render(value):
             sections.append(body if fold(key) == "description" else f"## {_label(key)}\n\n{body}")
-    prompt = "\n\n".join([f"# {title}"] * bool(title) + sections).encode(errors="replace").decode()
+    prompt = "\n\n".join([f"# {title}"] * bool(title) + sections).encode(errors="replace").decode().replace("\0", "")
     spec = TaskSpec(name, title or text(record, "description"), file, prompt, depends_on)
     entry = Entry(spec, record.line, state=state_of(status), status=status, tracked=True)
     entry.rank = (rank_of(text(record, "priority")),)

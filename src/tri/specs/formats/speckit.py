@@ -17,7 +17,8 @@ LINE = re.compile(BOX + r"(?P<marks>(?:\[(?:P|US\d++)\] ?|[✅~]++ ?)*+)" + _TAS
 _HEADING = re.compile(r"#{2,6} ++(?:\[(?P<box>.?)\] ++)?(?P<marks>(?:\[P\] ?|✅ ?)*+)" + _TASK)
 _BULLET = re.compile(r"(?:[-*+]|\d++\.) ++(?P<box>)(?P<marks>)" + _TASK)
 _FINISHED = re.compile(
-    r"\A[^\n]*?(?:✅|\[[xX]\]|[(\[](?i:done|completed?)[)\]])|^\W*+(?i:status)\W++(?i:done|complete|x\])", re.MULTILINE
+    r"\A[^\n]*?(?:✅|\[[xX]\]|[(\[](?i:done|completed?)[)\]])|^[^\w\n]*+(?i:status)\W++(?i:done|complete|x\])",
+    re.MULTILINE,
 )
 _BOXES = re.compile(r"^[ \t]*+[-*+] \[([ xX])\]", re.MULTILINE)
 _DOCUMENTS = ("spec.md", "plan.md", "research.md", "data-model.md", "quickstart.md")

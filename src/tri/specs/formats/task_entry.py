@@ -66,7 +66,7 @@ def make_entry(draft: Draft, file: str, typed: Fields, fields: Fields, default_i
     assertions = _take_assertions(fields)
     keys = _valid_keys(draft, fields, report)
     title = keys.title or markdown.first_heading(keys.prompt)
-    prompt = keys.prompt + assertions
+    prompt = keys.prompt.strip("\n").rstrip() + assertions
     if (
         tracked
         and keys.title

@@ -47,7 +47,7 @@ def markdown_entry(draft: Draft, file: str, front: Fields | None, body: str, bod
         fields.put(key, bullets[key], bullets.line_of(key))
     if body.strip():
         lead = fields.get("prompt")
-        fields["prompt"] = (f"{lead}\n\n" if isinstance(lead, str) else "") + body.strip("\n").rstrip()
+        fields["prompt"] = (f"{lead}\n\n" if isinstance(lead, str) else "") + body.lstrip("\n")
     entry = make_entry(draft, file, typed, fields, default_id)
     if not entry.spec.depends_on and (draft.format != "native" or "depends_on" not in fields):
         entry.hints += (*hints, *_section_hints(body))

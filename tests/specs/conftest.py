@@ -1,0 +1,7 @@
+import pytest
+from support.plans import Plans
+
+
+@pytest.fixture
+def plans(tmp_path):
+    return Plans(tmp_path)

@@ -1,0 +1,1 @@
+statuses: ["To Do", "Checking", "Live"]
