@@ -20,7 +20,7 @@ from tri.views.signal import signal
 from tri.views.status import status
 from tri.views.summary import summary
 
-KINDS = ["verify", "exit", "timeout", "rate_limit", "server", "usage_limit", "context", "auth", "model", "gave_up", "steered", "interrupted"]
+KINDS = [*policy.BACK_OFF, *policy.ENGINE_FAULTS, "verify", "usage_limit", "context", "gave_up", "steered"]
 picks = st.integers(0, 1000)
 
 
