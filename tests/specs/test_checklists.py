@@ -62,7 +62,15 @@ def test_a_box_that_cannot_be_read_holds_back_what_follows(plans):
 
 @pytest.mark.parametrize(
     "sentence",
-    ["T001 blocks T002", "T002 depends on T001", "After T001: T002", "T001 → T002", "Models (T001) before API (T002)"],
+    [
+        "T001 blocks T002",
+        "T002 depends on T001",
+        "After T001: T002",
+        "T001 → T002",
+        "| T002 | T001 | T003 |",
+        "T002: T001",
+        "Models (T001) before API (T002)",
+    ],
 )
 def test_dependencies_in_prose(plans, sentence):
     tasks = [f"- [ ] T00{number} [P] Go" for number in (1, 2, 3)]

@@ -133,6 +133,7 @@ def test_only_keeps_what_the_named_tasks_need():
     assert set(sample("native", only=["docs"]).tasks) == {"schema", "api", "docs"}
     assert set(sample("taskmaster", only=["2"]).tasks) == {"1", "2.1", "2.2", "2.10"}
     assert set(sample("speckit", only=["t2-t3"]).tasks) == {"T001", "T002", "T003"}
+    assert set(sample("speckit", only=["T005"]).tasks) == {"T001", "T002", "T003", "T004", "T005"}
     with pytest.raises(Refusal, match="unknown id 'doks'; the nearest id is 'docs'"):
         sample("native", only=["doks"])
 

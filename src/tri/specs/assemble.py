@@ -22,6 +22,9 @@ def assemble(draft: Draft, only: Sequence[str], known: Collection[str]) -> Plan:
     triage = Triage(draft, links, order, only)
     epics = {name for name in triage.done if links.entries[name].epic}
     waits = order.flatten(absent=triage.held.keys() | triage.done)
+    mark_named_files(draft)
+    if draft.is_checklist:  # of two tasks on one file the later needs the earlier, so --only must see that
+        keep_apart([name for name in order.tasks if name in waits], links, waits, in_order=True)
     kept = _needed(triage.wanted(), waits) if only else waits.keys() | triage.done
     running = [name for name in order.tasks if name in kept and name in waits]
     triage.report(running)
@@ -33,8 +36,7 @@ def assemble(draft: Draft, only: Sequence[str], known: Collection[str]) -> Plan:
         if only:
             kept = {*kept, *(other for name in running for other in waits[name] if other in triage.done)}
     kept = kept - epics
-    mark_named_files(draft)
-    conflicts = keep_apart(running, links, waits, in_order=draft.is_checklist)
+    conflicts = {} if draft.is_checklist else keep_apart(running, links, waits)
     parent_bytes = min(_PARENT_BYTES, limits.PLAN_BYTES // max(1, len(kept)))
     context = tuple(draft.context)
 

@@ -11,7 +11,7 @@ _MOST_PAIRS = 20_000
 
 
 def keep_apart(
-    running: Sequence[str], links: Links, waits: dict[str, list[str]], in_order: bool
+    running: Sequence[str], links: Links, waits: dict[str, list[str]], in_order: bool = False
 ) -> dict[str, list[str]]:
     """Each task's conflicts. `running` is in an order that `waits` allows, and `waits` may gain edges."""
     conflicts: dict[str, list[str]] = defaultdict(list)

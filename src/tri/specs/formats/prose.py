@@ -19,10 +19,12 @@ _LIKELY = re.compile(rf"{_NEGATION}\b(?i:after|requires?|needs?|prerequisites?|o
 _SECTION = re.compile(r"dependenc|execution order|critical path|依赖|依存", re.IGNORECASE)
 _CONNECTOR = re.compile(
     r"(?P<waits>\b(?:depends?|dependent|requires?|needs?|after|once|blocked by|waits? for|follows?)\b|←|<-|依赖|依存)"
-    r"|(?P<leads>\b(?:(?:un)?blocks?|before|enables?|precedes?|then|(?:required|needed|prerequisites?) (?:for|by))\b)"
+    r"|(?P<leads>\b(?:(?:un)?blocks?|before|enables?|feeds?|precedes?|then|(?:required|needed|prerequisites?) (?:for|by))\b)"
     r"|(?P<arrow>→|⇒|[-=]>|►|▶)",
     re.IGNORECASE,
 )
+# `T004: T001, T002`, or the same in a table's first two cells
+_PAIR = re.compile(rf"[\s|*-]*+({ID})[*\s]*+[|:]((?:[\s,*]|{_MENTION.pattern})++)(?:\||$)")
 _DENIAL = re.compile(r"(?:\bnot|n't|\bno|\bnever) (?:\w++ )?$", re.IGNORECASE)
 _LONGEST_LINE = 4000
 
@@ -69,6 +71,8 @@ def stated_in_sections(text: str, entries: Sequence[Entry]) -> Iterator[Stages]:
 
 def _claims(sentence: str) -> Iterator[tuple[str, str, bool]]:
     """The words that name what goes first, those that name what waits, and whether only an arrow says so."""
+    if pair := _PAIR.match(sentence):
+        yield pair[1], pair[2], True
     connectors = list(_CONNECTOR.finditer(sentence))
     subject = sentence[: connectors[0].start()] if connectors else ""
     ends = [connector.start() for connector in connectors[1:]] + [len(sentence)]
