@@ -19,7 +19,8 @@ _LIKELY = re.compile(rf"{_NEGATION}\b(?i:after|requires?|needs?|prerequisites?|o
 _SECTION = re.compile(r"dependenc|execution order|critical path|依赖|依存", re.IGNORECASE)
 _CONNECTOR = re.compile(
     r"(?P<waits>\b(?:depends?|dependent|requires?|needs?|after|once|blocked by|waits? for|follows?)\b|←|<-|依赖|依存)"
-    r"|(?P<leads>\b(?:(?:un)?blocks?|before|enables?|feeds?|precedes?|then|(?:required|needed|prerequisites?) (?:for|by))\b)"
+    r"|(?P<leads>\b(?:(?:un)?blocks?|before|enables?|feeds?|precedes?|then"
+    r"|(?:required|needed|prerequisites?) (?:for|by))\b)"
     r"|(?P<arrow>→|⇒|[-=]>|►|▶)",
     re.IGNORECASE,
 )
