@@ -10,7 +10,7 @@ from pathlib import Path
 from tri.cli.display import display_for
 from tri.cli.options import show, tell
 from tri.operations import execute
-from tri.operations.options import is_ci
+from tri.operations.options import has_desktop, is_ci
 from tri.operations.start import Prepared
 from tri.runtime.dispatcher import Program
 from tri.views.digest import digest
@@ -53,8 +53,7 @@ def see_through(prepared: Prepared, front: Front, program: Program | None = None
 
 
 def _start_dashboard(prepared: Prepared, front: Front) -> list[str]:
-    has_desktop = sys.platform == "darwin" or bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
-    opens = has_desktop and not (front.no_open or is_ci() or "SSH_CONNECTION" in os.environ)
+    opens = has_desktop() and not (front.no_open or is_ci())
     if not opens and front.port is None:
         return []
     from tri.dashboard.launch import start

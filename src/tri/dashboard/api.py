@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator
 from pathlib import Path
 
 import anyio
@@ -62,15 +62,15 @@ class Api:
     async def state(self, _: Request) -> Response:
         return _json(self.board().since(0))
 
-    async def events(self, _: Request) -> Response:
-        return _stream(self._updates(self.board()))
+    async def events(self, request: Request) -> Response:
+        return _stream(self._updates(request, self.board()))
 
     async def task(self, request: Request) -> Response:
         task = self._task(request)
         return _json(Details(self._board).task(task))
 
     async def log(self, request: Request) -> Response:
-        return _stream(self._lines(self._task(request)))
+        return _stream(self._lines(request, self._task(request)))
 
     async def diff(self, request: Request) -> Response:
         task = self._task(request)
@@ -98,10 +98,13 @@ class Api:
         except Refusal as refusal:
             raise HTTPException(404, printable(str(refusal))) from None
 
-    async def _updates(self, board: Board) -> AsyncIterator[Json]:
+    async def _is_open(self, request: Request) -> bool:
+        return not (self.closing or await request.is_disconnected())
+
+    async def _updates(self, request: Request, board: Board) -> AsyncIterator[Json]:
         self.watchers, self.was_watched, seen = self.watchers + 1, True, 0
         try:
-            while not self.closing:
+            while await self._is_open(request):
                 began = time.monotonic()
                 update = board.since(seen) if board.refresh().version != seen else None
                 seen, worked = board.version, time.monotonic() - began
@@ -111,11 +114,11 @@ class Api:
         finally:
             self.watchers -= 1
 
-    async def _lines(self, task: Task) -> AsyncIterator[Json]:
+    async def _lines(self, request: Request, task: Task) -> AsyncIterator[Json]:
         reader, fresh = Details(self._board).reader, True
-        while not self.closing:
+        while await self._is_open(request):
             reader.state = self.board().state
-            lines: Iterator[str] = reader.read(task)
+            lines = reader.read(task)
             while (news := await to_thread.run_sync(latest, lines, MOST_LINES, _SLICE))["lines"] or fresh:
                 yield news | {"fresh": fresh}
                 fresh = False

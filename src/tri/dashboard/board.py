@@ -10,7 +10,7 @@ from typing import Any
 from tri.core import events as e
 from tri.core import graph
 from tri.core.state import State
-from tri.core.task import Status, Task
+from tri.core.task import UNDER_WAY, Task
 from tri.core.values import NO_USAGE, Progress
 from tri.dashboard.rounds import Rounds
 from tri.dashboard.timeline import Timeline
@@ -103,7 +103,7 @@ class Board:
         self._head = self._heading(state, now)
         for task in state.tasks.values():
             why = wording.why(state, task, now)
-            source = task.ticket, why, state.ending, task.status is Status.RUNNING and now
+            source = task.ticket, why, len(task.notes), task.approved, state.ending, task.status in UNDER_WAY and now
             if task.id not in self._rows or self._rows[task.id][1] != source:
                 self._rows[task.id] = self.version, source, self._row(state, task, why, now)
         self._span_versions |= dict.fromkeys(sorted(self.timeline.touched), self.version)

@@ -58,7 +58,7 @@ class Details:
         return {"checks": list(self._checks(f"{GATE}.{number}", f"gate run {number}", state.config.gate, is_running))}
 
     def diff(self, task: Task) -> str:
-        patch = printable(diff(self.state, task.id)) if task.attempts else ""
+        patch = printable(self.reader.secrets.redact(diff(self.state, task.id))) if task.attempts else ""
         if (shown := clip(patch, LONGEST_DIFF)) == patch:
             return patch
         return f"This is only the start; `tri diff` shows it all.\n{shown}"

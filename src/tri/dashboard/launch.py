@@ -16,11 +16,6 @@ FOR_BROWSER = 30.0  # seconds that a dashboard waits for the browser that it ope
 _HANDOVER = 3.0
 
 
-def has_desktop() -> bool:
-    has_screen = sys.platform == "darwin" or bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
-    return has_screen and "SSH_CONNECTION" not in os.environ
-
-
 def start(run: Path, *, port: int | None, open_browser: bool, patience: float = 0) -> str:
     """The address, with its token. Even if the run is over, it waits `patience` seconds for its first visitor."""
     token = os.urandom(16).hex()
@@ -39,7 +34,6 @@ def start(run: Path, *, port: int | None, open_browser: bool, patience: float = 
         # The shell exits at once, so the server is not the dispatcher's child, nor taken for a builder's leftover.
         subprocess.run(
             ["/bin/sh", "-c", '"$@" &', "tri", sys.executable, "-P", "-m", "tri.dashboard", *map(str, arguments)],
-            cwd="/",
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,

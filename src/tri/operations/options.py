@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -71,6 +72,11 @@ def overlay(config: Config, options: Options) -> Config:
         unattended=is_ci() and not options.detach,
     )
     return replace(config, **{key: value for key, value in given.items() if value is not None})  # type: ignore[arg-type]
+
+
+def has_desktop() -> bool:
+    has_screen = sys.platform == "darwin" or bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
+    return has_screen and "SSH_CONNECTION" not in os.environ
 
 
 def is_ci() -> bool:

@@ -8,7 +8,8 @@ const VERBS = {
   skip: { label: "Skip", question: "Skip this task? Those that need it will go ahead without it." },
   kill: { label: "Kill", question: "Fail this task now? Those that need it will be blocked." },
 };
-const panel = { subject: null, picked: null, data: null, diff: null, request: 0, isLoading: false, isStale: false, log: null };
+const DIFF_INTERVAL = 5000; // a running task's diff makes git read its whole tree
+const panel = { subject: null, picked: null, data: null, diff: null, diffOf: "", error: "", isLoading: false, isStale: false, log: null };
 
 const subject = () => (store.task !== null ? `task ${store.task}` : store.gate !== null ? `gate ${store.gate}` : null);
 
@@ -20,6 +21,10 @@ function currentTab() {
 function pickTab(name) {
   panel.picked = name;
   byId("pane").scrollTop = 0;
+  refreshPanel();
+}
+
+function refreshPanel() {
   drawPanel();
   loadPanel();
 }
@@ -36,8 +41,7 @@ function openPanel() {
     setWide(false);
     drawList();
   }
-  drawPanel();
-  loadPanel();
+  refreshPanel();
 }
 
 /** One request at a time, and one more if anything changed meanwhile. */
@@ -45,19 +49,24 @@ async function loadPanel() {
   panel.isStale = true;
   if (panel.isLoading) return;
   panel.isLoading = true;
-  while (panel.isStale && subject()) {
+  while (panel.isStale && subject() && !document.hidden) {
     panel.isStale = false;
     const asked = subject();
     const loaded = await fetchPanel().catch((error) => ({ error: error.message }));
-    if (asked === subject()) drawPanel(Object.assign(panel, { error: "" }, loaded));
+    if (asked !== subject()) continue;
+    Object.assign(panel, { error: "" }, loaded);
+    drawPanel();
   }
   panel.isLoading = false;
 }
 
 async function fetchPanel() {
   if (store.gate !== null) return { data: await source.gate(store.gate) };
-  const [data, diff] = await Promise.all([source.task(store.task), currentTab() === "Diff" ? source.diff(store.task) : null]);
-  return { data, diff };
+  const { id, status, attempts } = store.tasks.get(store.task);
+  const diffOf = `${status} ${attempts} ${Math.floor(Date.now() / DIFF_INTERVAL)}`;
+  const isDue = currentTab() === "Diff" && (panel.diff === null || diffOf !== panel.diffOf);
+  const data = await source.task(id);
+  return isDue ? { data, diffOf, diff: await source.diff(id).catch((error) => error.message) } : { data };
 }
 
 function drawPanel() {
@@ -105,7 +114,7 @@ function drawTabs(names, current) {
 function drawPane(name) {
   const { data, diff, error } = panel;
   const [shown, draw] = {
-    Spec: [data?.spec, () => specTab(data)],
+    Spec: [data && [data.spec, data.dependsOn, data.dependants], () => specTab(data)],
     Attempts: [data && [data.history, data.remarks, data.message], () => attemptsTab(data)],
     Checks: [data?.checks, () => checksTab(data)],
     Diff: [diff, () => diffTab(diff)],
@@ -129,7 +138,9 @@ function confirmAction(verb) {
   const submit = html("button", { class: takesText ? "main" : "danger" }, takesText ? "Send" : `${label} it`);
   const cancel = html("button", { type: "button", onclick: cancelAction }, "Cancel");
   fill(form, html("label", {}, question, text), html("div", {}, submit, cancel));
-  form.onkeydown = (event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) && form.requestSubmit();
+  form.onkeydown = (event) => {
+    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form.requestSubmit();
+  };
   form.onsubmit = async (event) => {
     event.preventDefault();
     if (await act(verb, text ? text.value : "")) cancelAction(); // after a refusal, the text is still there
@@ -143,19 +154,21 @@ function cancelAction() {
   byId("detail-title").focus();
 }
 
-/** Whether it was granted. */
+/** Whether it was granted, with the same task still in view. */
 async function act(verb, text) {
   const [id, controls] = [store.task, [byId("actions"), byId("confirm")]];
-  const say = (look, words) => id === store.task && build(fill(byId("reply"), words), { class: look }, []);
+  const say = (look, words) => id === store.task && Object.assign(byId("reply"), { className: look, textContent: words });
   for (const control of controls) control.inert = true;
   say("pending", "Asking the run…");
   try {
-    return Boolean(say("success", await source.act(verb, id, text)));
+    say("success", await source.act(verb, id, text));
+    return id === store.task;
   } catch (error) {
     say("failed", error.message);
     return false;
   } finally {
     for (const control of controls) control.inert = false;
+    if (document.activeElement === document.body) byId("detail-title").focus();
     loadPanel();
   }
 }
@@ -180,10 +193,10 @@ byId("tabs").onkeydown = (event) => {
   pickTab(TABS[(TABS.indexOf(currentTab()) + step) % TABS.length]);
   byId("tabs").querySelector("[aria-selected=true]").focus();
 };
-document.addEventListener("visibilitychange", () => drawPanel());
+document.onvisibilitychange = refreshPanel;
 
 on("choice", openPanel);
-on("link", () => drawPanel());
+on("link", drawPanel);
 on("change", ({ tasks }) => {
   if (!subject()) return;
   drawPanel();

@@ -11,10 +11,12 @@ function drawGraph() {
   const shape = JSON.stringify([viewport.room, store.plan, tasks.map((task) => [task.id, task.title, task.dependsOn])]);
   if (shape === graph.shape) return;
   const drawing = layOut(tasks, rounds, viewport.room);
-  const critical = criticalPath.slice(1).map((id, place) => drawing.edge(criticalPath[place], id));
-  const lines = drawing.lines().slice(0, MOST_LINES);
+  const path = criticalPath.length > 1 && criticalPath.length < tasks.length ? criticalPath : []; // else it singles out nothing
+  const critical = path.slice(1).map((id, place) => drawing.edge(path[place], id));
+  const edges = new Set(tasks.flatMap((task) => task.dependsOn.map((need) => drawing.edge(need, task.id))));
+  const lines = [...drawing.sequence, ...edges].slice(0, MOST_LINES);
   const nodes = new Map(tasks.map((task, index) => [task.id, newNode(task, index, drawing)]));
-  Object.assign(graph, { shape, drawing, nodes, critical: new Set(critical.length ? criticalPath : []) });
+  Object.assign(graph, { shape, drawing, nodes, critical: new Set(path.filter((id) => drawing.boxes.get(id).block?.folds > 1)) });
   fill(
     viewport.picture,
     drawing.frames.map(frameOf),
@@ -39,10 +41,10 @@ function newNode(task, index, { node, boxes }) {
   const { x, y } = boxes.get(task.id);
   const { width, height } = node;
   const isCard = node === CARD;
-  const symbol = svg("use", isCard ? { x: 10, y: 9, width: 14, height: 14 } : { x: 6, y: 5, width: 14, height: 14 });
-  const name = svg("text", { class: "id", x: isCard ? 30 : 25, y: isCard ? 20.5 : 16.3 }, fitText(task.id, width - (isCard ? 38 : 30), "600 12px"));
-  const title = isCard && svg("text", { x: 10, y: 36 }, fitText(titleOf(task), width - 18, "12px"));
-  const facts = isCard && svg("text", { class: "facts", x: 10, y: titleOf(task) ? 50 : 43 });
+  const symbol = svg("use", isCard ? { x: 11, y: 10, width: 14, height: 14 } : { x: 6, y: 5, width: 14, height: 14 });
+  const name = svg("text", { class: "id", x: isCard ? 31 : 25, y: isCard ? 21.5 : 16.3 }, fitText(task.id, width - (isCard ? 38 : 30), "600 12px"));
+  const title = isCard && svg("text", { x: 11, y: 39.5 }, fitText(titleOf(task), width - 18, "12px"));
+  const facts = isCard && svg("text", { class: "facts", x: 11, y: titleOf(task) ? 56 : 47 });
   const attributes = { id: `node-${index}`, role: "option", "data-task": task.id, transform: `translate(${x} ${y})` };
   const group = svg("g", attributes, svg("rect", { width, height, rx: isCard ? 8 : 6 }), symbol, name, title, facts);
   return { group, symbol, facts };
@@ -74,7 +76,7 @@ function markChosenNode() {
   const { edge } = graph.drawing;
   const lines = [...needs.map((id) => edge(id, chosen.id)), ...dependants.map((id) => edge(chosen.id, id))];
   graph.near = new Set([...needs, ...dependants]);
-  graph.focus.setAttribute("d", lines.length > 60 ? "" : lines.join(""));
+  graph.focus.setAttribute("d", [...new Set(lines)].join(""));
   store.tasks.forEach(paintNode);
   viewport.element.setAttribute("aria-activedescendant", graph.nodes.get(store.task)?.group.id ?? "");
 }

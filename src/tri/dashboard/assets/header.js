@@ -16,7 +16,7 @@ function drawSignal({ signal, project, source, runId, started, stage }) {
 }
 
 function favicon(colour) {
-  const picture = svg("svg", { viewBox: "0 0 16 16" }, svg("path", { d: "M1 8 15 1v14z", fill: colour }));
+  const picture = svg("svg", { viewBox: "0 0 16 16" }, svg("path", { d: "M8 1l8 14H0z", fill: colour }));
   return `data:image/svg+xml,${encodeURIComponent(new XMLSerializer().serializeToString(picture))}`;
 }
 

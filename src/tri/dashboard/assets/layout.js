@@ -1,7 +1,7 @@
 // Where each task goes. dagre draws any graph that it can fit legibly. Others are packed, a column to each step
 // away from the start: a tall column folds into a framed block, and a long row of columns wraps like text.
 
-const CARD = { width: 184, height: 58, across: 44, down: 14 };
+const CARD = { width: 184, height: 66, across: 52, down: 18 };
 const PILL = { height: 24, across: 26, down: 6 };
 const MARGIN = 20;
 const FRAME = 8; // around a block
@@ -61,8 +61,7 @@ function routed(tasks, node) {
     const crossings = bends.flatMap(({ x, y }) => [-1, 1].map((side) => ({ x: x + (side * node.width) / 2, y })));
     return curve([rightOf(boxes.get(from), node), ...crossings, leftOf(boxes.get(to), node)]);
   };
-  const lines = () => tasks.flatMap((task) => task.dependsOn.map((need) => edge(need, task.id)));
-  return { node, boxes, frames: [], edge, lines, width: graph.graph().width, height: graph.graph().height };
+  return { node, boxes, frames: [], edge, sequence: [], width: graph.graph().width, height: graph.graph().height };
 }
 
 /** Each task is placed after all that it needs, and near them. */
@@ -140,9 +139,8 @@ function packed(tasks, columns, node, room, mostRows) {
       boxes.set(task.id, { x, y: block.y + block.top + (place % block.down) * (node.height + node.down), block });
     });
   }
-  const edge = (from, to) => join(boxes.get(from).block, rightOf(boxes.get(from), node), boxes.get(to).block, leftOf(boxes.get(to), node));
-  const frames = best.blocks.filter((block) => block.padding);
-  return { node, boxes, frames, edge, lines: () => bundled(tasks, boxes, best.blocks, node), width: best.width, height: best.height };
+  const { blocks, width, height } = best;
+  return { node, boxes, width, height, frames: blocks.filter((block) => block.padding), ...edgesBetween(tasks, boxes, blocks, node) };
 }
 
 function join(fromBlock, from, toBlock, to, hasHead = true) {
@@ -152,21 +150,17 @@ function join(fromBlock, from, toBlock, to, hasHead = true) {
 }
 
 /** Edges into and out of a folded block meet at its frame, and rounds are joined in order. */
-function bundled(tasks, boxes, blocks, node) {
+function edgesBetween(tasks, boxes, blocks, node) {
   const side = (block, across) => ({ x: block.x + across * block.width, y: block.y + block.height / 2 });
-  const lines = new Set();
-  for (const task of tasks) {
-    const to = boxes.get(task.id);
-    for (const from of task.dependsOn.map((need) => boxes.get(need))) {
-      const start = from.block.folds > 1 ? side(from.block, 1) : rightOf(from, node);
-      const end = to.block.folds > 1 ? side(to.block, 0) : leftOf(to, node);
-      lines.add(join(from.block, start, to.block, end, tasks.length < 100));
-    }
-  }
-  blocks.forEach((block, place) => {
-    const before = blocks[place - 1];
-    const isImplied = before && block.caption && block.tasks.every((task) => !task.dependsOn.length);
-    if (isImplied) lines.add(join(before, side(before, 1), block, side(block, 0)));
+  const edge = (fromId, toId) => {
+    const [from, to] = [boxes.get(fromId), boxes.get(toId)];
+    const start = from.block.folds > 1 ? side(from.block, 1) : rightOf(from, node);
+    const end = to.block.folds > 1 ? side(to.block, 0) : leftOf(to, node);
+    return join(from.block, start, to.block, end, tasks.length < 100);
+  };
+  const sequence = blocks.slice(1).flatMap((block, place) => {
+    const isImplied = block.caption && block.tasks.every((task) => !task.dependsOn.length);
+    return isImplied ? [join(blocks[place], side(blocks[place], 1), block, side(block, 0))] : [];
   });
-  return [...lines];
+  return { edge, sequence };
 }

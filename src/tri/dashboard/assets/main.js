@@ -20,6 +20,7 @@ const KEYS = {
     choose({});
     byId("filter").focus();
   },
+  g: () => store.run.gates && choose({ gate: (store.gate ?? 1) - 1 || store.run.gates }),
   "+": () => viewport.zoom(1.5),
   "=": () => viewport.zoom(1.5),
   "-": () => viewport.zoom(1 / 1.5),

@@ -38,11 +38,10 @@ function attemptsTab({ history, remarks, message }) {
     const note = dotted(timeOfDay(attempt.at), attempt.duration !== null && duration(attempt.duration), `slot ${attempt.slot}`);
     return [attempt.at, entry(
       lookOfOutcome(attempt.outcome),
-      `Attempt ${attempt.number}`,
+      dotted(`Attempt ${attempt.number}`, attempt.evidence && attempt.outcome),
       note,
       html("p", { class: "quiet" }, dotted(attempt.engine, attempt.model, spending(attempt))),
-      attempt.error && html("p", {}, attempt.error),
-      attempt.evidence && block(attempt.evidence),
+      attempt.evidence ? block(attempt.evidence) : attempt.error && html("p", {}, attempt.error),
     )];
   });
   const others = remarks.map(({ at, what, by, text }) => [

@@ -1,7 +1,7 @@
 // A lane for each slot, for the gate, and for each engine that was paused.
 
 const TICKS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 14400, 43200, 86400];
-const timeline = { length: 0, lanes: new Map(), bars: [], now: html("i", { class: "now" }) };
+const timeline = { length: 0, width: byId("axis").offsetWidth, lanes: new Map(), bars: [], now: html("i", { class: "now" }) };
 
 const endOf = (span) => Math.min(span.end ?? Infinity, isOver() || span.end === null ? store.run.duration : Infinity);
 const outcomeOf = (span) => span.outcome ?? (isOver() ? "interrupted" : null);
@@ -26,11 +26,12 @@ function drawSpan(span) {
   const task = store.tasks.get(span.task);
   const isChosen = span.kind === "gate" ? span.number === store.gate : span.task === store.task;
   const seconds = Math.max(0, Math.min(endOf(span), timeline.length) - span.start);
-  const hasRoom = seconds / timeline.length > 0.03;
   const label = { attempt: span.task, gate: span.tasks?.join(", ") || "gate", pause: span.outcome }[span.kind];
   bar.className = `span ${look}${isChosen ? " chosen" : ""}${task && !matches(task) ? " dim" : ""}`;
   Object.assign(bar.style, { left: share(span.start), width: share(seconds) });
-  redraw(bar, hasRoom && look, () => hasRoom && [icon(look), html("span", {}, label)]);
+  const room = (seconds / timeline.length) * timeline.width;
+  const [hasIcon, hasLabel] = [room > 20, room > 26 + Math.min(label.length, 9) * 6];
+  redraw(bar, [hasIcon && look, hasLabel], () => [hasIcon && icon(look), hasLabel && html("span", {}, label)]);
 }
 
 /** A live run's axis grows in steps, so that the bars stay put in between. Returns whether it changed. */
@@ -40,7 +41,7 @@ function drawAxis() {
   if (length === timeline.length) return false;
   timeline.length = length;
   const step = TICKS.find((tick) => length / tick <= 8) ?? length / 8;
-  const marks = Array.from({ length: Math.floor((length * 0.97) / step) + 1 }, (_, index) => index * step);
+  const marks = Array.from({ length: Math.floor((length * 0.94) / step) + 1 }, (_, index) => index * step);
   fill(byId("axis"), marks.map((mark) => html("span", { style: { left: share(mark) } }, duration(mark))), timeline.now);
   byId("lanes").style.setProperty("--step", share(step));
   return true;
@@ -82,5 +83,10 @@ on("change", ({ spans }) => {
   timeline.now.hidden = isOver();
   timeline.now.style.left = share(store.run.duration);
 });
+new ResizeObserver(([{ contentRect }]) => {
+  if (Math.abs(contentRect.width - timeline.width) < 20) return;
+  timeline.width = contentRect.width;
+  store.spans.forEach(drawSpan);
+}).observe(byId("axis"));
 on("choice", () => store.spans.forEach(drawSpan));
 on("filter", () => store.spans.forEach(drawSpan));

@@ -36,7 +36,7 @@ const viewport = {
     this.resize(this.fittingScale);
   },
 
-  /** The point under the pointer, or else at the centre, stays where it is. */
+  /** The point under the pointer stays where it is. Without one, it closes in on the chosen task, or the centre. */
   zoom(factor, pointer) {
     const frame = this.element.getBoundingClientRect();
     const { clientX = frame.x + frame.width / 2, clientY = frame.y + frame.height / 2 } = pointer ?? {};
@@ -47,6 +47,7 @@ const viewport = {
     this.resize(scale);
     const after = this.picture.getBoundingClientRect();
     this.element.scrollBy(after.x + (clientX - before.x) * growth - clientX, after.y + (clientY - before.y) * growth - clientY);
+    if (!pointer) this.picture.querySelector(".node.chosen")?.scrollIntoView({ block: "center", inline: "center" });
   },
 };
 

@@ -11,7 +11,7 @@ const LOOKS = {
   skipped: "skipped",
   success: "success",
 };
-const NOBODYS_FAULT = new Set(["steered", "interrupted", "stopped", "budget", "usage_limit", "skipped"]);
+const NOBODYS_FAULT = new Set(["steered", "interrupted", "stopped", "budget", "usage_limit", "skipped", "killed"]);
 
 const lookOf = (task) => (task.awaitsApproval ? "approval" : task.status);
 const tokensOf = ({ usage }) => usage.input + usage.output;

@@ -1,0 +1,153 @@
+"""The page as one file: its content, its keys, and its drawing of graphs of every shape."""
+
+import itertools
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from tri.core import events as e
+from tri.core.controls import plan_change
+from tri.core.values import Config, Ending, Failure, Origin, Outcome, Progress, Usage, Verdict
+from tri.dashboard.export import write_html
+from tri.errors import Refusal
+from tri.runtime.journal import Journal
+from tri.specs.model import Question, TaskSpec
+from tri.specs.settings import Settings
+
+SECRET = "sk-not-a-real-key-0123456789"
+BOXES = """() => Object.fromEntries([...document.querySelectorAll('.node')].map(
+    (node) => [node.dataset.task, node.querySelector('rect').getBoundingClientRect().toJSON()]))"""
+
+
+@pytest.fixture
+def show(page, tmp_path):
+    """Opens the report of a journal with these events, ten seconds apart."""
+
+    def show(*events):
+        run = tmp_path / "20260101-000000"
+        run.mkdir(exist_ok=True)
+        journal, config = Journal(run), Config(Settings(engine="claude"), 2, in_place=True)
+        started = e.RunStarted(run.name, config, Origin("tasks", "tasks", str(tmp_path)))
+        for number, event in enumerate([started, *events]):
+            journal.append(event, 1000 + 10 * number)
+        journal.close()
+        write_html(run, tmp_path / "report.html")
+        page.goto((tmp_path / "report.html").as_uri())
+
+    return show
+
+
+def attempt(task, engine="claude", failure=None, **progress):
+    verdict = Verdict("retry" if failure else "succeed")
+    return e.AttemptStarted(task, engine, 1), e.AttemptEnded(task, Outcome(Progress(**progress), failure), verdict)
+
+
+def test_a_failed_runs_report_needs_nothing_else_and_works_by_keyboard(project, page):
+    markup = "</script><!--<img src=x>@DATA@$style"
+    project.configure(gate=["echo gate output"])
+    project.task("constructor", f"echo '{markup}' >a.txt; echo said $MY_TOKEN", title=markup)
+    project.task("b", depends_on=["constructor"], verify="echo 2 is not 3; false", retries=1)
+    project.task("c", depends_on=["b"])
+    project.dispatch(exit=1, env={"MY_TOKEN": SECRET})
+    file = project.root / "artifacts/report.html"
+    write_html(project.run_folder, file)
+    assert SECRET not in file.read_text()
+    with pytest.raises(Refusal, match=r"cannot write .*artifacts: Is a directory"):
+        write_html(project.run_folder, file.parent)
+
+    requests = []
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto(file.as_uri())
+    pane, title, keys = page.get_by_role("tabpanel"), page.locator("#detail-title b"), page.keyboard
+    expect(page.locator("#signal")).to_have_text(project.signal)
+    expect(page.locator(".row b")).to_have_text(["b", "c", "constructor"])
+    assert len({use.get_attribute("href") for use in page.locator(".node use").all()}) == 3
+
+    keys.press("j")
+    expect(title).to_have_text("b")
+    keys.press("4")
+    expect(pane).to_contain_text(re.compile("attempt 2 · exit 12 is not 3.*attempt 1 · exit 12 is not 3"))
+    expect(page.locator("#actions")).to_be_empty()
+    page.get_by_role("listbox").press("ArrowLeft")
+    expect(title).to_have_text("constructor")
+    keys.press("5")
+    expect(pane).to_contain_text(f"+{markup}")
+    keys.press("1")
+    expect(pane).to_contain_text("said ****")
+    keys.press("g")
+    expect(pane).to_contain_text("gate output")
+
+    keys.press("/")
+    keys.type("needs b")
+    expect(page.locator(".row b")).to_have_text(["c"])
+    expect(page.locator(".node.dim")).to_have_count(2)
+    keys.press("Enter")
+    keys.press("Enter")
+    keys.press("2")
+    expect(pane).to_contain_text("# Task c")
+    keys.press("Escape")
+    expect(page.locator(".row")).to_be_focused()
+
+    expect(page.locator("header")).to_have_css("background-color", "rgb(255, 255, 255)")
+    page.emulate_media(color_scheme="dark")
+    expect(page.locator("header")).to_have_css("background-color", "rgb(22, 26, 33)")
+    assert requests == [file.as_uri()]
+
+
+def test_graphs_of_any_shape_are_drawn_whole_and_without_overlap(show, page):
+    shapes = {
+        "empty": [],
+        "diamond": [[], [0], [0], [1, 2], [0, 3]],
+        "independent": [[]] * 40,
+        "chain": [[], *([n] for n in range(99))],
+        "fan": [[], *[[0]] * 498, range(1, 499)],
+        "layers": [[n - 25, n - 25 + (n + 1) % 25 - n % 25] if n >= 25 else [] for n in range(500)],
+    }
+    for name, needs in shapes.items():
+        show(plan_change(tuple(TaskSpec(f"T{n}", depends_on=tuple(f"T{m}" for m in on)) for n, on in enumerate(needs))))
+        boxes, room = page.evaluate(BOXES), page.locator("#viewport").bounding_box()
+        assert len(boxes) == len(needs), name
+        for box in boxes.values():
+            assert room["x"] <= box["left"] < box["right"] <= room["x"] + room["width"], name
+            assert room["y"] <= box["top"] < box["top"] + 9 < box["bottom"] <= room["y"] + room["height"], name
+        for a, b in itertools.combinations(boxes.values(), 2):
+            assert a["right"] < b["left"] or b["right"] < a["left"] or a["bottom"] < b["top"] or b["bottom"] < a["top"]
+        if name != "chain":  # which wraps
+            assert all(boxes[f"T{m}"]["right"] < boxes[f"T{n}"]["left"] for n, on in enumerate(needs) for m in on), name
+
+    page.get_by_role("option", name="T260,").click()
+    page.keyboard.type("++")
+    expect(page.locator(".node.chosen text")).to_be_in_viewport()
+
+
+def test_spending_follows_the_engine_and_a_pause_has_its_lane(show, page):
+    show(
+        plan_change((TaskSpec("a"), TaskSpec("b"))),
+        *attempt("a", failure=Failure("usage_limit"), usage=Usage(1000, 400, 50), cost=0.25),
+        e.EnginePaused("claude", 1060),
+        *attempt("a", "codex", usage=Usage(3000, 0, 70)),
+        *attempt("b", usage=Usage(1000, 100, 50), cost=0.5),
+        e.Noted("the last event"),
+        e.RunEnded(Ending("COMPLETED")),
+    )
+    rows = [row.locator("td").all_inner_texts() for row in page.locator("#engines tr").all()[1:]]
+    assert sorted(rows) == [["claude", "1", "2K", "500", "100", "$0.75"], ["codex", "1", "3K", "0", "70", "–"]]
+    expect(page.locator("#totals dd")).to_have_text(["1m 40s", "5.2K", "≥ $0.75"])
+    pause = page.locator(".lane", has_text="claude").locator(".span")
+    expect(pause).to_have_text("usage limit")
+    expect(pause).to_have_attribute("style", "left: 40%; width: 20%;")
+
+
+def test_a_protocols_rounds_are_its_graph(show, page):
+    def ask(name):
+        return plan_change((TaskSpec(name, question=Question({}, "")),))
+
+    show(
+        e.Recorded("phase", "vote"), ask("a"), ask("b"), *attempt("a"), *attempt("b"),
+        ask("a-again"), ask("b-again"), *attempt("a-again"),
+        e.Recorded("phase", "review"), ask("judge"),
+    )  # fmt: skip
+    expect(page.locator(".frame text")).to_have_text(["vote", "vote", "review"])
+    left = {name: box["left"] for name, box in page.evaluate(BOXES).items()}
+    assert left["a"] == left["b"] < left["a-again"] == left["b-again"] < left["judge"]
