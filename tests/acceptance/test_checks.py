@@ -112,3 +112,9 @@ def test_edits_to_the_plan_do_not_land(project):
     project.git("commit", "-qm", "Plan")
     project.dispatch()
     assert project.git("show", "--name-only", "--format=") == "a.txt"
+
+
+def test_a_check_of_several_lines_fails_if_any_line_does(project):
+    project.task("a", verify="test -e missing\ntest -e a.txt\n", retries=0)
+    project.dispatch(exit=3)
+    assert project.error("a").startswith("verify")

@@ -1,6 +1,7 @@
 """Around every command: the early claim of a dispatch, and what becomes of an error."""
 
 import contextlib
+import gc
 import os
 import sys
 
@@ -13,6 +14,7 @@ _NO_RUN = ("--dry-run", "--status", "--list", "--clean", "--help", "-h")
 def run_command(words: list[str]) -> int:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+    gc.set_threshold(50_000)  # imports and plans make many objects and almost no garbage
     _claim_early(words)
     why = "the command line was not understood; see `tri dispatch --help`"
     try:

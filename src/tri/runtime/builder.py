@@ -13,6 +13,7 @@ from tri.core.values import Conflict, Failure, Progress
 from tri.engines import engine_named
 from tri.engines.base import Launch, Transcript
 from tri.runtime import prompt
+from tri.runtime.job import shell
 from tri.runtime.order import Control, Order
 from tri.runtime.site import Site
 from tri.tail import Tail, last_text
@@ -48,7 +49,7 @@ class Builder:
         site, order, spec, files = self.site, self.order, self.order.spec, self.job.files
         env = site.env_in(self.tree, self.env) | self.variables
         if self.engine is None:
-            return self.job.start(["/bin/sh", "-c", spec.run or ""], self.tree, env)
+            return self.job.start(shell(spec.run or ""), self.tree, env)
         text = prompt.compose(order, site.plan, site.settings.gate, conflict, self.converses)
         files("prompt.md").write_text(text, errors="replace")
         if spec.question:

@@ -9,6 +9,7 @@ from pathlib import Path
 from anyio import to_thread
 
 from tri.core.values import Failure
+from tri.runtime.job import shell
 from tri.runtime.order import Control
 from tri.runtime.site import Site
 from tri.tail import Tail
@@ -41,7 +42,7 @@ class Checker:
         self.count += 1
         job = site.job(f"{self.name}.{self.count}-{kind}", self.name)
         job.start(
-            ["/bin/sh", "-c", command], self.tree, site.env_in(self.tree, site.envs.for_checks) | dict(self.variables)
+            shell(_strict(command)), self.tree, site.env_in(self.tree, site.envs.for_checks) | dict(self.variables)
         )
         stopped = await job.wait(self.control, site.settings.check_timeout)
         await job.finish(self.tree if site.repo else None, stop=stopped is not None)
@@ -55,6 +56,11 @@ class Checker:
         gist = one_line(output.rpartition("\n")[2], 100)
         detail = f"`{one_line(command, 80)}` {how}" + (gist and f": {gist}")
         return site.secrets.redact_failure(Failure(kind, detail, f"$ {command}\n{output}\n({how})"))
+
+
+def _strict(command: str) -> str:
+    """A check of several lines fails if any of them does, not only the last."""
+    return f"set -e; {command}" if "\n" in command.strip() else command
 
 
 def excerpt(log: Path) -> str:

@@ -20,9 +20,14 @@ from tri.runtime.pulse import INTERVAL, Pulse
 from tri.units import format_duration
 
 # Its stdin is the locked exit file, and its stdout a pipe that closes when it ends. The command inherits neither.
-_WRAPPER = 'echo $$ >&0; in=$1 err=$2; shift 2; "$@" <"$in" >&2 {}; echo $? >&0'
-_MERGED, _SPLIT = _WRAPPER.format(""), _WRAPPER.format('2>"$err"')
+_WRAPPER = 'echo $$ >&0; (shift 2; "$@") <"$1" >&2 {}; echo $? >&0'
+_MERGED, _SPLIT = _WRAPPER.format(""), _WRAPPER.format('2>"$2"')
 SUM_UP = 2.0  # seconds
+
+
+def shell(command: str) -> list[str]:
+    """The wrapper's subshell saves starting a second shell, but `$$` there would be the wrapper."""
+    return ["/bin/sh", "-c", command] if "$$" in command else ["eval", f"set --; {command}"]
 
 
 @dataclass(frozen=True)
