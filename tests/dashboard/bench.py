@@ -58,7 +58,7 @@ def measure(browser, project, size):
     delays = [at - 1000 * ended[task] for task, at in painted.items()]
     page.keyboard.type("+++")
     print(
-        f"{size:5} tasks: first paint {statistics.median(paints[1:]):.0f} ms, update {statistics.median(delays):.0f} ms "
+        f"{size} tasks: first paint {statistics.median(paints[1:]):.0f} ms, update {statistics.median(delays):.0f} ms "
         f"(worst {max(delays):.0f}), panning {page.evaluate(PAN):.0f} frames/s"
     )
     page.close()

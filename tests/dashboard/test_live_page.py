@@ -57,6 +57,7 @@ def test_a_run_is_watched_and_steered_to_its_end(project, dispatch, page):
     expect(tab(page, "Checks")).to_contain_text(re.compile("exit 0the gate is green.*attempt 2 · exit 0checked it"))
 
     node(page, "b, running").click()
+    expect(tab(page, "Diff")).to_have_text("No changes yet.")
     press(page, "Kill")
     press(page, "Kill it")
     expect(node(page, "c, blocked")).to_be_visible()

@@ -140,12 +140,12 @@ def test_spending_follows_the_engine_and_a_pause_has_its_lane(show, page):
 
 
 def test_a_protocols_rounds_are_its_graph(show, page):
-    def ask(name):
-        return plan_change((TaskSpec(name, question=Question({}, "")),))
+    def ask(name, *after):
+        return plan_change((TaskSpec(name, depends_on=after, question=Question({}, "")),))
 
     show(
         e.Recorded("phase", "vote"), ask("a"), ask("b"), *attempt("a"), *attempt("b"),
-        ask("a-again"), ask("b-again"), *attempt("a-again"),
+        ask("a-again", "a", "b"), ask("b-again", "a", "b"), *attempt("a-again"),
         e.Recorded("phase", "review"), ask("judge"),
     )  # fmt: skip
     expect(page.locator(".frame text")).to_have_text(["vote", "vote", "review"])

@@ -12,7 +12,6 @@ from tri.core import graph
 from tri.core.state import State
 from tri.core.task import UNDER_WAY, Task
 from tri.core.values import NO_USAGE, Progress
-from tri.dashboard.rounds import Rounds
 from tri.dashboard.timeline import Timeline
 from tri.errors import Refusal
 from tri.runs import lock
@@ -29,7 +28,9 @@ class Board:
     def __init__(self, run: Path) -> None:
         self.run, self.timeline, self.version = run, Timeline(), 0
         self.problem = ""
-        self._replay, self._rounds = Replay(run), Rounds()
+        self._replay = Replay(run)
+        self._rounds: list[str] = []  # the phases in which a protocol added tasks
+        self._round_of: dict[str, int] = {}
         self._died, self._drawn = False, 0.0
         self._head: Json = {}
         self._plan: Json = {}
@@ -83,8 +84,9 @@ class Board:
         try:
             for _, event in self._replay.read():
                 self.timeline.note(self._replay.state, event)
-                self._rounds.note(self._replay.state, event)
-                replanned |= isinstance(event, e.PlanChanged)
+                if isinstance(event, e.PlanChanged):
+                    replanned = True
+                    self._note_round(_stage(self._replay.state), event)
         except FileNotFoundError:
             self.problem = f"run {self.run.name} has no journal; it has not begun, or was cleaned away"
         except Refusal as refusal:
@@ -93,9 +95,15 @@ class Board:
             self.problem = ""
         return replanned
 
+    def _note_round(self, stage: str, event: e.PlanChanged) -> None:
+        if stage and self._rounds[-1:] != [stage]:
+            self._rounds.append(stage)
+        for spec in event.tasks if stage else ():
+            self._round_of.setdefault(spec.id, len(self._rounds) - 1)
+
     def _replan(self, state: State) -> None:
-        path = graph.critical_path(task.spec for task in state.tasks.values())
-        self._plan = {"criticalPath": path, "rounds": list(self._rounds.names)}
+        path = [] if self._rounds else graph.critical_path(task.spec for task in state.tasks.values())
+        self._plan = {"criticalPath": path, "rounds": list(self._rounds)}
         self._plan_version = self.version
         self._rows.clear()
 
@@ -114,7 +122,7 @@ class Board:
             "project": Path(state.origin.root).name,
             "source": state.origin.protocol or Path(state.origin.source).name,
             "started": state.started,
-            "stage": one_line(str(state.records.get("phase", "")), 60),
+            "stage": _stage(state),
             "detail": one_line(state.ending.detail, 600) if state.ending else "",
             "knownCost": round(state.cost, 6),
             "engines": _use_by_engine(state),
@@ -131,10 +139,14 @@ class Board:
             "why": one_line(why, 300),
             "error": row["error"] and one_line(row["error"], 300),
             "dependsOn": [need for need in task.spec.depends_on if need in state.tasks],
-            "round": self._rounds.of.get(task.id),
+            "round": self._round_of.get(task.id),
             "attempts": len(task.attempts),
             "awaitsApproval": ("approval_needed", task.id) in state.attention,
         }
+
+
+def _stage(state: State) -> str:
+    return one_line(str(state.records.get("phase", "")), 60)
 
 
 def _use_by_engine(state: State) -> dict[str, Json]:

@@ -120,7 +120,7 @@ function drawPane(name) {
     Diff: [diff, () => diffTab(diff)],
   }[name];
   const isReady = shown !== null && shown !== undefined;
-  redraw(byId("pane"), [subject(), name, shown ?? error], () => (isReady ? draw() : empty(error)));
+  redraw(byId("pane"), [subject(), name, shown, error], () => (isReady ? draw() : empty(error || "Loading…")));
 }
 
 function drawActions(allowed) {

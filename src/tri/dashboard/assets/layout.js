@@ -64,7 +64,7 @@ function routed(tasks, node) {
   return { node, boxes, frames: [], edge, sequence: [], width: graph.graph().width, height: graph.graph().height };
 }
 
-/** Each task is placed after all that it needs, and near them. */
+/** Each task is placed after all that it needs, and near them. If it needs nothing, it follows the rounds before its own. */
 function columnsOf(tasks, rounds) {
   const unmet = new Map(tasks.map((task) => [task.id, task.dependsOn.length]));
   const dependants = new Map(tasks.map((task) => [task.id, []]));
@@ -74,8 +74,8 @@ function columnsOf(tasks, rounds) {
   const columns = [];
   let ready = tasks.filter((task) => !task.dependsOn.length);
   while (ready.length) {
-    const round = ready.reduce((first, task) => Math.min(first, task.round ?? -1), Infinity);
-    const isDue = (task) => (task.round ?? -1) === round;
+    const round = ready.reduce((first, task) => Math.min(first, task.round ?? 0), Infinity);
+    const isDue = (task) => task.dependsOn.length || (task.round ?? 0) === round;
     const column = ready.filter(isDue).map((task) => [pull(task), task]).sort((a, b) => a[0] - b[0]).map(([, task]) => task);
     ready = ready.filter((task) => !isDue(task));
     column.forEach((task, place) => {
@@ -85,7 +85,7 @@ function columnsOf(tasks, rounds) {
         if (!unmet.get(next.id)) ready.push(next);
       }
     });
-    columns.push({ tasks: column, caption: round < 0 ? "" : rounds[round] || `round ${round + 1}` });
+    columns.push({ tasks: column, caption: dotted(...new Set(column.map((task) => rounds[task.round]))) });
   }
   return columns;
 }

@@ -46,7 +46,7 @@ function spending(item) {
 function taskTip(task) {
   return [
     html("div", { class: "name" }, icon(lookOf(task)), html("b", {}, task.id), titleOf(task)),
-    html("div", {}, dotted(LOOKS[lookOf(task)], task.why)),
+    html("div", {}, dotted(task.status, task.why)),
     html("div", { class: "quiet" }, dotted(task.engine, task.attempts && duration(task.duration), spending(task))),
   ];
 }
