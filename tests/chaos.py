@@ -45,9 +45,8 @@ def play_round(project, expected, duration, rng, most):
                 break
             kills += 1
             faults += audit_after_kill(project, expected)
-        run.finish(exit=None)
-        faults += audit_at_end(project, expected)
         run.finish(exit=0)
+        faults += audit_at_end(project, expected)
         project.assert_nothing_left()
     except (AssertionError, OSError) as error:
         faults.append(("stuck or untidy", f"{error}\n{project.describe()}"))

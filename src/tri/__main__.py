@@ -7,23 +7,32 @@ from tri.errors import Refusal
 
 
 def main() -> None:
+    code, complaint = 0, ""
     try:
         code = _run(sys.argv[1:])
-        sys.stdout.flush()
     except Refusal as refusal:
         from tri.text import printable
 
-        print(printable(f"tri: {refusal}"), file=sys.stderr)
-        code = refusal.exit_code
+        code, complaint = refusal.exit_code, printable(f"tri: {refusal}\n")
     except BrokenPipeError:  # as in `tri logs ID | head`
-        code = 0
+        pass
     except KeyboardInterrupt:
         code = 130
+    for stream, text in ((sys.stdout, ""), (sys.stderr, complaint)):
+        try:
+            stream.write(text)
+            stream.flush()
+        except OSError:  # a reader that has gone does not change how the run ended
+            continue
     os._exit(code)  # tearing down the interpreter would take as long as a small run
 
 
 def _run(words: list[str]) -> int:
     from tri.cli import polling
+
+    for name in ("stdin", "stdout", "stderr"):
+        if getattr(sys, name) is None:  # closed by the caller, so a run's file would get its number
+            setattr(sys, name, open(os.devnull, "r+"))  # noqa: SIM115
 
     if (code := polling.answer(words)) is not None:
         return code

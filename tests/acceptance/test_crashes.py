@@ -144,6 +144,17 @@ def test_a_closed_stdout_loses_nothing(project):
     assert project.landed() == ["a", "b"]
 
 
+def test_the_exit_code_is_the_runs_whatever_became_of_stdout(project):
+    project.task("a", run="hold; false")
+    run = project.start(stdout=subprocess.PIPE)
+    project.wait_held("a")
+    run.stdout.close()
+    project.release("a")
+    run.finish(exit=3)
+    project.spawn("sh", "-c", "tri dispatch tasks --retry-failed <&- >&- 2>&-").finish(exit=3)
+    assert project.signal.startswith("FATAL all_failed")
+
+
 def test_a_run_folder_copied_into_a_fresh_clone_is_enough_to_resume(project):
     project.task("done")
     project.task("failed", "test -e $BOX/mended && cp done.txt failed.txt", depends_on=["done"], retries=0)

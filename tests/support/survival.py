@@ -27,8 +27,8 @@ def outcome(project):
 
 def next_flags(project):
     """What a user would add after a kill: `--resume`, unless it came before there was a run."""
-    journal = project.run_folder / "journal.jsonl"
-    return ["--resume"] if journal.exists() and b'"PlanChanged"' in journal.read_bytes() else []
+    journals = project.tasks.glob(".dispatch-logs/*/journal.jsonl")
+    return ["--resume"] if any(b'"PlanChanged"' in journal.read_bytes() for journal in journals) else []
 
 
 def audit_after_kill(project, expected):

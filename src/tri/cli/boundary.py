@@ -20,7 +20,9 @@ def run_command(words: list[str]) -> int:
     try:
         from tri.cli.app import invoke
 
-        return invoke(words)
+        code = invoke(words)
+        why = "it was interrupted" if code == 130 else why
+        return code
     except (Refusal, BrokenPipeError) as error:
         why = str(error)
         raise
