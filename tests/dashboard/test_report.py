@@ -119,6 +119,13 @@ def test_graphs_of_any_shape_are_drawn_whole_and_without_overlap(show, page):
     page.get_by_role("option", name="T260,").click()
     page.keyboard.type("++")
     expect(page.locator(".node.chosen text")).to_be_in_viewport()
+    before = page.evaluate(BOXES)["T260"]
+    page.locator(".node.chosen").hover()
+    page.mouse.down()
+    page.mouse.move(before["x"] - 200, before["y"], steps=5)
+    page.mouse.up()
+    assert page.evaluate(BOXES)["T260"]["x"] < before["x"] - 150
+    expect(page.locator("#detail-title")).to_have_text("T260")
 
 
 def test_spending_follows_the_engine_and_a_pause_has_its_lane(show, page):

@@ -37,6 +37,7 @@ function openPanel() {
   Object.assign(panel, { subject: subject(), data: null, diff: null, error: "" });
   byId("confirm").hidden = true;
   fill(byId("reply"));
+  byId("pane").scrollTop = 0;
   if (!isOpen) {
     setWide(false);
     drawList();
