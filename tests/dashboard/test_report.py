@@ -10,7 +10,6 @@ from tri.core import events as e
 from tri.core.controls import plan_change
 from tri.core.values import Config, Ending, Failure, Origin, Outcome, Progress, Usage, Verdict
 from tri.dashboard.export import write_html
-from tri.errors import Refusal
 from tri.runtime.journal import Journal
 from tri.specs.model import Question, TaskSpec
 from tri.specs.settings import Settings
@@ -51,10 +50,9 @@ def test_a_failed_runs_report_needs_nothing_else_and_works_by_keyboard(project, 
     project.task("c", depends_on=["b"])
     project.dispatch(exit=1, env={"MY_TOKEN": SECRET})
     file = project.root / "artifacts/report.html"
-    write_html(project.run_folder, file)
+    project.tri("report", "--html", file)
     assert SECRET not in file.read_text()
-    with pytest.raises(Refusal, match=r"cannot write .*artifacts: Is a directory"):
-        write_html(project.run_folder, file.parent)
+    assert "directory" in project.tri("report", "--html", file.parent, exit=2).err
 
     requests = []
     page.on("request", lambda request: requests.append(request.url))
