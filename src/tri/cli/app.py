@@ -12,9 +12,12 @@ from tri.cli.words import spelled_out
 COMMANDS = {
     "dispatch": "dispatch",
     "dashboard": "dashboard",
+    "report": "report",
     **dict.fromkeys(("status", "wait", "logs", "diff"), "looking"),
     **dict.fromkeys(("steer", "kill", "skip", "retry", "approve", "add", "stop", "apply", "undo"), "controls"),
     **dict.fromkeys(("list", "clean", "init", "doctor", "import", "schema"), "housekeeping"),
+    "skill": "skill",
+    "mcp": "mcp",
 }
 
 

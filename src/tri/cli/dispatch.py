@@ -96,7 +96,10 @@ def dispatch(
         return o.show("" if as_json else outline(*seen), as_json and outline_data(*seen), as_json=as_json)
 
     from tri.cli.running import Front, see_through
+    from tri.operations.reporting import reserve_junit
 
+    if junit:
+        reserve_junit(junit)
     front = Front(as_json=as_json, detach=detach, no_open=no_open, port=port, junit=junit)
     if options.resumes:
         from tri.operations.resume import prepare as prepare_resume

@@ -11,6 +11,7 @@ from tri.cli.display import display_for
 from tri.cli.options import show, tell
 from tri.operations import execute
 from tri.operations.options import has_desktop, is_ci
+from tri.operations.reporting import report_at_end
 from tri.operations.start import Prepared
 from tri.runtime.dispatcher import Program
 from tri.views.digest import digest
@@ -41,11 +42,14 @@ def see_through(prepared: Prepared, front: Front, program: Program | None = None
             show(state.run_id, {"runId": state.run_id, "dir": str(run.folder)}, as_json=front.as_json)
             sys.stdout.flush()
         os._exit(0)  # the claim is the other process's now
+    unwritten = report_at_end(run, front.junit)
     with display_for(sys.stderr if front.as_json else sys.stdout) as display:
         execute.execute(prepared, program, display.attach)
         prepared.claim.release()
     now = time.time()
     with contextlib.suppress(OSError):
+        for warning in unwritten:
+            tell(warning)
         if front.prints_ending:
             sys.stdout.write(summary(state, now) if front.as_json else f"{signal(state, now)}\n{digest(state, now)}")
             sys.stdout.flush()

@@ -13,13 +13,16 @@ _VENDOR_KEYS = {
     "GEMINI_API_KEY", "GOOGLE_API_KEY", "OPENROUTER_API_KEY", "AZURE_OPENAI_API_KEY", "MISTRAL_API_KEY",
     "DEEPSEEK_API_KEY", "XAI_API_KEY", "GROQ_API_KEY",
 }  # fmt: skip
+# Whoever writes to these files of a GitHub Actions job sets the environment of its later steps, and speaks for it.
+_JOB_FILES = ("GITHUB_ENV", "GITHUB_PATH", "GITHUB_OUTPUT", "GITHUB_STATE", "GITHUB_STEP_SUMMARY")
 
 
 class Environments:
     def __init__(self, settings: Settings, extra: Mapping[str, str] | None = None) -> None:
         self._settings = settings
         self._base = {**without_git_location(os.environ), **(extra or {})}
-        self._base.pop("OLDPWD", None)
+        for name in ("OLDPWD", *_JOB_FILES):
+            self._base.pop(name, None)
         self._keys = {name: set(engine.pass_env) for name, engine in settings.engines.items()}
         for name, engine in BUILT_IN.items():
             self._keys.setdefault(name, set()).update(engine.keys(self._base | settings.for_engine(name).env))

@@ -34,7 +34,7 @@ def status(state: State, now: float, dashboard: str = "") -> str:
 
 
 def _rows(state: State, now: float) -> Iterator[str]:
-    tasks = {short_id(task.id, 24): task for task in islice(_by_urgency(state), MOST_ROWS)}
+    tasks = {short_id(task.id, 24): task for task in islice(by_urgency(state), MOST_ROWS)}
     width = max(map(len, tasks), default=0)
     for name, task in tasks.items():
         took = format_duration(task.duration(state.now if state.ending else now)) if task.attempts else ""
@@ -42,7 +42,7 @@ def _rows(state: State, now: float) -> Iterator[str]:
         yield f"{name:{width}} {wording.shown_status(state, task):9} {took:>5} {why}".rstrip()
 
 
-def _by_urgency(state: State) -> Iterator[Task]:
+def by_urgency(state: State) -> Iterator[Task]:
     yield from reversed(state.by_status[Status.FAILED].values())
     unapproved = {subject: state.tasks[subject] for reason, subject in state.attention if reason == "approval_needed"}
     yield from unapproved.values()

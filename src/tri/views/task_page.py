@@ -22,7 +22,7 @@ def task_data(state: State, task: Task, now: float) -> dict[str, Any]:
         "title": task.spec.title,
         "why": wording.why(state, task, now),
         "attempts": len(task.attempts),
-        "evidence": _evidence(task) or None,
+        "evidence": evidence_of(task) or None,
         "message": task.message or None,
         "next": _next(state, task),
     }
@@ -35,7 +35,7 @@ def _lines(state: State, task: Task, now: float) -> Iterator[str]:
         took = format_duration(task.duration(state.now if state.ending else now))
         tokens = f", {wording.spending(task.usage, task.cost)}" if task.usage.total else ""
         yield f"{task.engine}, {plural(len(task.attempts), 'attempt')}, {took}{tokens}"
-    if evidence := _evidence(task):
+    if evidence := evidence_of(task):
         yield evidence
     elif task.message and task.status is Status.SUCCESS:
         yield task.message if task.spec.readonly else clip(task.message, _EVIDENCE_BYTES)
@@ -43,7 +43,7 @@ def _lines(state: State, task: Task, now: float) -> Iterator[str]:
         yield f"next: {command}"
 
 
-def _evidence(task: Task) -> str:
+def evidence_of(task: Task) -> str:
     """The end of what the builder was shown. The start of it is in the error."""
     evidence = task.failure.evidence if task.failure and task.status not in SETTLED else ""
     return "\n".join(evidence[-_EVIDENCE_BYTES:].splitlines()[-_EVIDENCE_LINES:])

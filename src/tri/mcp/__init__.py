@@ -1,0 +1,1 @@
+"""tri as a Model Context Protocol server."""

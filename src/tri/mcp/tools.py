@@ -1,0 +1,176 @@
+"""A function for each tool. Its signature and docstring are what the agent reads."""
+
+import subprocess
+import sys
+from collections import deque
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Literal
+
+import anyio
+from anyio import to_thread
+from pydantic import Field
+
+from tri.errors import Refusal
+from tri.operations import control, reading
+from tri.operations import diff as diffing
+from tri.operations import preview as previewing
+from tri.operations.logs import log_lines
+from tri.operations.options import Options
+from tri.operations.reporting import Reports
+from tri.runs import layout, poll
+from tri.runtime.journal import read_state
+from tri.specs.settings import ApprovalMode
+from tri.views.outline import outline
+
+Plan = Annotated[str, Field(min_length=1, description="A folder of task specs, or a plan file.")]
+Dir = Annotated[str | None, Field(description="The task folder. Default: the last one dispatched.")]
+RunId = Annotated[str | None, Field(description="A run's id. Default: the latest.")]
+WAIT = 50  # seconds: some clients give up on a call after a minute
+
+
+def preview(path: Plan, only: tuple[str, ...] = ()) -> str:
+    """Check the specs and show their graph. Runs and writes nothing."""
+    return outline(*previewing.preview(Options(path=Path(path), only=only)))
+
+
+def dispatch(
+    path: Plan,
+    concurrency: Annotated[int | None, Field(ge=1, description="Tasks at once. Default: tri.yaml's, or 1.")] = None,
+    engine: str | None = None,
+    approval_mode: ApprovalMode | None = None,
+    gate: Literal["each", "end", "off"] | None = None,
+    only: Annotated[tuple[str, ...], Field(description="These tasks, and what they need.")] = (),
+    resume: Annotated[bool, Field(description="Carry on with the latest run.")] = False,
+    retry_failed: Annotated[bool, Field(description="Resume, and reopen every failure.")] = False,
+    retry: Annotated[tuple[str, ...], Field(description="Resume, and reopen these tasks.")] = (),
+    force: Annotated[bool, Field(description="Run everything afresh, whatever has landed.")] = False,
+    allow_dirty: bool = False,
+    in_place: bool = False,
+    branch: str | None = None,
+    max_tokens: int | None = None,
+    max_cost: Annotated[float | None, Field(description="US dollars.")] = None,
+    max_time: Annotated[str | None, Field(description="Like 90m or 2h.")] = None,
+) -> str:
+    """Start or resume a run in the background, and return its id. It outlives this server. Call wait next."""
+    flags = {name: value for name, value in locals().items() if name != "path"}
+    flags |= {"only": ",".join(only), "retry": ",".join(retry), "resume": resume and layout.LATEST}
+    return _command("dispatch", Options(path=Path(path)).typed, "--detach", "--no-open", *_words(**flags))
+
+
+async def wait(
+    timeout: Annotated[float, Field(ge=0, description="Seconds.")] = WAIT, dir: Dir = None, run: RunId = None
+) -> str:
+    """Block until the run ends or wants a decision, then give its signal and digest. On RUNNING, call again."""
+    deadline = anyio.current_time() + timeout
+    while True:  # a look at a time, so that a cancelled call cannot use up an ATTENTION that nobody hears
+        with suppress(TimeoutError):
+            folder, signal = poll.wait(dir, run, 0)
+            break
+        if anyio.current_time() >= deadline:
+            signal = poll.signal_of(folder := layout.find_run(dir, run, refused=True))
+            break
+        await anyio.sleep(poll.INTERVAL)
+    return f"{signal}\n{(await to_thread.run_sync(reading.files_of, folder))[layout.DIGEST]}"
+
+
+def status(task: str | None = None, dir: Dir = None, run: RunId = None) -> str:
+    """Show the run; or why one task is where it is, with its failed check or its answer."""
+    if task:
+        return reading.explain(_folder(dir, run), task)[0]
+    return reading.files_of(layout.find_run(dir, run, refused=True))[layout.STATUS]
+
+
+def logs(task: str, lines: Annotated[int, Field(ge=1)] = 40, dir: Dir = None, run: RunId = None) -> str:
+    """The last lines that a task's builder and checks wrote. The task `gate` is the gate's last run."""
+    return "\n".join(deque(filter(None, log_lines(_folder(dir, run), task)), lines)) or "no output yet"
+
+
+def diff(task: str | None = None, stat: bool = True, dir: Dir = None, run: RunId = None) -> str:
+    """What the run, or one task, changed: its files, or with stat false the patch."""
+    return diffing.diff(read_state(_folder(dir, run)), task, stat=stat) or "no changes"
+
+
+def report(dir: Dir = None, run: RunId = None) -> str:
+    """The run's report in Markdown, failures first."""
+    return Reports.of(_folder(dir, run)).markdown()
+
+
+def runs(dir: Dir = None) -> str:
+    """List the task folder's runs, newest first."""
+    place = layout.find_logs(dir)
+    return "\n".join(f"{name}  {poll.signal_of(f'{place}/{name}')}" for name in layout.run_ids(place)[::-1])
+
+
+def steer(task: str, text: str, dir: Dir = None, run: RunId = None) -> str:
+    """Tell a task's builder something, now or at its next attempt."""
+    return control.request(_folder(dir, run), "steer", task, text, _caller())
+
+
+def kill(task: str, dir: Dir = None, run: RunId = None) -> str:
+    """Stop a task and fail it."""
+    return control.request(_folder(dir, run), "kill", task, by=_caller())
+
+
+def skip(task: str, dir: Dir = None, run: RunId = None) -> str:
+    """Leave a task out, and let its dependants go ahead."""
+    return control.request(_folder(dir, run), "skip", task, by=_caller())
+
+
+def retry(task: str, dir: Dir = None, run: RunId = None) -> str:
+    """Reopen a failed task of a live run. Once the run has ended, use dispatch with retry."""
+    return control.request(_folder(dir, run), "retry", task, by=_caller())
+
+
+def approve(task: str, dir: Dir = None, run: RunId = None) -> str:
+    """Let a task with `approval: required` start. Get the user's consent first."""
+    return control.request(_folder(dir, run), "approve", task, by=_caller())
+
+
+def add(files: Annotated[list[str], Field(min_length=1)], dir: Dir = None, run: RunId = None) -> str:
+    """Add spec files to a live run."""
+    return control.add(_folder(dir, run), list(map(Path, files)), _caller())
+
+
+def stop(dir: Dir = None, run: RunId = None) -> str:
+    """End the run and its builders, resumably."""
+    return control.request(_folder(dir, run), "stop", by=_caller())
+
+
+def apply(branch: str | None = None, dir: Dir = None, run: RunId = None) -> str:
+    """Bring the checked work that waits on an ended run's branch to the user's branch, or to the named one."""
+    return _command("apply", *_words(branch=branch, dir=dir, run=run))
+
+
+def undo(task: Annotated[str | None, Field(min_length=1)] = None, dir: Dir = None, run: RunId = None) -> str:
+    """Revert the whole run, or one task and its dependants, with new commits."""
+    return _command("undo", *_words(dir=dir, run=run), "--", *filter(None, [task]))
+
+
+def _folder(folder: str | None, run_id: str | None) -> Path:
+    return Path(layout.find_run(folder, run_id))
+
+
+def _caller() -> str:
+    return control.whoami("mcp")
+
+
+def _words(**flags: object) -> list[str]:
+    """A flag and its value make one word, so that no value can be taken for a flag."""
+    given = {f"--{name.replace('_', '-')}": value for name, value in flags.items() if value not in (None, "")}
+    return [flag if value is True else f"{flag}={value}" for flag, value in given.items() if value is not False]
+
+
+def _command(*words: str) -> str:
+    """What forks, handles signals or must outlive the server needs a process of its own."""
+    done = subprocess.run(
+        [sys.executable, "-P", "-m", "tri", *words],
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        errors="replace",
+        start_new_session=True,
+    )
+    if done.returncode:
+        raise Refusal(done.stderr)
+    return done.stdout + done.stderr

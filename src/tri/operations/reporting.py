@@ -1,0 +1,76 @@
+"""A run's reports: for whoever asks, and for CI when the run ends."""
+
+import os
+import time
+from pathlib import Path
+
+from tri.core import events as e
+from tri.core.state import State
+from tri.errors import Refusal
+from tri.operations.logs import secrets_of
+from tri.runs import layout
+from tri.runtime.journal import read_state
+from tri.runtime.run import Run
+from tri.text import clip
+from tri.views import junit
+from tri.views.report import Json, Redact, markdown, report_data
+
+STEP_SUMMARY = "GITHUB_STEP_SUMMARY"
+_LARGEST_SUMMARY = 1_000_000  # GitHub drops a step's summary that is over 1 MiB
+
+
+class Reports:
+    def __init__(self, run: Path, state: State, redact: Redact) -> None:
+        self.run, self.state, self.redact = run, state, redact
+
+    @classmethod
+    def of(cls, run: Path) -> "Reports":
+        state = read_state(run)
+        return cls(run, state, secrets_of(state).redact)
+
+    def data(self, *, everything: bool = False) -> Json:
+        """`report` is the document that a protocol wrote."""
+        own = self.redact(layout.read(self.run, layout.REPORT)) or None
+        return report_data(self.state, time.time(), self.redact, everything=everything) | {"report": own}
+
+    def markdown(self, *, everything: bool = False) -> str:
+        data = self.data(everything=everything)
+        return data["report"] or markdown(data)
+
+    def write_junit(self, file: Path) -> None:
+        _write(file, junit.junit(self.data(everything=True)))
+
+    def add_to_summary(self, file: Path) -> None:
+        _write(file, clip(self.markdown(), _LARGEST_SUMMARY) + "\n", "a")
+
+
+def reserve_junit(file: Path) -> None:
+    """Finds a bad path before anything is spent, and leaves no earlier run's green file to be read as this one's."""
+    _write(file, junit.unfinished())
+
+
+def report_at_end(run: Run, junit_file: Path | None) -> list[str]:
+    """Observers hear of the end before the signal does. Returns a list that will hold what could not be written."""
+    reports, warnings = Reports(run.folder, run.state, run.site.secrets.redact), list[str]()
+    wanted = (reports.write_junit, junit_file), (reports.add_to_summary, os.environ.get(STEP_SUMMARY))
+
+    def observe(_: State, event: e.Event) -> None:
+        for write, file in wanted if isinstance(event, e.RunEnded) else ():
+            try:
+                if file:
+                    write(Path(file))
+            except (Refusal, OSError) as error:
+                warnings.append(f"warning: {error}")
+
+    run.observers.append(observe)
+    return warnings
+
+
+def _write(file: Path, text: str, mode: str = "w") -> None:
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with file.open(mode, encoding="utf-8", errors="replace") as stream:
+            stream.write(text)
+    except OSError as error:
+        cause = f"{error.filename} is not a folder" if isinstance(error, FileExistsError) else error.strerror
+        raise Refusal(f"cannot write {file}: {cause}; name another file") from None

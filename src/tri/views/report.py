@@ -1,0 +1,102 @@
+"""`tri report`: a run as data, and that data as Markdown. Failures come first, and only a page's worth is listed."""
+
+import re
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import Any
+
+from tri.core.state import State
+from tri.core.task import SETTLED, Status, Task
+from tri.text import one_line, printable
+from tri.units import format_duration, plural
+from tri.views import advice, wording
+from tri.views.status import by_urgency
+from tri.views.summary import overview, task_row
+from tri.views.task_page import evidence_of
+
+Json = dict[str, Any]
+Redact = Callable[[str], str]
+MOST_TASKS, MOST_EVIDENCE, MOST_WARNINGS = 20, 5, 3
+
+
+def report_data(state: State, now: float, redact: Redact, *, everything: bool = False) -> Json:
+    listed = list(islice(by_urgency(state), None if everything else MOST_TASKS))
+    done = sorted((task for task in listed if task.status is Status.SUCCESS), key=lambda task: task.index)
+    rows = [_row(state, task, now, redact) for task in (*listed[: len(listed) - len(done)], *done)]
+    for row in [] if everything else rows[MOST_EVIDENCE:]:
+        row["evidence"] = None
+    ending = state.ending
+    return overview(state, now) | {
+        "reason": (ending and ending.reason) or None,
+        "detail": (ending and redact(ending.detail)) or None,
+        "warnings": [redact(warning) for warning in state.warnings[0 if everything else -MOST_WARNINGS :]],
+        "counts": wording.counts(state),
+        "spent": wording.spending(state.usage, wording.run_cost(state)) if state.usage.total else None,
+        "appliedTo": state.applied_to.removeprefix("refs/heads/") or None,
+        "unapplied": state.has_unapplied_commits,
+        "next": advice.next_command(state, now),
+        "tasks": rows,
+        "leftOut": len(state.tasks) - len(rows),
+    }
+
+
+def _row(state: State, task: Task, now: float, redact: Redact) -> Json:
+    row = task_row(state, task, now) | {"title": task.spec.title, "why": wording.why(state, task, now)}
+    row["evidence"] = evidence_of(task) or None
+    return row | {key: redact(row[key]) for key in ("title", "why", "error", "note", "evidence") if row[key]}
+
+
+def markdown(report: Json) -> str:
+    return "\n\n".join(_blocks(report)) + "\n"
+
+
+def _blocks(report: Json) -> Iterator[str]:
+    yield f"# tri run {report['runId']}: {report['phase']}"
+    counts = ", ".join(f"{count} {status}" for status, count in report["counts"].items())
+    facts = [
+        f"Signal: {_code(report['signal'])}",
+        report["detail"] and f"Cause: {_code(report['detail'], 600)}",
+        f"Tasks: {counts or 'none'}, in {format_duration(report['duration'])}",
+        report["spent"] and f"Tokens: {_code(report['spent'])}",
+        report["appliedTo"] and f"Applied to {_code(report['appliedTo'])}",
+        report["unapplied"] and f"Not applied: the checked work is on {_code(report['branch'])}",
+        *(f"Warning: {_code(warning, 400)}" for warning in report["warnings"]),
+        f"Next: {_code(report['next'], 400)}",
+    ]
+    yield "\n".join(f"- {fact}" for fact in facts if fact)
+    if explained := [row for row in report["tasks"] if row["status"] == Status.FAILED and row["evidence"]]:
+        yield "## Failures"
+    for row in explained:
+        yield f"{_code(row['id'], 80)} failed with {_code(row['error'], 400)}"
+        yield _fenced(row["evidence"])
+    if report["tasks"]:
+        yield "## Tasks"
+        head = "| task | title | status | time | outcome |", "|---|---|---|---|---|"
+        yield "\n".join([*head, *map(_table_row, report["tasks"])])
+    if report["leftOut"]:
+        yield f"And {plural(report['leftOut'], 'more task')}; `tri report --all` lists every one."
+
+
+def _table_row(row: Json) -> str:
+    status = row["status"] + (f", retried {plural(row['retryCount'], 'time')}" if row["retryCount"] else "")
+    took = format_duration(row["duration"]) if row["duration"] else ""
+    why = _code(row["why"], 80 if row["status"] in SETTLED else 160)
+    cells = _code(row["id"], 80), _code(row["title"], 60), status, took, why
+    return "| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |"
+
+
+def _code(text: str, limit: int = 200) -> str:
+    """Only in a code span does a forge make nothing of addresses, @mentions, #numbers and $formulas$."""
+    line = one_line(text, limit)
+    ticks, gap = _ticks_around(line, 1), " " * ("`" in line)
+    return f"{ticks}{gap}{line}{gap}{ticks}" if line else ""
+
+
+def _fenced(text: str) -> str:
+    text = printable(text)
+    fence = _ticks_around(text, 3)
+    return f"{fence}text\n{text}\n{fence}"
+
+
+def _ticks_around(text: str, least: int) -> str:
+    return "`" * max([least, *(len(ticks) + 1 for ticks in re.findall("`+", text))])
