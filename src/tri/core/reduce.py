@@ -5,7 +5,7 @@ from typing import assert_never
 from tri.core import events as e
 from tri.core.state import EngineState, State
 from tri.core.task import RUN_ENGINE, UNDER_WAY, Attempt, Status, Task
-from tri.core.values import Failure, Outcome, Progress, Verdict
+from tri.core.values import NO_USAGE, Failure, Outcome, Progress, Verdict
 from tri.specs.model import TaskSpec
 
 LONG_PAUSE = 6 * 3600
@@ -115,7 +115,8 @@ def _end(state: State, task: Task, outcome: Outcome, verdict: Verdict) -> None:
     task.failure, task.work, task.note = failure, outcome.work, outcome.note
     task.message = outcome.message or task.message
     if progress.thread and (progress.usage.total or progress.built):  # else the prompt may never have been stored
-        task.thread, task.thread_usage = progress.thread, task.thread_usage + progress.usage
+        earlier = task.thread_usage if progress.thread == task.thread else NO_USAGE  # a cluster may start afresh
+        task.thread, task.thread_usage = progress.thread, earlier + progress.usage
     if progress.built or (progress.thread and progress.usage.total):
         task.notes_heard, task.feedback = task.attempt.notes, None
     if failure and failure.evidence:

@@ -71,10 +71,16 @@ def _stop(run: Path, asked: Request) -> str:
         while lock.is_live(run) and not poll.is_over(layout.read(run, layout.SIGNAL)):
             time.sleep(poll.INTERVAL)
         return f"stopped; `{advice.resume(read_state(run))}` carries on"
-    if not has_live_jobs(run):
+    state = read_state(run)
+    is_remote = bool(state.config.cluster and state.count(Status.RUNNING))
+    if not (is_remote or has_live_jobs(run)):
         return f"nothing to stop: {poll.signal_of(str(run))}"
     with offline.reopened(run) as dead:
         stop_orphans(run)
+        if is_remote:
+            from tri.cluster.orphans import stop_on_workers
+
+            stop_on_workers(run, state.config.cluster or "")
         return f"stopped the builders that had no dispatcher; `{advice.resume(dead.state)}` carries on"
 
 

@@ -33,7 +33,11 @@ def execute(prepared: Prepared, program: Program | None, attach: Callable[[Dispa
 
 
 async def _runner(prepared: Prepared, stack: contextlib.AsyncExitStack) -> Runner:
-    return LocalRunner(prepared.run.site)
+    if not prepared.run.state.config.cluster:
+        return LocalRunner(prepared.run.site)
+    from tri.cluster.runner import cluster_runner
+
+    return await stack.enter_async_context(cluster_runner(prepared.run))
 
 
 def detach(prepared: Prepared) -> bool:

@@ -54,7 +54,9 @@ class Options:
 
 def overlay(config: Config, options: Options) -> Config:
     """The configuration with the flags that were given laid over it."""
-    settings = {"engine": options.engine or default_engine(config.settings), "approval_mode": options.approval_mode}
+    is_remote = config.cluster if options.cluster is None else options.cluster  # then the workers' engines count
+    engine = options.engine or (None if is_remote else default_engine(config.settings))
+    settings = {"engine": engine, "approval_mode": options.approval_mode}
     widened = config.settings.concurrency or (config.concurrency if config.concurrency > 1 else PARALLEL)
     given = {
         "concurrency": options.concurrency or (widened if options.parallel else None),

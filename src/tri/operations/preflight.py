@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from tri.core.values import Config
@@ -42,9 +43,8 @@ def check_repository(repo: Repo, config: Config, notices: list[str]) -> None:
         raise Refusal(
             f"{repo.root} has submodules, which a worktree would lack; dispatch inside one, or use --in-place"
         )
-    with contextlib.suppress(OSError):
-        if b"filter=lfs" in (repo.root / ".gitattributes").read_bytes() and not _has_lfs(repo):
-            raise Refusal(f"{repo.root} uses Git LFS, which is not set up here; install it and run `git lfs install`")
+    if _uses_lfs(repo) and not _has_lfs(repo):
+        raise Refusal(f"{repo.root} uses Git LFS, which is not set up here; install it and run `git lfs install`")
     if repo.signs:
         try:
             repo.commit("HEAD^{tree}", None, final=True)
@@ -57,6 +57,12 @@ def check_repository(repo: Repo, config: Config, notices: list[str]) -> None:
             raise Refusal(f"tri.yaml: copy: {pattern!r} is not a path inside the repository; give one like .env")
         if not files_to_copy(repo.root, [pattern]):
             notices.append(f"warning: copy: nothing matches {pattern}")
+
+
+def _uses_lfs(repo: Repo) -> bool:
+    with contextlib.suppress(OSError):
+        return b"filter=lfs" in (repo.root / ".gitattributes").read_bytes()
+    return False
 
 
 def _has_lfs(repo: Repo) -> bool:
@@ -100,6 +106,21 @@ def check_in_place(config: Config, tasks: Iterable[TaskSpec]) -> None:
             raise Refusal(f"--in-place makes no commits, so {flag} cannot be used with it")
     if config.concurrency > 1 and sum(task.is_agent and not task.readonly for task in tasks) > 1:
         raise Refusal("--in-place runs one writing agent at a time; use -j 1, or drop --in-place")
+
+
+def check_cluster(config: Config, tasks: Sequence[TaskSpec], source: Path, repo: Repo, notices: list[str]) -> Config:
+    """Returns the configuration with the engine that the workers have, if none was chosen."""
+    if not (config.cluster and tasks):
+        return config
+    from tri.cluster import preflight as cluster
+
+    if _uses_lfs(repo):
+        raise Refusal(f"{repo.root} uses Git LFS, whose files are not sent to workers; dispatch without --cluster")
+    if config.settings.engine is None and any(task.is_agent and not task.engine for task in tasks):
+        engine = cluster.common_engine(config.cluster, config.settings)
+        config = replace(config, settings=config.settings.model_copy(update={"engine": engine}))
+    notices += cluster.check(config, engines_needed(config, tasks, []), tasks, source, repo.root)
+    return config
 
 
 def check_engines(config: Config, tasks: Sequence[TaskSpec], notices: list[str]) -> None:

@@ -52,6 +52,7 @@ def prepare(claim: Claim, options: Options, protocol: str = "") -> Prepared:
         config = for_agents(config, Path(origin.root), notices)
     if repo:
         preflight.check_repository(repo, config, notices)
+        config = preflight.check_cluster(config, to_run, Path(origin.source), repo, notices)
     elif not protocol:
         preflight.check_in_place(config, to_run)
     preflight.check_engines(config, to_run, notices)

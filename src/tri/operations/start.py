@@ -54,6 +54,7 @@ def prepare(claim: Claim, options: Options) -> Prepared:
         preflight.check_repository(repo, config, notices)
         own = _own_paths(plan, root, settings_file)
         checkout = preflight.check_checkout(repo, own, options.allow_dirty, notices)
+        config = preflight.check_cluster(config, to_run, options.path.resolve(), repo, notices)
     else:
         preflight.check_in_place(config, to_run)
     preflight.check_engines(config, to_run, notices)

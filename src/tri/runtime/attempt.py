@@ -13,7 +13,7 @@ from tri.runtime.site import Site
 from tri.runtime.trees import Changes, Unrecordable, tree_at
 from tri.text import clip, one_line, some
 
-_RUN_IS_STOPPING = ("interrupted", "stopped", "budget")
+RUN_IS_STOPPING = ("interrupted", "stopped", "budget")
 
 
 @dataclass
@@ -37,7 +37,7 @@ class _Attempt:
         if failure := await self._build():
             return self._outcome(failure)
         failure = await self._verify()
-        return None if failure and failure.kind in _RUN_IS_STOPPING else self._outcome(failure)
+        return None if failure and failure.kind in RUN_IS_STOPPING else self._outcome(failure)
 
     async def _build(self) -> Failure | None:
         builder = self.builder

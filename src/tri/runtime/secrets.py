@@ -41,17 +41,21 @@ class Secrets:
     def redact_failure(self, failure: Failure) -> Failure:
         return replace(failure, detail=self.redact(failure.detail), evidence=self.redact(failure.evidence))
 
+    def mask(self, data: bytes) -> bytes:
+        """Keeps the length."""
+        for needle in map(os.fsencode, self._spellings):
+            data = data.replace(needle, b"*" * len(needle))
+        return data
+
     def redact_file(self, path: Path) -> None:
         """Overwrites in place and to the same length, so whoever follows the file keeps their position."""
         if not self.values or not os.path.exists(path) or not (size := os.path.getsize(path)):
             return
-        needles = list(map(os.fsencode, self._spellings))
+        longest = max(len(os.fsencode(secret)) for secret in self._spellings)
         with open(path, "r+b", buffering=0) as file:
             for offset in range(0, size, _CHUNK):
-                masked = window = os.pread(file.fileno(), _CHUNK + max(map(len, needles)), offset)
-                for needle in needles:
-                    masked = masked.replace(needle, b"*" * len(needle))
-                if masked != window:
+                window = os.pread(file.fileno(), _CHUNK + longest, offset)
+                if (masked := self.mask(window)) != window:
                     os.pwrite(file.fileno(), masked, offset)
 
     def for_journal(self, event: e.Event) -> e.Event:

@@ -51,7 +51,7 @@ def _after(state: State, ending: Ending) -> str:
     if ending.reason == "approval_needed":
         waiting = next((subject for reason, subject in state.attention if reason == "approval_needed"), None)
         return command(state, "approve", waiting) if waiting else resume(state)
-    if ending.reason in ("dispatcher_died", "interrupted", "stopped", "internal", "disk_full"):
+    if ending.reason in ("dispatcher_died", "interrupted", "stopped", "internal", "disk_full", "cluster_lost"):
         return resume(state)
     if ending.reason == "gate":
         return command(state, "logs", "gate")

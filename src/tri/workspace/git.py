@@ -45,7 +45,11 @@ class Git:
     env: Mapping[str, str] = field(default_factory=lambda: without_git_location(os.environ))
 
     def run(
-        self, *args: str, stdin: str = "", ok: tuple[int, ...] | None = (0,), env: Mapping[str, str] | None = None
+        self,
+        *args: str,
+        stdin: str | bytes = "",
+        ok: tuple[int, ...] | None = (0,),
+        env: Mapping[str, str] | None = None,
     ) -> subprocess.CompletedProcess[bytes]:
         config = [word for setting in _CONFIG for word in ("-c", setting)]
         done = subprocess.run(

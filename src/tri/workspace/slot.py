@@ -83,11 +83,12 @@ class Slot:
         self._index_seen = self._index_stamp()
         return snapshot
 
-    def peek(self) -> str:
+    def peek(self, without: Iterable[str] = ()) -> str:
         """The tree of the files as they are now, with a builder at work left undisturbed."""
         with tempfile.TemporaryDirectory() as scratch:
             own_index = {"GIT_INDEX_FILE": shutil.copy2(f"{self.git_dir}/index", scratch)}
-            self.git.run("add", "-A", "--ignore-errors", ok=None, env=own_index)
+            left_out = (f":(exclude,literal){path}" for path in without)
+            self.git.run("add", "-A", "--ignore-errors", "--", *left_out, ok=None, env=own_index)
             return self.git("write-tree", env=own_index)
 
     def set_aside(self, place: Path) -> None:

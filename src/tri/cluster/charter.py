@@ -1,0 +1,75 @@
+"""What workers are told of a run. No secret is among it."""
+
+import os
+import re
+import secrets
+from collections.abc import Iterable
+from pathlib import Path
+
+from tri.cluster.messages import Charter, Needs
+from tri.core.schedule import fallbacks
+from tri.core.task import SETTLED
+from tri.runs import layout
+from tri.runtime.environment import Environments
+from tri.runtime.run import Run
+from tri.runtime.site import secrets_in_reach
+from tri.specs.settings import Settings
+from tri.workspace.infer import import_roots
+from tri.workspace.repo import Repo
+from tri.workspace.supplies import files_to_copy
+
+_KEY = "cluster-key"
+
+
+def key_for(run: Path) -> str:
+    """Names a task folder to workers, which keep one run of each. A copy of the folder has another."""
+    if not layout.read(run.parent, _KEY):
+        layout.write(run.parent, _KEY, secrets.token_hex(8))
+    return layout.read(run.parent, _KEY) + layout.name_for(str(run.parent))
+
+
+def needs_of(settings: Settings, engines: Iterable[str], root: Path) -> Needs:
+    copied, envs = files_to_copy(root, settings.copied), Environments(settings)
+    known = secrets_in_reach(settings, envs, (root / name for name in copied))
+    withheld, told = {}, {}
+    for engine, own in settings.engines.items():
+        withheld[engine] = [
+            name for name, value in own.env.items() if name in envs.all_keys or known.redact(value) != value
+        ]
+        env = {name: value for name, value in own.env.items() if name not in withheld[engine]}
+        told[engine] = own.model_copy(update={"env": env, "pass_env": (*own.pass_env, *withheld[engine])})
+    return Needs(settings.model_copy(update={"engines": told, "on_signal": None}), tuple(engines), withheld, copied)
+
+
+def charter_for(run: Run) -> Charter:
+    state, repo = run.state, run.repo
+    first_choices = {task.engine for task in state.tasks.values() if task.spec.is_agent and task.status not in SETTLED}
+    engines = {name for first in first_choices for name in fallbacks(state, first)}
+    return Charter(
+        run_id=state.run_id,
+        needs=needs_of(run.site.settings, sorted(engines), repo.root),
+        plan=run.site.plan,
+        identity=_identity(repo),
+        object_format=repo.config.get("extensions.objectformat", "sha1"),
+        git_files=_git_files(repo),
+        import_roots=import_roots(repo.root),
+    )
+
+
+def _identity(repo: Repo) -> dict[str, str]:
+    """A worker's commit may land as it is, so it must bear the user's name."""
+    identity: dict[str, str] = {}
+    for role in ("AUTHOR", "COMMITTER"):
+        name, email, _ = re.split(r" ?<|> ", repo.git("var", f"GIT_{role}_IDENT"))
+        identity |= {f"GIT_{role}_NAME": name, f"GIT_{role}_EMAIL": email}
+    return identity
+
+
+def _git_files(repo: Repo) -> dict[str, bytes]:
+    """What makes a worker's git ignore the same files as the user's, and stop at the same point in history."""
+    config_home = os.environ.get("XDG_CONFIG_HOME") or "~/.config"
+    personal = Path(repo.config.get("core.excludesfile", f"{config_home}/git/ignore")).expanduser()
+    sources = {name: [repo.common_dir / name] for name in ("info/exclude", "info/attributes", "shallow")}
+    sources["info/exclude"].insert(0, repo.root / personal)
+    found = {name: [path.read_bytes() for path in paths if path.is_file()] for name, paths in sources.items()}
+    return {name: b"\n".join(parts) for name, parts in found.items() if parts}

@@ -1,0 +1,121 @@
+"""The dispatcher's one door to Dask."""
+
+import contextlib
+import logging
+import math
+import os
+import warnings
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import anyio
+
+from tri.cluster import address as addresses
+from tri.cluster.messages import Unfit
+from tri.errors import Refusal
+from tri.text import one_line
+
+CONNECTING, SCHEDULER_SILENCE = 5, 30  # seconds
+WORKER_SILENCE = 2 * SCHEDULER_SILENCE  # the longer, so that a lost scheduler is not taken for lost workers
+_TLS_FILES = {"ca-file": "CA_FILE", "client.cert": "CLIENT__CERT", "client.key": "CLIENT__KEY"}
+
+
+class SchedulerLost(Exception):
+    pass
+
+
+class WorkerFailed(Exception):
+    """A call to a worker came to nothing."""
+
+
+@dataclass(frozen=True)
+class Worker:
+    address: str
+    name: str  # its address too, unless it was started with --name
+    threads: int
+
+
+class Connection:
+    def __init__(self, client: Any) -> None:
+        self._client = client
+
+    async def workers(self) -> list[Worker]:
+        with _asking_scheduler():
+            listed = (await self._client.scheduler.identity(n_workers=-1))["workers"]
+        return [Worker(address, str(about["name"]), about["nthreads"]) for address, about in listed.items()]
+
+    async def call_scheduler(self, function: Callable[[], Any]) -> Any:
+        with _asking_scheduler():
+            return await self._client.run_on_scheduler(function)
+
+    async def call(self, worker: Worker, function: Callable[..., Any], *args: object, slow: bool = False) -> Any:
+        """Run a function on one worker, outside its threads. A `slow` one may take any time."""
+        with anyio.move_on_after(math.inf if slow else WORKER_SILENCE):
+            try:
+                answers = await self._client.run(function, *args, workers=[worker.address], on_error="return")
+            except OSError as error:
+                raise SchedulerLost(gist(error)) from error
+            if isinstance(answer := answers[worker.address], Unfit):
+                raise answer
+            if isinstance(answer, Exception):
+                raise WorkerFailed(gist(answer)) from answer
+            return answer
+        raise WorkerFailed(f"no answer for {WORKER_SILENCE} s")
+
+    def submit(self, ticket: str, workers: Iterable[Worker], function: Callable[..., Any], *args: object) -> Any:
+        """Have Dask run a function on one of these workers, once it has a thread free. Returns the future."""
+        if self._client.status != "running":
+            raise SchedulerLost("it closed the connection")
+        return self._client.submit(function, *args, key=ticket, workers=[worker.address for worker in workers])
+
+
+@contextlib.asynccontextmanager
+async def connect(address: str) -> AsyncIterator[Connection]:
+    """Runs on the caller's event loop and starts no thread, so the process may fork afterwards."""
+    address = addresses.checked(address)
+    try:
+        from distributed import Client
+    except ImportError:
+        raise Refusal("--cluster needs Dask; install tri with its extra: pip install 'tri[cluster]'") from None
+    # Dask would print a traceback for each trouble that tri reports in a line.
+    for name in ("distributed", "tornado", "asyncio"):
+        logging.getLogger(name).setLevel(logging.CRITICAL + 1)
+    warnings.filterwarnings("ignore", module="distributed")
+    if address.startswith("tls:"):
+        _check_certificates()
+    with _asking_scheduler():
+        client = await Client(address, timeout=CONNECTING, asynchronous=True, set_as_default=False, name="tri")  # type: ignore[no-untyped-call]
+    try:
+        yield Connection(client)
+    finally:
+        with anyio.move_on_after(CONNECTING, shield=True), contextlib.suppress(OSError):
+            await client.close()
+
+
+def _check_certificates() -> None:
+    import dask.config
+
+    for key, variable in _TLS_FILES.items():
+        path = dask.config.get(f"distributed.comm.tls.{key}")
+        if not os.path.isfile(path or "") and (path or key != "client.key"):  # a key may be in its certificate's file
+            cause = f"{path}: no such file" if path else "--cluster: tls:// needs certificates"
+            raise Refusal(f"{cause}; set DASK_DISTRIBUTED__COMM__TLS__{variable}, as docs/cluster.md shows")
+
+
+@contextlib.contextmanager
+def _asking_scheduler() -> Iterator[None]:
+    try:
+        with anyio.fail_after(SCHEDULER_SILENCE):
+            yield
+    except OSError as error:
+        raise SchedulerLost(gist(error)) from error
+
+
+def gist(error: BaseException) -> str:
+    """Dask wraps the telling error in ones of its own."""
+    while cause := error.exceptions[0] if isinstance(error, BaseExceptionGroup) else error.__cause__:
+        error = cause
+    return one_line(
+        str(error).rpartition(">: ")[2] or ("no answer" if isinstance(error, TimeoutError) else repr(error))
+    )

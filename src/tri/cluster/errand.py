@@ -1,0 +1,106 @@
+"""One attempt on a worker, run by the same code as on the dispatcher's machine, and what there is to tell of it."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable
+from dataclasses import replace
+
+import anyio
+from anyio import to_thread
+
+from tri.cluster import packs, pieces
+from tri.cluster.connection import gist
+from tri.cluster.messages import Report
+from tri.cluster.quarters import WorkerSite
+from tri.core.values import Outcome, Progress, Work
+from tri.runtime.attempt import LocalRunner
+from tri.runtime.order import Control, Order
+from tri.runtime.trees import Worktree
+from tri.workspace.git import GitError
+
+FIRST_CHECKPOINT, CHECKPOINT_EVERY = 1, 30  # seconds; the gap doubles from the one to the other
+
+
+class Errand:
+    def __init__(self, site: WorkerSite, order: Order, ticket: str, on_end: Callable[[], None]) -> None:
+        self.site, self.order, self.ticket, self._on_end = site, order, ticket, on_end
+        self.control = Control(self._note)
+        self.outcome: Outcome | None = None
+        self.breakdown = ""
+        self.ended = anyio.Event()
+        self._progress = order.adopted or Progress()
+        self._checkpoint: tuple[str, Work] | None = None  # a tree, and its commit
+        self._task = asyncio.create_task(self._run())
+
+    @property
+    def progress(self) -> Progress:
+        progress, checkpoint = self._progress, self._checkpoint
+        return replace(progress, work=checkpoint[1]) if checkpoint and not progress.built else progress
+
+    def _note(self, progress: Progress) -> None:
+        self._progress = progress
+
+    async def _run(self) -> None:
+        try:
+            async with anyio.create_task_group() as group:
+                if self.order.spec.is_agent and not self.order.spec.readonly:
+                    group.start_soon(self._keep_checkpoints)
+                self.outcome = await LocalRunner(self.site).run(self.order, self.control)
+                group.cancel_scope.cancel()
+        except Exception as error:
+            self.breakdown = self.site.secrets.redact(gist(error))
+            await to_thread.run_sync(self.site.family.end, self.order.name.__eq__)
+        finally:
+            self.ended.set()
+            self._on_end()
+
+    async def _keep_checkpoints(self) -> None:
+        """So that a lost worker costs a builder's last half minute, and `tri diff` has something to show."""
+        gap = FIRST_CHECKPOINT
+        while True:
+            await anyio.sleep(gap)
+            with contextlib.suppress(GitError, OSError):  # the builder may be doing anything to its tree
+                if await to_thread.run_sync(self._take_checkpoint):
+                    gap = min(2 * gap, CHECKPOINT_EVERY)
+
+    def _take_checkpoint(self) -> bool:
+        """Whether the builder was at work. What setup or a check writes is never taken for its work."""
+        order, worktree = self.order, Worktree(self.site, self.order.slot)
+        builder = self.site.job(order.name, order.name)
+        if not builder.is_running():
+            return False
+        tree = worktree.slot.peek(without=worktree.supplies.paths())
+        before = self._checkpoint[0] if self._checkpoint else worktree.repo.git("rev-parse", f"{order.base}^{{tree}}")
+        if tree != before and builder.is_running():
+            laid_out = self._progress.work or order.work
+            work = Work(worktree.repo.commit(tree, order.base), order.base, laid_out.conflict if laid_out else None)
+            self._checkpoint = tree, work
+        return True
+
+
+class Feed:
+    """What one dispatcher has been told of an errand."""
+
+    def __init__(self, errand: Errand) -> None:
+        self._errand, self._reader = errand, pieces.Reader(errand.site.secrets)
+        self._progress: Progress | None = None
+        self._known = {errand.order.base}
+
+    @property
+    def is_behind(self) -> bool:
+        return self._reader.is_behind
+
+    def report(self) -> Report | None:
+        errand, site = self._errand, self._errand.site
+        ended, progress = errand.ended.is_set(), errand.progress  # before the files, which are then complete for them
+        report = Report(self._reader.read(site.jobs_of(errand.order.name)))
+        if self.is_behind and progress.built:
+            return report
+        if progress != self._progress:
+            report.progress = self._progress = progress
+        if ended and not self.is_behind:
+            report.ended, report.outcome, report.breakdown = True, errand.outcome, errand.breakdown
+        wanted = packs.objects_of(progress.work) | packs.objects_of(report.outcome.work if report.outcome else None)
+        report.pack = packs.pack(site.quarters.repo, wanted - self._known, [errand.order.base])
+        self._known |= wanted
+        return report if report != Report([]) else None

@@ -1,0 +1,92 @@
+"""The dispatcher's line to one worker. Only news that comes over an open link counts, which fences off all else."""
+
+import math
+import uuid
+from collections import deque
+from collections.abc import Callable, Collection
+from pathlib import Path
+from typing import Any
+
+import anyio
+from anyio import to_thread
+from anyio.abc import ObjectReceiveStream
+from anyio.streams.memory import MemoryObjectSendStream
+
+from tri.cluster import packs, worker
+from tri.cluster.connection import Connection, Worker, WorkerFailed
+from tri.cluster.messages import Assignment, Charter, News, Piece, Report
+from tri.cluster.outpost import Outpost
+from tri.cluster.papers import Papers
+from tri.runtime.order import Order
+from tri.runtime.site import Site
+
+CHUNK = 4 << 20  # of the history, all of which passes through the scheduler's memory
+
+
+class Link:
+    def __init__(self, connection: Connection, to: Worker, key: str, site: Site, papers: Papers) -> None:
+        self.worker, self._connection, self._site, self._papers = to, connection, site, papers
+        self._key, self._token = key, uuid.uuid4().hex
+        self.adopted: dict[str, tuple[str, ObjectReceiveStream[Report]]] = {}  # by attempt, its ticket and reports
+        self._inboxes: dict[str, MemoryObjectSendStream[Report]] = {}
+        self._calls: set[anyio.CancelScope] = set()
+        self._is_open = True
+        self._bases = deque[str](maxlen=8)  # the latest commits that the worker is known to have
+        self._folders: set[Path] = set()
+        self._plan_files: set[str] = set()
+
+    async def open(self, charter: Charter, keep: Collection[str], base: str, history: bytes) -> None:
+        """The worker stops every attempt of this task folder but those to keep."""
+        terms = self._key, self._token, self.worker.name, charter, keep
+        kept = await self._connection.call(self.worker, worker.open_outpost, *terms)
+        self.adopted = {name: (ticket, self._expect(name)) for name, ticket in kept.items()}
+        for offset in range(0, len(history), CHUNK):
+            await self.call(Outpost.receive_history, history[offset : offset + CHUNK], len(history), slow=True)
+        self._bases.append(base)
+
+    async def listen(self, on_seat: Callable[["Link", str], None]) -> None:
+        while True:
+            news: News = await self.call(Outpost.news)
+            for ticket in news.seats:
+                on_seat(self, ticket)
+            for name, report in news.reports.items():
+                if inbox := self._inboxes.pop(name, None) if report.ended else self._inboxes.get(name):
+                    inbox.send_nowait(report)
+
+    async def start(self, ticket: str, order: Order, tree: int, records: list[Piece]) -> ObjectReceiveStream[Report]:
+        """Returns the attempt's reports, which stop short if the link closes."""
+        site, known = self._site, tuple(self._bases)
+        assert site.repo is not None
+        wanted = {order.base, *packs.objects_of(order.adopted.work if order.adopted else order.work)}
+        pack = await to_thread.run_sync(packs.pack, site.repo, wanted, known)
+        papers = await to_thread.run_sync(self._papers.read, order.spec, site.plan, self._folders)
+        plan_files = site.plan_files - self._plan_files if len(site.plan_files) > len(self._plan_files) else set()
+        reports = self._expect(order.name)
+        await self.call(Outpost.start, ticket, Assignment(order, tree, pack, papers, plan_files, records), slow=True)
+        self._bases += [order.base] * (order.base not in self._bases)
+        self._folders.update(self._papers.folders_for(order.spec))
+        self._plan_files |= plan_files
+        return reports
+
+    async def call(self, method: Callable[..., Any], *args: object, slow: bool = False) -> Any:
+        """Call a method of the worker's outpost."""
+        with anyio.CancelScope() as scope:
+            self._calls.add(scope)
+            try:
+                if self._is_open:
+                    request = self._key, self._token, method, *args
+                    return await self._connection.call(self.worker, worker.serve_tri, *request, slow=slow)
+            finally:
+                self._calls.discard(scope)
+        raise WorkerFailed("its link is closed")
+
+    def close(self) -> None:
+        self._is_open = False
+        for scope in self._calls:
+            scope.cancel()
+        for inbox in self._inboxes.values():
+            inbox.close()
+
+    def _expect(self, name: str) -> ObjectReceiveStream[Report]:
+        self._inboxes[name], reports = anyio.create_memory_object_stream[Report](math.inf)
+        return reports

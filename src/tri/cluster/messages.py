@@ -1,0 +1,77 @@
+"""What a dispatcher and a worker tell each other. Both have the same version of tri, so none of this is a format."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from tri.core.values import Outcome, Progress
+from tri.runtime.order import Order
+from tri.specs.settings import Settings
+
+
+class Unfit(Exception):
+    """A worker answers, but cannot build for this run. The message says why."""
+
+
+class File(NamedTuple):
+    data: bytes
+    mode: int
+
+
+class Piece(NamedTuple):
+    """A stretch of one of an attempt's files."""
+
+    file: str
+    offset: int
+    data: bytes
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What a worker must have of its own, because it is never sent."""
+
+    settings: Settings  # without the secrets in an engine's `env`
+    engines: tuple[str, ...]
+    withheld: dict[str, list[str]]  # the names of those secrets, by engine
+    copied: list[str]
+
+
+@dataclass(frozen=True)
+class Charter:
+    """What a worker needs to know of a run."""
+
+    run_id: str
+    needs: Needs
+    plan: Path
+    identity: dict[str, str]  # git's variables for the user's name and address
+    object_format: str
+    git_files: dict[str, bytes]  # by their path in a git folder
+    import_roots: list[str]
+
+
+@dataclass(frozen=True)
+class Assignment:
+    order: Order
+    tree: int  # which of the worker's own worktrees stands for the order's slot
+    pack: bytes
+    papers: dict[Path, File]
+    plan_files: set[str]
+    records: list[Piece]  # the files of a builder that has finished, if only the checks are left
+
+
+@dataclass
+class Report:
+    """What is new about one attempt. The commits that it names are in its pack, or in an earlier one."""
+
+    pieces: list[Piece]
+    progress: Progress | None = None
+    pack: bytes = b""
+    ended: bool = False
+    outcome: Outcome | None = None
+    breakdown: str = ""  # why the worker could not see it through
+
+
+@dataclass(frozen=True)
+class News:
+    seats: list[str] = field(default_factory=list)  # the tickets that Dask has placed here
+    reports: dict[str, Report] = field(default_factory=dict)  # by attempt

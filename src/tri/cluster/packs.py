@@ -1,0 +1,31 @@
+"""Commits on the move. A pack is a bundle without its list of refs, so making one changes no repository."""
+
+from collections.abc import Iterable
+
+from tri.core.values import Work
+from tri.workspace.repo import Repo
+
+_FEW = 100  # objects; as in a fetch, fewer are stored loose, so that a long run leaves no heap of tiny packs
+
+
+def objects_of(work: Work | None) -> set[str]:
+    if work is None:
+        return set()
+    return {work.commit, work.base, *((work.conflict.tree, *work.conflict.sides) if work.conflict else ())}
+
+
+def pack(repo: Repo, wanted: Iterable[str], known: Iterable[str] = ()) -> bytes:
+    """All that the wanted objects need, for a repository that has the known ones."""
+    if not (wanted := set(wanted).difference(known)):
+        return b""
+    revisions = "".join(f"{line}\n" for line in (*wanted, *(f"^{name}" for name in known)))
+    return repo.git.run(
+        "pack-objects", "-q", "--revs", "--thin", "--delta-base-offset", "--stdout", stdin=revisions
+    ).stdout
+
+
+def unpack(repo: Repo, data: bytes) -> None:
+    if data:
+        is_small = int.from_bytes(data[8:12]) < _FEW
+        command = ("unpack-objects", "-q") if is_small else ("index-pack", "--stdin", "--fix-thin")
+        repo.git.run(*command, stdin=data)

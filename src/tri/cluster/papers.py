@@ -1,0 +1,59 @@
+"""The files outside a worktree that builders are told to read: the task folder, a plan's documents, and skills."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from tri.cluster.messages import File
+from tri.errors import Refusal
+from tri.specs.model import TaskSpec
+from tri.workspace.git import Git
+
+MOST = 64 << 20  # bytes in one folder
+
+
+class Papers:
+    def __init__(self, source: Path, root: Path, copied: list[str]) -> None:
+        """`source` is the path that was dispatched."""
+        self._source, self._root = source, root
+        self._private = {root / name for name in copied}
+        self._listings: dict[Path, list[Path]] = {}
+
+    def folders_for(self, spec: TaskSpec) -> list[Path]:
+        """A plan file's folder is left out, as it could be anything, such as the user's home."""
+        folders = [*(() if spec.question else (self._source,)), *((Path(spec.skill).parent,) if spec.skill else ())]
+        return [folder for folder in folders if folder.is_dir() and not self._root.is_relative_to(folder)]
+
+    def listing(self, folder: Path) -> list[Path]:
+        if folder not in self._listings:
+            files = [path for path in _without_ignored(folder, list(_visible(folder))) if path not in self._private]
+            if sum(path.stat().st_size for path in files) > MOST:
+                raise Refusal(
+                    f"{folder}: over {MOST >> 20} MB, the most that is sent to workers; "
+                    "move its large files out, or have git ignore them"
+                )
+            self._listings[folder] = files
+        return self._listings[folder]
+
+    def read(self, spec: TaskSpec, plan: Path, sent: set[Path]) -> dict[Path, File]:
+        """The task's own files as they are now, and its folders unless they were sent."""
+        named = [plan / name for name in (spec.file, *spec.context, spec.skill) if name]
+        shared = [path for folder in self.folders_for(spec) if folder not in sent for path in self.listing(folder)]
+        paths = {Path(os.path.normpath(path)) for path in (*named, *shared)}
+        return {path: File(path.read_bytes(), path.stat().st_mode & 0o777) for path in paths if path.is_file()}
+
+
+def _visible(folder: Path) -> Iterator[Path]:
+    """A hidden file, `tri.yaml` or whatever a link points to may hold a key."""
+    for place, subfolders, names in os.walk(folder):
+        subfolders[:] = [name for name in subfolders if not name.startswith(".")]
+        paths = (Path(place, name) for name in names if not name.startswith(".") and name != "tri.yaml")
+        yield from (path for path in paths if path.is_file() and not path.is_symlink())
+
+
+def _without_ignored(folder: Path, files: list[Path]) -> list[Path]:
+    """Unless the whole folder is ignored, as a private plan is."""
+    asked = "\0".join(map(str, (folder, *files)))
+    answer = Git(folder).run("check-ignore", "-z", "--stdin", stdin=asked, ok=None).stdout
+    ignored = set(map(Path, os.fsdecode(answer).split("\0")))
+    return files if folder in ignored else [path for path in files if path not in ignored]

@@ -1,0 +1,62 @@
+"""An attempt's files, copied from a worker to the run folder as they grow."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from tri.cluster.messages import Piece
+from tri.runs import lock
+from tri.runtime.job import JobFiles
+from tri.runtime.secrets import Secrets
+
+CHUNK = 1 << 20
+_MARGIN = 1 << 14  # read on both sides of a piece, so that a secret across its edge is still known
+_SUFFIXES = ("prompt.md", "schema.json", "out", "err", "exit")
+
+
+class Reader:
+    """Nothing leaves it unmasked, as only the worker knows its own secrets."""
+
+    def __init__(self, secrets: Secrets) -> None:
+        self._secrets = secrets
+        self._offsets: dict[Path, int] = {}
+        self.is_behind = False
+
+    def read(self, jobs: Iterable[JobFiles]) -> list[Piece]:
+        self.is_behind, pieces = False, []
+        for files in jobs:
+            if files("exit").exists():
+                is_growing = lock.is_held(files("exit"))
+                pieces += [piece for suffix in _SUFFIXES if (piece := self._next(files(suffix), is_growing))]
+        return pieces
+
+    def _next(self, path: Path, is_growing: bool) -> Piece | None:
+        offset = self._offsets.get(path, 0)
+        if not path.exists() or (path in self._offsets and path.stat().st_size <= offset):
+            return None
+        start = max(0, offset - _MARGIN)
+        with open(path, "rb") as file:
+            window = os.pread(file.fileno(), CHUNK + 2 * _MARGIN, start)
+        data = self._secrets.mask(window)[offset - start :]
+        if len(data) >= CHUNK + _MARGIN:
+            data, self.is_behind = data[:CHUNK], True
+        elif is_growing:  # the last line may stop half way through a secret
+            data = data[: data.rfind(b"\n") + 1]
+        is_news = data or path not in self._offsets
+        self._offsets[path] = offset + len(data)
+        return Piece(path.name, offset, data) if is_news else None
+
+
+def write(folder: Path, pieces: Iterable[Piece]) -> None:
+    for piece in pieces:
+        with open(folder / os.path.basename(piece.file), "ab") as file:
+            file.truncate(piece.offset)  # a new dispatcher is sent each file from its start
+            file.write(piece.data)
+
+
+def take_back(folder: Path, attempt: str) -> list[Piece]:
+    """A finished builder's files, for another worker to go on from. Those of its checks, which run again, go."""
+    for check in folder.glob(f"{attempt}.[0-9]*-*"):
+        check.unlink()
+    paths = map(JobFiles(folder / attempt), _SUFFIXES)
+    return [Piece(path.name, 0, path.read_bytes()) for path in paths if path.exists()]

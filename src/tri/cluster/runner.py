@@ -1,0 +1,163 @@
+"""One attempt on a cluster, as the dispatcher sees it: find it a seat, follow it, and bear the loss of its worker."""
+
+from collections import Counter
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import ExitStack, asynccontextmanager, suppress
+from dataclasses import replace
+
+import anyio
+from anyio import to_thread
+from anyio.abc import ObjectReceiveStream
+
+from tri.cluster import packs, pieces
+from tri.cluster.connection import SchedulerLost, WorkerFailed
+from tri.cluster.fleet import Fleet
+from tri.cluster.link import Link
+from tri.cluster.messages import Report, Unfit
+from tri.cluster.outpost import Outpost
+from tri.cluster.placements import Placements
+from tri.core.values import Failure, Outcome, Progress
+from tri.runtime.attempt import RUN_IS_STOPPING, LocalRunner
+from tri.runtime.order import Control, Order
+from tri.runtime.run import Run
+
+FREE_LOSSES = 3  # a task that loses more workers is probably what brings them down
+WAITING = "waiting for a worker"
+
+
+@asynccontextmanager
+async def cluster_runner(run: Run) -> AsyncIterator["ClusterRunner"]:
+    fleet = Fleet(run, Placements(run))
+    async with anyio.create_task_group() as group:
+        group.start_soon(fleet.operate)
+        yield ClusterRunner(fleet)
+        await fleet.dismiss()
+        group.cancel_scope.cancel()
+
+
+class ClusterRunner:
+    def __init__(self, fleet: Fleet) -> None:
+        self._fleet, self._losses = fleet, Counter[str]()
+
+    async def run(self, order: Order, control: Control) -> Outcome | None:
+        site = self._fleet.run.site
+        if order.adopted and not self._fleet.placements.of(order.name):
+            if site.job(order.name, order.name).was_started():  # before the run moved to a cluster
+                return await LocalRunner(site).run(order, control)
+            order = replace(order, adopted=None)
+        return await _RemoteAttempt(self._fleet, order, control, self._losses).run()
+
+
+class _RemoteAttempt:
+    def __init__(self, fleet: Fleet, order: Order, control: Control, losses: Counter[str]) -> None:
+        self.fleet, self.order, self.control, self.losses = fleet, order, control, losses
+        self.site, self.repo = fleet.run.site, fleet.run.repo
+        self.progress = order.adopted or Progress()
+        self.files: set[str] = set()
+
+    async def run(self) -> Outcome | None:
+        """None also if the cluster is lost: the attempt may be going on there, for a resume to adopt."""
+        await self.fleet.ready.wait()
+        outcome = await self._seated(self._adopt if self.order.adopted else self._visit)
+        # Once its builder has finished, any worker can run the checks, and nothing is paid for again.
+        while outcome is None and self.progress.built and not (self.control.interruption or self.fleet.is_lost):
+            outcome = await self._seated(self._visit)
+        await to_thread.run_sync(self._redact_files)
+        if outcome:
+            secrets, failure = self.site.secrets, outcome.failure
+            message, note = secrets.redact(outcome.message), secrets.redact(outcome.note)
+            return replace(outcome, message=message, note=note, failure=failure and secrets.redact_failure(failure))
+        reason = self.control.interruption
+        if reason is None or self.fleet.is_lost or (self.progress.built and reason.kind in RUN_IS_STOPPING):
+            return None
+        return self._cut_short(reason)
+
+    async def _seated(self, step: Callable[[ExitStack], Awaitable[Outcome | None]]) -> Outcome | None:
+        try:
+            with ExitStack() as held:
+                return await step(held)
+        except SchedulerLost as error:
+            self.fleet.lose(error)
+            return None
+
+    async def _adopt(self, held: ExitStack) -> Outcome | None:
+        place = self.fleet.placements.of(self.order.name)
+        assert place is not None
+        link = self.fleet.links.get(place.worker)
+        if link is None or self.order.name not in link.adopted:
+            return self._lost(place.worker)
+        ticket, reports = link.adopted.pop(self.order.name)
+        self.fleet.book(ticket, [link.worker], held)
+        return await self._follow(link, reports)
+
+    async def _visit(self, held: ExitStack) -> Outcome | None:
+        """Have one worker do what is left."""
+        if not (seat := await self._seat(held)):
+            return None
+        (link, ticket), built = seat, self.progress.built
+        records = await to_thread.run_sync(pieces.take_back, self.site.attempts, self.order.name) if built else []
+        order = replace(self.order, adopted=self.progress if built else None)
+        try:
+            reports = await link.start(ticket, *self.fleet.placements.settle(order, link.worker.name), records)
+        except Unfit as why:
+            self.fleet.retire(link.worker, str(why))
+        except WorkerFailed:
+            link.close()  # it may have started after all, and a new link stops it
+        else:
+            return await self._follow(link, reports)
+        return self._lost(link.worker.name)
+
+    async def _seat(self, held: ExitStack) -> tuple[Link, str] | None:
+        home = None if self.progress.built else self.fleet.placements.home(self.order.spec.id)
+        if self.control.interruption:
+            return None
+        self.control.report(replace(self.progress, action=WAITING))
+        with self.control.interruptible():
+            return await self.fleet.seat(home.worker if home else None, held)
+        return None
+
+    async def _follow(self, link: Link, reports: ObjectReceiveStream[Report]) -> Outcome | None:
+        report = Report([])
+        async with reports, anyio.create_task_group() as group:
+            group.start_soon(self._pass_on_interruption, link)
+            async for report in reports:
+                await to_thread.run_sync(self._store, report)
+                if report.progress:
+                    self.progress = replace(report.progress, action=self.site.secrets.redact(report.progress.action))
+                    self.control.report(self.progress)
+                if report.ended:
+                    break
+            group.cancel_scope.cancel()
+        if report.breakdown:
+            self.fleet.retire(link.worker, report.breakdown)
+        return report.outcome if report.ended and not report.breakdown else self._lost(link.worker.name)
+
+    async def _pass_on_interruption(self, link: Link) -> None:
+        with self.control.interruptible():
+            await anyio.sleep_forever()
+        with suppress(WorkerFailed, SchedulerLost, Unfit):  # the link will close
+            await link.call(Outpost.interrupt, self.order.name, self.control.interruption)
+
+    def _store(self, report: Report) -> None:
+        pieces.write(self.site.attempts, report.pieces)
+        self.files.update(piece.file for piece in report.pieces)
+        packs.unpack(self.repo, report.pack)
+
+    def _redact_files(self) -> None:
+        """The worker has masked the secrets that it knows, and these are the dispatcher's."""
+        for file in self.files:
+            self.site.secrets.redact_file(self.site.attempts / file)
+
+    def _lost(self, worker: str) -> Outcome | None:
+        if self.fleet.is_lost:
+            return None
+        self.losses[self.order.spec.id] += 1
+        if self.losses[self.order.spec.id] > FREE_LOSSES:
+            return self._cut_short(Failure("crashed", f"lost the worker {worker}, after {FREE_LOSSES} others"))
+        return None if self.progress.built else self._cut_short(Failure("interrupted", f"lost the worker {worker}"))
+
+    def _cut_short(self, failure: Failure) -> Outcome:
+        """With the last of its work that arrived."""
+        progress = self.progress
+        work = progress.work or (None if progress.built else self.order.work)
+        return Outcome(replace(progress, action="", work=None), failure, work)
