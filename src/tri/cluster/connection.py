@@ -78,9 +78,7 @@ async def connect(address: str) -> AsyncIterator[Connection]:
         from distributed import Client
     except ImportError:
         raise Refusal("--cluster needs Dask; install tri with its extra: pip install 'tri[cluster]'") from None
-    # Dask would print a traceback for each trouble that tri reports in a line.
-    for name in ("distributed", "tornado", "asyncio"):
-        logging.getLogger(name).setLevel(logging.CRITICAL + 1)
+    logging.disable()  # Dask would print a traceback for each trouble that tri reports in a line
     warnings.filterwarnings("ignore", module="distributed")
     if address.startswith("tls:"):
         _check_certificates()

@@ -3,18 +3,17 @@
 import contextlib
 import time
 import uuid
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import anyio
 from anyio import to_thread
-from anyio.abc import TaskGroup
 
 from tri.cluster import packs, preflight, worker
 from tri.cluster.charter import charter_for, key_for
-from tri.cluster.connection import CONNECTING, Connection, SchedulerLost, Worker, WorkerFailed, connect, gist
+from tri.cluster.connection import Connection, SchedulerLost, Worker, WorkerFailed, connect, gist
 from tri.cluster.link import Link
 from tri.cluster.messages import Unfit
 from tri.cluster.outpost import Outpost
@@ -27,6 +26,7 @@ from tri.runtime.run import Run
 from tri.text import one_line
 
 ROLL_CALL = 1.0  # seconds between looks at who is in the cluster
+FAREWELL = 30  # how long a worker may take to clear up at the end
 DESERTED = 600  # how long a run waits with no worker that it can use
 
 
@@ -42,40 +42,56 @@ class Fleet:
         self.links: dict[str, Link] = {}  # by the worker's name
         self.ready = anyio.Event()  # set once the first workers have answered, or failed to
         self.is_lost = False
-        self._key = key_for(run.folder)
-        self._members: dict[Worker, anyio.CancelScope] = {}
+        self._address, self._key = run.state.config.cluster or "", key_for(run.folder)
+        self._members: dict[Worker, anyio.CancelScope] = {}  # all dealings with one are cancelled as it leaves
         self._opening: set[Worker] = set()
         self._unfit: set[Worker] = set()
         self._requests: dict[str, _Request] = {}  # by ticket
-        self._connection: Connection | None = None
+        self._connection: Connection
+        self._operating = anyio.CancelScope()
         self._history: tuple[str, bytes] | None = None  # a commit and all behind it, while workers are being opened
         self._packing = anyio.Lock()
 
     async def operate(self) -> None:
         """Until it is cancelled, or the cluster is lost."""
-        try:
+        with self._operating, self._or_lost():
             self._charter = await to_thread.run_sync(charter_for, self.run)
             self._papers = Papers(Path(self.run.state.origin.source), self.run.repo.root, self._charter.needs.copied)
-            async with connect(self.run.state.config.cluster or "") as connection:
-                self._connection = connection
-                async with anyio.create_task_group() as self._group:
-                    await self._call_the_roll(connection, self._group)
-        except Exception as error:
-            self.lose(error)
+            async with connect(self._address) as self._connection, anyio.create_task_group() as self._group:
+                with self._or_lost():
+                    await self._call_the_roll()
 
     async def dismiss(self) -> None:
         """Have workers remove all of the run, unless they hold a builder's work that nobody has collected."""
-        unfinished = any(not task.attempt.progress.built for task in self.run.state.having(Status.RUNNING))
-        if self._connection and not self.is_lost:
-            for scope in self._members.values():
+        keep_work = any(not task.attempt.progress.built for task in self.run.state.having(Status.RUNNING))
+
+        async def tell(member: Worker) -> None:
+            """One that does not hear of it stops its builders by itself, in time."""
+            self._members[member] = scope = anyio.move_on_after(FAREWELL)
+            with scope, contextlib.suppress(WorkerFailed, SchedulerLost, Unfit):
+                await self._connection.call(member, worker.close_outpost, self._key, keep_work)
+
+        async with anyio.create_task_group() as group:
+            for member, scope in () if self.is_lost else self._members.items():
                 scope.cancel()
-            await tell_all(self._connection, self._members, self._key, keep_work=unfinished)
+                group.start_soon(tell, member)
 
     def lose(self, error: Exception) -> None:
+        """Stop the run. Its attempts are left as they are, for a resume to adopt."""
         state, self.is_lost = self.run.state, True
         self.ready.set()
+        self._operating.cancel()
         if not (state.stopping or state.ending):
-            self.run.record(RunStopping(Ending("FATAL", "cluster_lost", f"lost the cluster: {gist(error)}")))
+            reason = "cluster_lost" if isinstance(error, SchedulerLost) else "internal"
+            self.run.record(RunStopping(Ending("FATAL", reason, f"{self._address}: {gist(error)}")))
+
+    @contextlib.contextmanager
+    def _or_lost(self) -> Iterator[None]:
+        """This must be known before any link closes, or attempts would blame their workers and start again."""
+        try:
+            yield
+        except Exception as error:
+            self.lose(error)
 
     def retire(self, unfit: Worker, why: str) -> None:
         """It gets no more attempts."""
@@ -105,7 +121,6 @@ class Fleet:
 
     def book(self, ticket: str, choice: Collection[Worker], held: contextlib.ExitStack) -> Any:
         """The scheduler counts the thread as taken for as long as the future is held."""
-        assert self._connection is not None
         future = self._connection.submit(ticket, choice, worker.hold_seat, self._key, ticket)
         held.callback(future.release)
         return future
@@ -128,22 +143,22 @@ class Fleet:
 
     def _decline(self, link: Link, ticket: str) -> None:
         async def decline() -> None:
-            with contextlib.suppress(WorkerFailed):
+            with contextlib.suppress(WorkerFailed, SchedulerLost, Unfit):
                 await link.call(Outpost.decline, ticket)
 
         if not self.is_lost:
             self._group.start_soon(decline)
 
-    async def _call_the_roll(self, connection: Connection, group: TaskGroup) -> None:
+    async def _call_the_roll(self) -> None:
         manned = time.monotonic()
         while True:
-            present = set(await connection.workers())
+            present = set(await self._connection.workers())
             for gone in self._members.keys() - present:
                 self._members.pop(gone).cancel()
-            for new in present - self._members.keys():
+            for new in () if self.run.state.ending else present - self._members.keys():
                 self._members[new] = anyio.CancelScope()
                 self._opening.add(new)
-                group.start_soon(self._tend, connection, new, self._members[new])
+                self._group.start_soon(self._tend, new, self._members[new])
             self._note_opened()
             if self._choice(None) or not self.run.state.count(Status.RUNNING):
                 manned = time.monotonic()
@@ -151,18 +166,20 @@ class Fleet:
                 raise SchedulerLost("no worker is left that can build")
             await anyio.sleep(ROLL_CALL)
 
-    async def _tend(self, connection: Connection, member: Worker, scope: anyio.CancelScope) -> None:
+    async def _tend(self, member: Worker, scope: anyio.CancelScope) -> None:
         """Keep a link to one worker. Whatever it was doing when one broke is given up."""
         with scope:
             while member not in self._unfit:
-                link = Link(connection, member, self._key, self.run.site, self._papers)
+                link = Link(self._connection, member, self._key, self.run.site, self._papers)
                 try:
-                    await self._open(connection, link)
+                    await self._open(link)
                     await link.listen(self._on_seat)
                 except Unfit as why:
                     self.retire(member, str(why))
                 except WorkerFailed:
                     pass
+                except SchedulerLost as error:
+                    self.lose(error)
                 finally:
                     link.close()
                     if self.links.get(member.name) is link:
@@ -170,9 +187,9 @@ class Fleet:
                     self._note_opened(member)
                 await anyio.sleep(ROLL_CALL)
 
-    async def _open(self, connection: Connection, link: Link) -> None:
+    async def _open(self, link: Link) -> None:
         member, state = link.worker, self.run.state
-        await preflight.vet(connection, member, self._charter.needs)
+        await preflight.vet(self._connection, member, self._charter.needs)
         async with self._packing:
             tip = state.tip
             history = self._history = self._history or (tip, await to_thread.run_sync(packs.pack, self.run.repo, [tip]))
@@ -188,15 +205,3 @@ class Fleet:
         if not self._opening:
             self._history = None
             self.ready.set()
-
-
-async def tell_all(connection: Connection, members: Collection[Worker], key: str, *, keep_work: bool) -> None:
-    """Stop a task folder's builders. A worker that does not hear of it does so by itself, in time."""
-
-    async def tell(member: Worker) -> None:
-        with contextlib.suppress(WorkerFailed, SchedulerLost), anyio.move_on_after(2 * CONNECTING):
-            await connection.call(member, worker.close_outpost, key, keep_work)
-
-    async with anyio.create_task_group() as group:
-        for member in members:
-            group.start_soon(tell, member)

@@ -1,0 +1,338 @@
+"""`tri dispatch --cluster`, against a real scheduler and two workers that the tests share."""
+
+import json
+import os
+import re
+import signal
+import socket
+
+import psutil
+import pytest
+from cluster.dask_cluster import Cluster, certificates
+from support.clis import install_clis
+from support.model import Model
+from support.project import wait_until
+
+from tri.cluster.address import checked
+from tri.errors import Refusal
+
+pytest.importorskip("distributed")
+
+NAMES = "big", "left", "right", "history", "join", "env"
+
+
+def start_worker(cluster, name, *flags):
+    home = cluster.home(name)
+    (home / "own").mkdir(exist_ok=True)
+    (home / "own/.env").write_text(f"DB_PASSWORD=password-of-{name}\n")
+    env = {"TRI_COPY_FROM": str(home / "own"), "SERVICE_TOKEN": f"token-of-worker-{name}"}
+    cluster.add(name, *flags, env=env)
+
+
+@pytest.fixture(scope="module")
+def shared(tmp_path_factory):
+    with Cluster(tmp_path_factory.mktemp("cluster")) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def cluster(shared, project):
+    """The shared cluster, with any worker that an earlier test killed started again."""
+    for name in {"one", "two"} - shared.nodes.keys():
+        start_worker(shared, name, *(["--no-nanny"] if name == "two" else []))
+    shared.joined("one", "two")
+    project.configure(engines={"sh": {"command": ["builder"], "env": {"BOX": str(project.box)}}})
+    yield shared
+    shared.assert_nothing_left()
+
+
+def on(cluster, *flags):
+    return "--cluster", cluster.address, *flags
+
+
+def worker_of(project, id, attempt=1):
+    (file,) = (project.run_folder / "attempts").glob(f"*-{id}.{attempt}.worker")
+    return json.loads(file.read_text())["worker"]
+
+
+def held_process(project, name):
+    project.wait_held(name)
+    return psutil.Process(int(project.wait_until(lambda: project.note(f"held/{name}"))))
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def test_a_graph_is_built_on_both_workers_and_lands_as_the_users_own(project, cluster):
+    project.commit({"package.json": "{}", "big.txt": "\n".join(map(str, range(1000)))})
+    (project.repo / ".git/info/exclude").write_text("*.scratch\n")
+    project.configure(setup="mkdir -p deps && echo $WORKER >deps/made", gate='test -z "$WORKER"')
+    project.write({"tasks/_notes.txt": "uncommitted notes\n", "tasks/skills/_x/SKILL.md": "Be brief.\n"})
+    project.task("left", "hold; echo $WORKER >left.txt; touch x.scratch", verify="grep -x $WORKER deps/made")
+    project.task("right", "hold; echo $WORKER >right.txt; git commit -qam own; git log --oneline >history.txt")
+    skill = "$(echo \"$prompt\" | sed -n 's/.*skill at \\(.*\\) first.*/\\1/p')"
+    script = f"cat left.txt right.txt $TRI_TASK_DIR/_notes.txt {skill} >join.txt; echo 'Joined.'"
+    project.task("join", script, depends_on=["left", "right"], skill="skills/_x/SKILL.md")
+    project.task("env", run="env | grep -E '^(DASK_|OMP_|PYTHONHASHSEED)' >env.txt; true", depends_on=["left"])
+
+    started = project.dispatch(*on(cluster, "-j", "2", "--detach"))
+    project.wait_held("left", "right")
+    project.release("left", "right")
+    project.tri("wait")
+
+    assert "2 workers with room for 4 tasks at once" in started.text
+    assert sorted(project.landed()) == ["env", "join", "left", "right"]
+    *workers, notes, skill = project.read("join.txt").splitlines()
+    assert (sorted(workers), notes, skill) == (["one", "two"], "uncommitted notes", "Be brief.")
+    assert project.files() == {"README.md", "package.json", *(f"{name}.txt" for name in NAMES)}
+    assert len(project.read("history.txt").splitlines()) == 2
+    assert project.read("env.txt") == ""
+    assert set(project.git("log", "--format=%an %ae%n%cn %ce").splitlines()) == {"Test test@example.com"}
+    assert "Joined." in project.tri("logs", "join").out
+    project.git("fsck", "--strict")
+    project.assert_nothing_left()
+
+
+def test_no_secret_goes_out_and_none_comes_back(project, cluster):
+    project.commit({".gitignore": ".env\n*.pem\n"})
+    project.write({".env": "DB_PASSWORD=password-of-the-user\n", "tasks/.key": "mine", "tasks/_key.pem": "mine"})
+    env = {"BOX": str(project.box), "SERVICE_TOKEN": "token-of-the-user", "REGION": "north"}
+    project.configure(copy=[".env"], engines={"sh": {"command": ["builder"], "env": env}})
+    seen = "{ cat .env; echo $SERVICE_TOKEN $REGION; ls -A $TRI_TASK_DIR; }"
+    half = "printf token-of-wor; hold; echo ker-$WORKER"
+    project.task("a", f"{seen} | tee $BOX/seen; {half}; touch a.txt", verify='test -z "$SERVICE_TOKEN"')
+
+    run = project.start(*on(cluster))
+    project.wait_held("a")
+    out = project.run_folder / "attempts/1-a.1.out"
+    project.wait_until(lambda: out.exists() and "north" in out.read_text())
+    assert "-of-" not in out.read_text()
+    project.release("a")
+    run.finish()
+
+    name = worker_of(project, "a")
+    assert project.note("seen") == f"DB_PASSWORD=password-of-{name}\ntoken-of-worker-{name} north\na.md\n"
+    assert not [file for file in project.run_folder.rglob("*") if file.is_file() and f"-of-{name}" in file.read_text()]
+    assert "token-of" not in out.read_text()
+
+
+def test_a_remote_builder_is_followed_steered_and_killed(project, cluster):
+    project.task("doomed", "echo draft >draft.txt; echo at work; setsid hold stray & hold")
+    project.task("steered", r"case $prompt in *use\ tabs*) echo tabs >>style.txt;; *) echo so >style.txt; hold;; esac")
+    run = project.start(*on(cluster, "-j", "2"))
+    builders = [held_process(project, name) for name in ("doomed", "stray", "steered")]
+    project.wait_until(lambda: "at work" in project.tri("status").out)
+    assert "at work" in project.tri("logs", "doomed").out
+
+    project.tri("kill", "doomed")
+    project.tri("steer", "steered", "use tabs")
+
+    assert all(map(has_ended, builders)), "a control returns once it has taken effect"
+    run.finish(exit=1)
+    assert project.statuses == {"doomed": "failed", "steered": "success"}
+    assert project.git("show", f"{project.run_branch}:style.txt") == "so\ntabs"
+    assert "+draft" in project.tri("diff", "doomed").out
+
+
+def test_a_conflict_is_resolved_on_a_worker(project, cluster):
+    project.commit({"list.txt": "start\n"})
+    resolve = "if grep -q '<<<' list.txt; then sed -i.bak '/^[<=>]/d' list.txt; rm list.txt.bak"
+    for id in "ab":
+        project.task(id, f"{resolve}; else echo {id} >>list.txt; hold; fi")
+    run = project.start(*on(cluster, "-j", "2"))
+    project.wait_held("a", "b")
+    project.release("a", "b")
+    run.finish()
+    assert sorted(project.read("list.txt").split()) == ["a", "b", "start"]
+
+
+def test_builders_outlive_their_dispatcher_and_are_adopted(project, cluster):
+    project.task("running", "echo before; hold; echo after; touch running.txt")
+    project.task("finished", "hold; touch finished.txt", verify="test -e finished.txt")
+    run = project.start(*on(cluster, "-j", "2"))
+    finished = held_process(project, "finished")
+    project.wait_held("running")
+    run.kill()
+    project.release("finished")
+    wait_until(lambda: has_ended(finished))
+
+    resumed = project.start("--resume")
+    project.wait_signal("RUNNING 1/2")
+    project.release("running")
+    resumed.finish()
+
+    assert sorted(project.starts()) == sorted(project.landed()) == ["finished", "running"]
+    assert project.tri("logs", "running").out.splitlines()[1:] == ["before", "after"]
+
+
+@pytest.mark.parametrize("how", ["by itself", "by tri stop"])
+def test_a_worker_stops_builders_that_nobody_owns_and_keeps_their_work(project, cluster, how):
+    project.configure(orphan_timeout="1s" if how == "by itself" else "1h")
+    project.task("a", "echo $TRI_ATTEMPT >>a.txt; test $TRI_ATTEMPT = 2 || hold")
+    run = project.start(*on(cluster))
+    builder = held_process(project, "a")
+    run.kill()
+    project.wait_signal("dispatcher_died")
+    if how == "by tri stop":
+        project.tri("stop")
+    wait_until(lambda: has_ended(builder))
+    project.dispatch("--resume")
+    assert (project.read("a.txt"), project.row("a")["retryCount"]) == ("1\n2\n", 0)
+
+
+def test_preflight_names_what_a_worker_lacks_and_spends_nothing(project, cluster):
+    project.program("only-here", "true")
+    (cluster.home("one") / "bin/only-here").symlink_to(project.box / "bin/only-here")
+    project.configure(engines={"mine": {"command": ["only-here"]}})
+    project.task("a", engine="mine")
+    assert (
+        "the worker two cannot be used: mine: only-here is not installed" in project.dispatch(*on(cluster), exit=2).err
+    )
+
+    newer = project.start_patched("import tri; tri.__version__ = '99.0'", *on(cluster)).finish(exit=2)
+    assert re.search(r"one, two cannot be used: it has tri [\d.]+; install 'tri\[cluster\]==99.0'", newer.err)
+
+    project.configure(copy=["*.pem"])
+    project.write({"site.pem": "private"})
+    assert "put site.pem in a folder there, named by TRI_COPY_FROM" in project.dispatch(*on(cluster), exit=2).err
+    assert project.signal.startswith("FATAL preflight")
+    assert project.refs() == ["refs/heads/main"]
+
+
+def test_killed_workers_cost_no_retry_and_no_work_and_their_builders_do_not_live_on(project, cluster):
+    project.task("building", "echo $TRI_ATTEMPT >>work.txt; test $WORKER = late || hold", retries=0)
+    check = f"test $WORKER = late || BOX={project.box} hold"
+    project.task("checking", "echo $WORKER >built.txt; printf 'Answer %s.' 42", verify=check, retries=0)
+    project.task("after", depends_on=["checking"])
+    run = project.start(*on(cluster, "-j", "2"))
+    processes = [held_process(project, name) for name in ("building", "checking")]
+    project.wait_until(lambda: "work.txt" in project.tri("diff", "building").out)
+    project.wait_until(lambda: "verifying" in project.tri("status").out)
+
+    cluster.kill("one")
+    cluster.kill("two")
+    wait_until(lambda: all(map(has_ended, processes)))
+    project.wait_until(lambda: "waiting for a worker" in project.tri("status").out)
+    start_worker(cluster, "late")
+    run.finish()
+    cluster.kill("late")
+
+    assert sorted(project.landed()) == ["after", "building", "checking"]
+    assert project.read("work.txt").split()[0] == "1", "the work so far went on to the next worker"
+    assert project.starts().count("building") == len(project.read("work.txt").split()) == 2
+    assert (project.starts().count("checking"), project.read("built.txt") != "late\n") == (1, True)
+    assert "Answer 42." in project.prompts("after")[0]
+
+
+def test_a_worker_that_was_given_up_cannot_land_what_it_finishes(project, cluster):
+    project.task("a", "hold $TRI_ATTEMPT; echo $TRI_ATTEMPT >a.txt")
+    run = project.start(*on(cluster))
+    stale = held_process(project, "1")
+    name = worker_of(project, "a")
+    os.killpg(cluster.nodes[name].pid, signal.SIGSTOP)
+    cluster.forget(name)
+    project.wait_held("2")
+
+    project.release("1")
+    wait_until(lambda: has_ended(stale))
+    os.killpg(cluster.nodes[name].pid, signal.SIGCONT)
+    cluster.nodes.pop(name).wait()
+    project.release("2")
+    run.finish()
+
+    assert (project.landed(), project.starts(), project.read("a.txt")) == (["a"], ["a", "a"], "2\n")
+
+
+def test_a_conversation_goes_on_at_its_worker_or_else_afresh(project, tmp_path):
+    with Model() as model, Cluster(tmp_path / "cluster") as cluster:
+        for name in ("one", "two"):
+            cluster.add(name, env=install_clis(model.url, cluster.home(name), cluster.home(name) / "bin"))
+            (cluster.home(name) / "bin/codex").unlink()
+        project.configure(engine=None)  # and the dispatcher's machine has none
+        check = "test -e fixed.txt || { echo wanted-$((6 * 7)); exit 1; }"
+        project.task("a", "Write a draft.", verify=check)
+        replies = {"wanted-42": "[[write more.txt ok]] [[hold end]]", "An earlier attempt": "[[write fixed.txt ok]]"}
+        model.script = lambda prompt: next((replies[cue] for cue in replies if cue in prompt), "[[write draft.txt ok]]")
+        cluster.joined("one", "two")
+
+        run = project.start(*on(cluster))
+        project.wait_until(lambda: model.holds("end") and "more.txt" in project.tri("diff", "a").out)
+        assert len(model.requests[-1].prompts) == 2, "the failed check went back to the same conversation"
+        home = worker_of(project, "a", 1)
+        assert worker_of(project, "a", 2) == home
+        cluster.kill(home)
+        run.finish()
+
+        assert "claude: an API key pays (ANTHROPIC_API_KEY), on every worker" in run.text
+        assert worker_of(project, "a", 3) != home
+        assert ["Write a draft." in prompt for prompt in model.requests[-1].prompts] == [True]
+        assert project.files() == {"README.md", "draft.txt", "more.txt", "fixed.txt"}
+        assert project.row("a")["usage"]["input"] == model.billed()["input"]
+        cluster.assert_nothing_left()
+
+
+def test_over_tls_a_lost_scheduler_leaves_a_run_that_resumes(project, tmp_path):
+    ours, theirs = (certificates(tmp_path / name) for name in ("ours", "theirs"))
+    project.configure(engines={"sh": {"command": ["builder"], "env": {"BOX": str(project.box)}}})
+    project.task("a")
+    project.task("b", "echo $TRI_ATTEMPT >>b.txt; test $TRI_ATTEMPT = 2 || hold", depends_on=["a"])
+    with Cluster(tmp_path / "cluster", ours, "tls") as cluster:
+        cluster.add("one")
+        assert "set DASK_DISTRIBUTED__COMM__TLS__CA_FILE" in project.dispatch(*on(cluster), exit=2).err
+        assert "certificate verify failed" in project.dispatch(*on(cluster), env=theirs, exit=2).err
+        cluster.joined("one")
+        run = project.start(*on(cluster), env=ours)
+        project.wait_held("b")
+        project.wait_until(lambda: "b.txt" in project.tri("diff", "b").out)
+
+        cluster.kill("scheduler")
+        run.finish(exit=3)
+        assert project.signal == "FATAL cluster_lost check:digest.txt"
+        assert project.digest.endswith("next: tri dispatch tasks --resume\n")
+        cluster.nodes.pop("one").wait()
+        cluster.assert_nothing_left()
+
+    project.dispatch("--resume", "--cluster", "")
+    assert (project.landed(), project.read("b.txt")) == (["a", "b"], "1\n2\n")
+    project.assert_nothing_left()
+
+
+def test_an_address_is_refused_with_the_reason(project):
+    project.task("a")
+    with socket.socket() as deaf:  # holds a port on which nothing listens
+        deaf.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{deaf.getsockname()[1]}"
+        quick = "import tri.cluster.connection as c; c.CONNECTING = 0.2"
+        assert "cannot reach a scheduler" in project.start_patched(quick, "--cluster", address).finish(exit=2).err
+        without_dask = "import sys; sys.modules['distributed'] = sys.modules['dask'] = None"
+        assert "tri[cluster]" in project.start_patched(without_dask, "--cluster", address).finish(exit=2).err
+    project.start_patched(without_dask + "; sys.modules['tri.cluster'] = None").finish()
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("localhost:8786", "tcp://localhost:8786"),
+        (" tcp://127.0.0.1:8786/", "tcp://127.0.0.1:8786"),
+        ("[::1]:8786", "tcp://[::1]:8786"),
+        ("tls://build.example:8786", "tls://build.example:8786"),
+    ],
+)
+def test_addresses_that_are_safe(typed, meant):
+    assert checked(typed) == meant
+
+
+@pytest.mark.parametrize(
+    ("typed", "why"),
+    [
+        *((host + ":8786", "tls://, as") for host in ("192.0.2.1", "0.0.0.0", "localhost.example", "tcp://a.example")),
+        *((typed, "give one like") for typed in ("build", "tls://build", "ws://localhost:1", "[:8786", "localhost:x")),
+    ],
+)
+def test_addresses_that_are_not(typed, why):
+    with pytest.raises(Refusal, match=why):
+        checked(typed)
