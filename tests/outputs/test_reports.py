@@ -68,8 +68,17 @@ def test_reports_put_failures_first_and_keep_other_peoples_text_as_text(project)
     assert data.json["unapplied"] and data.json["next"] == "tri dispatch tasks --retry-failed"
     assert not any("hunter2" in output for output in (text, data.out, xml.read_text(), page.read_text()))
 
-    (project.run_folder / "report.md").write_text("# The panel's verdict\n")
-    assert project.tri("report").out == "# The panel's verdict\n"
+
+def test_a_protocols_own_report_is_the_report_and_the_step_summary(project):
+    summary = project.box / "summary.md"
+    project.program("builder", "exit 1")
+    project.configure(members=["sh"])
+
+    project.tri("debate", "Tabs or spaces?", "--dir", "tasks", exit=None, env={"GITHUB_STEP_SUMMARY": str(summary)})
+
+    own = (project.run_folder / "report.md").read_text()
+    assert "Tabs or spaces" in own
+    assert project.tri("report").out.strip() == summary.read_text().strip() == own.strip()
 
 
 def test_junit_is_green_only_for_a_run_that_completed(project):

@@ -11,9 +11,9 @@ from tri.cli.display import display_for
 from tri.cli.options import show, tell
 from tri.operations import execute
 from tri.operations.options import has_desktop, is_ci
-from tri.operations.reporting import report_at_end
+from tri.operations.reporting import report_to_ci
 from tri.operations.start import Prepared
-from tri.runtime.dispatcher import Program
+from tri.runtime.dispatcher import Dispatcher, Program
 from tri.views.digest import digest
 from tri.views.signal import signal
 from tri.views.summary import summary
@@ -42,9 +42,14 @@ def see_through(prepared: Prepared, front: Front, program: Program | None = None
             show(state.run_id, {"runId": state.run_id, "dir": str(run.folder)}, as_json=front.as_json)
             sys.stdout.flush()
         os._exit(0)  # the claim is the other process's now
-    unwritten = report_at_end(run, front.junit)
-    with display_for(sys.stderr if front.as_json else sys.stdout) as display:
-        execute.execute(prepared, program, display.attach)
+    unwritten: list[str] = []
+
+    def attach(dispatcher: Dispatcher) -> None:
+        display.attach(dispatcher)
+        dispatcher.on_end.append(lambda: unwritten.extend(report_to_ci(run, front.junit)))
+
+    with display_for(sys.stderr if front.as_json or not front.prints_ending else sys.stdout) as display:
+        execute.execute(prepared, program, attach)
         prepared.claim.release()
     now = time.time()
     with contextlib.suppress(OSError):

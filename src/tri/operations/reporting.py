@@ -4,7 +4,6 @@ import os
 import time
 from pathlib import Path
 
-from tri.core import events as e
 from tri.core.state import State
 from tri.errors import Refusal
 from tri.operations.logs import secrets_of
@@ -49,20 +48,15 @@ def reserve_junit(file: Path) -> None:
     _write(file, junit.unfinished())
 
 
-def report_at_end(run: Run, junit_file: Path | None) -> list[str]:
-    """Observers hear of the end before the signal does. Returns a list that will hold what could not be written."""
-    reports, warnings = Reports(run.folder, run.state, run.site.secrets.redact), list[str]()
-    wanted = (reports.write_junit, junit_file), (reports.add_to_summary, os.environ.get(STEP_SUMMARY))
-
-    def observe(_: State, event: e.Event) -> None:
-        for write, file in wanted if isinstance(event, e.RunEnded) else ():
-            try:
-                if file:
-                    write(Path(file))
-            except (Refusal, OSError) as error:
-                warnings.append(f"warning: {error}")
-
-    run.observers.append(observe)
+def report_to_ci(run: Run, junit_file: Path | None) -> list[str]:
+    """Returns a warning for each file that could not be written, which must not change how the run ends."""
+    reports, warnings = Reports(run.folder, run.state, run.site.secrets.redact), []
+    for write, file in ((reports.write_junit, junit_file), (reports.add_to_summary, os.environ.get(STEP_SUMMARY))):
+        try:
+            if file:
+                write(Path(file))
+        except (Refusal, OSError) as error:
+            warnings.append(f"warning: {error}")
     return warnings
 
 

@@ -46,6 +46,7 @@ class Dispatcher:
         self.crew = Crew(run, runner)
         self.desk = Desk(run, self.crew, self.queue)
         self.on_beat: list[Callable[[], None]] = []
+        self.on_end: list[Callable[[], None]] = []  # after every observer has heard of it, and before the signal
         self._watch = conclusion.CheckoutWatch(run, checkout) if checkout is not None else None
         self._publisher = Publisher(run.folder, run.site.envs.for_checks | {run.site.family.variable: OWN})
         self._changed = anyio.Event()
@@ -69,6 +70,8 @@ class Dispatcher:
             self.run.record(e.RunEnded(_fatal(self.run.broken) if self.run.broken else ending))
             with contextlib.suppress(OSError):
                 self.run.journal.sync()
+            for callback in self.on_end:
+                callback()
             self._publisher.publish_last(self.state)
             self._group.cancel_scope.cancel()
 

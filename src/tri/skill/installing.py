@@ -36,7 +36,7 @@ def install(folders: list[Path], *, force: bool = False) -> dict[Path, str]:
 
 
 def _edited(folder: Path, files: dict[str, str]) -> list[Path]:
-    receipt = layout.read(folder, RECEIPT).splitlines()
+    receipt = _read(folder / RECEIPT).splitlines() if (folder / RECEIPT).exists() else []
     found = {name: _read(folder / name) for name in files if (folder / name).exists()}
     return [folder / name for name, text in found.items() if text != files[name] and _entry(name, text) not in receipt]
 
