@@ -2,14 +2,15 @@
 
 import json
 import os
+import random
 import re
 import signal
 import socket
 
 import psutil
 import pytest
-from cluster.dask_cluster import Cluster, certificates
 from support.clis import install_clis
+from support.cluster import Cluster, certificates
 from support.model import Model
 from support.project import wait_until
 
@@ -182,6 +183,60 @@ def test_a_worker_stops_builders_that_nobody_owns_and_keeps_their_work(project, 
     wait_until(lambda: has_ended(builder))
     project.dispatch("--resume")
     assert (project.read("a.txt"), project.row("a")["retryCount"]) == ("1\n2\n", 0)
+
+
+def test_an_interrupted_run_leaves_nothing_on_workers_and_pays_for_nothing_twice(project, cluster):
+    project.task("building", "echo $TRI_ATTEMPT >>work.txt; test $TRI_ATTEMPT = 2 || hold")
+    project.task("checking", verify=f"BOX={project.box} hold")
+    run = project.start(*on(cluster, "-j", "2"))
+    project.wait_held("building", "checking")
+    run.send_signal(signal.SIGINT)
+    run.finish(exit=130)
+    assert not cluster.leftovers()
+
+    project.release("checking")
+    project.dispatch("--resume")
+    assert (project.read("work.txt"), project.starts().count("checking")) == ("1\n2\n", 1)
+
+
+def test_a_forced_dispatch_ends_the_builders_of_the_run_that_it_replaces(project, cluster):
+    project.task("a", "hold")
+    run = project.start(*on(cluster))
+    builder = held_process(project, "a")
+    run.kill()
+    project.task("a", "touch a.txt")
+    project.dispatch(*on(cluster, "--force"))
+    assert has_ended(builder)
+
+
+def test_a_shallow_clone_large_files_and_more_tasks_than_threads(project, cluster):
+    (project.repo / "noise.bin").write_bytes(random.Random(1).randbytes(5 << 20))
+    project.git("add", "noise.bin")
+    (project.repo / ".git/shallow").write_text(project.commit({f"many/{n}": str(n) for n in range(200)}) + "\n")
+    project.task("loud", run="seq 500000; git log --oneline | wc -l >depth.txt; cp noise.bin twin.bin")
+    for number in range(11):
+        project.task(f"t{number}", run="basename $PWD >$TRI_TASK.tree")
+    project.dispatch(*on(cluster, "-j", "12"))
+    assert project.read("depth.txt").strip() == "1"
+    assert (project.repo / "twin.bin").read_bytes() == (project.repo / "noise.bin").read_bytes()
+    assert (project.run_folder / "attempts/1-loud.1.out").read_text().split() == list(map(str, range(1, 500001)))
+    trees = {file.read_text() for file in project.repo.glob("*.tree")}
+    assert len(trees) <= 4, "a worker sets up worktrees for its own threads, not for the whole run"
+
+
+def test_a_worker_that_joins_is_used_only_if_it_can_build(project, cluster):
+    project.configure(
+        engines={"sh": {"command": ["builder"], "env": {"BOX": str(project.box), "SERVICE_TOKEN": "t" * 9}}}
+    )
+    project.task("a", "hold; touch a.txt")
+    run = project.start(*on(cluster))
+    project.wait_held("a")
+    cluster.add("bare", "--no-nanny")
+    project.wait_until(lambda: "the worker bare is not used" in project.digest)
+    assert "its own SERVICE_TOKEN" in project.tri("status").out
+    project.release("a")
+    run.finish()
+    cluster.kill("bare")
 
 
 def test_preflight_names_what_a_worker_lacks_and_spends_nothing(project, cluster):

@@ -1,8 +1,8 @@
 """The dispatcher's one door to Dask."""
 
+import asyncio
 import contextlib
 import logging
-import math
 import os
 import warnings
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
@@ -51,7 +51,7 @@ class Connection:
 
     async def call(self, worker: Worker, function: Callable[..., Any], *args: object, slow: bool = False) -> Any:
         """Run a function on one worker, outside its threads. A `slow` one may take any time."""
-        with anyio.move_on_after(math.inf if slow else WORKER_SILENCE):
+        with contextlib.nullcontext() if slow else _patience(WORKER_SILENCE):
             try:
                 answers = await self._client.run(function, *args, workers=[worker.address], on_error="return")
             except OSError as error:
@@ -103,11 +103,25 @@ def _check_certificates() -> None:
 
 @contextlib.contextmanager
 def _asking_scheduler() -> Iterator[None]:
-    try:
-        with anyio.fail_after(SCHEDULER_SILENCE):
+    with _patience(SCHEDULER_SILENCE):
+        try:
             yield
-    except OSError as error:
-        raise SchedulerLost(gist(error)) from error
+        except OSError as error:
+            raise SchedulerLost(gist(error)) from error
+        return
+    raise SchedulerLost(f"no answer for {SCHEDULER_SILENCE} s")
+
+
+@contextlib.contextmanager
+def _patience(seconds: float) -> Iterator[None]:
+    """The last two seconds are counted afresh: if this process was suspended, the answer may be waiting."""
+    loop = asyncio.get_running_loop()
+    with anyio.CancelScope() as scope:
+        timer = loop.call_later(seconds - 2, lambda: loop.call_later(2, scope.cancel))
+        try:
+            yield
+        finally:
+            timer.cancel()
 
 
 def gist(error: BaseException) -> str:

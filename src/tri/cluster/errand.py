@@ -15,7 +15,8 @@ from tri.cluster.quarters import WorkerSite
 from tri.core.values import Outcome, Progress, Work
 from tri.runtime.attempt import LocalRunner
 from tri.runtime.order import Control, Order
-from tri.runtime.trees import Worktree
+from tri.runtime.review import review_secrets
+from tri.runtime.trees import Changes, Worktree
 from tri.workspace.git import GitError
 
 FIRST_CHECKPOINT, CHECKPOINT_EVERY = 1, 30  # seconds; the gap doubles from the one to the other
@@ -74,7 +75,8 @@ class Errand:
         if tree != before and builder.is_running():
             laid_out = self._progress.work or order.work
             work = Work(worktree.repo.commit(tree, order.base), order.base, laid_out.conflict if laid_out else None)
-            self._checkpoint = tree, work
+            if not review_secrets(self.site, Changes(work=work)):  # another worker would not know it for one
+                self._checkpoint = tree, work
         return True
 
 
@@ -84,7 +86,7 @@ class Feed:
     def __init__(self, errand: Errand) -> None:
         self._errand, self._reader = errand, pieces.Reader(errand.site.secrets)
         self._progress: Progress | None = None
-        self._known = {errand.order.base}
+        self._sent, self._known = {errand.order.base}, [errand.order.base]
 
     @property
     def is_behind(self) -> bool:
@@ -101,6 +103,8 @@ class Feed:
         if ended and not self.is_behind:
             report.ended, report.outcome, report.breakdown = True, errand.outcome, errand.breakdown
         wanted = packs.objects_of(progress.work) | packs.objects_of(report.outcome.work if report.outcome else None)
-        report.pack = packs.pack(site.quarters.repo, wanted - self._known, [errand.order.base])
-        self._known |= wanted
+        if wanted := wanted - self._sent:
+            report.pack = packs.pack(site.quarters.repo, wanted, self._known)
+            self._sent |= wanted
+            self._known[1:] = (f"{name}^{{tree}}" for name in wanted)  # the next commit is no child of these
         return report if report != Report([]) else None

@@ -30,9 +30,10 @@ class Link:
         self.adopted: dict[str, tuple[str, ObjectReceiveStream[Report]]] = {}  # by attempt, its ticket and reports
         self._inboxes: dict[str, MemoryObjectSendStream[Report]] = {}
         self._calls: set[anyio.CancelScope] = set()
+        self._declined: list[str] = []
         self._is_open = True
         self._bases = deque[str](maxlen=8)  # the latest commits that the worker is known to have
-        self._folders: set[Path] = set()
+        self._papers_sent: dict[Path, int] = {}
         self._plan_files: set[str] = set()
 
     async def open(self, charter: Charter, keep: Collection[str], base: str, history: bytes) -> None:
@@ -46,7 +47,8 @@ class Link:
 
     async def listen(self, on_seat: Callable[["Link", str], None]) -> None:
         while True:
-            news: News = await self.call(Outpost.news)
+            declined, self._declined = self._declined, []
+            news: News = await self.call(Outpost.news, declined)
             for ticket in news.seats:
                 on_seat(self, ticket)
             for name, report in news.reports.items():
@@ -59,14 +61,17 @@ class Link:
         assert site.repo is not None
         wanted = {order.base, *packs.objects_of(order.adopted.work if order.adopted else order.work)}
         pack = await to_thread.run_sync(packs.pack, site.repo, wanted, known)
-        papers = await to_thread.run_sync(self._papers.read, order.spec, site.plan, self._folders)
+        papers, stamps = await to_thread.run_sync(self._papers.read, order.spec, site.plan, self._papers_sent)
         plan_files = site.plan_files - self._plan_files if len(site.plan_files) > len(self._plan_files) else set()
         reports = self._expect(order.name)
         await self.call(Outpost.start, ticket, Assignment(order, tree, pack, papers, plan_files, records), slow=True)
         self._bases += [order.base] * (order.base not in self._bases)
-        self._folders.update(self._papers.folders_for(order.spec))
+        self._papers_sent |= stamps
         self._plan_files |= plan_files
         return reports
+
+    def decline(self, ticket: str) -> None:
+        self._declined.append(ticket)
 
     async def call(self, method: Callable[..., Any], *args: object, slow: bool = False) -> Any:
         """Call a method of the worker's outpost."""

@@ -78,17 +78,14 @@ class Outpost:
             else:
                 raise ConnectionError("its seat was given up")
         finally:
-            await self.decline(ticket)
-
-    async def decline(self, ticket: str) -> None:
-        if seat := self._seats.pop(ticket, None):
-            seat.decided.set()
+            self._decide([ticket])
 
     async def interrupt(self, name: str, reason: Failure) -> None:
         self._errands[name].control.interrupt(reason)
 
-    async def news(self) -> News:
+    async def news(self, declined: list[str]) -> News:
         """Waits until there is some. Output is gathered once a beat, and a seat or an end is told at once."""
+        self._decide(declined)
         token, feeds, news = self.token, self._feeds, News()
         self._heard = time.monotonic()
         deadline = self._heard + min(LONGEST_WAIT, self._patience / 4)
@@ -110,8 +107,7 @@ class Outpost:
 
     async def stop_builders(self, spared: Collection[str] = ()) -> None:
         """Their work is committed, and waits here for a dispatcher."""
-        for ticket in list(self._seats):
-            await self.decline(ticket)
+        self._decide(list(self._seats))
         doomed = [errand for name, errand in self._errands.items() if name not in spared and not errand.ended.is_set()]
         for errand in doomed:
             errand.control.interrupt(_UNOWNED)
@@ -124,6 +120,11 @@ class Outpost:
             await self.stop_builders()
             self._errands.clear()
             await to_thread.run_sync(self._quarters.vacate)
+
+    def _decide(self, tickets: list[str]) -> None:
+        """A seat that has no errand by now is free again."""
+        for ticket in self._seats.keys() & tickets:
+            self._seats.pop(ticket).decided.set()
 
     async def _keep_time(self) -> None:
         while not self.is_closed:

@@ -9,6 +9,7 @@ from tri.errors import Refusal
 from tri.specs.model import TaskSpec
 from tri.workspace.git import Git
 
+_SETTINGS = ("tri.yaml", "tri.yml")
 MOST = 64 << 20  # bytes in one folder
 
 
@@ -35,19 +36,21 @@ class Papers:
             self._listings[folder] = files
         return self._listings[folder]
 
-    def read(self, spec: TaskSpec, plan: Path, sent: set[Path]) -> dict[Path, File]:
-        """The task's own files as they are now, and its folders unless they were sent."""
-        named = [plan / name for name in (spec.file, *spec.context, spec.skill) if name]
-        shared = [path for folder in self.folders_for(spec) if folder not in sent for path in self.listing(folder)]
-        paths = {Path(os.path.normpath(path)) for path in (*named, *shared)}
-        return {path: File(path.read_bytes(), path.stat().st_mode & 0o777) for path in paths if path.is_file()}
+    def read(self, spec: TaskSpec, plan: Path, sent: dict[Path, int]) -> tuple[dict[Path, File], dict[Path, int]]:
+        """What a worker lacks, and the stamps to add to `sent`. A folder goes once, a task's own files if edited."""
+        folders = {folder: 0 for folder in self.folders_for(spec) if folder not in sent}
+        named = [Path(os.path.normpath(plan / name)) for name in (spec.file, *spec.context, spec.skill) if name]
+        paths = [*named, *(path for folder in folders for path in self.listing(folder))]
+        stats = {path: path.stat() for path in paths if path.is_file()}
+        stamps = {path: stat.st_mtime_ns for path, stat in stats.items() if sent.get(path) != stat.st_mtime_ns}
+        return {path: File(path.read_bytes(), stats[path].st_mode) for path in stamps}, folders | stamps
 
 
 def _visible(folder: Path) -> Iterator[Path]:
     """A hidden file, `tri.yaml` or whatever a link points to may hold a key."""
     for place, subfolders, names in os.walk(folder):
         subfolders[:] = [name for name in subfolders if not name.startswith(".")]
-        paths = (Path(place, name) for name in names if not name.startswith(".") and name != "tri.yaml")
+        paths = (Path(place, name) for name in names if not name.startswith(".") and name not in _SETTINGS)
         yield from (path for path in paths if path.is_file() and not path.is_symlink())
 
 

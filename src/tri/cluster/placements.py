@@ -32,15 +32,15 @@ class Placements:
                 self._known[attempt] = None
         return self._known[attempt]
 
-    def home(self, task_id: str) -> Place | None:
-        """Where the task's conversation is."""
-        task = self._state.tasks[task_id]
-        spoke = (attempt for attempt in task.attempts if task.thread and attempt.progress.thread == task.thread)
-        return next((self.of(task.attempt_name(attempt.number)) for attempt in spoke), None)
+    def preferred(self, order: Order) -> str | None:
+        """An agent's retry goes back to the worker that has its conversation, or that judged its work so far."""
+        task = self._state.tasks[order.spec.id]
+        place = self._home(task) or (self.of(task.attempt_name(order.number - 1)) if order.work else None)
+        return place.worker if place and order.spec.is_agent else None
 
     def settle(self, order: Order, worker: str) -> tuple[Order, int]:
         """Give an attempt a worktree of that worker. Away from home, its order starts a fresh conversation."""
-        task_id, home = order.spec.id, self.home(order.spec.id)
+        task_id, home = order.spec.id, self._home(self._state.tasks[order.spec.id])
         self._checking.pop(task_id, None)
         place = home if home and home.worker == worker else Place(worker, self._free_tree(worker, task_id))
         if order.adopted:
@@ -52,10 +52,15 @@ class Placements:
             order = replace(order, thread=None, thread_usage=NO_USAGE, notes_heard=0)
         return order, place.tree
 
+    def _home(self, task: Task) -> Place | None:
+        """Where the task's conversation is."""
+        spoke = (attempt for attempt in task.attempts if task.thread and attempt.progress.thread == task.thread)
+        return next((self.of(task.attempt_name(attempt.number)) for attempt in spoke), None)
+
     def _free_tree(self, worker: str, task_id: str) -> int:
         """Not the slot's own number: each worker would then set up as many worktrees as the whole run has."""
         held = {place for task in self._state.slots.values() if task.id != task_id for place in self._held_by(task)}
         return next(tree for tree in count(1) if (worker, tree) not in held)
 
     def _held_by(self, task: Task) -> tuple[Place | None, ...]:
-        return self.of(task.attempt_name(task.attempt.number)), self.home(task.id), self._checking.get(task.id)
+        return self.of(task.attempt_name(task.attempt.number)), self._home(task), self._checking.get(task.id)

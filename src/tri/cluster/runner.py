@@ -10,13 +10,13 @@ from anyio import to_thread
 from anyio.abc import ObjectReceiveStream
 
 from tri.cluster import packs, pieces
-from tri.cluster.connection import SchedulerLost, WorkerFailed
+from tri.cluster.connection import SchedulerLost, WorkerFailed, gist
 from tri.cluster.fleet import Fleet
 from tri.cluster.link import Link
 from tri.cluster.messages import Report, Unfit
 from tri.cluster.outpost import Outpost
-from tri.cluster.placements import Placements
-from tri.core.values import Failure, Outcome, Progress
+from tri.core.events import RunStopping
+from tri.core.values import Ending, Failure, Outcome, Progress
 from tri.runtime.attempt import RUN_IS_STOPPING, LocalRunner
 from tri.runtime.order import Control, Order
 from tri.runtime.run import Run
@@ -27,7 +27,7 @@ WAITING = "waiting for a worker"
 
 @asynccontextmanager
 async def cluster_runner(run: Run) -> AsyncIterator["ClusterRunner"]:
-    fleet = Fleet(run, Placements(run))
+    fleet = Fleet(run)
     async with anyio.create_task_group() as group:
         group.start_soon(fleet.operate)
         yield ClusterRunner(fleet)
@@ -57,18 +57,20 @@ class _RemoteAttempt:
 
     async def run(self) -> Outcome | None:
         """None also if the cluster is lost: the attempt may be going on there, for a resume to adopt."""
-        await self.fleet.ready.wait()
         outcome = await self._seated(self._adopt if self.order.adopted else self._visit)
         # Once its builder has finished, any worker can run the checks, and nothing is paid for again.
-        while outcome is None and self.progress.built and not (self.control.interruption or self.fleet.is_lost):
+        while outcome is None and self.progress.built and not (self.control.interruption or self.fleet.loss):
             outcome = await self._seated(self._visit)
         await to_thread.run_sync(self._redact_files)
         if outcome:
             secrets, failure = self.site.secrets, outcome.failure
             message, note = secrets.redact(outcome.message), secrets.redact(outcome.note)
             return replace(outcome, message=message, note=note, failure=failure and secrets.redact_failure(failure))
+        if self.fleet.loss:
+            self._stop_the_run(self.fleet.loss)
+            return None
         reason = self.control.interruption
-        if reason is None or self.fleet.is_lost or (self.progress.built and reason.kind in RUN_IS_STOPPING):
+        if reason is None or (self.progress.built and reason.kind in RUN_IS_STOPPING):
             return None
         return self._cut_short(reason)
 
@@ -81,13 +83,14 @@ class _RemoteAttempt:
             return None
 
     async def _adopt(self, held: ExitStack) -> Outcome | None:
+        await self.fleet.ready.wait()
         place = self.fleet.placements.of(self.order.name)
         assert place is not None
         link = self.fleet.links.get(place.worker)
         if link is None or self.order.name not in link.adopted:
             return self._lost(place.worker)
         ticket, reports = link.adopted.pop(self.order.name)
-        self.fleet.book(ticket, [link.worker], held)
+        self.fleet.seats.book(ticket, [link.worker], held)
         return await self._follow(link, reports)
 
     async def _visit(self, held: ExitStack) -> Outcome | None:
@@ -100,7 +103,7 @@ class _RemoteAttempt:
         try:
             reports = await link.start(ticket, *self.fleet.placements.settle(order, link.worker.name), records)
         except Unfit as why:
-            self.fleet.retire(link.worker, str(why))
+            self.fleet.retire(link.worker, why)
         except WorkerFailed:
             link.close()  # it may have started after all, and a new link stops it
         else:
@@ -108,12 +111,14 @@ class _RemoteAttempt:
         return self._lost(link.worker.name)
 
     async def _seat(self, held: ExitStack) -> tuple[Link, str] | None:
-        home = None if self.progress.built else self.fleet.placements.home(self.order.spec.id)
+        fleet = self.fleet
         if self.control.interruption:
             return None
         self.control.report(replace(self.progress, action=WAITING))
         with self.control.interruptible():
-            return await self.fleet.seat(home.worker if home else None, held)
+            await fleet.ready.wait()
+            preferred = None if self.progress.built else fleet.placements.preferred(self.order)
+            return None if fleet.loss else await fleet.seats.find(lambda: fleet.choice(preferred), held)
         return None
 
     async def _follow(self, link: Link, reports: ObjectReceiveStream[Report]) -> Outcome | None:
@@ -148,8 +153,14 @@ class _RemoteAttempt:
         for file in self.files:
             self.site.secrets.redact_file(self.site.attempts / file)
 
+    def _stop_the_run(self, loss: Exception) -> None:
+        run = self.fleet.run
+        if not run.state.stopping:
+            reason = "cluster_lost" if isinstance(loss, SchedulerLost) else "internal"
+            run.record(RunStopping(Ending("FATAL", reason, f"{run.state.config.cluster}: {gist(loss)}")))
+
     def _lost(self, worker: str) -> Outcome | None:
-        if self.fleet.is_lost:
+        if self.fleet.loss:
             return None
         self.losses[self.order.spec.id] += 1
         if self.losses[self.order.spec.id] > FREE_LOSSES:

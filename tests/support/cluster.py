@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
+
 from support.project import wait_until
 from support.tools import ROOT, TRI, tool
 

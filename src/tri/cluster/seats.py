@@ -1,0 +1,66 @@
+"""Having Dask place attempts. Each asks for a seat: a task that takes one thread of a worker, and starts nothing."""
+
+import uuid
+from collections.abc import Callable, Collection
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from typing import Any
+
+import anyio
+
+from tri.cluster import worker
+from tri.cluster.connection import Connection, SchedulerLost, Worker, gist
+from tri.cluster.link import Link
+
+_LOOK_AGAIN = 0.5  # seconds
+
+
+@dataclass
+class _Request:
+    link: Link | None = None
+    answered: anyio.Event = field(default_factory=anyio.Event)
+
+
+class Seats:
+    def __init__(self, connection: Connection, key: str) -> None:
+        self._connection, self._key = connection, key
+        self._requests: dict[str, _Request] = {}  # by ticket
+
+    async def find(self, choose: Callable[[], Collection[Worker]], held: ExitStack) -> tuple[Link, str]:
+        """A seat and its ticket, on one of the chosen workers. It asks anew whenever the choice changes."""
+        while True:
+            if not (choice := choose()):
+                await anyio.sleep(_LOOK_AGAIN)
+                continue
+            ticket, request = f"tri-{uuid.uuid4().hex}", _Request()
+            with ExitStack() as asking:
+                future = self.book(ticket, choice, asking)
+                self._requests[ticket] = request
+                asking.callback(self._withdraw, ticket)
+                while not (request.link or future.done()) and choice == choose():
+                    with anyio.move_on_after(_LOOK_AGAIN):
+                        await request.answered.wait()
+                if request.link:
+                    del self._requests[ticket]
+                    held.push(asking.pop_all())
+                    return request.link, ticket
+                if future.status == "error":
+                    raise SchedulerLost(gist(await future.exception()))
+
+    def book(self, ticket: str, choice: Collection[Worker], held: ExitStack) -> Any:
+        """The scheduler counts the thread as taken for as long as the future is held."""
+        future = self._connection.submit(ticket, choice, worker.hold_seat, self._key, ticket)
+        held.callback(future.release)
+        return future
+
+    def offered(self, link: Link, ticket: str) -> None:
+        """A ticket is good once, so nothing comes of Dask starting a lost worker's task again."""
+        if (request := self._requests.get(ticket)) and not request.link:
+            request.link = link
+            request.answered.set()
+        else:
+            link.decline(ticket)
+
+    def _withdraw(self, ticket: str) -> None:
+        if (request := self._requests.pop(ticket, None)) and request.link:
+            request.link.decline(ticket)
