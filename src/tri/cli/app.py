@@ -16,6 +16,7 @@ COMMANDS = {
     **dict.fromkeys(("status", "wait", "logs", "diff"), "looking"),
     **dict.fromkeys(("steer", "kill", "skip", "retry", "approve", "add", "stop", "apply", "undo"), "controls"),
     **dict.fromkeys(("list", "clean", "init", "doctor", "import", "schema"), "housekeeping"),
+    **dict.fromkeys(("plan", "decide", "debate", "investigate", "govern"), "protocols"),
     "skill": "skill",
     "mcp": "mcp",
 }

@@ -30,7 +30,7 @@ def _dollars(text: str) -> float:
     return float(text.removeprefix("$"))
 
 
-duration = _parser(parse_duration)
+duration, count = _parser(parse_duration), _parser(parse_count)
 
 Dir = Annotated[
     Path | None, typer.Option("--dir", metavar="FOLDER", help="The task folder. Default: the last one run from here.")
@@ -48,7 +48,7 @@ NoOpen = Annotated[bool, typer.Option("--no-open", help="Do not open the dashboa
 Port = Annotated[int | None, typer.Option("--port", metavar="N", min=0, max=65535, help="Serve the dashboard here.")]
 MaxTokens = Annotated[
     int | None,
-    typer.Option("--max-tokens", metavar="N", parser=_parser(parse_count), help="Stop at this many, like 2M."),
+    typer.Option("--max-tokens", metavar="N", parser=count, help="Stop at this many, like 2M."),
 ]
 MaxCost = Annotated[
     float | None, typer.Option("--max-cost", metavar="USD", parser=_parser(_dollars), help="Stop at this cost.")

@@ -93,6 +93,8 @@ def _objection(task: Task, request: Request) -> str | None:
 def _check_addition(state: State, specs: tuple[TaskSpec, ...]) -> None:
     if state.stopping:
         raise Refusal("cannot add tasks: the run is stopping")
+    if state.origin.protocol:
+        raise Refusal(f"cannot add tasks: `tri {state.origin.protocol}` sets those of this run; dispatch them apart")
     if taken := [spec.id for spec in specs if spec.id in state.tasks]:
         raise Refusal(f"cannot add {some(taken)}: the run already has that id; choose another")
     try:

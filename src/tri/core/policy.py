@@ -8,7 +8,7 @@ from tri.core.values import Ending, Failure, Outcome, Verdict
 
 BACK_OFF = ("rate_limit", "server", "network", "setup")
 ENGINE_FAULTS = ("auth", "billing", "model")
-FINAL = ("gave_up", "killed", "readonly")
+FINAL = ("gave_up", "killed", "readonly", "void")
 INTERRUPTIONS = ("steered", "interrupted", "stopped", "budget", "usage_limit")  # no fault of the task's
 MAX_BACKOFF = 120
 UNKNOWN_RESET = 900  # how long to pause when a usage limit names no time
@@ -32,6 +32,8 @@ def judge(state: State, task: Task, failure: Failure, now: float, jitter: float 
     if _retires_engine(task, failure):
         others = [name for name in fallbacks(state, task.engine) if name != task.engine]
         return Verdict("retry" if any(not state.engine(name).retired for name in others) else "fail")
+    if kind == "timeout" and task.spec.question:  # a protocol goes on without a slow member
+        return Verdict("fail")
     if kind in FINAL or kind in ENGINE_FAULTS or task.retries_left <= 0:
         return Verdict("fail")
     if kind not in BACK_OFF:

@@ -46,6 +46,8 @@ def is_waiting(state: State, now: float) -> bool:
 
 
 def too_many_failures(state: State) -> bool:
+    if state.origin.protocol:  # it has failures analysed, and rules on them itself
+        return False
     failed, succeeded = state.finished[True, Status.FAILED], state.finished[True, Status.SUCCESS]
     return failed + succeeded >= 4 and failed > succeeded
 

@@ -48,7 +48,8 @@ class Claude(Engine):
             rules += _command_rules(launch)
         else:
             words += ["dontAsk", f"--tools={_TOOLS[launch.access]}", "--strict-mcp-config"]
-            rules += {"read": [], "measure": ["Bash"], "web": ["WebSearch", "WebFetch"]}[launch.access]
+            commands = ["Bash"] if launch.mode == "full-auto" else list(_command_rules(launch))  # it has no sandbox
+            rules += {"read": [], "measure": commands, "web": ["WebSearch", "WebFetch"]}[launch.access]
             settings["disableAllHooks"] = True  # the repository's hooks could write
         options = {
             "--settings": json.dumps(settings),

@@ -50,7 +50,7 @@ def prepare(claim: Claim, options: Options, protocol: str = "") -> Prepared:
     to_run = [spec for spec in (specs | {spec.id: spec for spec in change.tasks}).values() if not spec.done]
     if any(spec.is_agent for spec in to_run) and not protocol:
         config = for_agents(config, Path(origin.root), notices)
-    if repo:
+    if repo and not (protocol and all(spec.question for spec in to_run)):  # questions commit nothing
         preflight.check_repository(repo, config, notices)
         config = preflight.check_cluster(config, to_run, Path(origin.source), repo, notices)
     elif not protocol:

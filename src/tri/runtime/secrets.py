@@ -65,21 +65,23 @@ class Secrets:
             engines = {name: engine.model_copy(update={"env": {}}) for name, engine in settings.engines.items()}
             config = replace(event.config, settings=settings.model_copy(update={"engines": engines}))
             return replace(
-                event, config=config, origin=replace(event.origin, arguments=self._within(event.origin.arguments))
+                event, config=config, origin=replace(event.origin, arguments=self.redact_within(event.origin.arguments))
             )
         if isinstance(event, e.PlanChanged) and self.values:
             texts = ("title", "prompt", "run", "verify")
-            specs = (replace(spec, **{key: self._within(getattr(spec, key)) for key in texts}) for spec in event.tasks)
+            specs = (
+                replace(spec, **{key: self.redact_within(getattr(spec, key)) for key in texts}) for spec in event.tasks
+            )
             return replace(event, tasks=tuple(specs))
         if isinstance(event, e.Recorded):
-            return replace(event, value=self._within(event.value))
+            return replace(event, value=self.redact_within(event.value))
         return replace(event, text=self.redact(event.text)) if isinstance(event, e.Steered | e.Noted) else event
 
-    def _within(self, value: Any) -> Any:
+    def redact_within(self, value: Any) -> Any:
         if isinstance(value, Mapping):
-            return {key: self._within(inner) for key, inner in value.items()}
+            return {key: self.redact_within(inner) for key, inner in value.items()}
         if isinstance(value, list | tuple):
-            return type(value)(map(self._within, value))
+            return type(value)(map(self.redact_within, value))
         return self.redact(value) if isinstance(value, str) else value
 
 

@@ -9,6 +9,7 @@ from tri.text import printable, short_id
 from tri.views import wording
 
 _LONGEST_PATH = 120  # without a path, tri finds the latest run that was started from here
+_MENDABLE = ("absent", "subtasks_failed", "refused")  # a protocol's endings that a resume tries again
 _FOR_CONCERN = {"approval_needed": "approve", "failed": "retry", "token_budget_exceeded": "logs"}
 
 
@@ -56,7 +57,7 @@ def _after(state: State, ending: Ending) -> str:
     if ending.reason == "gate":
         return command(state, "logs", "gate")
     if state.origin.protocol:
-        return resume(state) if ending.phase == "FATAL" else command(state, "report")
+        return resume(state) if ending.phase == "FATAL" or ending.reason in _MENDABLE else command(state, "report")
     if ending.reason == "preflight":
         return resume(state, "--gate", "end")
     if ending.phase == "COMPLETED":

@@ -1,0 +1,126 @@
+"""What the protocols' commands share: their common flags, and the way from a command line to a printed report."""
+
+import inspect
+import os
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from tri.cli import options as o
+from tri.errors import Refusal
+from tri.runs.claim import Claim
+
+LONGEST_SUBJECT = 64 * 1024
+_OF_THE_RUN = ("force", "approval_mode", "branch", "allow_dirty")  # some commands' own, but no part of their brief
+
+
+@dataclass(frozen=True)
+class Flags:
+    engine: Annotated[
+        list[str] | None, typer.Option(metavar="E[:MODEL],...", help="The members. Default: tri.yaml, else all.")
+    ] = None
+    context: Annotated[list[str] | None, typer.Option(metavar="PATH", help="A file or folder to show them.")] = None
+    timeout: Annotated[
+        float | None, typer.Option(metavar="D", parser=o.duration, help="For each answer. Default: 20m.")
+    ] = None
+    concurrency: Annotated[
+        int | None, typer.Option("-j", "--concurrency", metavar="N", min=1, help="Agents at once. Default: 4.")
+    ] = None
+    folder: Annotated[
+        Path | None, typer.Option("--dir", metavar="FOLDER", help="Where runs are kept. Default: here.")
+    ] = None
+    cwd: o.Cwd = None
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the roles, and the most calls.")] = False
+    as_json: o.Json = False
+    resume: o.Resume = None
+    retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Resume, and reopen every failure.")] = False
+    retry: Annotated[list[str] | None, typer.Option(metavar="ID,ID", help="Resume, and reopen these.")] = None
+    max_tokens: o.MaxTokens = None
+    max_cost: o.MaxCost = None
+    max_time: o.MaxTime = None
+    detach: o.Detach = False
+    no_open: o.NoOpen = False
+    port: o.Port = None
+
+
+def subject(metavar: str) -> Any:
+    return typer.Argument(metavar=metavar, help="In any language; `-` reads it from standard input.")
+
+
+def protocol_command(own: Callable[..., dict[str, Any]]) -> Callable[..., None]:
+    """A command that takes the parameters of `own`, and then the common flags."""
+    common = inspect.signature(Flags).parameters
+
+    def command(**given: Any) -> None:
+        flags = Flags(**{name: given.pop(name) for name in common})
+        raise typer.Exit(_run(own.__name__, own(**given), flags))
+
+    parameters = [*inspect.signature(own).parameters.values(), *common.values()]
+    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    command.__doc__ = own.__doc__
+    return command
+
+
+def _run(name: str, own: dict[str, Any], flags: Flags) -> int:
+    resumes = flags.resume or flags.retry or flags.retry_failed
+    folder = flags.folder or Path()
+    if os.path.lexists(folder) and not folder.is_dir():
+        raise Refusal(f"--dir {folder}: not a folder; name one to keep the runs in")
+    if not (flags.dry_run or resumes):
+        folder.mkdir(parents=True, exist_ok=True)
+    if flags.dry_run and resumes:
+        raise Refusal("--dry-run shows a new run; `tri status` shows how far the last one came")
+    claim = None if flags.dry_run else Claim.of(folder)
+
+    from tri.cli import protocol_output
+    from tri.cli.running import Front, see_through
+    from tri.operations.options import Options
+    from tri.protocols import launch
+    from tri.protocols.driver import Driver
+
+    options = Options(
+        path=folder,
+        cwd=flags.cwd,
+        concurrency=flags.concurrency,
+        max_tokens=flags.max_tokens,
+        max_cost=flags.max_cost,
+        max_time=flags.max_time,
+        detach=flags.detach,
+        resume=flags.resume,
+        retry=o.split_ids(flags.retry),
+        retry_failed=flags.retry_failed,
+        **{key: own.pop(key) for key in _OF_THE_RUN if key in own},
+    )
+    given = _typed(own, flags)
+    if claim is None:
+        return protocol_output.show_cast(launch.rehearse(name, given, options), as_json=flags.as_json)
+    launched = (launch.carry_on if resumes else launch.start)(name, given, options, claim)
+    if isinstance(launched, Path):
+        return protocol_output.show_stored(launched, as_json=flags.as_json)
+    front = Front(
+        as_json=flags.as_json, detach=flags.detach, no_open=flags.no_open, port=flags.port, prints_ending=False
+    )
+    code = see_through(launched.prepared, front, Driver(launched).program)
+    protocol_output.show_ending(launched.prepared.run, as_json=flags.as_json)
+    return code
+
+
+def _typed(own: dict[str, Any], flags: Flags) -> dict[str, Any]:
+    """The fields of the brief that were given."""
+    text = own["subject"] or ""
+    data = sys.stdin.buffer.read(LONGEST_SUBJECT + 1) if text == "-" else os.fsencode(text)
+    if len(data) > LONGEST_SUBJECT:
+        raise Refusal("the text is over the limit of 64 KB; put the bulk in a file, and name that with --context")
+    try:
+        text = data.decode("utf-8-sig").replace("\r\n", "\n").strip()
+    except UnicodeDecodeError:
+        raise Refusal("the text is not UTF-8; save it as UTF-8") from None
+    if flags.timeout == 0:
+        raise Refusal("--timeout 0 leaves no time to answer; give one like 20m")
+    common = {"subject": text, "engine": o.split_ids(flags.engine), "context": flags.context, "timeout": flags.timeout}
+    return {key: value for key, value in (own | common).items() if value or type(value) is int}

@@ -1,0 +1,55 @@
+"""What a protocol's command prints. Only its result goes to stdout."""
+
+import contextlib
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+from tri.cli.options import show, tell
+from tri.protocols import report
+from tri.protocols.protocol import Protocol
+from tri.runs import layout, poll
+from tri.runtime.run import Run
+from tri.units import format_duration, plural
+
+
+def show_cast(protocol: Protocol[Any], *, as_json: bool) -> int:
+    roles = [{"role": p.seat.role, "member": str(p.seat.member), "mostCalls": p.most_calls} for p in protocol.cast()]
+    most = sum(part.most_calls for part in protocol.cast())
+    width = max(len(part.seat.role) for part in protocol.cast())
+    lines = [f"{role['role']:{width}}  {role['mostCalls']:2}  {role['member']}" for role in roles]
+    total = f"at most {plural(most, 'call')}{', and a builder for each task' * protocol.builds}; retries are extra"
+    data = {"protocol": protocol.name, "roles": roles, "mostCalls": most}
+    show("\n".join([*lines, total]), data, as_json=as_json)
+    return 0
+
+
+def show_ending(run: Run, *, as_json: bool) -> None:
+    with contextlib.suppress(OSError):  # a reader that has gone must not change the exit code
+        if (run.folder / report.DATA).exists():
+            _show_report(run.folder, as_json, reused=False)
+            tell(layout.read(run.folder, layout.SIGNAL) + f"report: {run.folder / layout.REPORT}")
+        else:
+            tell(layout.read(run.folder, layout.SIGNAL) + layout.read(run.folder, layout.DIGEST).rstrip())
+
+
+def show_stored(run: Path, *, as_json: bool) -> int:
+    data = report.stored(run)
+    age = format_duration(time.time() - data["answeredAt"])
+    tell(f"this is the stored report of run {run.name}, which answered the same {age} ago; --force asks again")
+    _show_report(run, as_json, reused=True)
+    return poll.EXIT_CODES[data["phase"]]
+
+
+def _show_report(run: Path, as_json: bool, *, reused: bool) -> None:
+    text = layout.read(run, layout.REPORT)
+    if sys.stdout.isatty() and not as_json:
+        from rich.console import Console
+        from rich.markdown import Markdown
+
+        console = Console()
+        console.print(Markdown(text, hyperlinks=False), width=min(console.width, 100))
+    else:
+        show(text, report.stored(run) | {"reused": reused}, as_json=as_json)
+    sys.stdout.flush()

@@ -1,0 +1,1 @@
+"""`tri debate`: experts propose, critics attack, and a judge fuses what stands."""

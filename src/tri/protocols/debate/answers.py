@@ -1,0 +1,121 @@
+"""What each role of a debate answers, and the rules that each answer must keep."""
+
+from collections.abc import Iterator, Mapping
+from graphlib import CycleError, TopologicalSorter
+from typing import Literal
+
+from pydantic import Field
+
+from tri.protocols.answers import Answer, Text, each_once
+from tri.protocols.evidence import Evidence
+
+MOST_PROPOSALS = 6
+_VAGUE = {
+    "expert", "critic", "engineer", "software engineer", "developer", "programmer", "architect", "analyst", "reviewer",
+    "designer", "consultant", "specialist", "专家", "批判者", "工程师", "程序员", "架构师", "分析师",
+}  # fmt: skip
+
+
+class Role(Answer):
+    title: Text = Field(description="A narrow speciality, like `Postgres replication engineer`.")
+    kind: Literal["expert", "critic"]
+    focus: Text = Field(description="What this role must produce, or what it hunts for.")
+
+
+class Subtask(Answer):
+    goal: Text
+    experts: list[Text] = Field(min_length=1, max_length=2, description="Their titles.")
+    critic: Text = Field(description="Its title.")
+    depends_on: list[int] = Field(description="The subtasks whose outcome it needs, by position in the list, from 1.")
+
+
+class Agenda(Answer):
+    roles: list[Role] = Field(min_length=4, max_length=6)
+    subtasks: list[Subtask] = Field(min_length=2, max_length=MOST_PROPOSALS)
+
+    def role(self, title: str) -> Role:
+        return next(role for role in self.roles if role.title == title)
+
+    def in_order(self) -> list[int]:
+        needs = {number: subtask.depends_on for number, subtask in enumerate(self.subtasks, 1)}
+        return list(TopologicalSorter(needs).static_order())
+
+    def problems(self) -> Iterator[str]:
+        kinds = {role.title: role.kind for role in self.roles}
+        yield from each_once("the role", (role.title for role in self.roles))
+        yield from (
+            f"the role {title!r} is too general; name a speciality" for title in kinds if title.lower() in _VAGUE
+        )
+        cast = set[str]()
+        for number, subtask in enumerate(self.subtasks, 1):
+            parts = [*((title, "expert") for title in subtask.experts), (subtask.critic, "critic")]
+            cast.update(title for title, _ in parts)
+            yield from each_once(f"subtask {number}: the expert", subtask.experts)
+            yield from (f"subtask {number}: {t!r} is no {kind} in `roles`" for t, kind in parts if kinds.get(t) != kind)
+            unknown = (need for need in subtask.depends_on if not 1 <= need <= len(self.subtasks))
+            yield from (f"subtask {number} depends on {need}, which is no subtask" for need in unknown)
+        yield from (f"the role {title!r} has no subtask" for title in kinds if title not in cast)
+        if sum(len(subtask.experts) for subtask in self.subtasks) > MOST_PROPOSALS:
+            yield f"the subtasks' experts come to over {MOST_PROPOSALS} proposals"
+        try:
+            self.in_order()
+        except CycleError as error:
+            yield "a dependency cycle among the subtasks: " + " -> ".join(map(str, error.args[1]))
+
+
+class Draft(Answer):
+    proposal: Text = Field(description="The whole proposal, in Markdown. It must stand alone.")
+    summary: Text = Field(description="The proposal in one or two sentences.")
+    evidence: list[Evidence]
+
+
+class Point(Answer):
+    flaw: Text = Field(description="What is wrong, and exactly where in the proposal.")
+    impact: Text = Field(description="The conditions under which it fails, and what then happens.")
+    evidence: list[Evidence]
+
+
+class Critique(Answer):
+    version: int = Field(description="The version that you examined.")
+    points: list[Point] = Field(max_length=7, description="The gravest first. They are numbered from 1 in this order.")
+    structural_risk: bool = Field(description="Whether any point is grave enough to sink the proposal.")
+
+    def problems(self) -> Iterator[str]:
+        if self.structural_risk and not self.points:
+            yield "a structural risk must be stated as a point"
+
+
+class Response(Answer):
+    point: int
+    stance: Literal["fixed", "rebutted", "accepted"] = Field(description="`accepted`: it is real, and it stays.")
+    reply: Text
+
+
+class Revision(Draft):
+    responses: list[Response] = Field(description="One for each of the critic's points.")
+
+
+class Ruling(Answer):
+    proposal: int
+    version: int = Field(description="Its latest.")
+    verdict: Literal["adopted", "rejected"]
+    reason: Text
+
+
+class Conflict(Answer):
+    issue: Text
+    ruling: Text
+    reason: Text
+
+
+class Judgement(Answer):
+    rulings: list[Ruling] = Field(description="One for each proposal.")
+    conflicts: list[Conflict]
+    answer: Text = Field(description="The one fused answer, in Markdown, with its gist in the first sentences.")
+    risks: list[Text] = Field(description="What is still open or unproven.")
+
+    def problems(self, latest: Mapping[int, int]) -> Iterator[str]:
+        yield from each_once("a ruling on proposal", (ruling.proposal for ruling in self.rulings), latest)
+        for ruling in self.rulings:
+            if ruling.version != latest[ruling.proposal]:
+                yield f"proposal {ruling.proposal}: rule on v{latest[ruling.proposal]}, its latest version"

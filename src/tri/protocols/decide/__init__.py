@@ -1,0 +1,1 @@
+"""`tri decide`: independent deciders, and a vote that code counts."""

@@ -1,0 +1,1 @@
+"""`tri investigate`: a team works on a lasting case, and evidence settles it."""

@@ -1,0 +1,161 @@
+"""A case on disk. `case.json` is tri's own record, from which the documents that people read can be restored."""
+
+import contextlib
+import re
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BaseModel, StringConstraints
+from pydantic_core import from_json, to_json
+
+from tri.errors import Refusal
+from tri.protocols import templates
+from tri.protocols.evidence import Evidence
+from tri.protocols.investigate.answers import Opening, Synthesis
+from tri.runs import layout
+from tri.specs import limits
+from tri.specs.files import read_text
+from tri.specs.problems import Flaw
+
+VERSION, RECORD, BRIEF, LEDGER = 1, "case.json", "BRIEF.md", "LEDGER.md"
+
+
+class Entry(BaseModel):
+    """Of the ledger: a finding (N) or a refutation (X)."""
+
+    id: str
+    claim: str
+    evidence: list[Evidence]
+    by: list[str]  # each as `role (model)`
+    models: list[str]
+    round: int
+    refutes: str | None = None
+
+
+class Case(BaseModel):
+    """Stored for good: only ever add fields, with defaults."""
+
+    version: int = VERSION
+    name: str
+    question: str = ""
+    status: str = "open"
+    run: str = ""  # the last one that wrote it
+    rounds: int = 0
+    stage: int = 0
+    rotation: int = 0  # by how many members the roles have moved on
+    entries: list[Entry] = []
+    latest: dict[str, Any] = {}  # the lead's last word, less what went into the ledger
+    documents: dict[Annotated[str, StringConstraints(pattern=r"^(rounds/)?[\w-]+\.md$")], str] = {}
+
+    @property
+    def standing(self) -> dict[str, Entry]:
+        refuted = {entry.refutes for entry in self.entries}
+        return {entry.id: entry for entry in self.entries if not entry.refutes and entry.id not in refuted}
+
+    @property
+    def refutations(self) -> list[Entry]:
+        return [entry for entry in self.entries if entry.refutes]
+
+    def next_id(self, letter: str, ahead: int = 0) -> str:
+        return f"{letter}{1 + ahead + sum(entry.id.startswith(letter) for entry in self.entries)}"
+
+    def papers(self) -> dict[str, str]:
+        """What a member reads in order to know the case."""
+        names = BRIEF, f"FINDINGS-stage{self.stage}.md", LEDGER
+        return {name: self.documents[name] for name in names if name in self.documents}
+
+    def open(self, question: str, opening: Opening) -> None:
+        if BRIEF not in self.documents:
+            self.documents[BRIEF] = templates.document("case/brief", name=self.name, question=question, opening=opening)
+            self.documents[LEDGER] = templates.document("case/ledger", name=self.name)
+        elif question != self.question:
+            self.documents[BRIEF] += "\n" + templates.document(
+                "case/brief", name="", question=question, opening=opening
+            )
+        self.question, self.status = question, "open"
+
+    def enter(self, synthesis: Synthesis, credit: Callable[[list[int]], dict[str, Any]]) -> None:
+        """Append to the ledger, and write the stage that replaces the last."""
+        before = len(self.entries)
+        for item in synthesis.findings:
+            self.entries.append(
+                Entry(id=self.next_id("N"), claim=item.claim, evidence=item.evidence, **credit(item.found_by))
+            )
+        for fix in synthesis.refutations:
+            refutation: dict[str, Any] = {"claim": fix.correction, "evidence": fix.evidence, "refutes": fix.refutes}
+            self.entries.append(Entry(id=self.next_id("X"), **refutation, **credit(fix.found_by)))
+        if added := self.entries[before:]:
+            self.documents[LEDGER] += "\n" + templates.document("case/entries", entries=added, round=self.rounds)
+        self.stage += 1
+        self.status = "open" if synthesis.status == "continue" else synthesis.status
+        self.latest = synthesis.model_dump(exclude={"findings", "refutations", "status"})
+        self.documents[f"FINDINGS-stage{self.stage}.md"] = templates.document("case/findings", **self.facts())
+
+    def facts(self) -> dict[str, Any]:
+        lists: dict[str, Any] = {key: self.latest.get(key, []) for key in ("disputes", "unresolved", "needs_a_person")}
+        return lists | {
+            "case": self.name,
+            "question": self.question,
+            "status": self.status,
+            "stage": self.stage,
+            "answer": self.latest.get("answer"),
+            "findings": list(self.standing.values()),
+            "refutations": self.refutations,
+        }
+
+
+class Cabinet:
+    """One case's folder."""
+
+    def __init__(self, home: Path, name: str) -> None:
+        if not re.fullmatch(r"\w[\w.-]{0,63}", name):
+            raise Refusal(f'{name!r} cannot name a case; write `tri investigate slow-login "Why is login slow?"`')
+        self.name, self.folder = name, home / ".tri" / "cases" / name
+
+    def load(self) -> Case:
+        """The brief is the one document that its owner may edit."""
+        case = self.recorded()
+        try:
+            if (self.folder / BRIEF).exists():
+                case.documents[BRIEF] = read_text(self.folder / BRIEF, limits.SPEC_BYTES)
+        except Flaw as flaw:
+            raise Refusal(f"{self.folder / BRIEF}: {flaw}") from None
+        return case
+
+    def recorded(self) -> Case:
+        path = self.folder / RECORD
+        if not path.exists():
+            if any(self.folder.glob("*.md")):
+                raise Refusal(f"{self.folder} holds documents but no {RECORD}; restore that, or choose another name")
+            return Case(name=self.name)
+        try:
+            data = from_json(read_text(path, limits.PLAN_BYTES))
+            if data["version"] > VERSION:
+                raise Refusal(f"{path} was written by a newer tri; upgrade tri to open it")
+            return Case.model_validate(data | {"name": self.name})
+        except (Flaw, ValueError, LookupError, TypeError):
+            raise Refusal(f"{path} is damaged; restore it, or move the case's folder away to start afresh") from None
+
+    def save(self, case: Case, aside: Path) -> list[str]:
+        """Returns the documents that someone else had changed. Their text is kept in `aside`."""
+        before = self.recorded().documents
+        found = {name: self._read(name) for name in case.documents}
+        stale = [name for name, text in case.documents.items() if found[name] != text]
+        altered = [name for name in stale if found[name] != before.get(name, "")]
+        for name in altered:
+            aside.mkdir(parents=True, exist_ok=True)
+            with contextlib.suppress(FileNotFoundError):
+                shutil.copy(self.folder / name, aside)
+        (self.folder / "rounds").mkdir(parents=True, exist_ok=True)
+        layout.write(self.folder, RECORD, to_json(case, indent=1).decode() + "\n")  # first, as the rest follows from it
+        for name in stale:
+            layout.write((self.folder / name).parent, Path(name).name, case.documents[name])
+        return altered
+
+    def _read(self, name: str) -> str:
+        try:
+            return read_text(self.folder / name, limits.PLAN_BYTES)
+        except Flaw:
+            return ""

@@ -1,0 +1,205 @@
+"""Rounds of independent members. After each, the lead weighs the evidence and tri files it."""
+
+import os
+from collections.abc import Iterator
+from itertools import cycle, islice
+from typing import Any
+
+from tri.core.values import Ending
+from tri.errors import Refusal
+from tri.protocols import templates
+from tri.protocols.evidence import Access, firm
+from tri.protocols.investigate import answers as a
+from tri.protocols.investigate.casefile import Cabinet, Case
+from tri.protocols.members import Seat
+from tri.protocols.panel import Call, Prompt
+from tri.protocols.protocol import COMPLETED, Brief, Part, Protocol, Scene
+from tri.protocols.report import answered_by
+from tri.protocols.view import View
+from tri.text import one_line, some
+
+ROLES = (
+    "Tracer: follow the mechanism step by step through the primary material, and say exactly what happens where.",
+    "Sceptic: take the likeliest explanation, and look for the fact that would make it false.",
+    "Measurer: turn claims into counts, reproductions and comparisons, each with a control.",
+)
+
+
+class InvestigateBrief(Brief):
+    case: str = ""
+    rounds: int = 3
+    no_commands: bool = False
+
+
+class Investigate(Protocol[InvestigateBrief]):
+    name, brief_type, needs_subject = "investigate", InvestigateBrief, False
+
+    def __init__(self, brief: InvestigateBrief, scene: Scene) -> None:
+        super().__init__(brief, scene)
+        self.cabinet, self.case = Cabinet(scene.home, brief.case), Case(name=brief.case)
+        roles, listed = scene.settings.roles, scene.settings.members
+        if roles and listed and len(roles) != len(listed):
+            raise Refusal(f"tri.yaml has {len(listed)} members and {len(roles)} roles; give each member one role")
+        size = len(scene.members) if listed and not brief.engine else max(len(roles or ROLES), len(scene.members))
+        self.charters = list(islice(cycle(roles or ROLES), size))
+        self.models = {number + 1: str(scene.members[number % len(scene.members)]) for number in range(size)}
+        self.access: Access = "web" if brief.web else "read" if brief.no_commands else "measure"
+        self.rounds: list[dict[str, Any]] = []
+
+    @property
+    def runs_commands(self) -> bool:
+        return self.access == "measure"
+
+    def check(self, view: View | None) -> None:
+        if not (self.cabinet.load().question or self.brief.subject):
+            raise Refusal(
+                f'{self.case.name} is a new case; give its question: `tri investigate {self.case.name} "..."`'
+            )
+
+    def cast(self) -> list[Part]:
+        lead = Part(self.scene.members.seat(0, "lead"), 1 + self.brief.rounds)
+        return [lead, *(Part(self._seat(member), self.brief.rounds) for member in self.models)]
+
+    async def run(self) -> Ending:
+        planned = await self._open()
+        for _ in range(self.brief.rounds):
+            calls = await self._hear_members(planned)
+            if not calls:
+                return self._blocked(f"round {self.case.rounds} has no valid answer: {self.rounds[-1]['lost']}")
+            synthesis = await self._weigh(planned, calls)
+            if synthesis.status == "blocked":
+                return Ending("FAILED", "blocked", one_line(synthesis.needs_a_person[0]))
+            if synthesis.next_round is None:
+                return COMPLETED
+            planned = synthesis.next_round
+        return Ending("FAILED", "still_open", f"no rounds are left; `tri investigate {self.case.name}` goes on")
+
+    def result(self) -> dict[str, Any]:
+        folder = os.path.relpath(self.cabinet.folder, self.scene.here)
+        facts = self.case.facts() | {"folder": folder, "rounds": self.rounds}
+        return facts | {"question": self.brief.subject or self.case.question}
+
+    async def _open(self) -> a.Round:
+        panel = self.panel
+        panel.phase("open")
+        self.case = case = Case.model_validate(panel.once("case", self._take_out))
+        question = panel.frame["subject"] = self.brief.subject or case.question
+        panel.vouched.update(item.key for entry in case.entries for item in entry.evidence if item.is_firm)
+        opening = await panel.ask(
+            "lead-open",
+            panel.chair("lead"),
+            self._lead_prompt("open", proposed=case.latest.get("next_round")),
+            a.Opening,
+            check=lambda answer: answer.round.problems(self.models, self._finders()),
+            choices={"member": list(self.models)},
+        )
+        case.open(question, opening)
+        self._file("opened")
+        return opening.round
+
+    def _take_out(self) -> dict[str, Any]:
+        case = self.cabinet.load()
+        if case.documents:
+            self._save(case, "start")
+        return case.model_dump()
+
+    async def _hear_members(self, planned: a.Round) -> dict[int, Call[a.Statement]]:
+        """Returns the calls whose answers count."""
+        panel, case, number = self.panel, self.case, self.case.rounds + 1
+        panel.phase(f"round {number}")
+        case.rotation += planned.method == "rotated_roles"
+        calls = {}
+        for given in planned.assignments:
+            facts = {"charter": self._charter(given.member), "round": planned, "assignment": given}
+            prompt = Prompt("investigate/member", **facts, papers=case.papers())
+            name, seat = f"round{number}-m{given.member}", self._seat(given.member)
+            calls[given.member] = panel.ask(name, seat, prompt, a.Statement, access=self.access, exact_model=True)
+        await panel.hear(*calls.values())
+        if altered := self._file(f"heard-{number}"):
+            for call in calls.values():  # they ran side by side, so any of them may have done it
+                panel.void(call, f"{some(altered)} changed while it ran")
+        members = [self._row(given, calls[given.member]) for given in planned.assignments]
+        lost = "; ".join(f"{row['role']}: {row['absent']}" for row in members if row["absent"])
+        self.rounds.append(
+            {"number": number, "aim": planned.aim, "method": planned.method, "members": members, "lost": lost}
+        )
+        case.rounds = number
+        case.documents[f"rounds/{number}.md"] = templates.document("case/round", **self.rounds[-1], read=case.papers())
+        self._file(f"round-{number}")
+        return {member: call for member, call in calls.items() if call.answer}
+
+    async def _weigh(self, planned: a.Round, calls: dict[int, Call[a.Statement]]) -> a.Synthesis:
+        panel, case = self.panel, self.case
+        panel.phase(f"weigh {case.rounds}")
+        standing, finders = case.standing, self._finders()
+
+        def problems(answer: a.Synthesis) -> Iterator[str]:
+            yield from answer.problems({name for name, entry in standing.items() if firm(entry.evidence)})
+            if answer.next_round:
+                new = {
+                    case.next_id("N", n): [self.models[m] for m in f.found_by] for n, f in enumerate(answer.findings)
+                }
+                yield from answer.next_round.problems(self.models, finders | new)
+
+        def credit(members: list[int]) -> dict[str, Any]:
+            named: list[Call[Any]] = [calls[member] for member in dict.fromkeys(members)] or [lead]
+            by = [f"{call.seat.role} ({answered_by(call.task)})" for call in named]
+            return {"by": by, "models": [str(call.seat.member) for call in named], "round": case.rounds}
+
+        prompt = self._lead_prompt("weigh", round=self.rounds[-1], next_id=case.next_id("N"))
+        choices: dict[str, Any] = {"member": list(self.models), "found_by": list(calls), "refutes": list(standing)}
+        lead = panel.ask(
+            f"lead-{case.rounds}", panel.chair("lead"), prompt, a.Synthesis, check=problems, choices=choices
+        )
+        case.enter(synthesis := await lead, credit)
+        self._file(f"stage-{case.stage}")
+        return synthesis
+
+    def _blocked(self, why: str) -> Ending:
+        self.case.status = "blocked"
+        self._file("blocked")
+        return Ending("FAILED", "blocked", one_line(why, 400))
+
+    def _file(self, step: str) -> list[str]:
+        """Write the case, once for each step. Returns the documents that someone else had changed."""
+
+        def save() -> list[str]:
+            if (last := self.cabinet.recorded().run) not in ("", self.panel.state.run_id):
+                raise Refusal(f"run {last} has taken the case over; go on with `tri investigate {self.case.name}`")
+            return self._save(self.case, step)
+
+        return self.panel.once(f"filed {step}", save)
+
+    def _save(self, case: Case, step: str) -> list[str]:
+        run = self.panel.run
+        filed = run.site.secrets.redact_within(case.model_dump() | {"run": run.state.run_id})
+        aside = run.folder / "altered" / step
+        if altered := self.cabinet.save(Case.model_validate(filed), aside):
+            self.panel.warn(f"restored {some(altered)}, which someone else had changed; their text is in {aside}")
+        return altered
+
+    def _lead_prompt(self, name: str, **facts: Any) -> Prompt:
+        team = [{"member": n, "model": model, "charter": self._charter(n)} for n, model in self.models.items()]
+        known = {"team": team, "papers": self.case.papers(), "finders": self._finders(), "members_can": self.access}
+        return Prompt(f"investigate/{name}", **known, **facts)
+
+    def _finders(self) -> dict[str, list[str]]:
+        return {name: entry.models for name, entry in self.case.standing.items()}
+
+    def _charter(self, member: int) -> str:
+        return self.charters[(member - 1 + self.case.rotation) % len(self.charters)]
+
+    def _seat(self, member: int) -> Seat:
+        return self.scene.members.seat(member - 1, self._charter(member))
+
+    def _row(self, given: a.Assignment, call: Call[a.Statement]) -> dict[str, Any]:
+        return {
+            "member": given.member,
+            "role": call.seat.role,
+            "configured": str(call.seat.member),
+            "answered": answered_by(call.task),
+            "confirmed": bool(call.task.attempts and call.task.attempt.progress.model),
+            "question": given.question,
+            "statement": call.answer,
+            "absent": call.absence,
+        }

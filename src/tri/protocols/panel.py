@@ -1,0 +1,236 @@
+"""The one primitive: a journalled, read-only, schema-checked question to an agent.
+
+A protocol is resumed by running it again from the top. A question that the journal holds under the same name and
+prompt is answered from there, so all else that steers a protocol must come from `once`.
+"""
+
+import json
+import time
+from collections.abc import Callable, Generator, Iterable
+from dataclasses import dataclass, replace
+from typing import Any, Generic, TypeVar
+
+from pydantic_core import to_jsonable_python
+
+from tri.core import events as e
+from tri.core import schedule
+from tri.core.task import UNDER_WAY, Status, Task
+from tri.core.values import Ending, Failure
+from tri.engines import BUILT_IN
+from tri.protocols import templates
+from tri.protocols.answers import A, Choices, Invalid, parse, schema_of
+from tri.protocols.evidence import Access, evidence_in, unfounded
+from tri.protocols.members import Member, Roster, Seat
+from tri.protocols.view import View, empty_view
+from tri.runtime.dispatcher import Dispatcher
+from tri.specs.model import Question, TaskSpec
+from tri.text import one_line
+
+MOST_PROBLEMS = 20
+_OPEN = (Status.PENDING, Status.CANCELLED, *UNDER_WAY)
+Fact = TypeVar("Fact")
+
+
+class Prompt:
+    def __init__(self, template: str, /, **facts: Any) -> None:
+        self.template, self.facts = template, facts
+
+
+@dataclass(eq=False)
+class Call(Generic[A]):
+    """A question that has been put. Awaiting it gives the answer, or raises Absent."""
+
+    panel: "Panel"
+    task: Task
+    seat: Seat
+    read: Callable[[str], A]
+    answer: A | None = None
+
+    @property
+    def absence(self) -> str | None:
+        return None if self.answer else self.panel.voided.get(self.task.id) or absence(self.task)
+
+    def __await__(self) -> Generator[Any, None, A]:
+        yield from self.panel.hear(self).__await__()
+        if self.answer is None:
+            raise Absent(self)
+        return self.answer
+
+
+class Halt(Exception):
+    """Ends the run from anywhere in a protocol."""
+
+    def __init__(self, ending: Ending) -> None:
+        self.ending = ending
+
+
+class Absent(Halt):
+    """The protocol cannot go on without these answers. A resume asks for them again."""
+
+    def __init__(self, *calls: Call[Any], reason: str = "absent", detail: str = "") -> None:
+        self.tasks, state = [call.task for call in calls], calls[0].panel.state
+        detail = detail or f"{calls[0].task.id} ({calls[0].seat.member}) gave no answer: {calls[0].absence}"
+        fault = next(filter(None, (state.engine(call.task.engine).retired for call in calls)), None)
+        super().__init__(Ending("FATAL" if fault else "FAILED", fault.kind if fault else reason, one_line(detail, 400)))
+
+
+def absence(task: Task) -> str:
+    """Why a question has no answer."""
+    if task.status is Status.FAILED and task.failure:
+        is_void = task.failure.kind in ("readonly", "void")
+        return f"void: {task.failure.detail}" if is_void else str(task.failure)
+    return "the run stopped first" if task.status in _OPEN else task.status.value
+
+
+class Panel:
+    def __init__(
+        self, dispatcher: Dispatcher, members: Roster, view: View, timeout: float, frame: dict[str, Any]
+    ) -> None:
+        """`frame` is the facts that every prompt has."""
+        self.dispatcher, self.run, self.state = dispatcher, dispatcher.run, dispatcher.state
+        self.members, self.view, self.timeout, self.frame = members, view, timeout, frame
+        self.vouched: set[str] = set()  # the keys of the firm evidence in the answers so far
+        self.voided: dict[str, str] = {}
+        self._last_round: list[Task] = []
+        self._missed: set[Member] = set()
+        self._phase = ""
+
+    def phase(self, name: str) -> None:
+        """Shows in the status once something new is asked, so a replay does not walk through the old phases."""
+        self._phase = name
+
+    def show_phase(self) -> None:
+        self.record("phase", self._phase)
+
+    def chair(self, role: str) -> Seat:
+        """For a role that nobody shares: the first member that has not been absent."""
+        return Seat(role, min(self.members, key=lambda member: member in self._missed))
+
+    def record(self, name: str, value: Any) -> None:
+        if self.state.records.get(name) != (plain := to_jsonable_python(value)):
+            self.run.record(e.Recorded(name, plain))
+
+    def once(self, name: str, find: Callable[[], Fact]) -> Fact:
+        """A plain value that a replay must see as it was first found."""
+        if name not in self.state.records:
+            self.run.record(e.Recorded(name, find()))
+        return self.state.records[name]  # type: ignore[no-any-return]
+
+    def do_once(self, name: str, act: Callable[[], object]) -> None:
+        if name not in self.state.records:
+            act()
+            self.record(name, True)
+
+    def warn(self, text: str) -> None:
+        self.run.record(e.Noted(text))
+
+    def void(self, call: Call[Any], why: str) -> None:
+        """Strike an answer that had been accepted."""
+        if call.answer:
+            call.answer, self.voided[call.task.id] = None, f"void: {why}"
+
+    def ask(
+        self,
+        name: str,
+        seat: Seat,
+        prompt: Prompt,
+        shape: type[A],
+        *,
+        check: Callable[[A], Iterable[str]] = lambda answer: (),
+        choices: Choices | None = None,
+        access: Access = "read",
+        after: Iterable[Task] | None = None,
+        view: View | None = None,
+        exact_model: bool = False,
+    ) -> Call[A]:
+        """Put a question, and return at once. What `check` yields goes back to the member as problems to mend.
+
+        `after` is what it builds on, for the run's graph: by default, the answers that were last heard.
+        """
+        seen, allowed, vouched = view or self.view, choices or {}, set(self.vouched)
+
+        def read(message: str) -> A:
+            answer = parse(message, shape, allowed)
+            if problems := [*unfounded(answer, seen, access, vouched), *check(answer)]:
+                raise Invalid(problems)
+            return answer
+
+        schema = schema_of(shape, allowed)
+        tree = self.once("web_view", lambda: empty_view(seen.repo).commit) if access == "web" else seen.commit
+        text = json.dumps(schema, ensure_ascii=False)
+        stated = None if seat.member.engine in BUILT_IN else text  # the built-in engines are handed it by a flag
+        facts = self.frame | prompt.facts | {"access": access, "schema": stated, "cites": '"location"' in text}
+        earlier = self._last_round if after is None else after
+        spec = TaskSpec(
+            name,
+            one_line(seat.role),
+            prompt=templates.prompt(prompt.template, **facts),
+            depends_on=tuple(task.id for task in earlier),
+            engine=seat.member.engine,
+            model=seat.member.model,
+            readonly=True,
+            timeout=self.timeout,
+            question=Question(schema, tree, access),
+        )
+        call = Call(self, self.add(spec), seat, read)
+        self.dispatcher.crew.answer_checks[name] = lambda message: _judge(call, message, exact_model)
+        return call
+
+    def add(self, spec: TaskSpec) -> Task:
+        """Add a task to the run, unless the run has it with the same prompt."""
+        digest = replace(spec, prompt=self.run.site.secrets.redact(spec.prompt)).digest  # as a replay will find it
+        if (known := self.state.tasks.get(spec.id)) is None or known.digest != digest:
+            self.show_phase()
+            self.run.record(e.PlanChanged((spec,), (digest,), by=self.state.origin.protocol))
+        return self.state.tasks[spec.id]
+
+    async def hear(self, *calls: Call[Any]) -> None:
+        """Wait until each has its answer, or is absent."""
+        waiting = list(calls)
+        while waiting := [call for call in waiting if not self._is_over(call)]:
+            await self.dispatcher.changed()
+        self._last_round = [call.task for call in calls if call.answer] or self._last_round
+        self._missed.update(call.seat.member for call in calls if not call.answer)
+        self.vouched.update(
+            item.key for call in calls if call.answer for item in evidence_in(call.answer) if item.is_firm
+        )
+
+    async def until_idle(self, done: Callable[[], bool] = lambda: False) -> None:
+        """Wait until `done`, or until nothing is under way and nothing more will start."""
+        state = self.state
+        while not done() and (
+            state.stopping
+            or state.count(*UNDER_WAY)
+            or schedule.next_attempt(state, time.time())
+            or schedule.is_waiting(state, time.time())
+        ):
+            await self.dispatcher.changed()
+
+    def _is_over(self, call: Call[Any]) -> bool:
+        task, state = call.task, self.state
+        if task.status is Status.SUCCESS:
+            try:
+                call.answer = call.read(task.message)
+            except Invalid:  # it came in before a resumed protocol was there to check it
+                self.run.record(e.Reopened((task.id,), "tri"))
+        elif task.status is Status.PENDING:
+            faults = [state.engine(name).retired for name in schedule.fallbacks(state, task.engine)]
+            if all(faults):  # it would wait for ever
+                self.run.record(e.Killed(task.id, f"tri, as {task.engine} cannot be used ({faults[0]})"))
+        return task.status not in _OPEN
+
+
+def _judge(call: Call[Any], message: str, exact_model: bool) -> Failure | None:
+    attempt, member = call.task.attempt, call.seat.member
+    model = attempt.progress.model
+    if exact_model and (attempt.engine != member.engine or (model and not member.answered_as(model))):
+        return Failure("void", f"answered on {Member(attempt.engine, model)}, not on {member}")
+    try:
+        call.read(message)
+    except Invalid as invalid:
+        listed = "".join(f"- {one_line(problem, 500)}\n" for problem in invalid.problems[:MOST_PROBLEMS])
+        evidence = (
+            f"Your answer was not accepted:\n{listed}Mend this, and give the whole answer again as one JSON object."
+        )
+        return Failure("answer", one_line(invalid.problems[0]), evidence)
+    return None

@@ -1,0 +1,1 @@
+"""`tri plan`: from a goal to task specs."""

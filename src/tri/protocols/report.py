@@ -1,0 +1,91 @@
+"""A protocol's report: as data in `report.json`, and as Markdown in `report.md`."""
+
+import json
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from pydantic.alias_generators import to_camel
+from pydantic_core import to_jsonable_python
+
+from tri.core.task import Status, Task
+from tri.errors import Refusal
+from tri.protocols import templates
+from tri.protocols.members import Member
+from tri.protocols.panel import absence
+from tri.protocols.protocol import Protocol
+from tri.runs import layout
+from tri.units import format_duration
+from tri.views import advice, wording
+
+DATA, VERSION = "report.json", 1
+FRESH_FOR = 30 * 60
+
+
+def write(protocol: Protocol[Any], key: str | None) -> None:
+    run, state = protocol.panel.run, protocol.panel.state
+    assert state.ending is not None
+    questions = [task for task in state.tasks.values() if task.spec.question]
+    data = {
+        "version": VERSION,
+        "protocol": protocol.name,
+        "run_id": state.run_id,
+        "phase": state.ending.phase,
+        "reason": state.ending.reason,
+        "detail": state.ending.detail,
+        "subject": protocol.brief.subject,
+        **protocol.result(),
+        "sourced": bool(protocol.panel.vouched),
+        "calls": [_call(task, protocol.panel.voided.get(task.id)) for task in questions],
+        "usage": state.usage,
+        "cost": wording.run_cost(state),
+        "duration": round(state.elapsed(state.now), 1),
+        "answered_at": max((task.attempt.ended or 0 for task in questions if task.attempts), default=0),
+        "key": key,
+        "next": advice.next_command(state, state.now),
+    }
+    data = run.site.secrets.redact_within(to_jsonable_python(data))
+    spent = f"{wording.spending(state.usage, data['cost'])} in {format_duration(data['duration'])}"
+    layout.write(run.folder, DATA, json.dumps(_in_camel_case(data)))
+    layout.write(run.folder, layout.REPORT, templates.document(protocol.name, **data, spent=spent))
+
+
+def stored(run: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads((run / DATA).read_bytes()))
+    except (OSError, ValueError):
+        raise Refusal(f"run {run.name} left no report; `tri status` says how it ended") from None
+
+
+def fresh_runs(logs: str, key: str) -> Iterator[Path]:
+    """The runs that lately came to a verdict on the same thing, newest first."""
+    for run in (Path(logs, run_id) for run_id in reversed(layout.run_ids(logs))):
+        if (run / DATA).exists() and time.time() - (run / DATA).stat().st_mtime < FRESH_FOR:
+            data = stored(run)
+            is_verdict = data["phase"] == "COMPLETED" or data["reason"] in ("no_consensus", "rejected")
+            if is_verdict and data["key"] == key and time.time() - data["answeredAt"] < FRESH_FOR:
+                yield run
+
+
+def answered_by(task: Task) -> str:
+    """The engine that really took a question, with its model if it said which."""
+    if not task.attempts:
+        return str(Member(task.engine, task.spec.model))
+    return str(Member(task.attempt.engine, task.attempt.progress.model or task.spec.model))
+
+
+def _call(task: Task, void: str | None) -> dict[str, Any]:
+    return {
+        "id": task.id,
+        "role": task.spec.title,
+        "member": answered_by(task),
+        "attempts": len(task.attempts),
+        "absent": void if task.status is Status.SUCCESS else absence(task),
+    }
+
+
+def _in_camel_case(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {to_camel(key): _in_camel_case(inner) for key, inner in value.items()}
+    return list(map(_in_camel_case, value)) if isinstance(value, list) else value
