@@ -61,9 +61,7 @@ def scaling(count=32, sleep=2, threads=2):
         with workers(size, threads) as cluster:
             times[size] = seconds(count, f"sleep {sleep}", "--cluster", cluster.address, "-j", size * threads)
         ideal = count * sleep / size / threads
-        print(
-            f"{size} x {threads} threads: {times[size]:.1f} s (sleep {ideal:.0f} s), {times[1] / times[size]:.2f} x"
-        )
+        print(f"{size} x {threads} threads: {times[size]:.1f} s (sleep {ideal:.0f} s), {times[1] / times[size]:.2f} x")
 
 
 def supervision(size=4, threads=50, window=10):

@@ -361,7 +361,7 @@ def test_an_address_is_refused_with_the_reason(project):
     with socket.socket() as deaf:  # holds a port on which nothing listens
         deaf.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{deaf.getsockname()[1]}"
-        quick = "import tri.cluster.connection as c; c.CONNECTING = 0.2"
+        quick = "import tri.cluster.connection as c; c.CONNECT_TIMEOUT = 0.2"
         assert "cannot reach a scheduler" in project.start_patched(quick, "--cluster", address).finish(exit=2).err
         without_dask = "import sys; sys.modules['distributed'] = sys.modules['dask'] = None"
         assert "tri[cluster]" in project.start_patched(without_dask, "--cluster", address).finish(exit=2).err

@@ -16,8 +16,8 @@ from tri.cluster.messages import Unfit
 from tri.errors import Refusal
 from tri.text import one_line
 
-CONNECTING, SCHEDULER_SILENCE = 5, 30  # seconds
-WORKER_SILENCE = 2 * SCHEDULER_SILENCE  # the longer, so that a lost scheduler is not taken for lost workers
+CONNECT_TIMEOUT, SCHEDULER_TIMEOUT = 5, 30  # seconds
+WORKER_TIMEOUT = 2 * SCHEDULER_TIMEOUT  # the longer, so that a lost scheduler is not taken for lost workers
 _TLS_FILES = {"ca-file": "CA_FILE", "client.cert": "CLIENT__CERT", "client.key": "CLIENT__KEY"}
 
 
@@ -51,17 +51,17 @@ class Connection:
 
     async def call(self, worker: Worker, function: Callable[..., Any], *args: object, slow: bool = False) -> Any:
         """Run a function on one worker, outside its threads. A `slow` one may take any time."""
-        with contextlib.nullcontext() if slow else _patience(WORKER_SILENCE):
+        with contextlib.nullcontext() if slow else _timeout(WORKER_TIMEOUT):
             try:
                 answers = await self._client.run(function, *args, workers=[worker.address], on_error="return")
             except OSError as error:
-                raise SchedulerLost(gist(error)) from error
+                raise SchedulerLost(root_cause(error)) from error
             if isinstance(answer := answers[worker.address], Unfit):
                 raise answer
             if isinstance(answer, Exception):
-                raise WorkerFailed(gist(answer)) from answer
+                raise WorkerFailed(root_cause(answer)) from answer
             return answer
-        raise WorkerFailed(f"no answer for {WORKER_SILENCE} s")
+        raise WorkerFailed(f"no answer for {WORKER_TIMEOUT} s")
 
     def submit(self, ticket: str, workers: Iterable[Worker], function: Callable[..., Any], *args: object) -> Any:
         """Have Dask run a function on one of these workers, once it has a thread free. Returns the future."""
@@ -83,11 +83,11 @@ async def connect(address: str) -> AsyncIterator[Connection]:
     if address.startswith("tls:"):
         _check_certificates()
     with _asking_scheduler():
-        client = await Client(address, timeout=CONNECTING, asynchronous=True, set_as_default=False, name="tri")  # type: ignore[no-untyped-call]
+        client = await Client(address, timeout=CONNECT_TIMEOUT, asynchronous=True, set_as_default=False, name="tri")  # type: ignore[no-untyped-call]
     try:
         yield Connection(client)
     finally:
-        with anyio.move_on_after(CONNECTING, shield=True), contextlib.suppress(OSError):
+        with anyio.move_on_after(CONNECT_TIMEOUT, shield=True), contextlib.suppress(OSError):
             await client.close()
 
 
@@ -103,17 +103,17 @@ def _check_certificates() -> None:
 
 @contextlib.contextmanager
 def _asking_scheduler() -> Iterator[None]:
-    with _patience(SCHEDULER_SILENCE):
+    with _timeout(SCHEDULER_TIMEOUT):
         try:
             yield
         except OSError as error:
-            raise SchedulerLost(gist(error)) from error
+            raise SchedulerLost(root_cause(error)) from error
         return
-    raise SchedulerLost(f"no answer for {SCHEDULER_SILENCE} s")
+    raise SchedulerLost(f"no answer for {SCHEDULER_TIMEOUT} s")
 
 
 @contextlib.contextmanager
-def _patience(seconds: float) -> Iterator[None]:
+def _timeout(seconds: float) -> Iterator[None]:
     """The last two seconds are counted afresh: if this process was suspended, the answer may be waiting."""
     loop = asyncio.get_running_loop()
     with anyio.CancelScope() as scope:
@@ -124,7 +124,7 @@ def _patience(seconds: float) -> Iterator[None]:
             timer.cancel()
 
 
-def gist(error: BaseException) -> str:
+def root_cause(error: BaseException) -> str:
     """Dask wraps the telling error in ones of its own."""
     while cause := error.exceptions[0] if isinstance(error, BaseExceptionGroup) else error.__cause__:
         error = cause

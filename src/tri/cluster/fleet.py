@@ -9,49 +9,50 @@ import anyio
 from anyio import to_thread
 from anyio.abc import TaskGroup
 
-from tri.cluster import packs, preflight, worker
-from tri.cluster.charter import charter_for, key_for
+from tri.cluster import packs, preflight
 from tri.cluster.connection import SchedulerLost, Worker, WorkerFailed, connect
 from tri.cluster.link import Link
 from tri.cluster.messages import Unfit
-from tri.cluster.papers import Papers
 from tri.cluster.placements import Placements
-from tri.cluster.seats import Seats
+from tri.cluster.reservations import Reservations
+from tri.cluster.run_info import describe_run, folder_key
+from tri.cluster.task_files import TaskFiles
+from tri.cluster.worker import calls
 from tri.core.events import Noted
 from tri.core.task import Status
 from tri.runtime.run import Run
 from tri.text import one_line
 
-ROLL_CALL = 1.0  # seconds between looks at who is in the cluster
-FAREWELL = 30  # how long a worker may take to clear up at the end
-DESERTED = 600  # how long attempts wait with no worker at all
+POLL_INTERVAL = 1.0  # seconds between looks at who is in the cluster
+CLOSE_TIMEOUT = 30  # how long a worker may take to clear up at the end
+NO_WORKER_TIMEOUT = 600  # how long attempts wait with no worker at all
 
 
 class Fleet:
-    seats: Seats  # once it is ready
+    reservations: Reservations  # once it is ready
 
     def __init__(self, run: Run) -> None:
         self.run, self.placements = run, Placements(run)
         self.links: dict[str, Link] = {}  # by the worker's name
         self.ready = anyio.Event()  # set once the first workers have answered, or failed to
         self.loss: Exception | None = None  # why the cluster can no longer be used
-        self._key = key_for(run.folder)
+        self._key = folder_key(run.folder)
         self._members: dict[Worker, anyio.CancelScope] = {}  # all dealings with one are cancelled as it leaves
         self._opening: set[Worker] = set()
         self._unfit: set[Worker] = set()
-        self._counted, self._operating, self._packing = anyio.Event(), anyio.CancelScope(), anyio.Lock()
+        self._listed, self._operating, self._packing = anyio.Event(), anyio.CancelScope(), anyio.Lock()
         self._history: tuple[str, bytes] | None = None  # a commit and all behind it, while workers are being opened
 
     async def operate(self) -> None:
         """Until it is cancelled, or the cluster is lost."""
         state = self.run.state
         with self._operating, self._or_lost():
-            self._charter = await to_thread.run_sync(charter_for, self.run)
-            self._papers = Papers(Path(state.origin.source), self.run.repo.root, self._charter.needs.copied)
+            self._info = await to_thread.run_sync(describe_run, self.run)
+            self._task_files = TaskFiles(Path(state.origin.source), self.run.repo.root, self._info.required.copied)
             async with connect(state.config.cluster or "") as self._connection, anyio.create_task_group() as group:
-                self.seats = Seats(self._connection, self._key)
+                self.reservations = Reservations(self._connection, self._key)
                 with self._or_lost():
-                    await self._call_the_roll(group)
+                    await self._watch_members(group)
 
     def choice(self, preferred: str | None) -> set[Worker]:
         """The workers that may take an attempt. A preferred one that is there is waited for."""
@@ -69,23 +70,23 @@ class Fleet:
     def lose(self, error: Exception) -> None:
         self.loss = self.loss or error
         self.ready.set()
-        self._counted.set()
+        self._listed.set()
         self._operating.cancel()
 
-    async def dismiss(self) -> None:
+    async def close(self) -> None:
         """Have workers remove all of the run, unless they hold a builder's work that nobody has collected."""
         keep_work = any(not task.attempt.progress.built for task in self.run.state.having(Status.RUNNING))
 
         async def tell(member: Worker, scope: anyio.CancelScope) -> None:
             """One that does not hear of it stops its builders by itself, in time."""
             with scope, contextlib.suppress(WorkerFailed, SchedulerLost, Unfit):
-                await self._connection.call(member, worker.close_outpost, self._key, keep_work)
+                await self._connection.call(member, calls.close_run, self._key, keep_work)
 
-        await self._counted.wait()
+        await self._listed.wait()
         async with anyio.create_task_group() as group:
             for member in () if self.loss else self._members:
                 self._members[member].cancel()
-                self._members[member] = anyio.move_on_after(FAREWELL)
+                self._members[member] = anyio.move_on_after(CLOSE_TIMEOUT)
                 group.start_soon(tell, member, self._members[member])
 
     @contextlib.contextmanager
@@ -96,8 +97,8 @@ class Fleet:
         except Exception as error:
             self.lose(error)
 
-    async def _call_the_roll(self, group: TaskGroup) -> None:
-        manned = time.monotonic()
+    async def _watch_members(self, group: TaskGroup) -> None:
+        last_usable = time.monotonic()
         while True:
             present = set(await self._connection.workers())
             for gone in self._members.keys() - present:
@@ -105,23 +106,23 @@ class Fleet:
             for new in present - self._members.keys():
                 self._members[new] = anyio.CancelScope()
                 self._opening.add(new)
-                group.start_soon(self._tend, new, self._members[new])
-            self._counted.set()
+                group.start_soon(self._keep_linked, new, self._members[new])
+            self._listed.set()
             self._note_opened()
             if self.links or self._opening or not self.run.state.count(Status.RUNNING):
-                manned = time.monotonic()
-            if time.monotonic() - manned > DESERTED or (present and present <= self._unfit):
+                last_usable = time.monotonic()
+            if time.monotonic() - last_usable > NO_WORKER_TIMEOUT or (present and present <= self._unfit):
                 raise SchedulerLost("no worker is left that can build")
-            await anyio.sleep(ROLL_CALL)
+            await anyio.sleep(POLL_INTERVAL)
 
-    async def _tend(self, member: Worker, scope: anyio.CancelScope) -> None:
+    async def _keep_linked(self, member: Worker, scope: anyio.CancelScope) -> None:
         """Keep a link to one worker. Whatever it was doing when one broke is given up."""
         with scope:
             while member not in self._unfit and not self.run.state.ending:
-                link = Link(self._connection, member, self._key, self.run.site, self._papers)
+                link = Link(self._connection, member, self._key, self.run.site, self._task_files)
                 try:
                     await self._open(link)
-                    await link.listen(self.seats.offered)
+                    await link.listen(self.reservations.offered)
                 except WorkerFailed:
                     pass
                 except Unfit as why:
@@ -133,18 +134,18 @@ class Fleet:
                     if self.links.get(member.name) is link:
                         del self.links[member.name]
                     self._note_opened(member)
-                await anyio.sleep(ROLL_CALL)
+                await anyio.sleep(POLL_INTERVAL)
 
     async def _open(self, link: Link) -> None:
         member, state = link.worker, self.run.state
-        await preflight.vet(self._connection, member, self._charter.needs)
+        await preflight.check_worker(self._connection, member, self._info.required)
         async with self._packing:
             tip = state.tip
             history = self._history = self._history or (tip, await to_thread.run_sync(packs.pack, self.run.repo, [tip]))
         running = () if self.ready.is_set() else state.having(Status.RUNNING)  # only an earlier dispatcher's are kept
         names = (task.attempt_name(task.attempt.number) for task in running)
         keep = [name for name in names if (place := self.placements.of(name)) and place.worker == member.name]
-        await link.open(self._charter, keep, *history)
+        await link.open(self._info, keep, *history)
         self.links[member.name] = link
         self._note_opened(member)
 

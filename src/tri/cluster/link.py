@@ -12,11 +12,12 @@ from anyio import to_thread
 from anyio.abc import ObjectReceiveStream
 from anyio.streams.memory import MemoryObjectSendStream
 
-from tri.cluster import packs, worker
+from tri.cluster import packs
 from tri.cluster.connection import Connection, Worker, WorkerFailed
-from tri.cluster.messages import Assignment, Charter, News, Piece, Report
-from tri.cluster.outpost import Outpost
-from tri.cluster.papers import Papers
+from tri.cluster.messages import Assignment, LogChunk, News, Report, RunInfo
+from tri.cluster.task_files import TaskFiles
+from tri.cluster.worker import calls
+from tri.cluster.worker.run import WorkerRun
 from tri.runtime.order import Order
 from tri.runtime.site import Site
 
@@ -24,8 +25,8 @@ CHUNK = 4 << 20  # of the history, all of which passes through the scheduler's m
 
 
 class Link:
-    def __init__(self, connection: Connection, to: Worker, key: str, site: Site, papers: Papers) -> None:
-        self.worker, self._connection, self._site, self._papers = to, connection, site, papers
+    def __init__(self, connection: Connection, to: Worker, key: str, site: Site, task_files: TaskFiles) -> None:
+        self.worker, self._connection, self._site, self._task_files = to, connection, site, task_files
         self._key, self._token = key, uuid.uuid4().hex
         self.adopted: dict[str, tuple[str, ObjectReceiveStream[Report]]] = {}  # by attempt, its ticket and reports
         self._inboxes: dict[str, MemoryObjectSendStream[Report]] = {}
@@ -33,40 +34,44 @@ class Link:
         self._declined: list[str] = []
         self._is_open = True
         self._bases = deque[str](maxlen=8)  # the latest commits that the worker is known to have
-        self._papers_sent: dict[Path, int] = {}
+        self._files_sent: dict[Path, int] = {}
         self._plan_files: set[str] = set()
 
-    async def open(self, charter: Charter, keep: Collection[str], base: str, history: bytes) -> None:
+    async def open(self, info: RunInfo, keep: Collection[str], base: str, history: bytes) -> None:
         """The worker stops every attempt of this task folder but those to keep."""
-        terms = self._key, self._token, self.worker.name, charter, keep
-        kept = await self._connection.call(self.worker, worker.open_outpost, *terms)
+        terms = self._key, self._token, self.worker.name, info, keep
+        kept = await self._connection.call(self.worker, calls.open_run, *terms)
         self.adopted = {name: (ticket, self._expect(name)) for name, ticket in kept.items()}
         for offset in range(0, len(history), CHUNK):
-            await self.call(Outpost.receive_history, history[offset : offset + CHUNK], len(history), slow=True)
+            await self.call(WorkerRun.receive_history, history[offset : offset + CHUNK], len(history), slow=True)
         self._bases.append(base)
 
-    async def listen(self, on_seat: Callable[["Link", str], None]) -> None:
+    async def listen(self, on_offer: Callable[["Link", str], None]) -> None:
         while True:
             declined, self._declined = self._declined, []
-            news: News = await self.call(Outpost.news, declined)
-            for ticket in news.seats:
-                on_seat(self, ticket)
+            news: News = await self.call(WorkerRun.news, declined)
+            for ticket in news.offers:
+                on_offer(self, ticket)
             for name, report in news.reports.items():
                 if inbox := self._inboxes.pop(name, None) if report.ended else self._inboxes.get(name):
                     inbox.send_nowait(report)
 
-    async def start(self, ticket: str, order: Order, tree: int, records: list[Piece]) -> ObjectReceiveStream[Report]:
+    async def start(
+        self, ticket: str, order: Order, tree: int, builder_logs: list[LogChunk]
+    ) -> ObjectReceiveStream[Report]:
         """Returns the attempt's reports, which stop short if the link closes."""
         site, known = self._site, tuple(self._bases)
         assert site.repo is not None
         wanted = {order.base, *packs.objects_of(order.adopted.work if order.adopted else order.work)}
         pack = await to_thread.run_sync(packs.pack, site.repo, wanted, known)
-        papers, stamps = await to_thread.run_sync(self._papers.read, order.spec, site.plan, self._papers_sent)
+        task_files, stamps = await to_thread.run_sync(self._task_files.read, order.spec, site.plan, self._files_sent)
         plan_files = site.plan_files - self._plan_files if len(site.plan_files) > len(self._plan_files) else set()
         reports = self._expect(order.name)
-        await self.call(Outpost.start, ticket, Assignment(order, tree, pack, papers, plan_files, records), slow=True)
+        await self.call(
+            WorkerRun.start, ticket, Assignment(order, tree, pack, task_files, plan_files, builder_logs), slow=True
+        )
         self._bases += [order.base] * (order.base not in self._bases)
-        self._papers_sent |= stamps
+        self._files_sent |= stamps
         self._plan_files |= plan_files
         return reports
 
@@ -74,13 +79,13 @@ class Link:
         self._declined.append(ticket)
 
     async def call(self, method: Callable[..., Any], *args: object, slow: bool = False) -> Any:
-        """Call a method of the worker's outpost."""
+        """Call a method of the worker's run."""
         with anyio.CancelScope() as scope:
             self._calls.add(scope)
             try:
                 if self._is_open:
                     request = self._key, self._token, method, *args
-                    return await self._connection.call(self.worker, worker.serve_tri, *request, slow=slow)
+                    return await self._connection.call(self.worker, calls.serve_tri, *request, slow=slow)
             finally:
                 self._calls.discard(scope)
         raise WorkerFailed("its link is closed")

@@ -18,7 +18,7 @@ class File(NamedTuple):
     mode: int
 
 
-class Piece(NamedTuple):
+class LogChunk(NamedTuple):
     """A stretch of one of an attempt's files."""
 
     file: str
@@ -27,7 +27,7 @@ class Piece(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Needs:
+class Requirements:
     """What a worker must have of its own, because it is never sent."""
 
     settings: Settings  # without the secrets in an engine's `env`
@@ -37,11 +37,11 @@ class Needs:
 
 
 @dataclass(frozen=True)
-class Charter:
+class RunInfo:
     """What a worker needs to know of a run."""
 
     run_id: str
-    needs: Needs
+    required: Requirements
     plan: Path
     identity: dict[str, str]  # git's variables for the user's name and address
     object_format: str
@@ -54,24 +54,24 @@ class Assignment:
     order: Order
     tree: int  # which of the worker's own worktrees stands for the order's slot
     pack: bytes
-    papers: dict[Path, File]
+    task_files: dict[Path, File]
     plan_files: set[str]
-    records: list[Piece]  # the files of a builder that has finished, if only the checks are left
+    builder_logs: list[LogChunk]  # the files of a builder that has finished, if only the checks are left
 
 
 @dataclass
 class Report:
     """What is new about one attempt. The commits that it names are in its pack, or in an earlier one."""
 
-    pieces: list[Piece]
+    chunks: list[LogChunk]
     progress: Progress | None = None
     pack: bytes = b""
     ended: bool = False
     outcome: Outcome | None = None
-    breakdown: str = ""  # why the worker could not see it through
+    worker_error: str = ""  # why the worker could not see it through
 
 
 @dataclass(frozen=True)
 class News:
-    seats: list[str] = field(default_factory=list)  # the tickets that Dask has placed here
+    offers: list[str] = field(default_factory=list)  # the tickets that Dask has placed here
     reports: dict[str, Report] = field(default_factory=dict)  # by attempt

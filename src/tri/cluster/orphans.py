@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from tri.cluster import worker
-from tri.cluster.charter import key_for
 from tri.cluster.preflight import ask_all
+from tri.cluster.run_info import folder_key
+from tri.cluster.worker import calls
 
 
 def stop_on_workers(run: Path, cluster: str) -> None:
     """Their work stays on the workers, and a resume collects it."""
-    key, keep_work = key_for(run), True
-    ask_all(cluster, lambda connection, member: connection.call(member, worker.close_outpost, key, keep_work))
+    key, keep_work = folder_key(run), True
+    ask_all(cluster, lambda connection, member: connection.call(member, calls.close_run, key, keep_work))

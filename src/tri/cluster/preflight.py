@@ -7,11 +7,12 @@ from typing import TypeVar
 import anyio
 
 from tri import __version__
-from tri.cluster import address, worker
-from tri.cluster.charter import needs_of
+from tri.cluster import address, version
 from tri.cluster.connection import Connection, SchedulerLost, Worker, WorkerFailed, connect
-from tri.cluster.messages import Needs, Unfit
-from tri.cluster.papers import Papers
+from tri.cluster.messages import Requirements, Unfit
+from tri.cluster.run_info import requirements_of
+from tri.cluster.task_files import TaskFiles
+from tri.cluster.worker import calls
 from tri.core.values import Config
 from tri.errors import Refusal
 from tri.specs.model import TaskSpec
@@ -28,7 +29,7 @@ def common_engine(cluster: str, settings: Settings) -> str:
 
     async def installed(connection: Connection, member: Worker) -> list[str]:
         await _check_version(connection, member)
-        return list(await connection.call(member, worker.installed, settings))
+        return list(await connection.call(member, calls.installed, settings))
 
     first, *others = ask_all(cluster, installed).values()
     if shared := [name for name in first if all(name in theirs for theirs in others)]:
@@ -38,39 +39,39 @@ def common_engine(cluster: str, settings: Settings) -> str:
 
 def check(config: Config, engines: Sequence[str], tasks: Sequence[TaskSpec], source: Path, root: Path) -> list[str]:
     """Returns what the user should hear."""
-    needs = needs_of(config.settings, engines, root)
-    papers = Papers(source, root, needs.copied)
+    required = requirements_of(config.settings, engines, root)
+    task_files = TaskFiles(source, root, required.copied)
     for spec in {spec.skill: spec for spec in tasks}.values():
-        for folder in papers.folders_for(spec):
-            papers.listing(folder)  # refuses one that is too large
-    logins = ask_all(config.cluster or "", lambda connection, member: vet(connection, member, needs))
-    seats = sum(member.threads for member in logins)
-    notices = [f"cluster: {plural(len(logins), 'worker')} with room for {plural(seats, 'task')} at once"]
-    if config.concurrency < min(seats, len(tasks)):
-        notices[0] += f"; -j {seats} uses it all"
+        for folder in task_files.folders_for(spec):
+            task_files.listing(folder)  # refuses one that is too large
+    logins = ask_all(config.cluster or "", lambda connection, member: check_worker(connection, member, required))
+    threads = sum(member.threads for member in logins)
+    notices = [f"cluster: {plural(len(logins), 'worker')} with room for {plural(threads, 'task')} at once"]
+    if config.concurrency < min(threads, len(tasks)):
+        notices[0] += f"; -j {threads} uses it all"
     for login in sorted({login for own in logins.values() for login in own}):
         names = sorted(member.name for member, own in logins.items() if login in own)
         notices.append(f"{login}, on {'every worker' if len(names) == len(logins) else some(names, 3)}")
     return notices
 
 
-async def vet(connection: Connection, member: Worker, needs: Needs) -> list[str]:
+async def check_worker(connection: Connection, member: Worker, required: Requirements) -> list[str]:
     """Says who pays for each engine there."""
     await _check_version(connection, member)
-    return list(await connection.call(member, worker.check_needs, needs))
+    return list(await connection.call(member, calls.check_requirements, required))
 
 
 async def _check_version(connection: Connection, member: Worker) -> None:
     if not address.is_private(member.address):
         raise Unfit(f"it listens on {member.address} without TLS; give it certificates, or --host 127.0.0.1")
     try:
-        version = await connection.call(member, worker.version)
+        theirs = await connection.call(member, version)
     except WorkerFailed as error:
         if isinstance(error.__cause__, ImportError | AttributeError):
             raise Unfit(f"it lacks tri; {_INSTALL}") from None
         raise
-    if version != __version__:
-        raise Unfit(f"it has tri {version}; {_INSTALL}")
+    if theirs != __version__:
+        raise Unfit(f"it has tri {theirs}; {_INSTALL}")
 
 
 def ask_all(cluster: str, ask: Callable[[Connection, Worker], Awaitable[Answer]]) -> dict[Worker, Answer]:
@@ -107,6 +108,6 @@ def ask_all(cluster: str, ask: Callable[[Connection, Worker], Awaitable[Answer]]
 async def _check_scheduler(connection: Connection, cluster: str) -> None:
     """It unpickles each task that it places."""
     try:
-        await connection.call_scheduler(worker.version)
+        await connection.call_scheduler(version)
     except (ImportError, AttributeError):
         raise Refusal(f"--cluster {cluster}: the scheduler lacks tri; {_INSTALL}") from None

@@ -1,4 +1,4 @@
-"""One attempt on a cluster, as the dispatcher sees it: find it a seat, follow it, and bear the loss of its worker."""
+"""One attempt on a cluster, as the dispatcher sees it: find it a worker, follow it, and survive that worker's loss."""
 
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -9,12 +9,12 @@ import anyio
 from anyio import to_thread
 from anyio.abc import ObjectReceiveStream
 
-from tri.cluster import packs, pieces
-from tri.cluster.connection import SchedulerLost, WorkerFailed, gist
+from tri.cluster import logs, packs
+from tri.cluster.connection import SchedulerLost, WorkerFailed, root_cause
 from tri.cluster.fleet import Fleet
 from tri.cluster.link import Link
 from tri.cluster.messages import Report, Unfit
-from tri.cluster.outpost import Outpost
+from tri.cluster.worker.run import WorkerRun
 from tri.core.events import RunStopping
 from tri.core.values import Ending, Failure, Outcome, Progress
 from tri.runtime.attempt import RUN_IS_STOPPING, LocalRunner
@@ -31,7 +31,7 @@ async def cluster_runner(run: Run) -> AsyncIterator["ClusterRunner"]:
     async with anyio.create_task_group() as group:
         group.start_soon(fleet.operate)
         yield ClusterRunner(fleet)
-        await fleet.dismiss()
+        await fleet.close()
         group.cancel_scope.cancel()
 
 
@@ -57,10 +57,10 @@ class _RemoteAttempt:
 
     async def run(self) -> Outcome | None:
         """None also if the cluster is lost: the attempt may be going on there, for a resume to adopt."""
-        outcome = await self._seated(self._adopt if self.order.adopted else self._visit)
+        outcome = await self._holding_thread(self._adopt if self.order.adopted else self._start)
         # Once its builder has finished, any worker can run the checks, and nothing is paid for again.
         while outcome is None and self.progress.built and not (self.control.interruption or self.fleet.loss):
-            outcome = await self._seated(self._visit)
+            outcome = await self._holding_thread(self._start)
         await to_thread.run_sync(self._redact_files)
         if outcome:
             secrets, failure = self.site.secrets, outcome.failure
@@ -74,7 +74,7 @@ class _RemoteAttempt:
             return None
         return self._cut_short(reason)
 
-    async def _seated(self, step: Callable[[ExitStack], Awaitable[Outcome | None]]) -> Outcome | None:
+    async def _holding_thread(self, step: Callable[[ExitStack], Awaitable[Outcome | None]]) -> Outcome | None:
         try:
             with ExitStack() as held:
                 return await step(held)
@@ -90,18 +90,18 @@ class _RemoteAttempt:
         if link is None or self.order.name not in link.adopted:
             return self._lost(place.worker)
         ticket, reports = link.adopted.pop(self.order.name)
-        self.fleet.seats.book(ticket, [link.worker], held)
+        self.fleet.reservations.book(ticket, [link.worker], held)
         return await self._follow(link, reports)
 
-    async def _visit(self, held: ExitStack) -> Outcome | None:
+    async def _start(self, held: ExitStack) -> Outcome | None:
         """Have one worker do what is left."""
-        if not (seat := await self._seat(held)):
+        if not (reserved := await self._reserve(held)):
             return None
-        (link, ticket), built = seat, self.progress.built
-        records = await to_thread.run_sync(pieces.take_back, self.site.attempts, self.order.name) if built else []
+        (link, ticket), built = reserved, self.progress.built
+        builder_logs = await to_thread.run_sync(logs.reclaim, self.site.attempts, self.order.name) if built else []
         order = replace(self.order, adopted=self.progress if built else None)
         try:
-            reports = await link.start(ticket, *self.fleet.placements.settle(order, link.worker.name), records)
+            reports = await link.start(ticket, *self.fleet.placements.settle(order, link.worker.name), builder_logs)
         except Unfit as why:
             self.fleet.retire(link.worker, why)
         except WorkerFailed:
@@ -110,7 +110,7 @@ class _RemoteAttempt:
             return await self._follow(link, reports)
         return self._lost(link.worker.name)
 
-    async def _seat(self, held: ExitStack) -> tuple[Link, str] | None:
+    async def _reserve(self, held: ExitStack) -> tuple[Link, str] | None:
         fleet = self.fleet
         if self.control.interruption:
             return None
@@ -118,7 +118,7 @@ class _RemoteAttempt:
         with self.control.interruptible():
             await fleet.ready.wait()
             preferred = None if self.progress.built else fleet.placements.preferred(self.order)
-            return None if fleet.loss else await fleet.seats.find(lambda: fleet.choice(preferred), held)
+            return None if fleet.loss else await fleet.reservations.find(lambda: fleet.choice(preferred), held)
         return None
 
     async def _follow(self, link: Link, reports: ObjectReceiveStream[Report]) -> Outcome | None:
@@ -133,19 +133,19 @@ class _RemoteAttempt:
                 if report.ended:
                     break
             group.cancel_scope.cancel()
-        if report.breakdown:
-            self.fleet.retire(link.worker, report.breakdown)
-        return report.outcome if report.ended and not report.breakdown else self._lost(link.worker.name)
+        if report.worker_error:
+            self.fleet.retire(link.worker, report.worker_error)
+        return report.outcome if report.ended and not report.worker_error else self._lost(link.worker.name)
 
     async def _pass_on_interruption(self, link: Link) -> None:
         with self.control.interruptible():
             await anyio.sleep_forever()
         with suppress(WorkerFailed, SchedulerLost, Unfit):  # the link will close
-            await link.call(Outpost.interrupt, self.order.name, self.control.interruption)
+            await link.call(WorkerRun.interrupt, self.order.name, self.control.interruption)
 
     def _store(self, report: Report) -> None:
-        pieces.write(self.site.attempts, report.pieces)
-        self.files.update(piece.file for piece in report.pieces)
+        logs.write(self.site.attempts, report.chunks)
+        self.files.update(chunk.file for chunk in report.chunks)
         packs.unpack(self.repo, report.pack)
 
     def _redact_files(self) -> None:
@@ -157,7 +157,7 @@ class _RemoteAttempt:
         run = self.fleet.run
         if not run.state.stopping:
             reason = "cluster_lost" if isinstance(loss, SchedulerLost) else "internal"
-            run.record(RunStopping(Ending("FATAL", reason, f"{run.state.config.cluster}: {gist(loss)}")))
+            run.record(RunStopping(Ending("FATAL", reason, f"{run.state.config.cluster}: {root_cause(loss)}")))
 
     def _lost(self, worker: str) -> Outcome | None:
         if self.fleet.loss:

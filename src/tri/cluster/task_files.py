@@ -13,7 +13,7 @@ _SETTINGS = ("tri.yaml", "tri.yml")
 MOST = 64 << 20  # bytes in one folder
 
 
-class Papers:
+class TaskFiles:
     def __init__(self, source: Path, root: Path, copied: list[str]) -> None:
         """`source` is the path that was dispatched."""
         self._source, self._root = source, root

@@ -8,10 +8,10 @@ from dataclasses import replace
 import anyio
 from anyio import to_thread
 
-from tri.cluster import packs, pieces
-from tri.cluster.connection import gist
+from tri.cluster import logs, packs
+from tri.cluster.connection import root_cause
 from tri.cluster.messages import Report
-from tri.cluster.quarters import WorkerSite
+from tri.cluster.worker.site import WorkerSite
 from tri.core.values import Outcome, Progress, Work
 from tri.runtime.attempt import LocalRunner
 from tri.runtime.order import Control, Order
@@ -22,12 +22,12 @@ from tri.workspace.git import GitError
 FIRST_CHECKPOINT, CHECKPOINT_EVERY = 1, 30  # seconds; the gap doubles from the one to the other
 
 
-class Errand:
+class WorkerAttempt:
     def __init__(self, site: WorkerSite, order: Order, ticket: str, on_end: Callable[[], None]) -> None:
         self.site, self.order, self.ticket, self._on_end = site, order, ticket, on_end
         self.control = Control(self._note)
         self.outcome: Outcome | None = None
-        self.breakdown = ""
+        self.worker_error = ""
         self.ended = anyio.Event()
         self._progress = order.adopted or Progress()
         self._checkpoint: tuple[str, Work] | None = None  # a tree, and its commit
@@ -49,7 +49,7 @@ class Errand:
                 self.outcome = await LocalRunner(self.site).run(self.order, self.control)
                 group.cancel_scope.cancel()
         except Exception as error:
-            self.breakdown = self.site.secrets.redact(gist(error))
+            self.worker_error = self.site.secrets.redact(root_cause(error))
             await to_thread.run_sync(self.site.family.end, self.order.name.__eq__)
         finally:
             self.ended.set()
@@ -80,31 +80,31 @@ class Errand:
         return True
 
 
-class Feed:
-    """What one dispatcher has been told of an errand."""
+class Reporter:
+    """What one dispatcher has been told of an attempt."""
 
-    def __init__(self, errand: Errand) -> None:
-        self._errand, self._reader = errand, pieces.Reader(errand.site.secrets)
+    def __init__(self, attempt: WorkerAttempt) -> None:
+        self._attempt, self._reader = attempt, logs.Reader(attempt.site.secrets)
         self._progress: Progress | None = None
-        self._sent, self._known = {errand.order.base}, [errand.order.base]
+        self._sent, self._known = {attempt.order.base}, [attempt.order.base]
 
     @property
     def is_behind(self) -> bool:
         return self._reader.is_behind
 
     def report(self) -> Report | None:
-        errand, site = self._errand, self._errand.site
-        ended, progress = errand.ended.is_set(), errand.progress  # before the files, which are then complete for them
-        report = Report(self._reader.read(site.jobs_of(errand.order.name)))
+        attempt, site = self._attempt, self._attempt.site
+        ended, progress = attempt.ended.is_set(), attempt.progress  # before the files, which are then complete for them
+        report = Report(self._reader.read(site.jobs_of(attempt.order.name)))
         if self.is_behind and progress.built:
             return report
         if progress != self._progress:
             report.progress = self._progress = progress
         if ended and not self.is_behind:
-            report.ended, report.outcome, report.breakdown = True, errand.outcome, errand.breakdown
+            report.ended, report.outcome, report.worker_error = True, attempt.outcome, attempt.worker_error
         wanted = packs.objects_of(progress.work) | packs.objects_of(report.outcome.work if report.outcome else None)
         if wanted := wanted - self._sent:
-            report.pack = packs.pack(site.quarters.repo, wanted, self._known)
+            report.pack = packs.pack(site.folder.repo, wanted, self._known)
             self._sent |= wanted
             self._known[1:] = (f"{name}^{{tree}}" for name in wanted)  # the next commit is no child of these
         return report if report != Report([]) else None

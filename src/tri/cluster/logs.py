@@ -4,13 +4,13 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from tri.cluster.messages import Piece
+from tri.cluster.messages import LogChunk
 from tri.runs import lock
 from tri.runtime.job import JobFiles
 from tri.runtime.secrets import Secrets
 
 CHUNK = 1 << 20
-_MARGIN = 1 << 14  # read on both sides of a piece, so that a secret across its edge is still known
+_MARGIN = 1 << 14  # read on both sides of a chunk, so that a secret across its edge is still known
 _SUFFIXES = ("prompt.md", "schema.json", "out", "err", "exit")
 
 
@@ -22,15 +22,15 @@ class Reader:
         self._offsets: dict[Path, int] = {}
         self.is_behind = False
 
-    def read(self, jobs: Iterable[JobFiles]) -> list[Piece]:
-        self.is_behind, pieces = False, []
+    def read(self, jobs: Iterable[JobFiles]) -> list[LogChunk]:
+        self.is_behind, chunks = False, []
         for files in jobs:
             if files("exit").exists():
                 is_growing = lock.is_held(files("exit"))
-                pieces += [piece for suffix in _SUFFIXES if (piece := self._next(files(suffix), is_growing))]
-        return pieces
+                chunks += [chunk for suffix in _SUFFIXES if (chunk := self._next(files(suffix), is_growing))]
+        return chunks
 
-    def _next(self, path: Path, is_growing: bool) -> Piece | None:
+    def _next(self, path: Path, is_growing: bool) -> LogChunk | None:
         offset = self._offsets.get(path, 0)
         if not path.exists() or (path in self._offsets and path.stat().st_size <= offset):
             return None
@@ -44,19 +44,19 @@ class Reader:
             data = data[: data.rfind(b"\n") + 1]
         is_news = data or path not in self._offsets
         self._offsets[path] = offset + len(data)
-        return Piece(path.name, offset, data) if is_news else None
+        return LogChunk(path.name, offset, data) if is_news else None
 
 
-def write(folder: Path, pieces: Iterable[Piece]) -> None:
-    for piece in pieces:
-        with open(folder / os.path.basename(piece.file), "ab") as file:
-            file.truncate(piece.offset)  # a new dispatcher is sent each file from its start
-            file.write(piece.data)
+def write(folder: Path, chunks: Iterable[LogChunk]) -> None:
+    for chunk in chunks:
+        with open(folder / os.path.basename(chunk.file), "ab") as file:
+            file.truncate(chunk.offset)  # a new dispatcher is sent each file from its start
+            file.write(chunk.data)
 
 
-def take_back(folder: Path, attempt: str) -> list[Piece]:
+def reclaim(folder: Path, attempt: str) -> list[LogChunk]:
     """A finished builder's files, for another worker to go on from. Those of its checks, which run again, go."""
     for check in folder.glob(f"{attempt}.[0-9]*-*"):
         check.unlink()
     paths = map(JobFiles(folder / attempt), _SUFFIXES)
-    return [Piece(path.name, 0, path.read_bytes()) for path in paths if path.exists()]
+    return [LogChunk(path.name, 0, path.read_bytes()) for path in paths if path.exists()]

@@ -6,7 +6,7 @@ import secrets
 from collections.abc import Iterable
 from pathlib import Path
 
-from tri.cluster.messages import Charter, Needs
+from tri.cluster.messages import Requirements, RunInfo
 from tri.core.schedule import fallbacks
 from tri.core.task import SETTLED
 from tri.runs import layout
@@ -21,14 +21,14 @@ from tri.workspace.supplies import files_to_copy
 _KEY = "cluster-key"
 
 
-def key_for(run: Path) -> str:
+def folder_key(run: Path) -> str:
     """Names a task folder to workers, which keep one run of each. A copy of the folder has another."""
     if not layout.read(run.parent, _KEY):
         layout.write(run.parent, _KEY, secrets.token_hex(8))
     return layout.read(run.parent, _KEY) + layout.name_for(str(run.parent))
 
 
-def needs_of(settings: Settings, engines: Iterable[str], root: Path) -> Needs:
+def requirements_of(settings: Settings, engines: Iterable[str], root: Path) -> Requirements:
     copied, envs = files_to_copy(root, settings.copied), Environments(settings)
     known = secrets_in_reach(settings, envs, (root / name for name in copied))
     withheld, told = {}, {}
@@ -38,16 +38,18 @@ def needs_of(settings: Settings, engines: Iterable[str], root: Path) -> Needs:
         ]
         env = {name: value for name, value in own.env.items() if name not in withheld[engine]}
         told[engine] = own.model_copy(update={"env": env, "pass_env": (*own.pass_env, *withheld[engine])})
-    return Needs(settings.model_copy(update={"engines": told, "on_signal": None}), tuple(engines), withheld, copied)
+    return Requirements(
+        settings.model_copy(update={"engines": told, "on_signal": None}), tuple(engines), withheld, copied
+    )
 
 
-def charter_for(run: Run) -> Charter:
+def describe_run(run: Run) -> RunInfo:
     state, repo = run.state, run.repo
     first_choices = {task.engine for task in state.tasks.values() if task.spec.is_agent and task.status not in SETTLED}
     engines = {name for first in first_choices for name in fallbacks(state, first)}
-    return Charter(
+    return RunInfo(
         run_id=state.run_id,
-        needs=needs_of(run.site.settings, sorted(engines), repo.root),
+        required=requirements_of(run.site.settings, sorted(engines), repo.root),
         plan=run.site.plan,
         identity=_identity(repo),
         object_format=repo.config.get("extensions.objectformat", "sha1"),

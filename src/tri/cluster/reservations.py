@@ -1,4 +1,4 @@
-"""Having Dask place attempts. Each asks for a seat: a task that takes one thread of a worker, and starts nothing."""
+"""Having Dask place attempts. Each submits a Dask task that only holds a thread, and its worker offers that thread."""
 
 import uuid
 from collections.abc import Callable, Collection
@@ -8,9 +8,9 @@ from typing import Any
 
 import anyio
 
-from tri.cluster import worker
-from tri.cluster.connection import Connection, SchedulerLost, Worker, gist
+from tri.cluster.connection import Connection, SchedulerLost, Worker, root_cause
 from tri.cluster.link import Link
+from tri.cluster.worker import calls
 
 _LOOK_AGAIN = 0.5  # seconds
 
@@ -21,13 +21,13 @@ class _Request:
     answered: anyio.Event = field(default_factory=anyio.Event)
 
 
-class Seats:
+class Reservations:
     def __init__(self, connection: Connection, key: str) -> None:
         self._connection, self._key = connection, key
         self._requests: dict[str, _Request] = {}  # by ticket
 
     async def find(self, choose: Callable[[], Collection[Worker]], held: ExitStack) -> tuple[Link, str]:
-        """A seat and its ticket, on one of the chosen workers. It asks anew whenever the choice changes."""
+        """One of the chosen workers, and the ticket for a thread of it. It asks anew whenever the choice changes."""
         while True:
             if not (choice := choose()):
                 await anyio.sleep(_LOOK_AGAIN)
@@ -45,11 +45,11 @@ class Seats:
                     held.push(asking.pop_all())
                     return request.link, ticket
                 if future.status == "error":
-                    raise SchedulerLost(gist(await future.exception()))
+                    raise SchedulerLost(root_cause(await future.exception()))
 
     def book(self, ticket: str, choice: Collection[Worker], held: ExitStack) -> Any:
         """The scheduler counts the thread as taken for as long as the future is held."""
-        future = self._connection.submit(ticket, choice, worker.hold_seat, self._key, ticket)
+        future = self._connection.submit(ticket, choice, calls.hold_thread, self._key, ticket)
         held.callback(future.release)
         return future
 

@@ -1,0 +1,103 @@
+"""A run's folder on a worker: its own repository, the plan's files and the attempts' logs.
+
+Run as a program, it clears one away. That is how builders are stopped when their worker is killed.
+"""
+
+import math
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from tri.cluster.messages import RunInfo
+from tri.runs import layout, lock
+from tri.runtime.orphans import stop_orphans
+from tri.workspace.git import Git
+from tri.workspace.repo import Repo
+from tri.workspace.slot import remove_trees
+
+_CLEARING = 30  # seconds that the watchdog of a restarted worker may need
+# Its pipe closes with no line if the worker dies.
+_WATCHDOG = 'read ok || exec "$0" -P -m tri.cluster.worker.folder "$1"'
+
+
+class RunFolder:
+    def __init__(self, info: RunInfo, owner: str) -> None:
+        """The same owner gets the same paths again, which a conversation needs in order to go on."""
+        self.path = Path(layout.state_home(), "cluster", f"{info.run_id}.{layout.name_for(owner)}")
+        self._lock = _occupy(self.path)
+        self._watchdog = subprocess.Popen(
+            ["/bin/sh", "-c", _WATCHDOG, sys.executable, self.path],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            pass_fds=[self._lock],
+            start_new_session=True,
+        )
+        try:
+            self.repo = _empty_repository(self.path / "repo", info)
+        except Exception:
+            self.remove()
+            raise
+
+    def path_for(self, path: Path) -> Path:
+        """Where one of the dispatcher's files is here."""
+        return self.path / "files" / path.relative_to("/")
+
+    def remove(self) -> None:
+        clear(self.path)
+        self._watchdog.communicate(b"\n")
+        os.close(self._lock)
+
+
+def clear(folder: Path) -> None:
+    stop_orphans(folder)
+    repo = Repo.find(folder / "repo") if (folder / "repo/.git").exists() else None
+    if repo:
+        remove_trees([repo.pool(folder.stem)])
+    remove_trees([folder])
+
+
+def _occupy(folder: Path) -> int:
+    """Make the folder and lock it, having cleared those that nobody holds, as after a power cut."""
+    folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    door = os.open(folder.parent, os.O_RDONLY)  # workers may share a home
+    try:
+        lock.acquire(door, math.inf)
+        deadline = time.monotonic() + _CLEARING
+        while lock.is_held(folder / lock.LOCK) and time.monotonic() < deadline:
+            time.sleep(0.05)
+        for other in folder.parent.iterdir():
+            if not lock.is_held(other / lock.LOCK):
+                clear(other)
+        folder.mkdir()
+        descriptor = os.open(folder / lock.LOCK, os.O_RDWR | os.O_CREAT, 0o600)
+        lock.acquire(descriptor, 1)
+        return descriptor
+    finally:
+        os.close(door)
+
+
+def _empty_repository(root: Path, info: RunInfo) -> Repo:
+    Git(root.parent)("init", "-q", "--template=", f"--object-format={info.object_format}", str(root))
+    Git(root)("config", "gc.auto", "0")  # no ref holds its commits
+    for name, data in info.git_files.items():
+        write_file(root / ".git" / name, data, 0o600)
+    repo = Repo.at(root)
+    return replace(repo, identity=info.identity, git=replace(repo.git, env={**repo.git.env, **info.identity}))
+
+
+def write_file(path: Path, data: bytes, mode: int) -> None:
+    """At once, as another builder may be reading it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".", delete=False) as draft:
+        draft.write(data)
+    os.chmod(draft.name, mode)
+    os.replace(draft.name, path)
+
+
+if __name__ == "__main__":
+    clear(Path(sys.argv[1]))

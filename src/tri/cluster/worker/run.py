@@ -1,0 +1,141 @@
+"""One run on one worker. It obeys the latest dispatcher, and stops its builders if none is heard from."""
+
+import asyncio
+import time
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+import anyio
+from anyio import to_thread
+
+from tri.cluster import packs
+from tri.cluster.messages import Assignment, News, RunInfo
+from tri.cluster.worker.attempt import Reporter, WorkerAttempt
+from tri.cluster.worker.folder import RunFolder
+from tri.cluster.worker.site import WorkerSite
+from tri.core.values import Failure
+from tri.runtime.pulse import INTERVAL, Pulse
+
+LONGEST_WAIT = 2.0  # for news; asking again is how a dispatcher shows that it lives
+KEPT = 24 * 3600  # how long stopped work waits for a dispatcher
+_UNOWNED = Failure("interrupted", "while no dispatcher was running")
+
+
+@dataclass
+class _Reservation:
+    """A thread that Dask has given to a ticket."""
+
+    attempt: WorkerAttempt | None = None
+    is_announced: bool = False
+    decided: anyio.Event = field(default_factory=anyio.Event)
+
+
+class WorkerRun:
+    def __init__(self, run_id: str, folder: RunFolder) -> None:
+        self.run_id, self._folder = run_id, folder
+        self.token, self.is_closed = "", False
+        self._site: WorkerSite
+        self._pulse, self._orphan_timeout, self._heard = Pulse(), float(KEPT), time.monotonic()
+        self._attempts: dict[str, WorkerAttempt] = {}  # ended ones too: a dispatcher may die before it records the end
+        self._reporters: dict[str, Reporter] = {}
+        self._reservations: dict[str, _Reservation] = {}
+        self._history = bytearray()
+        self._changed = anyio.Event()
+        self._clock = asyncio.create_task(self._keep_time())  # Dask's loop offers no task group that would last
+
+    @classmethod
+    async def create(cls, info: RunInfo, owner: str) -> "WorkerRun":
+        to_thread.current_default_thread_limiter().total_tokens = 256  # threads here only wait for processes
+        return cls(info.run_id, await to_thread.run_sync(RunFolder, info, owner))
+
+    async def hand_over(self, token: str, info: RunInfo, keep: Collection[str]) -> dict[str, str]:
+        self.token, self._reporters, self._history = token, {}, bytearray()
+        self._orphan_timeout, self._heard = info.required.settings.orphan_timeout, time.monotonic()
+        await self.stop_builders(keep)
+        self._attempts = {name: attempt for name, attempt in self._attempts.items() if name in keep}
+        self._reporters = {name: Reporter(attempt) for name, attempt in self._attempts.items()}
+        self._site = await to_thread.run_sync(WorkerSite, self._folder, info, self._pulse)
+        return {name: attempt.ticket for name, attempt in self._attempts.items()}
+
+    async def receive_history(self, chunk: bytes, size: int) -> None:
+        self._history += chunk
+        if len(self._history) == size:
+            history, self._history = bytes(self._history), bytearray()
+            await to_thread.run_sync(packs.unpack, self._folder.repo, history)
+
+    async def hold_thread(self, ticket: str) -> None:
+        """Returns when the ticket is declined, or its attempt has ended."""
+        reservation = self._reservations[ticket] = _Reservation()
+        self._changed.set()
+        await reservation.decided.wait()
+        if reservation.attempt:
+            await reservation.attempt.ended.wait()
+
+    async def start(self, ticket: str, assignment: Assignment) -> None:
+        site, name = self._site, assignment.order.name
+        try:
+            order = await to_thread.run_sync(site.receive, assignment)
+            if reservation := self._reservations.get(ticket):
+                reservation.attempt = self._attempts[name] = WorkerAttempt(
+                    site, order, ticket, lambda: self._changed.set()
+                )
+                self._reporters[name] = Reporter(reservation.attempt)
+            else:
+                raise ConnectionError("its thread was given up")
+        finally:
+            self._decide([ticket])
+
+    async def interrupt(self, name: str, reason: Failure) -> None:
+        self._attempts[name].control.interrupt(reason)
+
+    async def news(self, declined: list[str]) -> News:
+        """Waits until there is some. Output is gathered once a beat, and an offer or an end is told at once."""
+        self._decide(declined)
+        token, reporters, news = self.token, self._reporters, News()
+        self._heard = time.monotonic()
+        deadline = self._heard + min(LONGEST_WAIT, self._orphan_timeout / 4)
+        while not (news.offers or news.reports) and time.monotonic() < deadline:
+            with anyio.move_on_after(0 if any(reporter.is_behind for reporter in reporters.values()) else INTERVAL):
+                await self._changed.wait()
+            if token != self.token:
+                break
+            self._changed = anyio.Event()
+            for ticket, reservation in self._reservations.items():
+                news.offers.extend([] if reservation.is_announced else [ticket])
+                reservation.is_announced = True
+            for name, reporter in list(reporters.items()):
+                if report := await to_thread.run_sync(reporter.report):
+                    news.reports[name] = report
+                    if report.ended:
+                        del reporters[name]
+        return news
+
+    async def stop_builders(self, spared: Collection[str] = ()) -> None:
+        """Their work is committed, and waits here for a dispatcher."""
+        self._decide(list(self._reservations))
+        doomed = [
+            attempt for name, attempt in self._attempts.items() if name not in spared and not attempt.ended.is_set()
+        ]
+        for attempt in doomed:
+            attempt.control.interrupt(_UNOWNED)
+        for attempt in doomed:
+            await attempt.ended.wait()
+
+    async def close(self) -> None:
+        if not self.is_closed:
+            self.token, self.is_closed = "", True
+            await self.stop_builders()
+            self._attempts.clear()
+            await to_thread.run_sync(self._folder.remove)
+
+    def _decide(self, tickets: list[str]) -> None:
+        """A thread that has no attempt by now is free again."""
+        for ticket in self._reservations.keys() & tickets:
+            self._reservations.pop(ticket).decided.set()
+
+    async def _keep_time(self) -> None:
+        while not self.is_closed:
+            await anyio.sleep(INTERVAL)
+            self._pulse.beat()
+            if (silence := time.monotonic() - self._heard) > self._orphan_timeout:
+                await (self.close() if silence > KEPT else self.stop_builders())

@@ -1,0 +1,82 @@
+"""What the attempts on one worker share: the dispatcher's settings, with this machine's own paths and secrets."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from tri.cluster import logs, packs
+from tri.cluster.messages import Assignment, Requirements, RunInfo
+from tri.cluster.worker.folder import RunFolder, write_file
+from tri.runs import layout
+from tri.runtime.job import Job, JobFiles
+from tri.runtime.order import Order
+from tri.runtime.pulse import Pulse
+from tri.runtime.site import Site
+from tri.specs.settings import Settings
+from tri.workspace.slot import Slot
+
+COPY_FROM = "TRI_COPY_FROM"
+# Dask sets these for its own process. They would make a builder's tests slower, and their hashing not random.
+_SET_BY_DASK = {
+    ("OMP_NUM_THREADS", "1"), ("MKL_NUM_THREADS", "1"), ("OPENBLAS_NUM_THREADS", "1"), ("PYTHONHASHSEED", "6640"),
+    ("MALLOC_TRIM_THRESHOLD_", "65536"),
+}  # fmt: skip
+
+
+class WorkerSite(Site):
+    def __init__(self, folder: RunFolder, info: RunInfo, pulse: Pulse) -> None:
+        repo, required = folder.repo, info.required
+        for name in required.copied:
+            own = own_copy(name)
+            write_file(repo.root / name, own.read_bytes(), own.stat().st_mode)
+        attempts, plan = folder.path / layout.ATTEMPTS, folder.path_for(info.plan)
+        plan.mkdir(parents=True, exist_ok=True)
+        super().__init__(info.run_id, own_settings(required), repo.root, repo, attempts, plan)
+        self.folder, self.pulse, self._import_roots = folder, pulse, info.import_roots
+        del os.environ[self.family.variable]  # this process outlives the run
+        self._trees: dict[int, int] = {}  # by the run's slot
+        self._jobs: dict[str, dict[JobFiles, None]] = {}  # by attempt, in order
+
+    def receive(self, assignment: Assignment) -> Order:
+        """Returns the order as it reads here."""
+        order, path_for = assignment.order, self.folder.path_for
+        packs.unpack(self.folder.repo, assignment.pack)
+        for path, file in assignment.task_files.items():
+            write_file(path_for(path), *file)
+        for stale in self._jobs.pop(order.name, ()):
+            stale("exit").unlink(missing_ok=True)
+        logs.write(self.attempts, assignment.builder_logs)
+        self.plan_files |= assignment.plan_files
+        self._trees[order.slot] = assignment.tree
+        skill = order.spec.skill
+        return replace(order, spec=replace(order.spec, skill=str(path_for(Path(skill))))) if skill else order
+
+    def slot(self, number: int) -> Slot:
+        return super().slot(self._trees[number])
+
+    def job(self, name: str, mark: str) -> Job:
+        job = super().job(name, mark)
+        self._jobs.setdefault(mark, {})[job.files] = None
+        return job
+
+    def jobs_of(self, attempt: str) -> list[JobFiles]:
+        return list(self._jobs.get(attempt, ()))
+
+    def env_in(self, tree: Path, env: Mapping[str, str]) -> dict[str, str]:
+        variables = super().env_in(tree, env).items()
+        return dict(pair for pair in variables if not (pair in _SET_BY_DASK or pair[0].startswith("DASK_")))
+
+
+def own_copy(name: str) -> Path:
+    """This worker's version of a file that `copy` names."""
+    return Path(os.environ.get(COPY_FROM) or os.devnull, name).expanduser()
+
+
+def own_settings(required: Requirements) -> Settings:
+    """With this worker's value for each secret that was withheld."""
+    engines = dict(required.settings.engines)
+    for engine, names in required.withheld.items():
+        own = {name: os.environ[name] for name in names if name in os.environ}
+        engines[engine] = engines[engine].model_copy(update={"env": engines[engine].env | own})
+    return required.settings.model_copy(update={"engines": engines})
