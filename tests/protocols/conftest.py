@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pytest
 import yaml
-
 from support import answers as a
 from support.tools import TRI
 

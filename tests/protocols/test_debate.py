@@ -1,6 +1,6 @@
 import pytest
-
 from support import answers as a
+
 from tri.protocols.debate.answers import Agenda
 from tri.runtime.journal import read_state
 

@@ -3,8 +3,8 @@ import os
 import signal
 
 import pytest
-
 from support import answers as a
+
 from tri.protocols.decide.perspectives import best_match, library, template_named
 from tri.protocols.decide.tally import carried
 
@@ -83,7 +83,9 @@ def test_an_empty_seat_never_agrees(project, council):
     report = council.run(*ASK, "--importance", "3", "--timeout", "2s", exit=1)
 
     assert (report["reason"], report["tier"], report["seats"]) == ("no_consensus", "balanced", 2)
-    absent = {call["id"]: (call["absent"].split(":")[0], call["attempts"]) for call in report["calls"] if call["absent"]}
+    absent = {
+        call["id"]: (call["absent"].split(":")[0], call["attempts"]) for call in report["calls"] if call["absent"]
+    }
     assert absent == {"execute-2": ("timeout", 1), "review1-b": ("exit", 4), "review2-b": ("void", 1)}
     assert "Not established: Find fact 2" in report["uncertainties"]
     assert "**Absent:** Queries (one, review2-b): void: read-only, but changed app.py" in council.report

@@ -1,5 +1,4 @@
 import pytest
-
 from support import answers as a
 
 ASK = "govern", "Add the schema and the API"

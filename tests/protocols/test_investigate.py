@@ -3,8 +3,8 @@ import shutil
 from pathlib import Path
 
 import pytest
-
 from support import answers as a
+
 from tri.protocols.investigate.answers import Synthesis
 from tri.protocols.members import Member
 
@@ -18,7 +18,9 @@ def test_a_case_lasts_through_a_kill_and_later_runs(project, council):
     both, again = a.round_(members=(1, 2)), a.round_("recomputation", [2], "N1")
     council.says("lead-open", a.opening(round=both))
     council.says("round", a.statement())
-    council.says("round1-m1", a.statement(findings=[a.claim(kind="measured", location="time ./app")]), first="touch out")
+    council.says(
+        "round1-m1", a.statement(findings=[a.claim(kind="measured", location="time ./app")]), first="touch out"
+    )
     council.says("round1-m2", a.statement(conclusion="A private thought."))
     council.says("round2-m2", a.statement(), first="hold")
     measured = [a.finding(kind="measured", location="time ./app")]

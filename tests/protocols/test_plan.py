@@ -1,6 +1,6 @@
 import pytest
-
 from support import answers as a
+
 from tri.protocols.plan.blueprint import Blueprint
 from tri.protocols.view import View
 from tri.workspace.repo import Repo
@@ -52,6 +52,7 @@ def test_a_file_that_appears_meanwhile_is_kept_and_the_plan_is_not_paid_for_twic
         ([a.task("a", files=[f"f{n}" for n in range(9)])], "9 files (over 8)"),
         ([a.task("a", files=["src/**"])], "match 9 of the repository's"),
         ([a.task("a", files=["../x"])], "inside it"),
+        ([a.task("a", files=["/etc/passwd"])], "inside it"),
         ([a.task("a", acceptance=list("wxyz"))], "4 acceptance points (over 3)"),
         ([a.task("a", brief="word " * 200)], "words (over 200)"),
         ([a.task("../a")], "an id is at most"),

@@ -1,5 +1,6 @@
 """A planner's answer: the checks that it must pass, and the specs that it becomes."""
 
+import os
 import re
 import tempfile
 from collections.abc import Collection, Iterator
@@ -108,7 +109,7 @@ def _faults(task: PlannedTask, view: View, ids: Collection[str], taken: Collecti
         yield f"depends on {some(unknown)}, which is no task"
     if task.lines > MOST_LINES:
         yield f"{task.lines} lines (over {MOST_LINES}); split it"
-    if outside := [path for path in task.files if path.startswith(("/", "~")) or ".." in Path(path).parts]:
+    if outside := [path for path in task.files if _is_outside(path, view)]:
         yield f"{some(outside)} must be relative to the repository's root, and inside it"
         return
     try:
@@ -118,6 +119,15 @@ def _faults(task: PlannedTask, view: View, ids: Collection[str], taken: Collecti
     else:
         if covered > sizing.MOST_FILES >= len(task.files):
             yield f"its files match {covered} of the repository's (over {sizing.MOST_FILES}); write a path as /path"
+
+
+def _is_outside(pattern: str, view: View) -> bool:
+    """A leading slash anchors a pattern at the root, unless it starts a path of this machine."""
+    parts = Path(pattern).parts
+    if pattern.startswith("~") or ".." in parts:
+        return True
+    is_absolute = pattern.startswith("/") and len(parts) > 2 and os.path.isdir(f"/{parts[1]}")
+    return is_absolute and not any(path.startswith(f"{parts[1]}/") for path in view.files)
 
 
 def planning_facts(view: View, strategy: Strategy | None, gate: tuple[str, ...]) -> dict[str, Any]:
