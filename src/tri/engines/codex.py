@@ -41,7 +41,9 @@ class Codex(Engine):
         if launch.access == "write" and launch.mode == "full-auto":
             config.append("sandbox_workspace_write.network_access=true")
         if launch.access == "web":
-            config += ['web_search="live"', "features.shell_tool=false"]
+            config += ['web_search="live"', "features.shell_tool=false", "features.view_image=false"]
+        elif launch.schema:  # a protocol's member gets the files or the web, never both
+            config.append('web_search="disabled"')
         options = {"--cd": launch.tree, "--sandbox": sandbox, "--model": launch.model, "--output-schema": launch.schema}
         return [
             *("exec", "--json", "--skip-git-repo-check"),
