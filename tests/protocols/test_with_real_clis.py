@@ -60,8 +60,8 @@ def test_a_decision_gives_each_member_the_files_or_the_web_and_never_both(projec
     assert list(engines(report).values()) == ["codex", "claude", "codex"] * 2 + ["codex", "claude"]
     signs = {"claude": ('"WebSearch"', '"Read"'), "codex": ('"web_search"', '"exec_command"|"view_image"')}
     for request in model.requests:
-        researches = "You are an executor" in request.prompt
-        assert [bool(re.search(sign, json.dumps(request.body["tools"]))) for sign in signs[request.engine]] == [
+        researches, tools = "You are an executor" in request.prompt, json.dumps(request.body["tools"])
+        assert [bool(re.search(sign, tools)) for sign in signs[request.engine]] == [
             researches,
             not researches,
         ]
