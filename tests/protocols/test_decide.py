@@ -80,7 +80,7 @@ def test_an_empty_seat_never_agrees(project, council):
     council.says("execute-2", "hold")
     council.says("merge", a.merge(1))
 
-    report = council.run(*ASK, "--importance", "3", "--timeout", "2s", exit=1)
+    report = council.run(*ASK, "--importance", "3", "--timeout", "4s", exit=1)
 
     assert (report["reason"], report["tier"], report["seats"]) == ("no_consensus", "balanced", 2)
     absent = {
@@ -128,9 +128,11 @@ def test_an_interrupt_reports_what_there_is_and_a_kill_repeats_no_answer(project
 
 def test_one_seat_is_an_opinion_and_follows_the_skill_that_it_is_given(project, council):
     council.says("strategy", a.leaning(tier="light"))
+    council.says("strategy-c", a.leaning(choice=2, reasoning="We will outgrow it."))
     council.says("execute-1", a.results(1, 2, kind="inferred", location=""))
     report = council.run(*ASK)
     assert (report["tier"], report["seats"], report["consensus"]) == ("light", 1, False)
+    assert "**Postgres**. We will outgrow it." in council.report.partition("those who had no vote")[2]
     assert "consensus" not in council.report.lower()
     assert "No claim in this report has a source" in council.report
 

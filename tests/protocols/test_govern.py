@@ -61,7 +61,7 @@ def test_an_edit_after_signing_voids_the_signature_and_the_approval(project, cou
     assert "cannot add tasks" in project.tri("add", "tasks/extra.md", exit=2).err
     spec = next(council.folder.glob("specs-*/api.md"))
     spec.write_text(spec.read_text().replace("test -f api.txt", "test -s api.txt"))
-    (council.folder / "order.md").write_text(council.read("order.md") + "\nBe brief.\n")
+    (council.folder / "order.md").write_text(council.read("order.md").replace("Both files exist", "Both are brief"))
 
     project.tri("approve", "go-ahead")
     project.wait_until(lambda: roles(project).count("security") == 2)
@@ -76,6 +76,8 @@ def test_an_edit_after_signing_voids_the_signature_and_the_approval(project, cou
     project.release("schema")
     running.finish()
     assert not (project.box / "unsigned").exists()
+    assert "1. Both are brief" in project.prompts(project.starts()[-1])[0]
+    assert "**Met:** Both are brief" in council.report
     assert all(text in council.report for text in ("voided a signature", "passed `test -s api.txt`", "edits did not"))
 
 

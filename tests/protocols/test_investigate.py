@@ -77,6 +77,22 @@ def test_a_member_that_changes_the_project_or_the_case_is_void(project, council)
     assert "lead-2" not in project.starts()
 
 
+def test_a_round_stays_as_it_was_filed_when_its_absent_member_is_retried(project, council):
+    council.says("lead-open", a.opening())
+    council.says("round", a.statement())
+    council.says("round1-m2", a.statement(), first="echo mine >>app.py")
+    council.says("lead-1", a.synthesis())
+    before = council.run(*ASK)
+    filed = project.read(f"{CASE}/case.json")
+
+    council.says("round1-m2", a.statement(conclusion="A late thought."))
+    after = council.run("investigate", "--retry-failed")
+
+    assert (after["rounds"], project.read(f"{CASE}/case.json")) == (before["rounds"], filed)
+    assert council.repeated() == {"round1-m2"}
+    assert "Absent, and counted as agreeing with nobody: Sceptic" in council.report
+
+
 def test_a_case_of_the_first_format_goes_on_until_its_rounds_run_out(project, council):
     (project.repo / CASE).mkdir(parents=True)
     shutil.copy(Path(__file__).with_name("case-format-1.json"), project.repo / CASE / "case.json")
@@ -88,6 +104,12 @@ def test_a_case_of_the_first_format_goes_on_until_its_rounds_run_out(project, co
 
     assert (report["reason"], [entry["id"] for entry in report["findings"]]) == ("still_open", ["N2", "N3"])
     assert "run commands there" not in project.prompts("round4-m1")[0]
+    assert report["refutations"][0]["by"] == ["Doubter (two)"]
+    stored = json.loads(Path(__file__).with_name("case-format-1.json").read_text())["documents"]
+    assert all(project.read(f"{CASE}/{name}").startswith(text) for name, text in stored.items())
+
+    project.write({f"{CASE}/case.json": "<<<<<<< HEAD"})
+    assert "case.json is damaged" in project.tri("investigate", "slow", exit=2).err
     project.write({f"{CASE}/case.json": json.dumps({"version": 2})})
     assert "newer tri" in project.tri("investigate", "slow", exit=2).err
 

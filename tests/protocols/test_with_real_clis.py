@@ -117,6 +117,17 @@ def test_investigators_measure_in_their_own_copies(project, model, script):
     assert project.git("status", "--porcelain") == "?? .tri/"
 
 
+def test_a_member_that_answers_on_another_model_is_void(project, model, script):
+    project.commit({"tri.yaml": "members: [codex, 'claude:opus']\nengines: {claude: {args: [--model=haiku]}}\n"})
+    script["Then open a round"] = a.opening(round=a.round_("negative_control", [2]))
+    script["You are a member"] = a.statement()
+
+    report = project.tri("investigate", "slow", "Why is login slow?", "--json", exit=1).json
+
+    assert re.fullmatch(r"void: answered on claude:claude-haiku\S+, not on claude:opus", report["calls"][1]["absent"])
+    assert (report["status"], report["findings"]) == ("blocked", [])
+
+
 def test_governed_work_ends_as_commits_on_the_users_branch(project, model, script):
     script["You are the architect"] = a.order()
     script["You are the auditor"] = a.audit()

@@ -1,5 +1,6 @@
 """What the protocols' commands share: their common flags, and the way from a command line to a printed report."""
 
+import contextlib
 import inspect
 import os
 import sys
@@ -69,10 +70,11 @@ def protocol_command(own: Callable[..., dict[str, Any]]) -> Callable[..., None]:
 def _run(name: str, own: dict[str, Any], flags: Flags) -> int:
     resumes = flags.resume or flags.retry or flags.retry_failed
     folder = flags.folder or Path()
-    if os.path.lexists(folder) and not folder.is_dir():
-        raise Refusal(f"--dir {folder}: not a folder; name one to keep the runs in")
     if not (flags.dry_run or resumes):
-        folder.mkdir(parents=True, exist_ok=True)
+        with contextlib.suppress(OSError):
+            folder.mkdir(parents=True)
+    if not (flags.dry_run or folder.is_dir()):
+        raise Refusal(f"--dir {folder}: not a folder; name one to keep the runs in")
     if flags.dry_run and resumes:
         raise Refusal("--dry-run shows a new run; `tri status` shows how far the last one came")
     claim = None if flags.dry_run else Claim.of(folder)

@@ -15,10 +15,11 @@ from tri.units import format_duration, plural
 
 
 def show_cast(protocol: Protocol[Any], *, as_json: bool) -> int:
-    roles = [{"role": p.seat.role, "member": str(p.seat.member), "mostCalls": p.most_calls} for p in protocol.cast()]
-    most = sum(part.most_calls for part in protocol.cast())
-    width = max(len(part.seat.role) for part in protocol.cast())
-    lines = [f"{role['role']:{width}}  {role['mostCalls']:2}  {role['member']}" for role in roles]
+    cast = protocol.cast()
+    roles = [{"role": part.seat.role, "member": str(part.seat.member), "mostCalls": part.most_calls} for part in cast]
+    most, width = sum(part.most_calls for part in cast), max(len(part.seat.role) for part in cast)
+    rows = [("role", "calls", "member"), *((part.seat.role, part.most_calls, part.seat.member) for part in cast)]
+    lines = [f"{role:{width}}  {calls:>5}  {member}" for role, calls, member in rows]
     total = f"at most {plural(most, 'call')}{', and a builder for each task' * protocol.builds}; retries are extra"
     data = {"protocol": protocol.name, "roles": roles, "mostCalls": most}
     show("\n".join([*lines, total]), data, as_json=as_json)

@@ -29,7 +29,10 @@ def plan(
     out: Annotated[str | None, typer.Option(metavar="FOLDER", help="Where the specs go. Default: tasks.")] = None,
     strategy: Strategy = None,
 ) -> dict[str, Any]:
-    """Turn a goal into task specs that `tri dispatch` accepts."""
+    """Turn a goal into task specs that `tri dispatch` accepts.
+
+    Example: tri plan "Add password reset" --out tasks
+    """
     return {"subject": goal, "out": out, "strategy": strategy}
 
 
@@ -49,7 +52,10 @@ def decide(
     web: Web = False,
     force: Annotated[bool, typer.Option("--force", help="Ask again, even if it was just answered.")] = False,
 ) -> dict[str, Any]:
-    """Put a question to independent deciders, and count their votes."""
+    """Put a question to independent deciders, and count their votes.
+
+    Example: tri decide "Which queue?" --option Redis --option Postgres
+    """
     return {
         "subject": question,
         "options": [" ".join(text.split()) for text in option or ()],
@@ -68,14 +74,17 @@ def debate(
     rounds: Annotated[int | None, typer.Option(metavar="1|2", min=1, max=2, help="Of critique. Default: 2.")] = None,
     web: Web = False,
 ) -> dict[str, Any]:
-    """Have experts propose, critics attack, and a judge fuse one answer."""
+    """Have experts propose, critics attack, and a judge fuse one answer.
+
+    Example: tri debate "How should offline edits be merged?"
+    """
     return {"subject": problem, "rounds": rounds, "web": web}
 
 
 @protocol_command
 def investigate(
     case: Annotated[str | None, typer.Argument(metavar="CASE", help="One word that names the case.")] = None,
-    question: Annotated[str | None, subject("[QUESTION]")] = None,
+    question: Annotated[str | None, subject("QUESTION")] = None,
     rounds: Annotated[int | None, typer.Option(metavar="N", min=1, max=20, help="At most. Default: 3.")] = None,
     no_commands: Annotated[bool, typer.Option("--no-commands", help="Members only read.")] = False,
     approval_mode: Annotated[
@@ -83,7 +92,10 @@ def investigate(
     ] = None,
     web: Web = False,
 ) -> dict[str, Any]:
-    """Work on a lasting case with a team, and settle it by evidence."""
+    """Work on a lasting case with a team, and settle it by evidence. Run it again to go on.
+
+    Example: tri investigate slow-login "Why is login slow?"
+    """
     own = {"case": case, "subject": question, "rounds": rounds, "no_commands": no_commands, "web": web}
     return own | {"approval_mode": approval_mode}
 
@@ -99,6 +111,9 @@ def govern(
     branch: Annotated[str | None, typer.Option(metavar="NAME", help="Deliver to this branch.")] = None,
     allow_dirty: Annotated[bool, typer.Option("--allow-dirty", help="Start from HEAD despite local edits.")] = False,
 ) -> dict[str, Any]:
-    """Draft, audit, sign, build and verify a change, and report on it."""
+    """Draft, audit, sign, build and verify a change, and report on it.
+
+    Example: tri govern "Drop the legacy orders table" --budget 2M
+    """
     own = {"subject": request, "budget": budget, "strategy": strategy}
     return own | {"approval_mode": approval_mode, "branch": branch, "allow_dirty": allow_dirty}

@@ -17,7 +17,6 @@ from tri.text import one_line
 from tri.workspace.git import GitError
 
 _SPENT = (Status.FAILED, Status.SKIPPED, Status.SUCCESS)
-_VERDICTS = ("no_consensus", "rejected", "blocked", "still_open")  # no resume will read the members' view again
 
 
 class Driver:
@@ -56,5 +55,5 @@ class Driver:
         if isinstance(event, e.RunEnded):
             with contextlib.suppress(OSError, GitError):  # a full disk has ended the run already
                 report.write(self.protocol, self.launched.setup.key)
-                if event.ending.phase == "COMPLETED" or event.ending.reason in _VERDICTS:
+                if event.ending.phase == "COMPLETED" or event.ending.reason in report.VERDICTS:
                     self.run.repo.set_refs({self.launched.pin: None})

@@ -1,6 +1,7 @@
 """From a brief and flags to a run that a protocol drives."""
 
 import contextlib
+import os
 from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
@@ -72,7 +73,7 @@ def _described(name: str, given: Given, options: Options, notices: list[str] | N
     brief, here = kind.brief_type(**given), Path.cwd()
     if kind.needs_subject and not brief.subject:
         raise Refusal(f"nothing was asked; see `tri {kind.name} --help`, or carry on with --resume")
-    if missing := [path for path in brief.paths if not Path(path).exists()]:
+    if missing := [path or "''" for path in brief.paths if not os.path.exists(path)]:
         raise Refusal(f"{some(missing)}: no such file or folder; name one that exists")
     place = preflight.working_folder(options.cwd)
     repo = Repo.find(place)
@@ -95,7 +96,7 @@ def start(name: str, given: Given, options: Options, claim: Claim) -> Launched |
             unless_started.callback(remove_trees, [Path(claim.run, "view")])
             repo = scratch_repository(Path(claim.run, "view"))
         paths = {typed: Path(typed).resolve() for typed in protocol.brief.paths}
-        view, places = capture(repo, scene.home, list(paths.values()))
+        view, places = capture(repo, scene.home, list(paths.values()), notices)
         scene.shown.update({typed: places[path] for typed, path in paths.items()})
         protocol.check(view)
         key = protocol.reuse_key(view)

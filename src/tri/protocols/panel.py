@@ -8,6 +8,7 @@ import json
 import time
 from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 from pydantic_core import to_jsonable_python
@@ -21,12 +22,13 @@ from tri.protocols import templates
 from tri.protocols.answers import A, Choices, Invalid, parse, schema_of
 from tri.protocols.evidence import Access, evidence_in, unfounded
 from tri.protocols.members import Member, Roster, Seat
-from tri.protocols.view import View, empty_view
+from tri.protocols.view import View
 from tri.runtime.dispatcher import Dispatcher
 from tri.specs.model import Question, TaskSpec
 from tri.text import one_line
 
 MOST_PROBLEMS = 20
+UNHEARD = "the run stopped first"
 _OPEN = (Status.PENDING, Status.CANCELLED, *UNDER_WAY)
 Fact = TypeVar("Fact")
 
@@ -44,11 +46,21 @@ class Call(Generic[A]):
     task: Task
     seat: Seat
     read: Callable[[str], A]
+    exact_model: bool
     answer: A | None = None
 
     @property
     def absence(self) -> str | None:
-        return None if self.answer else self.panel.voided.get(self.task.id) or absence(self.task)
+        return self.panel.absence(self.task)
+
+    @property
+    def stand_in(self) -> str | None:
+        """Who answered in place of a member for whom nobody may."""
+        attempt, member = self.task.attempt, self.seat.member
+        model = attempt.progress.model
+        if self.exact_model and (attempt.engine != member.engine or (model and not member.answered_as(model))):
+            return f"answered on {Member(attempt.engine, model)}, not on {member}"
+        return None
 
     def __await__(self) -> Generator[Any, None, A]:
         yield from self.panel.hear(self).__await__()
@@ -74,14 +86,6 @@ class Absent(Halt):
         super().__init__(Ending("FATAL" if fault else "FAILED", fault.kind if fault else reason, one_line(detail, 400)))
 
 
-def absence(task: Task) -> str:
-    """Why a question has no answer."""
-    if task.status is Status.FAILED and task.failure:
-        is_void = task.failure.kind in ("readonly", "void")
-        return f"void: {task.failure.detail}" if is_void else str(task.failure)
-    return "the run stopped first" if task.status in _OPEN else task.status.value
-
-
 class Panel:
     def __init__(
         self, dispatcher: Dispatcher, members: Roster, view: View, timeout: float, frame: dict[str, Any]
@@ -90,7 +94,7 @@ class Panel:
         self.dispatcher, self.run, self.state = dispatcher, dispatcher.run, dispatcher.state
         self.members, self.view, self.timeout, self.frame = members, view, timeout, frame
         self.vouched: set[str] = set()  # the keys of the firm evidence in the answers so far
-        self.voided: dict[str, str] = {}
+        self._absences: dict[str, str] = {}  # as the protocol met them, whatever became of the task since
         self._last_round: list[Task] = []
         self._missed: set[Member] = set()
         self._phase = ""
@@ -124,10 +128,18 @@ class Panel:
     def warn(self, text: str) -> None:
         self.run.record(e.Noted(text))
 
-    def void(self, call: Call[Any], why: str) -> None:
-        """Strike an answer that had been accepted."""
-        if call.answer:
-            call.answer, self.voided[call.task.id] = None, f"void: {why}"
+    def strike(self, call: Call[Any], why: str) -> None:
+        """Count a member as absent, even if its answer had been accepted."""
+        call.answer, self._absences[call.task.id] = None, why
+
+    def absence(self, task: Task) -> str | None:
+        """Why a question has no answer that counts."""
+        if task.id in self._absences or task.status is Status.SUCCESS:
+            return self._absences.get(task.id)
+        if task.status is Status.FAILED and task.failure:
+            is_void = task.failure.kind in ("readonly", "void")
+            return f"void: {task.failure.detail}" if is_void else str(task.failure)
+        return UNHEARD if task.status in _OPEN else task.status.value
 
     def ask(
         self,
@@ -156,7 +168,7 @@ class Panel:
             return answer
 
         schema = schema_of(shape, allowed)
-        tree = self.once("web_view", lambda: empty_view(seen.repo).commit) if access == "web" else seen.commit
+        tree = self.view.nothing if access == "web" else seen.commit
         text = json.dumps(schema, ensure_ascii=False)
         stated = None if seat.member.engine in BUILT_IN else text  # the built-in engines are handed it by a flag
         facts = self.frame | prompt.facts | {"access": access, "schema": stated, "cites": '"location"' in text}
@@ -172,8 +184,8 @@ class Panel:
             timeout=self.timeout,
             question=Question(schema, tree, access),
         )
-        call = Call(self, self.add(spec), seat, read)
-        self.dispatcher.crew.answer_checks[name] = lambda message: _judge(call, message, exact_model)
+        call = Call(self, self.add(spec), seat, read, exact_model)
+        self.dispatcher.crew.answer_checks[name] = partial(_judge, call)
         return call
 
     def add(self, spec: TaskSpec) -> Task:
@@ -186,9 +198,9 @@ class Panel:
 
     async def hear(self, *calls: Call[Any]) -> None:
         """Wait until each has its answer, or is absent."""
-        waiting = list(calls)
-        while waiting := [call for call in waiting if not self._is_over(call)]:
+        while [call for call in calls if not (call.answer or self._is_over(call))]:
             await self.dispatcher.changed()
+        self._absences |= {call.task.id: why for call in calls if (why := call.absence)}
         self._last_round = [call.task for call in calls if call.answer] or self._last_round
         self._missed.update(call.seat.member for call in calls if not call.answer)
         self.vouched.update(
@@ -207,11 +219,14 @@ class Panel:
             await self.dispatcher.changed()
 
     def _is_over(self, call: Call[Any]) -> bool:
+        """An answer is checked again here, as it may have come in before a resumed protocol was there to check it."""
         task, state = call.task, self.state
-        if task.status is Status.SUCCESS:
+        if task.status is Status.SUCCESS and call.stand_in:
+            self.strike(call, f"void: {call.stand_in}")
+        elif task.status is Status.SUCCESS:
             try:
                 call.answer = call.read(task.message)
-            except Invalid:  # it came in before a resumed protocol was there to check it
+            except Invalid:
                 self.run.record(e.Reopened((task.id,), "tri"))
         elif task.status is Status.PENDING:
             faults = [state.engine(name).retired for name in schedule.fallbacks(state, task.engine)]
@@ -220,11 +235,9 @@ class Panel:
         return task.status not in _OPEN
 
 
-def _judge(call: Call[Any], message: str, exact_model: bool) -> Failure | None:
-    attempt, member = call.task.attempt, call.seat.member
-    model = attempt.progress.model
-    if exact_model and (attempt.engine != member.engine or (model and not member.answered_as(model))):
-        return Failure("void", f"answered on {Member(attempt.engine, model)}, not on {member}")
+def _judge(call: Call[Any], message: str) -> Failure | None:
+    if call.stand_in:
+        return Failure("void", call.stand_in)
     try:
         call.read(message)
     except Invalid as invalid:

@@ -1,5 +1,6 @@
 """A protocol's report: as data in `report.json`, and as Markdown in `report.md`."""
 
+import contextlib
 import json
 import time
 from collections.abc import Iterator
@@ -9,18 +10,17 @@ from typing import Any
 from pydantic.alias_generators import to_camel
 from pydantic_core import to_jsonable_python
 
-from tri.core.task import Status, Task
+from tri.core.task import Task
 from tri.errors import Refusal
 from tri.protocols import templates
 from tri.protocols.members import Member
-from tri.protocols.panel import absence
 from tri.protocols.protocol import Protocol
 from tri.runs import layout
-from tri.units import format_duration
 from tri.views import advice, wording
 
 DATA, VERSION = "report.json", 1
 FRESH_FOR = 30 * 60
+VERDICTS = ("no_consensus", "rejected", "blocked", "still_open")  # the failures that a resume would not change
 
 
 def write(protocol: Protocol[Any], key: str | None) -> None:
@@ -37,7 +37,7 @@ def write(protocol: Protocol[Any], key: str | None) -> None:
         "subject": protocol.brief.subject,
         **protocol.result(),
         "sourced": bool(protocol.panel.vouched),
-        "calls": [_call(task, protocol.panel.voided.get(task.id)) for task in questions],
+        "calls": [_call(task, protocol.panel.absence(task)) for task in questions],
         "usage": state.usage,
         "cost": wording.run_cost(state),
         "duration": round(state.elapsed(state.now), 1),
@@ -46,9 +46,8 @@ def write(protocol: Protocol[Any], key: str | None) -> None:
         "next": advice.next_command(state, state.now),
     }
     data = run.site.secrets.redact_within(to_jsonable_python(data))
-    spent = f"{wording.spending(state.usage, data['cost'])} in {format_duration(data['duration'])}"
     layout.write(run.folder, DATA, json.dumps(_in_camel_case(data)))
-    layout.write(run.folder, layout.REPORT, templates.document(protocol.name, **data, spent=spent))
+    layout.write(run.folder, layout.REPORT, templates.document(protocol.name, **data))
 
 
 def stored(run: Path) -> dict[str, Any]:
@@ -61,11 +60,11 @@ def stored(run: Path) -> dict[str, Any]:
 def fresh_runs(logs: str, key: str) -> Iterator[Path]:
     """The runs that lately came to a verdict on the same thing, newest first."""
     for run in (Path(logs, run_id) for run_id in reversed(layout.run_ids(logs))):
-        if (run / DATA).exists() and time.time() - (run / DATA).stat().st_mtime < FRESH_FOR:
-            data = stored(run)
-            is_verdict = data["phase"] == "COMPLETED" or data["reason"] in ("no_consensus", "rejected")
-            if is_verdict and data["key"] == key and time.time() - data["answeredAt"] < FRESH_FOR:
-                yield run
+        with contextlib.suppress(OSError, Refusal):  # it left no report that can be read
+            if time.time() - (run / DATA).stat().st_mtime < FRESH_FOR and (data := stored(run)).get("key") == key:
+                is_verdict = data["phase"] == "COMPLETED" or data["reason"] in VERDICTS
+                if is_verdict and time.time() - data["answeredAt"] < FRESH_FOR:
+                    yield run
 
 
 def answered_by(task: Task) -> str:
@@ -75,13 +74,13 @@ def answered_by(task: Task) -> str:
     return str(Member(task.attempt.engine, task.attempt.progress.model or task.spec.model))
 
 
-def _call(task: Task, void: str | None) -> dict[str, Any]:
+def _call(task: Task, absence: str | None) -> dict[str, Any]:
     return {
         "id": task.id,
         "role": task.spec.title,
         "member": answered_by(task),
         "attempts": len(task.attempts),
-        "absent": void if task.status is Status.SUCCESS else absence(task),
+        "absent": absence,
     }
 
 

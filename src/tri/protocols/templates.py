@@ -11,10 +11,12 @@ from markupsafe import Markup
 from pydantic_core import to_jsonable_python
 
 from tri.text import printable
-from tri.units import format_count, plural
+from tri.units import format_count, format_duration, plural
+from tri.views.wording import money
 
-# Outside a code span: the start of a tag or of an image.
-_ACTIVE = re.compile(r"(?P<code>(?<![`\\])(`+)(?!`)[^\n]+?(?<!`)\2(?!`))|\\.|(?P<sign><(?=[A-Za-z/!?])|!(?=\[))")
+# Outside a code span: the start of a tag or an image, and what would be lost from `__init__.py` or `src/**/*.py`.
+_SIGNS = r"<(?=[A-Za-z/!?])|!(?=\[)|(?<!\w)__|(?<=/)\*+|\*+(?=/|\.\w)"
+_ACTIVE = re.compile(rf"(?P<code>(?<![`\\])(`+)(?!`)[^\n]+?(?<!`)\2(?!`))|\\.|(?P<signs>{_SIGNS})")
 _BLOCK_START = re.compile(r"^(?=#+ |>|[*+-] |```|~~~|---|===)|^\d+(?=[.)] )")
 
 
@@ -39,7 +41,8 @@ def _environment(folder: str) -> Environment:
         autoescape=is_report,  # only so that macros give Markup: `_inline` does the escaping
         finalize=_inline if is_report else None,
     )
-    environment.filters |= {"data": _data, "code": _code, "quote": _quote, "short": format_count, "of": plural}
+    environment.filters |= {"data": _data, "code": _code, "quote": _quote}
+    environment.filters |= {"short": format_count, "of": plural, "lasting": format_duration, "money": money}
     return environment
 
 
@@ -57,7 +60,7 @@ def _inline(_: object, value: Any) -> Markup:
 
 
 def _defused(text: str) -> str:
-    return _ACTIVE.sub(lambda found: f"\\{found[0]}" if found["sign"] else found[0], text)
+    return _ACTIVE.sub(lambda found: re.sub("(?=.)", r"\\", found[0]) if found["signs"] else found[0], text)
 
 
 def _code(text: str) -> Markup:
@@ -68,10 +71,9 @@ def _code(text: str) -> Markup:
 
 def _quote(text: str) -> Markup:
     """A member's own Markdown, in a quotation that its headings and open fences cannot leave."""
-    lines, fence = [], ""
-    for line in printable(text).strip().split("\n"):
-        lines.append(f"> {line if fence else _defused(line)}".rstrip())
-        if mark := re.match(r"(`{3,})[^`]*$|(~{3,})", line):
-            signs = mark[1] or mark[2]
-            fence = signs if not fence else "" if signs.startswith(fence) else fence
-    return Markup("\n".join(lines))
+    from markdown_it import MarkdownIt
+
+    lines = [f"> {line}".rstrip() for line in printable(text).strip().split("\n")]
+    blocks = MarkdownIt(options_update={"html": False}).parse("\n".join(lines))
+    code = {n for block in blocks if block.map and block.type in ("fence", "code_block") for n in range(*block.map)}
+    return Markup("\n".join(line if n in code else _defused(line) for n, line in enumerate(lines)))

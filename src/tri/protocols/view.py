@@ -9,8 +9,11 @@ from functools import cached_property
 from pathlib import Path
 
 from tri.errors import Refusal
+from tri.text import some
 from tri.workspace.git import Git, literal
 from tri.workspace.repo import Repo
+
+_SECRETS = (":(exclude,glob)**/.env", ":(exclude,glob)**/.env.*")  # outside git nothing says that they are ignored
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,12 @@ class View:
         """Each path, with its blob."""
         entries = (entry.partition("\t") for entry in self.repo.git.fields("ls-tree", "-r", "-z", self.commit))
         return {path: about.split()[2] for about, _, path in entries if about.split()[1] == "blob"}
+
+    @cached_property
+    def nothing(self) -> str:
+        """A commit with no files. It has no date, so that a resume makes the same one even if git has collected it."""
+        dates = dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), "@0 +0000")
+        return self.repo.git("commit-tree", self.repo.git("mktree"), stdin="No files", env=dates)
 
     def read(self, path: str) -> str:
         return self.repo.git.run("cat-file", "blob", self.files[path]).stdout.decode("utf-8-sig", errors="replace")
@@ -43,22 +52,27 @@ def scratch_repository(place: Path) -> Repo:
     return Repo.at(place)
 
 
-def empty_view(repo: Repo) -> View:
-    return View(repo, repo.commit(repo.git("mktree"), None))
-
-
-def capture(repo: Repo, home: Path, context: Sequence[Path]) -> tuple[View, dict[Path, str]]:
+def capture(repo: Repo, home: Path, context: Sequence[Path], notices: list[str]) -> tuple[View, dict[Path, str]]:
     """The checkout and the `context` paths, with each one's name there. `home` is what such names are relative to."""
     with tempfile.TemporaryDirectory() as scratch:
         whole, places = _stager(repo, repo.root, f"{scratch}/index"), {}
         with contextlib.suppress(FileNotFoundError):  # the user's index spares hashing what has not changed
             shutil.copy2(repo.git("rev-parse", "--path-format=absolute", "--git-path", "index"), f"{scratch}/index")
         whole.run("add", "-A", "--ignore-errors", ok=(0, 1, 128))  # a file that cannot be read is left out
+        # Of a submodule or a nested repository git holds only a pointer, which would be in the way of its files.
+        nested = [entry.partition("\t")[2] for entry in whole.fields("ls-files", "-sz") if entry.startswith("160000")]
+        whole("update-index", "--force-remove", "-z", "--stdin", stdin="".join(f"{name}\0" for name in nested))
         for number, path in enumerate(dict.fromkeys(context), 1):
             inside = path.is_relative_to(home)
             places[path] = place = str(path.relative_to(home)) if inside else f"context-{number}/{path.name}"
+            source, name = whole, place
             if not (inside and whole("ls-files", "--", literal(place))):
-                _graft(whole, _stager(repo, path if path.is_dir() else path.parent, f"{scratch}/{number}"), path, place)
+                source, name = _stager(repo, path if path.is_dir() else path.parent, f"{scratch}/{number}"), "."
+                _graft(whole, source, path, place)
+            if path.is_dir() and (unseen := source.fields("ls-files", "-oz", "--directory", "--", literal(name))):
+                notices.append(f"--context {place}: {some(unseen, 3)} left out as ignored; name any that members need")
+        if unseen := [name for name in nested if not whole("ls-files", "--", literal(name))]:
+            notices.append(f"members will not see the nested repositories {some(unseen, 3)}; --context shows them one")
         tree = whole("write-tree")
     return View(repo, repo.commit(tree, repo.resolve("HEAD"), "Uncommitted changes")), places
 
@@ -72,7 +86,8 @@ def _stager(repo: Repo, folder: Path, index: str) -> Git:
 
 def _graft(whole: Git, part: Git, path: Path, place: str) -> None:
     """A file is taken even if it is ignored. Inside a folder, ignored files stay out, as they may be secrets."""
-    part.run("add", "--ignore-errors", *(["-A"] if path.is_dir() else ["-f", "--", literal(path.name)]), ok=None)
+    wanted = ["-A", "--", *_SECRETS] if path.is_dir() else ["-f", "--", literal(path.name)]
+    part.run("add", "--ignore-errors", *wanted, ok=None)
     if not part("ls-files"):
         raise Refusal(f"--context {path}: holds no file that can be read and is not ignored; name the files themselves")
     folder = place if path.is_dir() else str(Path(place).parent)

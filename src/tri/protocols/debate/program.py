@@ -65,11 +65,11 @@ class Debate(Protocol[DebateBrief]):
 
     def cast(self) -> list[Part]:
         members, rounds = self.scene.members, self.brief.rounds
-        pairs = (
-            (Part(members.seat(n - 1, f"expert {n}"), 1 + rounds), Part(members.seat(n, f"critic {n}"), rounds))
-            for n in range(1, a.MOST_PROPOSALS + 1)
-        )
-        return [Part(members.seat(0, "planner"), 1), *sum(pairs, ()), Part(members.seat(0, "judge"), 1)]
+        parts = [Part(members.seat(0, "planner"), 1)]
+        for number in range(1, a.MOST_PROPOSALS + 1):
+            parts.append(Part(members.seat(number - 1, f"expert on proposal {number}"), 1 + rounds))
+            parts.append(Part(members.seat(number, f"critic of proposal {number}"), rounds))
+        return [*parts, Part(members.seat(0, "judge"), 1)]
 
     async def run(self) -> Ending:
         panel = self.panel

@@ -8,7 +8,7 @@ from tri.protocols.decide.perspectives import Template
 from tri.protocols.decide.tally import SIZES, Tier, carried
 from tri.protocols.evidence import Claim
 from tri.protocols.members import Seat
-from tri.protocols.panel import Call
+from tri.protocols.panel import UNHEARD, Call
 from tri.protocols.report import answered_by
 
 
@@ -90,7 +90,10 @@ class Record:
             "template": self.template and {"code": self.template.code, "name": self.template.name},
             "options": list(self.options.values()),
             "conclusions": list(conclusions.values()),
-            "openings": [self._position(call) for call in self.strategies.values()],
+            "openings": [
+                self._position(call) | {"voted": bool(self.votes) and letter in self.seats}
+                for letter, call in self.strategies.items()
+            ],
             "rounds": [[self._position(call) for call in calls.values()] for calls in self.votes],
             "findings": self.findings(),
             "uncertainties": list(dict.fromkeys([*self.gaps(), *(risk for j in judgements for risk in j.risks)])),
@@ -99,6 +102,6 @@ class Record:
     def _position(self, call: Call[Any]) -> dict[str, Any]:
         seat = {"role": call.seat.role, "member": answered_by(call.task)}
         if (said := call.answer) is None:
-            return seat | {"absent": call.absence, "choice": None}
+            return seat | {"absent": call.absence or UNHEARD, "choice": None}
         choice = said.proposal if isinstance(said, a.Proposal) else self.options[said.choice]
         return {**seat, **said.model_dump(exclude={"proposal", "findings"}), "absent": None, "choice": choice}

@@ -6,6 +6,7 @@ from typing import Any
 
 from tri.core import controls
 from tri.core import events as e
+from tri.core.graph import in_order
 from tri.core.task import Status, Task
 from tri.core.values import Ending
 from tri.errors import Refusal
@@ -68,7 +69,7 @@ class Govern(Protocol[GovernBrief]):
         self.mandate.seal = seal(specs)
         panel.phase("execute")
         panel.show_phase()
-        panel.run.record(controls.plan_change(tuple(replace(spec, file="") for spec in specs), by=self.name))
+        panel.run.record(controls.plan_change(tuple(replace(it, file="") for it in in_order(specs)), by=self.name))
         panel.record("mandate", self.mandate)
 
     async def _execute(self) -> list[Task]:
@@ -112,9 +113,8 @@ class Govern(Protocol[GovernBrief]):
 
     async def _verify(self) -> Ending | None:
         panel, state = self.panel, self.panel.state
-        assert self.mandate.order is not None
         panel.phase("verify")
-        points = range(1, len(self.mandate.order.acceptance) + 1)
+        points = range(1, len(self.mandate.acceptance) + 1)
         # Applying may replay the commits, which must not have them verified again.
         tip = panel.once(f"built {sum(len(task.attempts) for task in self._builders())}", lambda: state.tip)
         call = panel.ask(
@@ -144,6 +144,7 @@ class Govern(Protocol[GovernBrief]):
         state, folder, mandate = self.panel.state, self.panel.run.folder, self.mandate
         return {
             **mandate.model_dump(include={"order", "conditions", "dispatch", "objections"}),
+            "acceptance": mandate.acceptance if mandate.order_text else [],
             "specs": str(folder / mandate.specs) if mandate.specs else None,
             "edited_late": self._was_edited_late(),
             "tasks": [self._row(task) for task in self._builders()],

@@ -1,5 +1,6 @@
 """From a request to specs that may be built: draft, audit, dispatch, security review and approval."""
 
+import re
 from dataclasses import asdict
 from functools import partial
 
@@ -41,6 +42,13 @@ class Mandate(BaseModel):
     objections: list[str] = []  # that stand against the order or the specs
     specs: str = ""  # their folder
     seal: str = ""  # of the specs that were let go
+
+    @property
+    def acceptance(self) -> list[str]:
+        """Of the order as it was signed, which its owner may have edited."""
+        section = re.search(r"^## Acceptance *\n(.*?)(?=^#|\Z)", self.order_text, re.MULTILINE | re.DOTALL)
+        points = re.split(r"^(?:[-*+]|\d+[.)]) ", section[1], flags=re.MULTILINE) if section else []
+        return [" ".join(point.split()) for point in points if point.strip()] or ["The order is carried out"]
 
 
 class Signing:

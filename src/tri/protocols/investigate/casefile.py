@@ -111,7 +111,8 @@ class Cabinet:
 
     def __init__(self, home: Path, name: str) -> None:
         if not re.fullmatch(r"\w[\w.-]{0,63}", name):
-            raise Refusal(f'{name!r} cannot name a case; write `tri investigate slow-login "Why is login slow?"`')
+            fault = f"{name!r} cannot name a case" if name else "no case was named"
+            raise Refusal(f'{fault}; write one word first, as in `tri investigate slow-login "Why is login slow?"`')
         self.name, self.folder = name, home / ".tri" / "cases" / name
 
     def load(self) -> Case:

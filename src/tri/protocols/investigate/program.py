@@ -117,8 +117,11 @@ class Investigate(Protocol[InvestigateBrief]):
         await panel.hear(*calls.values())
         if altered := self._file(f"heard-{number}"):
             for call in calls.values():  # they ran side by side, so any of them may have done it
-                panel.void(call, f"{some(altered)} changed while it ran")
-        members = [self._row(given, calls[given.member]) for given in planned.assignments]
+                panel.strike(call, call.absence or f"void: {some(altered)} changed while it ran")
+        members = panel.once(f"round {number}", lambda: [self._row(it, calls[it.member]) for it in planned.assignments])
+        for row in members:
+            if row["absent"]:  # a round stays as it was filed, even if that member has been retried since
+                panel.strike(calls[row["member"]], row["absent"])
         lost = "; ".join(f"{row['role']}: {row['absent']}" for row in members if row["absent"])
         self.rounds.append(
             {"number": number, "aim": planned.aim, "method": planned.method, "members": members, "lost": lost}
@@ -200,6 +203,6 @@ class Investigate(Protocol[InvestigateBrief]):
             "answered": answered_by(call.task),
             "confirmed": bool(call.task.attempts and call.task.attempt.progress.model),
             "question": given.question,
-            "statement": call.answer,
+            "statement": call.answer and call.answer.model_dump(),
             "absent": call.absence,
         }
