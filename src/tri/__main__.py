@@ -7,18 +7,22 @@ from tri.errors import Refusal
 
 
 def main() -> None:
-    code, complaint = 0, ""
+    code, answer, complaint = 0, "", ""
     try:
         code = _run(sys.argv[1:])
     except Refusal as refusal:
         from tri.text import printable
 
         code, complaint = refusal.exit_code, printable(f"tri: {refusal}\n")
+        if "--json" in sys.argv:
+            import json
+
+            answer = json.dumps({"ok": False, "error": str(refusal)}) + "\n"
     except BrokenPipeError:  # as in `tri logs ID | head`
         pass
     except KeyboardInterrupt:
         code = 130
-    for stream, text in ((sys.stdout, ""), (sys.stderr, complaint)):
+    for stream, text in ((sys.stdout, answer), (sys.stderr, complaint)):
         try:
             stream.write(text)
             stream.flush()

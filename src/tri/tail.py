@@ -17,10 +17,7 @@ class Tail:
         self._partial: bytearray | None = bytearray()  # None within a line that is too long
 
     def behind(self) -> bool:
-        try:
-            return os.stat(self.path).st_size > self.offset
-        except FileNotFoundError:
-            return False
+        return size_of(self.path) > self.offset
 
     def read(self) -> list[bytes]:
         """The lines that the next chunk completes."""
@@ -47,6 +44,14 @@ class Tail:
     def unterminated(self) -> bytes:
         """The last line of a finished file, if it has no newline."""
         return bytes(self._partial or b"")
+
+
+def size_of(path: str | Path) -> int:
+    """0 if there is no such file."""
+    try:
+        return os.stat(path).st_size
+    except FileNotFoundError:
+        return 0
 
 
 def last_text(path: Path, size: int) -> str:

@@ -12,7 +12,7 @@ HALFWAY = "echo $TRI_ATTEMPT >>$TRI_TASK.txt; hold"
 
 
 def builders(project):
-    return [process for process in project.processes() if "hold" in " ".join(process.as_dict()["cmdline"] or ())]
+    return [process for process in project.processes() if "hold" in " ".join(process.info["cmdline"] or ())]
 
 
 def killed_halfway(project, *flags):

@@ -117,6 +117,25 @@ def test_an_unresolved_conflict_never_lands(project, first, resolution):
     assert project.landed(project.run_branch) == ["first"]
 
 
+def test_each_conflict_without_markers_needs_its_own_decision(project):
+    project.commit({"logo.bin": "\0old"})
+    clash = f"{CLASH}; printf '\\0%s' $TRI_TASK >logo.bin"
+    project.task("first", clash)
+    project.task(
+        "second", f"case $TRI_ATTEMPT in 1) {clash};; 2) echo both >README.md;; 3) echo TRI: keep logo.bin; esac"
+    )
+    race(project)
+    assert "logo.bin untouched" in project.prompts("second")[2]
+    assert (project.read("README.md"), project.read("logo.bin")) == ("both\n", "\0first")
+
+
+def test_a_file_that_git_moved_out_of_a_folders_way_never_lands(project):
+    project.task("first", "hold; mkdir util; echo >util/a")
+    project.task("second", "hold; test -e util || echo >util; echo TRI: keep util~*", retries=1)
+    race(project, exit=1)
+    assert "renamed or removed" in project.error("second")
+
+
 def test_a_run_task_that_conflicts_runs_again_for_free(project):
     for id in ("first", "second"):
         project.task(id, run="hold; echo $TRI_TASK >>README.md")

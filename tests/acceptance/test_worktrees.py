@@ -98,3 +98,61 @@ def test_an_editable_python_project_is_tested_against_the_worktrees_own_code(pro
     run = project.dispatch(env={"VIRTUAL_ENV": str(venv), "PATH": f"{venv}/bin:{project.env['PATH']}"})
     assert "uv sync" in run.text
     assert project.read("src/lib/__init__.py") == "answer = 42\n"
+
+
+def test_what_setup_copy_and_keep_made_stays_out_and_the_builders_own_files_land(project):
+    project.commit({".gitignore": "*.env\n", "config/shared.txt": "old\n"})
+    project.write({"config/local.env": "A=1\n"})
+    project.configure(setup="mkdir -p gen empty; echo >gen/made", copy=["config/", "**.env"], keep=["cache/"])
+    own = "echo new >config/shared.txt; echo >gen/own; echo >empty/own"
+    project.task("a", f"{own}; mkdir cache; echo >cache/x; echo >a.txt.tmp.123.0123456789ab", verify="ls config/*.env")
+    project.dispatch()
+    assert project.git("show", "--name-only", "--format=").split() == ["config/shared.txt", "empty/own", "gen/own"]
+
+
+def test_no_check_passes_on_a_file_moved_into_what_setup_made(project):
+    project.commit({".gitignore": "deps/\n"})
+    project.configure(setup="mkdir -p deps; echo >deps/lib")
+    project.task("a", "echo >a.txt; touch -t 200001010000 x; mv x deps/", verify="test -e deps/x", retries=0)
+    project.dispatch(exit=3)
+    assert project.error("a").startswith("verify")
+
+
+def test_no_check_passes_on_what_an_install_script_built_from_older_code(project):
+    manifest = json.dumps({"scripts": {"prepare": "build"}})
+    project.commit({".gitignore": "dist/\n", "package.json": manifest, "source": "good\n"})
+    project.configure(setup="mkdir -p dist; cp source dist/")
+    project.task("a", "echo bad >source", verify="grep -q good dist/source", retries=0)
+    project.dispatch(exit=3)
+    assert project.error("a").startswith("verify")
+
+
+def test_a_package_in_an_unusual_place_is_imported_from_the_worktree(project):
+    project.commit({".gitignore": ".venv/\n", "setup.py": "", "types.py": "1 / 0", "lib/own/__init__.py": "answer = 0"})
+    table = f"MAPPING = {{'own': '{project.repo}/lib/own'}}"
+    project.write({".venv/lib/python3/site-packages/__editable___own_finder.py": table})
+    check = f"{sys.executable} -BP -c 'import enum, own; assert own.answer'"
+    project.task("a", "echo answer = 42 >lib/own/__init__.py", verify=check, retries=0)
+    project.dispatch()
+    assert project.landed() == ["a"]
+
+
+def test_line_endings_that_git_would_normalise_are_not_a_builders_work(project):
+    project.commit({"dos.txt": "one\r\n"})
+    project.commit({".gitattributes": "*.txt text\n"})
+    project.task("idle", "touch dos.txt", retries=0)
+    project.task("bounded", "touch dos.txt; echo >b.md", files=["b.md"], retries=0)
+    project.dispatch("--allow-dirty", exit=1)
+    assert project.statuses == {"idle": "failed", "bounded": "success"}
+    assert project.error("idle").startswith("no_changes")
+
+
+def test_odd_names_and_a_long_script_work(project):
+    project.task("route", "mkdir -p 'app/[id]'; echo >'app/[id]/page'", files=["app/[id]/page"], retries=0)
+    project.task("long", run=f": {'x' * 200_000}; echo >long.txt")
+    project.task("latin", """echo >"$(printf 'caf\\351')" """, files=["other"], retries=0)
+    project.dispatch(exit=1)
+    assert project.statuses == {"route": "success", "long": "success", "latin": "failed"}
+    assert "scope" in project.tri("status", "latin").out
+    project.task("malformed", files=["a\\"])
+    assert "malformed.md:" in project.dispatch("--dry-run", exit=2).err

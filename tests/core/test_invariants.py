@@ -49,6 +49,10 @@ class Runs(RuleBasedStateMachine):
         self.state = self.world.state
         self.world.start()
 
+    def needs(self, task):
+        direct = map(self.state.tasks.get, task.spec.depends_on)
+        return {found for need in direct for found in (self.needs(need) if need.status is Status.SKIPPED else [need])}
+
     def some(self, status, pick):
         tasks = self.state.having(status)
         return tasks[pick % len(tasks)]
@@ -111,7 +115,7 @@ class Runs(RuleBasedStateMachine):
         assert state.usage == sum((task.usage for task in tasks), NO_USAGE)
         for task in tasks:
             assert state.by_status[task.status][task.id] is task
-            assert task.unmet == sum(state.tasks[need].status not in SETTLED for need in task.spec.depends_on)
+            assert task.unmet == sum(need.status not in SETTLED for need in self.needs(task))
 
     @invariant()
     def limits_are_kept(self):
@@ -129,7 +133,7 @@ class Runs(RuleBasedStateMachine):
     @invariant()
     def a_failure_blocks_what_is_downstream_and_nothing_else(self):
         for task in self.state.having(Status.PENDING, Status.BLOCKED):
-            needs = {self.state.tasks[need].status for need in task.spec.depends_on}
+            needs = {need.status for need in self.needs(task)}
             assert (task.status is Status.BLOCKED) == bool(needs & {Status.FAILED, Status.BLOCKED})
 
     @invariant()

@@ -7,7 +7,7 @@ from support.world import World
 
 from tri.core import events as e
 from tri.core import policy
-from tri.core.values import Ending, Failure, Usage
+from tri.core.values import Ending, Failure, Progress, Usage
 from tri.specs.model import TaskSpec
 from tri.views.advice import next_command
 from tri.views.signal import signal
@@ -107,3 +107,55 @@ def test_the_signals_of_an_ended_run():
     world.land("b")
     assert end_run(world) == "COMPLETED 2/2 100% elapsed=15m unchecked=1 unapplied"
     assert end_run(world, Ending("FAILED", "apply_blocked")) == "FAILED 2/2 ok apply_blocked"
+
+
+def test_skipping_the_middle_of_a_chain_keeps_its_order():
+    world = World("a", TaskSpec("b", depends_on=("a",)), TaskSpec("c", depends_on=("b",)), concurrency=3)
+    world.ask("skip", "b")
+    assert world.start() == ["a"]
+    world.land("a")
+    assert world.start() == ["c"]
+
+
+def test_a_task_goes_back_to_its_own_engine_when_its_fallback_is_out():
+    world = World("a", settings={"engines": {"claude": {"fallback": "codex"}}})
+    for hours in (1, 100):
+        world.start()
+        world.end("a", Failure("usage_limit", retry_at=world.now + hours * 3600))
+    assert world.start() == []
+    world.now += 3600
+    assert world.start() == ["a"]
+    assert [attempt.engine for attempt in world.state.tasks["a"].attempts] == ["claude", "codex", "claude"]
+
+
+def test_a_long_pause_wants_attention_only_when_no_fallback_is_left():
+    world = World("a", settings={"engines": {"claude": {"fallback": "codex"}, "codex": {"fallback": "claude"}}})
+    for word in ("RUNNING", "ATTENTION"):
+        world.start()
+        world.end("a", Failure("usage_limit", retry_at=world.now + 86400))
+        assert said(world).startswith(word)
+
+
+def test_a_retry_gives_a_dropped_engine_another_chance():
+    world = World("a")
+    world.start()
+    world.end("a", "billing")
+    world.ask("retry", "a")
+    assert world.start() == ["a"]
+
+
+def test_a_builder_that_was_killed_before_it_named_its_cost_counts_against_the_budget():
+    world = World("a", "b", max_cost=1.0)
+    world.start()
+    world.end("a", "crashed", usage=Usage(2000))
+    world.start()
+    world.record(e.Progressed("a", Progress(usage=Usage(1000), cost=0.4)))
+    assert policy.reason_to_stop(world.state, world.now) == Ending("FAILED", "budget", "--max-cost")
+
+
+def test_time_with_no_dispatcher_is_not_a_tasks_duration():
+    world = World("a")
+    world.start()
+    world.now += 30_000
+    world.record(e.RunResumed(world.state.config, world.state.origin))
+    assert world.state.tasks["a"].duration(world.now + 5) == 5

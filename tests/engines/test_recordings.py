@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from tri.core.values import Usage
-from tri.engines import CLAUDE, CODEX
+from tri.engines import BUILT_IN, CLAUDE, CODEX
 
 ENGINES = {"claude": CLAUDE, "codex": CODEX}
 INPUT_PER_REPLY = {"claude": 1150, "codex": 1100}  # of which 1,000 are cache reads; the output is 10
@@ -187,3 +187,14 @@ def test_an_error_that_the_model_quotes_is_no_error(engine):
     finished.feed(last)
     assert finished.verdict(0, "") is None
     assert killed.verdict(-9, "").kind == "crashed"
+
+
+def test_refusals_that_pass_are_no_bad_key():
+    refused = b'{"type": "system", "subtype": "api_retry", "error": "authentication_failed", "error_status": 401}'
+    answered = b'{"type": "assistant", "message": {"content": []}}'
+    transcript = BUILT_IN["claude"].transcript()
+    for line in [refused, refused, answered, refused, refused]:
+        transcript.feed(line)
+        assert transcript.hopeless is None
+    transcript.feed(refused)
+    assert transcript.hopeless.kind == "auth"

@@ -271,7 +271,7 @@ class Project:
 
     def processes(self):
         """The live processes that this project's commands started, known by its scratch home."""
-        found = psutil.process_iter(["environ"], ad_value={})
+        found = psutil.process_iter(["environ", "cmdline"], ad_value={})
         return [process for process in found if (process.info["environ"] or {}).get("HOME") == str(self.home)]
 
     def assert_nothing_left(self):
@@ -284,5 +284,5 @@ class Project:
 
     def describe(self):
         lines = [f"$ {' '.join(command.args[1:])}\n{command.text[-3000:]}" for command in self.commands[-3:]]
-        running = [" ".join(process.as_dict(["cmdline"])["cmdline"] or ())[:200] for process in self.processes()]
+        running = [" ".join(process.info["cmdline"] or ())[:200] for process in self.processes()]
         return "\n".join([*lines, f"signal: {self.signal}", self.digest, "processes:", *running])

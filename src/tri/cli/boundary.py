@@ -3,12 +3,12 @@
 import contextlib
 import gc
 import os
+import signal
 import sys
 
+from tri.cli.words import dispatched_path
 from tri.errors import Refusal
 from tri.runs.claim import Claim
-
-_NO_RUN = ("--dry-run", "--status", "--list", "--clean", "--help", "-h")
 
 
 def run_command(words: list[str]) -> int:
@@ -26,6 +26,9 @@ def run_command(words: list[str]) -> int:
     except (Refusal, BrokenPipeError) as error:
         why = str(error)
         raise
+    except KeyboardInterrupt:
+        why = "it was interrupted"
+        raise
     except Exception as error:
         why = _explain(error)
         raise Breakdown(why) from None
@@ -40,18 +43,18 @@ class Breakdown(Refusal):
 
 def _claim_early(words: list[str]) -> None:
     """Imports take long enough for a poller to read the last batch's signal, so `latest` moves before them."""
-    is_dispatch = words[:1] == ["dispatch"] and len(words) > 1 and os.path.exists(words[1])
-    if is_dispatch and not any(word.partition("=")[0] in _NO_RUN for word in words):
-        Claim.of(words[1])
+    if (path := dispatched_path(words)) and os.path.exists(path):
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # until the dispatcher listens, as for Ctrl-C
+        Claim.of(path)
 
 
 def _explain(error: Exception) -> str:
     import traceback
 
     from tri.runs.layout import state_home
-    from tri.workspace.git import GitError
+    from tri.workspace.git import GitError, GitKilled
 
-    if isinstance(error, OSError | GitError):
+    if isinstance(error, OSError | GitError | GitKilled):
         return str(error)
     log = os.path.join(state_home(), "crash.log")
     with contextlib.suppress(OSError):

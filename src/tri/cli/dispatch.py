@@ -52,10 +52,14 @@ def dispatch(
     if status or listing or clean is not None:
         from tri.cli import housekeeping, looking
 
+        if clean is not None and dry_run:
+            raise typer.BadParameter("it has no dry run; `tri list` shows the runs", param_hint="--clean")
         if clean is not None:
             return housekeeping.clean(clean, path, force, as_json)
         return housekeeping.list_(path, as_json) if listing else looking.status(None, path, status, as_json)
 
+    if resume == "":
+        raise typer.BadParameter("the run's id is empty", param_hint="--resume")
     if path is None and not (resume or retry or retry_failed or reload_settings):
         raise typer.BadParameter("name a folder of task specs, as in `tri dispatch ./tasks`", param_hint="PATH")
     path = path or Path(os.path.relpath(os.path.dirname(layout.find_logs(None))))

@@ -40,7 +40,9 @@ class LiveView(Display):
         self.flush()
 
     def write(self, lines: list[str]) -> None:
-        self._live.start()
+        if not self._live.is_started:
+            self._live.start()
+            self._console.show_cursor()  # a kill would leave it hidden
         for word, _, rest in (line.partition(" ") for line in lines):
             if word != "start":  # it has a row
                 self._console.print(Text.assemble((word, _STYLES.get(word, "yellow")), " ", rest))

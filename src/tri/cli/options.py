@@ -7,7 +7,7 @@ from typing import Annotated, Any, TypeVar
 
 import typer
 
-from tri.runs import layout
+from tri.runs import poll
 from tri.text import printable
 from tri.units import parse_count, parse_duration
 
@@ -59,11 +59,14 @@ MaxTime = Annotated[
 
 
 def run_folder(folder: Path | None, run_id: str | None) -> Path:
-    return Path(layout.find_run(folder, run_id))
+    return Path(poll.begun_run(folder, run_id))
 
 
 def split_ids(given: list[str] | None) -> tuple[str, ...]:
-    return tuple(name.strip() for listed in given or () for name in listed.split(",") if name.strip())
+    ids = tuple(name.strip() for listed in given or () for name in listed.split(",") if name.strip())
+    if given and not ids:  # as from an unset variable; it must not come to mean every task
+        raise typer.BadParameter("the list of ids is empty")
+    return ids
 
 
 def show(text: str, data: Any = None, *, as_json: bool = False) -> None:

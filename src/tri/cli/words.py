@@ -6,6 +6,26 @@ KEEP_DEFAULT = "3"
 _OPTIONAL = {"--resume": "latest", "--status": "latest", "--clean": KEEP_DEFAULT}
 
 
+SWITCHES = (
+    "--parallel", "--json", "--retry-failed", "--reload-settings", "--force", "--in-place", "--allow-dirty",
+    "--fail-fast", "--detach", "--no-open",
+)  # fmt: skip
+_NO_RUN = ("--dry-run", "--status", "--list", "--clean", "--help", "-h")
+
+
+def dispatched_path(words: list[str]) -> str | None:
+    """The PATH of a `tri dispatch` that will start or resume a run, told without typer."""
+    if words[:1] != ["dispatch"] or any(word.partition("=")[0] in _NO_RUN for word in words):
+        return None
+    rest = iter(spelled_out(words)[1:])
+    for word in rest:
+        if not word.startswith("-"):
+            return word
+        if word == "-j" or (word.startswith("--") and "=" not in word and word not in (*SWITCHES, "--")):
+            next(rest, None)
+    return None
+
+
 def spelled_out(words: list[str]) -> list[str]:
     spelled, rest = [], words[::-1]
     while rest and rest[-1] != "--":

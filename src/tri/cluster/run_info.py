@@ -1,4 +1,4 @@
-"""What workers are told of a run. No secret is among it."""
+"""What workers are shared of a run. No secret is among it."""
 
 import os
 import re
@@ -14,7 +14,7 @@ from tri.runtime.environment import Environments
 from tri.runtime.run import Run
 from tri.runtime.site import secrets_in_reach
 from tri.specs.settings import Settings
-from tri.workspace.infer import import_roots
+from tri.workspace.editable import import_roots
 from tri.workspace.repo import Repo
 from tri.workspace.supplies import files_to_copy
 
@@ -31,15 +31,15 @@ def folder_key(run: Path) -> str:
 def requirements_of(settings: Settings, engines: Iterable[str], root: Path) -> Requirements:
     copied, envs = files_to_copy(root, settings.copied), Environments(settings)
     known = secrets_in_reach(settings, envs, (root / name for name in copied))
-    withheld, told = {}, {}
+    withheld, shared = {}, {}
     for engine, own in settings.engines.items():
         withheld[engine] = [
             name for name, value in own.env.items() if name in envs.all_keys or known.redact(value) != value
         ]
         env = {name: value for name, value in own.env.items() if name not in withheld[engine]}
-        told[engine] = own.model_copy(update={"env": env, "pass_env": (*own.pass_env, *withheld[engine])})
+        shared[engine] = own.model_copy(update={"env": env, "pass_env": (*own.pass_env, *withheld[engine])})
     return Requirements(
-        settings.model_copy(update={"engines": told, "on_signal": None}), tuple(engines), withheld, copied
+        settings.model_copy(update={"engines": shared, "on_signal": None}), tuple(engines), withheld, copied
     )
 
 
@@ -53,6 +53,8 @@ def describe_run(run: Run) -> RunInfo:
         plan=run.site.plan,
         identity=_identity(repo),
         object_format=repo.config.get("extensions.objectformat", "sha1"),
+        git_config={key: repo.config[key] for key in ("core.autocrlf", "core.eol") if key in repo.config},
+        tags=repo.refs(f"--merged={state.tip}", "refs/tags"),
         git_files=_git_files(repo),
         import_roots=import_roots(repo.root),
     )

@@ -82,7 +82,7 @@ def _objection(task: Task, request: Request) -> str | None:
     if verb == "approve":
         return None if task.spec.needs_approval else "it needs no approval"
     if verb == "kill" and status is Status.FAILED:
-        return "it has already failed"
+        return "it has already failed; `tri retry` reopens it, and `tri skip` lets its dependants go ahead"
     if verb == "steer" and not task.spec.is_agent:
         return "it is a shell command; edit its spec, and `tri dispatch --resume` picks that up"
     if verb == "steer" and status is Status.LANDING:

@@ -145,6 +145,13 @@ class Undone:
 
 
 @dataclass
+class WorkLost:
+    """Git no longer has these tasks' work so far, so they start afresh."""
+
+    tasks: tuple[str, ...]
+
+
+@dataclass
 class Applied:
     tip: str
     target: str
@@ -184,7 +191,7 @@ class RunEnded:
 Event = (
     RunStarted | RunResumed | PlanChanged | RunStopping | RunEnded | Slept | Noted | Recorded
     | AttemptStarted | Progressed | AttemptEnded
-    | LandingRefused | Landed | BranchRewritten | GateStarted | GateEnded | Applied | Undone
+    | LandingRefused | Landed | BranchRewritten | GateStarted | GateEnded | Applied | Undone | WorkLost
     | EnginePaused | EngineThrottled | EngineRetired
     | Steered | Killed | Skipped | Approved | Reopened
 )  # fmt: skip

@@ -30,7 +30,7 @@ def judge(state: State, task: Task, failure: Failure, now: float, jitter: float 
     if kind in INTERRUPTIONS or (kind == "conflict" and not task.spec.is_agent):
         return Verdict("cancel" if state.stopping else "retry")
     if _retires_engine(task, failure):
-        others = [name for name in fallbacks(state, task.engine) if name != task.engine]
+        others = [name for name in fallbacks(state, state.engine_for(task.spec)) if name != task.engine]
         return Verdict("retry" if any(not state.engine(name).retired for name in others) else "fail")
     if kind == "timeout" and task.spec.question:  # a protocol goes on without a slow member
         return Verdict("fail")
@@ -67,11 +67,15 @@ def reason_to_stop(state: State, now: float) -> Ending | None:
     config = state.config
     if config.fail_fast and (state.finished[True, Status.FAILED] or state.finished[False, Status.FAILED]):
         return Ending("FAILED", "", "stopped at the first failure") if _has_work_left(state) else None
-    if config.max_time is not None and state.elapsed(now) >= config.max_time and _has_work_left(state):
+    if (
+        config.max_time is not None
+        and state.elapsed(now) >= config.max_time
+        and (_has_work_left(state) or state.gating)
+    ):
         return Ending("FAILED", "budget", "--max-time")
     for flag, spent, limit in (
         ("--max-tokens", state.usage.total, config.max_tokens),
-        ("--max-cost", state.cost + 1e-6, config.max_cost),
+        ("--max-cost", state.spent + 1e-6, config.max_cost),
     ):
         if limit is not None and spent >= limit and _will_spend_more(state):
             return Ending("FAILED", "budget", flag)

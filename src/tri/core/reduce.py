@@ -1,10 +1,12 @@
 """State + event -> state. A live run and every replay of its journal go through here."""
 
+from dataclasses import replace
 from typing import assert_never
 
 from tri.core import events as e
+from tri.core.schedule import fallbacks
 from tri.core.state import EngineState, State
-from tri.core.task import RUN_ENGINE, UNDER_WAY, Attempt, Status, Task
+from tri.core.task import UNDER_WAY, Attempt, Status, Task
 from tri.core.values import NO_USAGE, Failure, Outcome, Progress, Verdict
 from tri.specs.model import TaskSpec
 
@@ -17,7 +19,7 @@ def begin(event: e.RunStarted, at: float) -> State:
 
 def apply(state: State, event: e.Event, at: float) -> None:
     if isinstance(event, e.RunResumed):
-        state.idle += at - state.now
+        _pass_idly(state, at - state.now)
     if state.ending is None or isinstance(event, e.RunResumed):  # an ended run's clock stands still
         state.now = at
     match event:
@@ -37,7 +39,7 @@ def apply(state: State, event: e.Event, at: float) -> None:
                 state.tasks[task_id].commit = commit
                 _succeed(state, state.tasks[task_id])
         case e.BranchRewritten():
-            state.base, state.tip, state.applied = event.base, event.tip, ""
+            state.base, state.tip, state.deliveries = event.base, event.tip, {}
             for task_id in event.commits.keys() & state.tasks.keys():
                 state.tasks[task_id].commit = event.commits[task_id]
         case e.GateStarted():
@@ -48,7 +50,7 @@ def apply(state: State, event: e.Event, at: float) -> None:
             if event.failure is None:
                 state.green.add(event.commit)
         case e.Applied():
-            state.applied, state.applied_to = event.tip, event.target
+            state.deliveries[event.target], state.applied_to = event.tip, event.target
         case e.PlanChanged():
             _change_plan(state, event)
         case e.EnginePaused() | e.EngineThrottled() | e.EngineRetired():
@@ -58,17 +60,21 @@ def apply(state: State, event: e.Event, at: float) -> None:
         case e.Reopened():
             for task_id in event.tasks:
                 _reopen(state, state.tasks[task_id])
+                state.engine(state.tasks[task_id].engine).retired = None  # the user may have paid, or logged in
             state.finished.clear()
             state.reindex()
         case e.Undone():
             for task_id in event.tasks:
                 state.tasks[task_id].undone, state.tasks[task_id].note = True, "undone"
+        case e.WorkLost():
+            for task_id in event.tasks:
+                _lose_work(state, state.tasks[task_id])
         case e.Noted():
             state.warnings.append(event.text)
         case e.Recorded():
             state.records[event.name] = event.value
         case e.Slept():
-            state.idle += event.seconds
+            _pass_idly(state, event.seconds)
         case e.RunResumed():
             _resume(state, event)
         case e.RunStopping():
@@ -83,8 +89,10 @@ def apply(state: State, event: e.Event, at: float) -> None:
             assert_never(event)
 
 
-def engine_for(state: State, spec: TaskSpec) -> str:
-    return (spec.engine or state.config.settings.engine or "") if spec.is_agent else RUN_ENGINE
+def _pass_idly(state: State, seconds: float) -> None:
+    state.idle += seconds
+    for task in state.having(Status.RUNNING):
+        task.attempt.idle += seconds
 
 
 def _start(state: State, task: Task, event: e.AttemptStarted) -> None:
@@ -114,6 +122,8 @@ def _end(state: State, task: Task, outcome: Outcome, verdict: Verdict) -> None:
     task.attempt.ended, task.attempt.failure = state.now, failure
     task.failure, task.work, task.note = failure, outcome.work, outcome.note
     task.message = outcome.message or task.message
+    if progress.cost is None and task.attempt.allowance is not None:
+        state.uncharged_tokens += progress.usage.total
     if progress.thread and (progress.usage.total or progress.built):  # else the prompt may never have been stored
         earlier = task.thread_usage if progress.thread == task.thread else NO_USAGE  # a cluster may start afresh
         task.thread, task.thread_usage = progress.thread, earlier + progress.usage
@@ -154,7 +164,7 @@ def _succeed(state: State, task: Task) -> None:
         task.attempt.ended = task.attempt.ended or state.now
     if task.spec.question is None:
         state.finished[task.spec.is_agent, Status.SUCCESS] += 1
-    state.settle(task, Status.SUCCESS)
+    state.succeed(task)
     if task.note:
         state.unchanged[task.id] = task
 
@@ -162,13 +172,21 @@ def _succeed(state: State, task: Task) -> None:
 def _reopen(state: State, task: Task) -> None:
     """Give a finished task its retries again. Its slot has gone to others, so its conversation cannot go on."""
     task.retries_forgiven, task.not_before, task.undone, task.note = task.retries, 0, False, ""
-    task.engine = engine_for(state, task.spec)
+    task.engine = state.engine_for(task.spec)
     task.forget_conversation()
+    state.handovers.pop(task.id, None)
     state.set_status(task, Status.PENDING)
 
 
+def _lose_work(state: State, task: Task) -> None:
+    task.work = task.feedback = None
+    task.attempt.progress = replace(task.attempt.progress, built=False, work=None)
+    task.forget_conversation()
+    if task.status is Status.LANDING:
+        state.set_status(task, Status.CANCELLED)
+
+
 def _change_plan(state: State, event: e.PlanChanged) -> None:
-    state.handovers |= event.earlier
     for task_id in event.dropped:
         state.set_status(state.tasks[task_id], Status.SKIPPED)
         del state.tasks[task_id], state.by_status[Status.SKIPPED][task_id]
@@ -177,19 +195,20 @@ def _change_plan(state: State, event: e.PlanChanged) -> None:
             _edit(state, task, spec, digest)
         else:
             state.tasks_seen += 1
-            task = state.tasks[spec.id] = Task(spec, digest, state.tasks_seen, engine_for(state, spec), event.by)
+            task = state.tasks[spec.id] = Task(spec, digest, state.tasks_seen, state.engine_for(spec), event.by)
             state.set_status(task, Status.PENDING)
         if (spec.done or spec.id in event.earlier) and task.status not in (*UNDER_WAY, Status.SUCCESS):
             task.note = "marked done in the plan" if spec.done else "landed by an earlier run"
-            task.message, task.failure = event.earlier.get(spec.id, ""), None
+            task.message, task.failure, task.work = event.earlier.get(spec.id, ""), None, None
             state.set_status(task, Status.SUCCESS)
+    state.handovers |= event.earlier
     state.reindex()
 
 
 def _edit(state: State, task: Task, spec: TaskSpec, digest: str) -> None:
     old, task.spec = task.spec, spec
     if task.status not in UNDER_WAY and (old.engine, old.is_agent) != (spec.engine, spec.is_agent):
-        task.engine = engine_for(state, spec)
+        task.engine = state.engine_for(spec)
     if digest == task.digest:
         return
     task.digest, task.approved = digest, False
@@ -205,14 +224,19 @@ def _edit(state: State, task: Task, spec: TaskSpec, digest: str) -> None:
 
 def _limit_engine(state: State, event: e.EnginePaused | e.EngineThrottled | e.EngineRetired) -> None:
     engine = state.engine(event.engine)
+    if isinstance(event, e.EngineThrottled):
+        engine.width, engine.throttled_at, engine.throttled_until = event.width, state.now, event.until
+        return
     if isinstance(event, e.EngineRetired):
         engine.retired = event.failure
-    elif isinstance(event, e.EngineThrottled):
-        engine.width, engine.throttled_at, engine.throttled_until = event.width, state.now, event.until
     else:
         engine.paused_until = event.until
-        if event.until - state.now > LONG_PAUSE and not state.config.settings.for_engine(event.engine).fallback:
-            state.raise_attention("paused", event.engine)
+    for task in state.slots.values():  # those that waited for it as their fallback
+        state.enqueue(task)
+    for name, paused in list(state.engines.items()):
+        is_stuck = all(state.engine(other).is_out(state.now + LONG_PAUSE) for other in fallbacks(state, name))
+        if is_stuck and not paused.retired:
+            state.raise_attention("paused", name)
 
 
 def _control(state: State, task: Task, event: e.Steered | e.Killed | e.Skipped | e.Approved) -> None:
@@ -246,6 +270,6 @@ def _resume(state: State, event: e.RunResumed) -> None:
             _reopen(state, task)
         elif task.status in (Status.CANCELLED, Status.PENDING, Status.BLOCKED):
             task.not_before = 0
-            task.engine = engine_for(state, task.spec)
+            task.engine = state.engine_for(task.spec)
             state.set_status(task, Status.PENDING)
     state.reindex()

@@ -80,7 +80,7 @@ def _route(state: State, name: str, now: float) -> str | None:
         return None
     for other in fallbacks(state, name):
         engine = state.engine(other)
-        if engine.retired or engine.paused_until > now:
+        if engine.is_out(now):
             continue
         narrowed = engine.width and engine.width + int((now - engine.throttled_at) // WIDEN_EVERY)
         limits = [limit for limit in (narrowed, state.config.settings.for_engine(other).concurrency) if limit]
@@ -127,7 +127,7 @@ def _allowance(state: State, room: int) -> float | None:
         return None
     attempts = [task.attempt for task in state.having(Status.RUNNING)]
     promised = sum(max(0.0, (attempt.allowance or 0) - (attempt.progress.cost or 0)) for attempt in attempts)
-    return round((state.config.max_cost - state.cost - promised) / min(room, state.count(Status.PENDING)), 9)
+    return round((state.config.max_cost - state.spent - promised) / min(room, state.count(Status.PENDING)), 9)
 
 
 def _base(state: State, task: Task) -> str:

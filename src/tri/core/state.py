@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tri.core import graph
-from tri.core.task import SETTLED, Status, Task
+from tri.core.task import RUN_ENGINE, SETTLED, Status, Task
 from tri.core.values import NO_USAGE, Config, Ending, Failure, Origin, Usage
+from tri.specs.model import TaskSpec
 
 QueueEntry = tuple[bool, int, int, int, str]  # (is new, -rank, index, ticket, id): the smallest starts first
 
@@ -20,6 +21,9 @@ class EngineState:
     throttled_until: float = 0
     width: int | None = None  # as narrowed by rate limits
     retired: Failure | None = None
+
+    def is_out(self, now: float) -> bool:
+        return self.retired is not None or self.paused_until > now
 
 
 @dataclass(slots=True, eq=False)
@@ -48,13 +52,14 @@ class State:
     usage: Usage = NO_USAGE
     cost: float = 0  # as far as it is known
     unpriced_tokens: int = 0
+    uncharged_tokens: int = 0  # under --max-cost, of builders that were killed before they named their cost
     finished: Counter[tuple[bool, Status]] = field(default_factory=Counter)  # (is agent, how), since the last resume
 
     gate_runs: int = 0
     gating: bool = False
     green: set[str] = field(default_factory=set)  # commits that passed the gate
-    applied: str = ""  # the tip that was last delivered
-    applied_to: str = ""
+    deliveries: dict[str, str] = field(default_factory=dict)  # by target, the tip that it was last given
+    applied_to: str = ""  # the latest target
     handovers: dict[str, str] = field(default_factory=dict)  # final messages of tasks that earlier runs landed
     unchanged: dict[str, Task] = field(default_factory=dict)  # accepted with nothing to change
     warnings: list[str] = field(default_factory=list)
@@ -68,12 +73,15 @@ class State:
 
     @property
     def has_unapplied_commits(self) -> bool:
-        return self.tip != self.delivered
+        return self.tip != self.base and self.tip not in self.deliveries.values()
+
+    def delivered(self, target: str) -> str:
+        """The newest commit of the run's branch that the target was given."""
+        return self.deliveries.get(target, self.base)
 
     @property
-    def delivered(self) -> str:
-        """The newest commit of the run's branch that the user already has."""
-        return self.applied or self.base
+    def target(self) -> str:
+        return f"refs/heads/{self.config.branch}" if self.config.branch else self.origin.target
 
     def count(self, *statuses: Status) -> int:
         return sum(len(self.by_status[status]) for status in statuses)
@@ -88,6 +96,15 @@ class State:
         if name not in self.engines:
             self.engines[name] = EngineState()
         return self.engines[name]
+
+    def engine_for(self, spec: TaskSpec) -> str:
+        """A task's own engine, as against a fallback."""
+        return (spec.engine or self.config.settings.engine or "") if spec.is_agent else RUN_ENGINE
+
+    @property
+    def spent(self) -> float:
+        """What counts against --max-cost. Uncharged tokens count at the run's average price."""
+        return self.cost * (1 + self.uncharged_tokens / max(1, self.usage.total - self.unpriced_tokens))
 
     def raise_attention(self, reason: str, subject: str) -> None:
         if (reason, subject) not in self.attention:
@@ -121,13 +138,15 @@ class State:
             return
         if task.not_before > self.now:
             self.delayed[task.id] = task
+        if self.engine(task.engine).is_out(self.now):  # if that is a fallback, its own engine may be back first
+            task.engine = self.engine_for(task.spec)
         task.ticket += 1
         heapq.heappush(
             self.engine(task.engine).queue, (task.slot is None, -task.rank, task.index, task.ticket, task.id)
         )
 
-    def settle(self, task: Task, status: Status) -> None:
-        self.set_status(task, status)
+    def succeed(self, task: Task) -> None:
+        self.set_status(task, Status.SUCCESS)
         for dependant in map(self.tasks.__getitem__, self.dependants.get(task.id, ())):
             dependant.unmet -= 1
             self.enqueue(dependant)
@@ -147,13 +166,16 @@ class State:
         """Work out all that follows from the graph, after a change to it."""
         ordered = graph.in_order(task.spec for task in self.tasks.values())
         ranks = graph.ranks(ordered)
-        self.dependants, self.rivals = graph.dependants_of(ordered), {}
+        self.dependants, self.rivals = {}, {}
         for engine in self.engines.values():
             engine.queue.clear()
         for spec in ordered:
             task = self.tasks[spec.id]
-            needs = [self.tasks[need].status for need in spec.depends_on if need in self.tasks]
-            task.rank, task.unmet = ranks[spec.id], sum(status not in SETTLED for status in needs)
+            task.needs = self._needs(spec)
+            needs = [self.tasks[need].status for need in task.needs]
+            task.rank, task.unmet = ranks[spec.id], sum(status is not Status.SUCCESS for status in needs)
+            for need in task.needs:
+                self.dependants.setdefault(need, []).append(spec.id)
             for rival in spec.conflicts_with:
                 self.rivals.setdefault(spec.id, set()).add(rival)
                 self.rivals.setdefault(rival, set()).add(spec.id)
@@ -162,3 +184,9 @@ class State:
                 if status is not task.status:
                     self.set_status(task, status)
                 self.enqueue(task)
+
+    def _needs(self, spec: TaskSpec) -> tuple[str, ...]:
+        """Skipping the middle of a chain must not let its end start before its beginning."""
+        direct = (self.tasks[need] for need in spec.depends_on if need in self.tasks)
+        groups = (need.needs if need.status is Status.SKIPPED else (need.id,) for need in direct)
+        return tuple({need: None for group in groups for need in group})

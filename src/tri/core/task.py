@@ -37,6 +37,7 @@ class Attempt:
     progress: Progress = field(default_factory=Progress)
     ended: float | None = None
     failure: Failure | None = None
+    idle: float = 0  # seconds of it with no dispatcher awake
 
 
 @dataclass(slots=True, eq=False)
@@ -49,7 +50,8 @@ class Task:
     status: Status = Status.PENDING
 
     rank: int = 0  # the weight of the longest path from here to the end
-    unmet: int = 0  # dependencies that have not settled
+    needs: tuple[str, ...] = ()  # its dependencies, with each skipped one replaced by what that one needs
+    unmet: int = 0  # how many of those have not succeeded
     ticket: int = 0  # marks its one valid entry in the queues
     not_before: float = 0
     approved: bool = False
@@ -105,7 +107,7 @@ class Task:
         return None if unpriced or not known else sum(known)
 
     def duration(self, now: float) -> float:
-        return sum(max(0.0, (attempt.ended or now) - attempt.started) for attempt in self.attempts)
+        return sum(max(0.0, (attempt.ended or now) - attempt.started - attempt.idle) for attempt in self.attempts)
 
     def forget_conversation(self) -> None:
         self.thread, self.thread_usage, self.notes_heard = None, NO_USAGE, 0

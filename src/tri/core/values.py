@@ -7,6 +7,7 @@ from tri.specs.settings import Settings
 
 GateMode = Literal["each", "end", "off"]
 Phase = Literal["COMPLETED", "FAILED", "FATAL"]
+BREAKDOWNS = ("internal", "disk_full", "unwritable", "branch_blocked")  # after these, nothing more can land
 
 
 @dataclass(frozen=True, slots=True)

@@ -52,7 +52,7 @@ class Transcript:
     commands: set[str] = field(default_factory=set)  # those still running
     finished: bool = False  # the turn is over, whether or not the process is
     throttled: bool = False
-    hopeless: Failure | None = None  # the CLI is retrying something that cannot work
+    refusals: list[Failure] = field(default_factory=list)  # of its credentials, since the model last answered
 
     def feed(self, line: bytes) -> str:
         """Take in a line of stdout, and return it as a person would want to read it."""
@@ -61,6 +61,11 @@ class Transcript:
     def follow(self, env: Mapping[str, str], since: float) -> bool:
         """Read what the CLI reports elsewhere than on stdout. Returns whether there was anything new."""
         return False
+
+    @property
+    def hopeless(self) -> Failure | None:
+        """The CLI is retrying what cannot work. A refusal or two may only be a token's refresh."""
+        return self.refusals[-1] if len(self.refusals) > 2 else None
 
     @property
     def succeeded(self) -> bool:

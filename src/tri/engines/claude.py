@@ -122,6 +122,7 @@ class ClaudeTranscript(EventTranscript):
     def _assistant(self, event: Json) -> str:
         message = event["message"]
         self.finished, self.error = False, event if event.get("error") else {}
+        self.refusals.clear()
         if not self.error and not event.get("parent_tool_use_id"):
             self.model = message.get("model")
         if "usage" in message and message.get("id") not in self.messages:
@@ -142,8 +143,8 @@ class ClaudeTranscript(EventTranscript):
 
     def _retry(self, event: Json) -> str:
         self.throttled |= event["error"] == "rate_limit"
-        if event["error"] == "authentication_failed" and event["attempt"] > 1:  # once may be a token's refresh
-            self.hopeless = Failure("auth", f"the API refused the credentials ({event['error_status']})")
+        if event["error"] == "authentication_failed":
+            self.refusals.append(Failure("auth", f"the API refused the credentials ({event['error_status']})"))
         self.action = f"retrying after {event['error']}"
         return f"! {self.action}"
 

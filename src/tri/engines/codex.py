@@ -97,7 +97,6 @@ def _provider(env: Mapping[str, str]) -> Json | None:
 @dataclass
 class CodexTranscript(EventTranscript):
     error: str | None = None
-    refusals: int = 0
     rollout: Tail | None = None
     next_search: float = 0
 
@@ -117,6 +116,8 @@ class CodexTranscript(EventTranscript):
         return ""
 
     def _item(self, item: Json, started: bool) -> str:
+        if item["type"] != "error":
+            self.refusals.clear()
         match item["type"]:
             case "agent_message":
                 self.message = str(item["text"])
@@ -140,9 +141,7 @@ class CodexTranscript(EventTranscript):
     def _retry(self, message: str) -> str:
         failure = _classify(message)
         self.throttled |= failure.kind == "rate_limit"
-        self.refusals += failure.kind == "auth"
-        if self.refusals > 2 and failure.kind == "auth":  # the first may be a token's refresh
-            self.hopeless = failure
+        self.refusals += [failure] * (failure.kind == "auth")
         self.action = f"retrying after {failure.kind}"
         return f"! {message}"
 

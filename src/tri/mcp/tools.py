@@ -148,7 +148,7 @@ def undo(task: Annotated[str | None, Field(min_length=1)] = None, dir: Dir = Non
 
 
 def _folder(folder: str | None, run_id: str | None) -> Path:
-    return Path(layout.find_run(folder, run_id))
+    return Path(poll.begun_run(folder, run_id))
 
 
 def _caller() -> str:

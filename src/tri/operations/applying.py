@@ -1,6 +1,5 @@
 """`tri apply`: bringing an ended run's checked work to the user's branch."""
 
-import signal
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,7 +13,9 @@ from tri.operations import offline, preflight
 from tri.runtime import delivery, pulse, recovery
 from tri.runtime.gate import Gate, Interrupted
 from tri.runtime.run import Run
+from tri.runtime.signals import obey_signals
 from tri.workspace.branches import Blocked, short_name
+from tri.workspace.git import GitKilled
 
 
 def apply(folder: Path, branch: str | None = None, *, gated: bool = True) -> str:
@@ -24,9 +25,9 @@ def apply(folder: Path, branch: str | None = None, *, gated: bool = True) -> str
             raise Refusal(f"run {state.run_id} worked in place, so there is nothing to apply")
         if branch is not None:
             preflight.check_branch_name(run.repo, branch)
-        target = f"refs/heads/{branch}" if branch else delivery.target_of(run)
+        target = f"refs/heads/{branch}" if branch else state.target
         recovery.reconcile(run)
-        waiting, config = state.has_unapplied_commits, state.config
+        waiting, config = state.tip != state.delivered(target), state.config
         state.config = config if gated else replace(config, gate_mode="off")
         try:
             obstacle = anyio.run(_deliver, run, target)
@@ -49,17 +50,12 @@ async def _deliver(run: Run, target: str) -> str | None:
             run.site.pulse.beat()
             await anyio.sleep(pulse.INTERVAL)
 
-    async def obey_signals() -> None:
-        with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
-            async for _ in signals:
-                gate.control.interrupt(Failure("interrupted"))
-
     async with anyio.create_task_group() as group:
         group.start_soon(keep_time)
-        group.start_soon(obey_signals)
+        await group.start(obey_signals, lambda name: gate.control.interrupt(Failure("interrupted")))
         try:
             await delivery.deliver(run, gate, target)
-        except (Blocked, Interrupted) as obstacle:
+        except (Blocked, Interrupted, GitKilled) as obstacle:
             return str(obstacle) or "interrupted"
         finally:
             group.cancel_scope.cancel()

@@ -80,7 +80,7 @@ def _work_held(state: State, repo: Repo | None) -> str | None:
 def _is_merged(repo: Repo, state: State) -> bool:
     """Whether the user has all that is on the run's branch, by tri's doing or their own."""
     tip = repo.resolve(f"refs/heads/{state.branch}") or state.tip
-    if tip == state.delivered or repo.is_ancestor(tip, "HEAD"):
+    if tip in (state.base, *state.deliveries.values()) or repo.is_ancestor(tip, "HEAD"):
         return True
     picked = history.landed(repo, "HEAD", [state.first_base])
     committed = (task for task in state.tasks.values() if task.commit)

@@ -5,6 +5,7 @@ import pwd
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from tri.core import controls
@@ -16,7 +17,8 @@ from tri.operations import offline, preflight
 from tri.runs import layout, lock, poll
 from tri.runtime import inbox
 from tri.runtime.journal import read_state
-from tri.runtime.orphans import has_live_jobs, stop_orphans
+from tri.runtime.orphans import has_live_jobs, redact_leftovers, stop_orphans
+from tri.runtime.stored import settings_of
 from tri.specs.load import load_files
 from tri.text import some
 from tri.views import advice
@@ -43,6 +45,9 @@ def request(run: Path, verb: Verb, task: str = "", text: str = "", by: str | Non
         event, subject = controls.event_for(ended.state, asked), controls.find_task(ended.state, task)
         if verb in ("retry", "kill"):
             raise Refusal(f"the run has ended; {_instead(ended.state, verb, subject.id)}")
+        if verb == "skip" and subject.status is Status.RUNNING:
+            stop_orphans(run, lambda mark: mark.startswith(f"{subject.file_name}."))
+            redact_leftovers(run, ended.state)
         ended.record(event)
         flags = ("--retry", subject.id) if subject.status is Status.FAILED else ()
         return f"{_DONE[verb]} {task}; the run has ended, so carry on with `{advice.resume(ended.state, *flags)}`"
@@ -52,7 +57,9 @@ def add(run: Path, files: Sequence[Path], by: str | None = None) -> str:
     state = read_state(run)
     specs = load_files(files, Path(state.origin.folder), state.tasks.keys() | state.handovers.keys())
     if not state.ending:
-        preflight.engines_needed(state.config, specs, [])  # whether they are logged in is for the dispatcher to find
+        config, in_use = replace(state.config, settings=settings_of(state)), state.engines.keys()
+        preflight.engines_needed(config, specs, [])
+        preflight.check_engines(config, [spec for spec in specs if state.engine_for(spec) not in in_use], [])
     if not _sent(run, Request("add", by or whoami(), specs=specs)):
         raise Refusal(f"the run has ended; put the specs in its task folder and run `{advice.resume(state)}`")
     return f"added {some(spec.id for spec in specs)}"
@@ -77,6 +84,7 @@ def _stop(run: Path, asked: Request) -> str:
         return f"nothing to stop: {poll.signal_of(str(run))}"
     with offline.reopened(run) as dead:
         stop_orphans(run)
+        redact_leftovers(run, state)
         if is_remote:
             from tri.cluster.orphans import stop_on_workers
 

@@ -6,7 +6,7 @@ from tri.core.controls import find_task
 from tri.core.state import State
 from tri.core.task import Status, Task
 from tri.errors import Refusal
-from tri.operations.logs import secrets_of
+from tri.runtime.stored import secrets_of
 from tri.workspace import keepsakes
 from tri.workspace.git import GitError
 from tri.workspace.repo import Repo
@@ -35,6 +35,6 @@ def _sides(repo: Repo, state: State, task: Task) -> tuple[str, str]:
     if task.status is Status.RUNNING and not task.attempt.progress.built:
         slot = Slot(repo, repo.slot_path(state.run_id, task.attempt.slot))
         if slot.belongs_to(task.attempt_name(task.attempt.number)):
-            return task.attempt.base, slot.peek()
+            return task.attempt.base, slot.peek(task.attempt.base)
     work = keepsakes.unlanded(task)
     return (work.base, work.commit) if work else (state.base, state.base)

@@ -3,7 +3,9 @@
 import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cache
 
+from tri.core import graph
 from tri.errors import Refusal
 from tri.operations.ledger import Deed, Entry, Ledger
 from tri.specs.model import TaskSpec
@@ -18,11 +20,12 @@ class Earlier:
     repo: Repo | None
     head: str
     typed: str  # the task folder, for advice
-    _commits: dict[tuple[str, str], history.Commit | None] = field(default_factory=dict)
+    _commits: history.Landings = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         bases = [entry.base for entry in self.ledger.runs.values() if not entry.in_place]
         if self.repo and bases:
+            self._is_ancestor = cache(self.repo.is_ancestor)  # asked for each task, of few commits
             self._commits = history.landed(self.repo, self.head, bases[:1])
 
     def refuse_to_abandon_work(self) -> None:
@@ -31,7 +34,7 @@ class Earlier:
             waiting = [
                 task for task, deed in entry.deeds.items() if deed.committed and (run_id, task) not in self._commits
             ]
-            if entry.unfinished or (entry.unapplied and waiting):
+            if run_id not in self.ledger.disowned and (entry.unfinished or (entry.unapplied and waiting)):
                 apply = f"`tri apply --dir {folder} --run {run_id}` takes what is checked, " * (not entry.unfinished)
                 raise Refusal(
                     f"run {run_id} has {'unfinished' if entry.unfinished else 'unapplied'} work\n"
@@ -40,41 +43,42 @@ class Earlier:
 
     def known_ids(self) -> set[str]:
         """Those that new specs may depend on."""
-        return {task for run_id, task, deed in self.ledger.deeds() if self._stands(run_id, task, deed)}
+        return {task for run_id, task, deed in self.ledger.deeds() if self.stands(run_id, task, deed)}
 
-    def messages(self, tasks: Iterable[TaskSpec]) -> dict[str, str]:
+    def messages(self, tasks: Iterable[TaskSpec], *, afresh: bool = False) -> dict[str, str]:
         """The final message of each task that need not run again, and of each dependency whose spec is gone."""
         specs = {spec.id: spec for spec in tasks}
         needed = {need for spec in specs.values() for need in spec.depends_on} - specs.keys()
-        found, unclear = {}, {}
+        to_run = {spec.id for spec in specs.values() if spec.is_agent and not spec.done}
+        found, unclear = dict[str, Deed](), {}
         for run_id, task, deed in self.ledger.deeds():
-            spec = specs.get(task)
-            if task in needed or (spec and spec.is_agent and not spec.done and spec.digest == deed.digest):
-                if (stands := self._stands(run_id, task, deed)) is None:
+            if task in needed or (task in to_run and not afresh and specs[task].digest == deed.digest):
+                if (stands := self.stands(run_id, task, deed)) is None:
                     unclear[task] = run_id
                 elif stands:
-                    found[task] = deed.message
+                    found[task] = deed
                 else:
                     unclear.pop(task, None)
         if lost := [task for task in unclear if task not in found]:
             raise Refusal(self._doubt(lost, unclear[lost[0]]))
-        return found
+        # An answer, or a verdict that nothing needs changing, was about work that is now to be done again.
+        stale = graph.reachable(to_run - found.keys(), graph.dependants_of(specs.values())) if found else ()
+        return {task: deed.message for task, deed in found.items() if deed.committed or task not in stale}
 
-    def _stands(self, run_id: str, task: str, deed: Deed) -> bool | None:
+    def stands(self, run_id: str, task: str, deed: Deed) -> bool | None:
         """None where history does not tell."""
-        entry = self.ledger.runs[run_id]
+        entry, unclear = self.ledger.runs[run_id], False if run_id in self.ledger.disowned else None
         if self.repo is None or entry.in_place:
-            return None if deed.is_agent else True
+            return unclear if deed.is_agent else True
         if not deed.committed:
-            return True
+            return self._is_ancestor(entry.base, self.head)
         if (run_id, task) in self._commits:
-            return self._commits[run_id, task] is not None
-        return False if self._was_reset(entry) else None
+            return bool(self._commits[run_id, task])
+        return False if self._was_reset(entry) else unclear
 
     def _was_reset(self, entry: Entry) -> bool:
         """Whether the user went back to before the run's end, and has made no commit since."""
-        assert self.repo is not None
-        return not entry.branch and self.repo.is_ancestor(self.head, entry.tip)
+        return not entry.branch and self._is_ancestor(self.head, entry.tip)
 
     def _doubt(self, tasks: list[str], run_id: str) -> str:
         entry = self.ledger.runs[run_id]

@@ -1,5 +1,6 @@
 """What the earlier runs of a task folder did. It outlasts their journals, which `tri clean` removes."""
 
+import contextlib
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -48,10 +49,10 @@ class Entry:
 class Ledger:
     version: int = VERSION
     runs: dict[str, Entry] = field(default_factory=dict)  # oldest first
-    disowned: list[str] = field(default_factory=list)  # by --force
+    disowned: list[str] = field(default_factory=list)  # by --force: what these left unfinished or unclear is no concern
 
     @classmethod
-    def read(cls, logs: str) -> "Ledger":
+    def read(cls, logs: str, *, disown: bool = False) -> "Ledger":
         """As stored, and brought up to date with the journals."""
         try:
             stored = layout.read(logs, FILE)
@@ -60,12 +61,16 @@ class Ledger:
             raise Refusal(f"{logs}/{FILE} is damaged; delete it, and it is rebuilt from the runs that remain") from None
         if ledger.version > VERSION:
             raise Refusal(f"{logs}/{FILE} was written by a newer tri; upgrade tri to open it")
-        for run_id in layout.run_ids(logs) if os.path.isdir(logs) else ():
+        run_ids = layout.run_ids(logs) if os.path.isdir(logs) else []
+        if disown:
+            ledger.disowned = list(dict.fromkeys([*ledger.runs, *run_ids]))
+        for run_id in run_ids:
             size, known = os.path.getsize(os.path.join(logs, run_id, layout.JOURNAL)), ledger.runs.get(run_id)
-            if run_id not in ledger.disowned and not (known and known.journal_size == size):
-                replay = Replay(Path(logs, run_id)).to_end()
-                if replay.has_begun and not replay.state.origin.protocol:
-                    ledger.runs[run_id] = entry_for(replay.state, size)
+            if not (known and known.journal_size == size):
+                with contextlib.suppress(*[Refusal] * (run_id in ledger.disowned)):
+                    replay = Replay(Path(logs, run_id)).to_end()
+                    if replay.has_begun and not replay.state.origin.protocol:
+                        ledger.runs[run_id] = entry_for(replay.state, size)
         return ledger
 
     def write(self, logs: str) -> None:
@@ -87,7 +92,7 @@ def entry_for(state: State, journal_size: int = 0) -> Entry:
             clip(task.message, DEPENDENCY_MESSAGE),
         )
         for task in state.having(Status.SUCCESS)
-        if task.attempts and not task.undone
+        if task.attempts and not task.undone and task.id not in state.handovers
     }
     unfinished = any(task.work or task.status in UNDER_WAY for task in state.slots.values())
     elsewhere = state.applied_to if state.applied_to not in ("", state.origin.target) else None

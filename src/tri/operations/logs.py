@@ -12,23 +12,13 @@ from tri.core.task import RUN_ENGINE, UNDER_WAY, Status, Task
 from tri.engines import engine_named
 from tri.engines.base import Transcript
 from tri.runs import layout, lock
-from tri.runtime.environment import Environments
 from tri.runtime.journal import Replay
-from tri.runtime.secrets import Secrets
-from tri.runtime.site import secrets_in_reach
+from tri.runtime.stored import secrets_of
 from tri.tail import Tail
 from tri.text import clip, printable
-from tri.workspace.supplies import files_to_copy
 
 GATE = "gate"  # stands for the last run of the gate, unless a task has that id
 _LONGEST = 20_000
-
-
-def secrets_of(state: State) -> Secrets:
-    """A running builder's output has not been redacted yet, so whoever reads it does that."""
-    settings, root = state.config.settings, Path(state.origin.root)
-    copied = [] if state.config.in_place else files_to_copy(root, settings.copied)
-    return secrets_in_reach(settings, Environments(settings), (root / name for name in copied))
 
 
 @dataclass

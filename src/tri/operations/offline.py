@@ -14,8 +14,8 @@ from tri.runs.lock import FolderLock
 from tri.runtime.journal import DIED, Replay
 from tri.runtime.publisher import Publisher
 from tri.runtime.run import Run
+from tri.runtime.stored import with_secrets
 from tri.specs.load import load_settings
-from tri.specs.settings import Settings
 from tri.workspace.repo import Repo
 
 
@@ -27,7 +27,7 @@ def reopened(folder: Path) -> Iterator[Run]:
         state = replay.state
         origin, repo = relocated(state, folder)
         current = load_settings(Path(origin.folder), Path(origin.root))[0]
-        config = replace(state.config, settings=with_engine_variables(state.config.settings, current))
+        config = replace(state.config, settings=with_secrets(state.config.settings, current))
         run = Run.reopen(replay, config, origin, repo)
         state.origin = origin
         if state.ending is None:
@@ -53,14 +53,9 @@ def relocated(state: State, folder: Path, cwd: Path | None = None) -> tuple[Orig
             root = here
     repo = None if state.config.in_place else Repo.at(root)
     root = repo.root if repo else root
-    target = repo.current_ref() if repo and root != Path(origin.root) else origin.target
+    has_lost_target = (
+        repo and root != Path(origin.root) and (origin.target == "HEAD" or not repo.resolve(origin.target))
+    )
+    target = repo.current_ref() if repo and has_lost_target else origin.target
     source = here / Path(origin.source).relative_to(origin.folder)
     return replace(origin, source=str(source), folder=str(here), root=str(root), target=target), repo
-
-
-def with_engine_variables(stored: Settings, current: Settings) -> Settings:
-    """The journal leaves out each engine's `env`, which may hold keys."""
-    engines = {
-        name: engine.model_copy(update={"env": current.for_engine(name).env}) for name, engine in stored.engines.items()
-    }
-    return stored.model_copy(update={"engines": engines})

@@ -59,6 +59,17 @@ def check_repository(repo: Repo, config: Config, notices: list[str]) -> None:
             notices.append(f"warning: copy: nothing matches {pattern}")
 
 
+def target_in(repo: Repo) -> str:
+    """The branch that is checked out, or a detached HEAD that is the user's own choice."""
+    target = repo.current_ref()
+    if target == "HEAD":
+        git_dir = Path(repo.git("rev-parse", "--absolute-git-dir"))
+        for sign, act in (("rebase-merge", "rebase"), ("rebase-apply", "rebase"), ("BISECT_LOG", "bisect")):
+            if (git_dir / sign).exists():
+                raise Refusal(f"a {act} is under way in {repo.root}, and would take the work with it; finish it first")
+    return target
+
+
 def _uses_lfs(repo: Repo) -> bool:
     with contextlib.suppress(OSError):
         return b"filter=lfs" in (repo.root / ".gitattributes").read_bytes()
@@ -114,12 +125,10 @@ def check_cluster(config: Config, tasks: Sequence[TaskSpec], source: Path, repo:
         return config
     from tri.cluster import preflight as cluster
 
-    if _uses_lfs(repo):
-        raise Refusal(f"{repo.root} uses Git LFS, whose files are not sent to workers; dispatch without --cluster")
     if config.settings.engine is None and any(task.is_agent and not task.engine for task in tasks):
         engine = cluster.common_engine(config.cluster, config.settings)
         config = replace(config, settings=config.settings.model_copy(update={"engine": engine}))
-    notices += cluster.check(config, engines_needed(config, tasks, []), tasks, source, repo.root)
+    notices += cluster.check(config, engines_needed(config, tasks, []), tasks, source, repo)
     return config
 
 

@@ -22,13 +22,13 @@ def preview(options: Options) -> tuple[Plan, str | None, list[str]]:
     with contextlib.suppress(Refusal):
         found = Repo.at(place)
         place, repo, head = found.root, found, starting_commit(found, options.branch)
-    ledger = Ledger() if options.force else Ledger.read(layout.logs_of(options.path))
+    ledger = Ledger.read(layout.logs_of(options.path), disown=options.force)
     earlier = Earlier(ledger, None if options.in_place else repo, head, options.typed)
     plan = load_plan(options.path, format=options.format, only=options.only, known=earlier.known_ids())
     engine = options.engine or default_engine(load_settings(plan.folder, place)[0])
     landed, warnings = {}, []
     try:
-        landed = earlier.messages(plan.tasks)
+        landed = earlier.messages(plan.tasks, afresh=options.force)
         earlier.refuse_to_abandon_work()
     except Refusal as refusal:
         warnings.append("a dispatch would be refused: " + str(refusal).replace("\n", "; "))

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from tri.core.controls import find_task
+from tri.core.values import Ending
 from tri.runs import layout, poll
-from tri.runtime.journal import Replay, read_state
+from tri.runtime.journal import DIED, Replay, read_state
 from tri.views import wording
 from tri.views.digest import digest
 from tri.views.signal import signal
@@ -23,6 +24,10 @@ def files_of(run: str) -> dict[str, str]:
         news = "the dispatcher died in preflight, so nothing ran\nnext: dispatch again\n"
         return {layout.SIGNAL: poll.DIED, layout.DIGEST: news, layout.STATUS: f"{poll.DIED}\n{news}"}
     state, now = read_state(Path(run)), time.time()
+    if state.ending is DIED and (said := poll.signal_of(run)).startswith(
+        "FATAL"
+    ):  # a full disk's journal lacks the end
+        state.ending = Ending("FATAL", said.split()[1])
     return {layout.SIGNAL: signal(state, now), layout.DIGEST: digest(state, now), layout.STATUS: status(state, now)}
 
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from tri.core.state import State
 from tri.errors import Refusal
-from tri.operations.logs import secrets_of
 from tri.runs import layout
 from tri.runtime.journal import read_state
 from tri.runtime.run import Run
+from tri.runtime.stored import secrets_of
 from tri.text import clip
 from tri.views import junit
 from tri.views.report import Json, Redact, markdown, report_data

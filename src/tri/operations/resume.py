@@ -10,11 +10,10 @@ from tri.core.state import State
 from tri.core.task import SETTLED, UNDER_WAY, Status
 from tri.core.values import Config, Origin
 from tri.errors import Refusal
-from tri.operations import preflight
+from tri.operations import preflight, replanning
 from tri.operations.control import whoami
-from tri.operations.earlier import Earlier
 from tri.operations.ledger import Ledger
-from tri.operations.offline import relocated, with_engine_variables
+from tri.operations.offline import relocated
 from tri.operations.options import Options, for_agents, overlay
 from tri.operations.start import Prepared
 from tri.runs import layout
@@ -23,12 +22,11 @@ from tri.runtime import recovery
 from tri.runtime.journal import Replay
 from tri.runtime.publisher import Publisher
 from tri.runtime.run import Run
-from tri.specs.load import load_plan, load_settings
-from tri.specs.model import TaskSpec
+from tri.runtime.stored import with_secrets
+from tri.specs.load import load_settings
 from tri.specs.settings import Settings
 from tri.text import some
 from tri.views import advice
-from tri.workspace.repo import Repo
 
 _SET_BY_FLAGS = ("engine", "approval_mode")
 _INFERRED = ("setup", "allow", "keep")
@@ -44,10 +42,15 @@ def prepare(claim: Claim, options: Options, protocol: str = "") -> Prepared:
     origin = replace(origin, only=options.only or origin.only)
     config = overlay(_configured(state, origin, options, notices), options)
 
-    change = _plan_change(state, origin, repo, claim.logs)
+    ledger = Ledger() if protocol else Ledger.read(claim.logs)
+    change = controls.plan_change(()) if protocol else replanning.plan_change(state, origin, repo, ledger)
     reopened = _to_reopen(state, options)
     specs = {task.id: task.spec for task in state.tasks.values() if _may_run(state, task.id, reopened)}
-    to_run = [spec for spec in (specs | {spec.id: spec for spec in change.tasks}).values() if not spec.done]
+    specs |= {spec.id: spec for spec in change.tasks}
+    undone = replanning.taken_back(state, origin, repo, ledger) if repo and specs and not protocol else ()
+    specs |= {task_id: state.tasks[task_id].spec for task_id in undone}
+    to_run = [spec for spec in specs.values() if not spec.done and spec.id not in change.earlier]
+    notices += [f"running {some(undone)} again, as your branch no longer has that work"] * bool(undone)
     if any(spec.is_agent for spec in to_run) and not protocol:
         config = for_agents(config, Path(origin.root), notices)
     if repo and not (protocol and all(spec.question for spec in to_run)):  # questions commit nothing
@@ -61,10 +64,12 @@ def prepare(claim: Claim, options: Options, protocol: str = "") -> Prepared:
     if repo:
         recovery.reconcile(run)
     claim.cover(str(run.folder))
+    if undone:
+        run.record(e.Undone(undone, whoami()))
     run.record(e.RunResumed(config, origin))
     if change.tasks or change.dropped:
         run.record(change)
-    if reopened := tuple(task_id for task_id in reopened if task_id in state.tasks):
+    if reopened := tuple(task_id for task_id in reopened if task_id in state.tasks and task_id not in change.earlier):
         run.record(e.Reopened(reopened, whoami()))
     Publisher(run.folder).publish(state)
     claim.move_to(str(run.folder))
@@ -99,7 +104,7 @@ def _configured(state: State, origin: Origin, options: Options, notices: list[st
         kept = {key: getattr(stored, key) for key in _SET_BY_FLAGS if key not in current.model_fields_set}
         concurrency = current.concurrency or state.config.concurrency
         return replace(state.config, settings=current.model_copy(update=kept), concurrency=concurrency)
-    settings = with_engine_variables(stored, current)
+    settings = with_secrets(stored, current)
     if changed := _differences(settings, current):
         notices.append(f"the run keeps its own {some(changed)}; --reload-settings takes them from {file}")
     return replace(state.config, settings=settings)
@@ -109,29 +114,6 @@ def _differences(stored: Settings, current: Settings) -> list[str]:
     keys = (key for key in Settings.model_fields if key not in _SET_BY_FLAGS)
     stated = (key for key in keys if key in current.model_fields_set or key not in _INFERRED)
     return [key for key in stated if getattr(stored, key) != getattr(current, key)]
-
-
-def _plan_change(state: State, origin: Origin, repo: Repo | None, logs: str) -> e.PlanChanged:
-    """New and edited specs join the run, and deleted ones leave it unless something was spent on them."""
-    if origin.protocol:
-        return controls.plan_change(())
-    ledger = Ledger.read(logs)
-    ledger.runs.pop(state.run_id, None)
-    earlier = Earlier(ledger, repo, state.tip if repo and repo.resolve(state.tip) else "HEAD", origin.typed)
-    staying = {task.id for task in state.tasks.values() if task.attempts or task.added_by or task.status in SETTLED}
-    known = staying | earlier.known_ids()
-    plan = load_plan(Path(origin.source), format=origin.format, only=origin.only, known=known)
-    specs = {spec.id: spec for spec in plan.tasks}
-    changed = tuple(spec for spec in plan.tasks if spec.id not in state.tasks or _is_edited(state, spec))
-    needed = {need for task_id in staying - specs.keys() for need in state.tasks[task_id].spec.depends_on}
-    dropped = tuple(state.tasks.keys() - specs.keys() - staying - needed)
-    landed = earlier.messages(spec for spec in changed if spec.id not in state.tasks)
-    return replace(controls.plan_change(changed), dropped=dropped, earlier=landed)
-
-
-def _is_edited(state: State, spec: TaskSpec) -> bool:
-    """Also true of a spec whose copy in the journal was redacted."""
-    return state.tasks[spec.id].spec != spec or state.tasks[spec.id].digest != spec.digest
 
 
 def _to_reopen(state: State, options: Options) -> tuple[str, ...]:

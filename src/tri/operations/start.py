@@ -11,7 +11,6 @@ from tri.operations import cleaning, preflight
 from tri.operations.earlier import Earlier
 from tri.operations.ledger import Ledger
 from tri.operations.options import Options, for_agents, overlay
-from tri.runs import layout
 from tri.runs.claim import Claim
 from tri.runtime.run import Run
 from tri.specs.load import load_plan, load_settings
@@ -36,18 +35,18 @@ def prepare(claim: Claim, options: Options) -> Prepared:
     place, notices = preflight.working_folder(options.cwd), list[str]()
     repo = None if options.in_place else Repo.at(place)
     root, base = (repo.root, starting_commit(repo, options.branch)) if repo else (place, "")
-    ledger = Ledger(disowned=layout.run_ids(claim.logs)) if options.force else Ledger.read(claim.logs)
+    ledger = Ledger.read(claim.logs, disown=options.force)
     earlier = Earlier(ledger, repo, base, options.typed)
     plan = load_plan(options.path, format=options.format, only=options.only, known=earlier.known_ids())
     settings, settings_file = load_settings(plan.folder, root)
     earlier.refuse_to_abandon_work()
-    landed = earlier.messages(plan.tasks)
+    landed = earlier.messages(plan.tasks, afresh=options.force)
     to_run = [spec for spec in plan.tasks if not spec.done and spec.id not in landed]
 
     gate = "each" if plan.format == "native" else "end"
     config = overlay(Config(settings, settings.concurrency or 1, gate, options.in_place), options)  # type: ignore[arg-type]
     notices += _about(plan, landed)
-    if any(spec.is_agent for spec in to_run):
+    if to_run and any(spec.is_agent for spec in plan.tasks):
         config = for_agents(config, root, notices)
     checkout = None
     if repo:
@@ -59,8 +58,8 @@ def prepare(claim: Claim, options: Options) -> Prepared:
         preflight.check_in_place(config, to_run)
     preflight.check_engines(config, to_run, notices)
 
+    target = preflight.target_in(repo) if repo else "HEAD"
     notices += cleaning.supersede(claim, repo, ledger, forced=options.force)
-    target = repo.current_ref() if repo else "HEAD"
     origin = Origin(
         str(options.path.resolve()), str(plan.folder), str(root), target, options.typed, plan.format, options.only
     )

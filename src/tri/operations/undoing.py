@@ -26,7 +26,7 @@ def undo(folder: Path, task: str | None = None, by: str | None = None) -> str:
             recovery.reconcile(run)
         ledger = Ledger.read(str(folder.parent))
         ledger.runs[state.run_id] = entry_for(state)
-        chosen = _chosen(state, ledger, controls.find_task(state, task).id if task else None)
+        chosen = _chosen(state, ledger, controls.find_task(state, task).id if task is not None else None)
         ref, tip, commits = _find(run, ledger, chosen)
         try:
             _revert(run, ref, tip, commits)
@@ -46,19 +46,20 @@ def undo(folder: Path, task: str | None = None, by: str | None = None) -> str:
 def _chosen(state: State, ledger: Ledger, task_id: str | None) -> list[tuple[str, str]]:
     """The (run, task) pairs to take back: those asked for, and their dependants in this and later runs."""
     deeds = {(run_id, task): deed for run_id, task, deed in ledger.deeds()}
-    asked = [
-        key for key in deeds if (key[1] == task_id and key[0] <= state.run_id if task_id else key[0] == state.run_id)
-    ]
+    age = {run_id: position for position, run_id in enumerate(ledger.runs)}
+    if task_id:
+        asked = [key for key in deeds if key[1] == task_id and age[key[0]] <= age[state.run_id]][-1:]
+    else:
+        asked = [key for key in deeds if key[0] == state.run_id]
     if not asked:
         raise Refusal(f"nothing to undo: {task_id or 'run ' + state.run_id} has not landed, or was undone already")
-    asked = asked[-1:] if task_id else asked
     dependants = graph.dependants_of(task.spec for task in state.tasks.values())
     for (_, task), deed in deeds.items():
         for need in deed.needs:
             dependants.setdefault(need, []).append(task)
     roots = {task for _, task in asked}
     downstream = graph.reachable(roots, dependants) - roots
-    return [*asked, *(key for key in deeds if key[1] in downstream and key[0] >= asked[0][0])]
+    return [*asked, *(key for key in deeds if key[1] in downstream and age[key[0]] >= age[asked[0][0]])]
 
 
 def _find(run: Run, ledger: Ledger, chosen: list[tuple[str, str]]) -> tuple[str, str, list[history.Commit]]:
@@ -66,22 +67,24 @@ def _find(run: Run, ledger: Ledger, chosen: list[tuple[str, str]]) -> tuple[str,
     state, repo = run.state, run.repo
     wanted = {key for key in chosen if ledger.runs[key[0]].deeds[key[1]].committed}
     own = [f"refs/heads/{state.branch}"] if state.has_unapplied_commits else []
-    for ref in own or dict.fromkeys([repo.current_ref(), state.applied_to or state.origin.target]):
+    for ref in own or dict.fromkeys([repo.current_ref(), state.applied_to or state.target]):
         tip = repo.resolve(ref)
-        found = history.landed(repo, tip, [ledger.runs[min(chosen)[0]].base]) if tip else {}
+        found = history.landed(repo, tip, [ledger.runs[chosen[0][0]].base]) if tip else {}
         if tip and wanted <= found.keys():
-            commits = {commit.sha: commit for key, commit in found.items() if commit and key in wanted}
-            if any(not wanted.issuperset(commit.trailers()) for commit in commits.values()):
+            commits = sorted({commit for key in wanted for commit in found[key]}, key=lambda commit: commit.position)
+            if wanted and not commits:
+                raise Refusal(f"nothing to undo: {some(sorted(task for _, task in wanted))} was reverted already")
+            if own and commits and repo.is_ancestor(commits[0].sha, state.delivered(state.applied_to)):
+                raise Obstacle("nothing was undone: part of the run is applied and part is not; run `tri apply` first")
+            if any(not wanted.issuperset(commit.trailers()) for commit in commits):
                 raise Obstacle("nothing was undone: that work was squashed with other tasks'; revert it by hand")
-            return ref, tip, list(commits.values())
+            return ref, tip, commits
     missing = some(sorted(task for _, task in wanted - found.keys()))
     raise Obstacle(f"nothing was undone: no commit here has the Tri-Task trailer of {missing}; revert it by hand")
 
 
 def _revert(run: Run, ref: str, tip: str, commits: list[history.Commit]) -> None:
-    reverted = tip
-    for commit in reversed(commits):
-        reverted = history.revert(run.repo, commit, reverted)
+    reverted = history.revert(run.repo, commits, tip)
     branches.fast_forward(run.repo, ref, tip, reverted)
     if ref == f"refs/heads/{run.state.branch}":
-        run.record(BranchRewritten(run.state.delivered, reverted, {}))
+        run.record(BranchRewritten(run.state.delivered(run.state.target), reverted, {}))

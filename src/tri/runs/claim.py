@@ -32,7 +32,7 @@ class Claim:
         try:
             os.makedirs(self.logs, mode=0o700, exist_ok=True)
             self._lock = FolderLock(self.logs)
-            layout.write(self.logs, ".gitignore", "*\n")
+            layout.hide_from_git(self.logs)
             self._settling = os.open(os.path.join(self.logs, SETTLING), os.O_RDWR | os.O_CREAT, 0o600)
             acquire(self._settling, patience=60)
             os.set_inheritable(self._settling, True)

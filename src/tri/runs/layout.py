@@ -47,6 +47,10 @@ def link(target: str, path: str) -> None:
     os.replace(draft, path)
 
 
+def hide_from_git(logs: str | os.PathLike[str]) -> None:
+    write(logs, ".gitignore", "*\n")
+
+
 def logs_of(path: str | os.PathLike[str]) -> str:
     """Where the runs of a task folder, or of a plan file, are kept."""
     real = os.path.realpath(path)
@@ -80,16 +84,25 @@ def find_logs(folder: str | os.PathLike[str] | None) -> str:
 
 def run_ids(logs: str) -> list[str]:
     """The runs that got past preflight, oldest first."""
-    names = [name for name in os.listdir(logs) if name[0].isdigit()]
-    journals = {name: os.path.join(logs, name, JOURNAL) for name in names}
-    started = [name for name, journal in journals.items() if os.path.exists(journal) and os.path.getsize(journal)]
-    return sorted(started, key=lambda name: (name[:15], len(name), name))
+    begun = {name: _began(os.path.join(logs, name)) for name in os.listdir(logs) if name[0].isdigit()}
+    return sorted(filter(begun.get, begun), key=lambda name: (begun[name], len(name), name))
+
+
+def _began(run: str) -> bytes:
+    """Sorts by the time of the first event. A run's id is in local time, which can go back."""
+    try:
+        with open(os.path.join(run, JOURNAL), "rb", buffering=0) as journal:
+            return journal.read(64).partition(b",")[0]
+    except (FileNotFoundError, NotADirectoryError):
+        return b""
 
 
 def find_run(folder: str | os.PathLike[str] | None, run_id: str | None = None, *, refused: bool = False) -> str:
     """The folder of the named run, or of the latest. A dispatch that was refused counts only if `refused`."""
     logs = find_logs(folder)
     if run_id in (None, LATEST):
+        if refused and os.path.islink(pointer := os.path.join(logs, LATEST)) and not os.path.exists(pointer):
+            raise Refusal(f"the latest run's folder in {logs} was deleted; `tri list` shows the others, for --run")
         latest = os.path.realpath(os.path.join(logs, LATEST))
         if os.path.exists(os.path.join(latest, SIGNAL if refused else JOURNAL)):
             return latest

@@ -48,8 +48,18 @@ def wait(folder: str | None, run_id: str | None, timeout: float | None) -> tuple
 
 
 def is_stale(run: str) -> bool:
-    """Whether the run's files say less than is so: that it is alive, or nothing at all."""
-    return signal_of(run) == DIED and not layout.read(run, layout.STATUS).startswith(DIED)
+    """Whether the run has ended and its other files do not say so, as after a reboot or on a full disk."""
+    return is_over(signal := signal_of(run)) and not layout.read(run, layout.STATUS).startswith(signal)
+
+
+def begun_run(folder: str | os.PathLike[str] | None, run_id: str | None) -> str:
+    """As `find_run`, but a dispatch in preflight is waited for, so that a command never goes to the run before it."""
+    while True:
+        logs = layout.find_logs(folder)
+        latest = os.path.realpath(os.path.join(logs, layout.LATEST))
+        if run_id or not lock.is_live(latest) or os.path.exists(os.path.join(latest, layout.INBOX)):
+            return layout.find_run(folder, run_id)
+        time.sleep(INTERVAL)
 
 
 def as_data(run: str, signal: str, digest: str) -> dict[str, object]:

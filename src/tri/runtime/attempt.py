@@ -76,7 +76,8 @@ class _Attempt:
     async def _review(self, changes: Changes) -> Failure | None:
         work, failure = self.work, review.review(self.spec, self.builder.transcript, changes)
         if work and work.conflict and not (failure and failure.kind == "gave_up"):
-            if unresolved := await to_thread.run_sync(review.review_resolution, self.site, work.conflict, work.commit):
+            resolution = work.conflict, work.commit, self.builder.transcript.message
+            if unresolved := await to_thread.run_sync(review.review_resolution, self.site, *resolution):
                 return unresolved
             self.work = replace(work, conflict=None)
         if failure or not (work and self.site.secrets.values):

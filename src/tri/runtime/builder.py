@@ -13,10 +13,9 @@ from tri.core.values import Conflict, Failure, Progress
 from tri.engines import engine_named
 from tri.engines.base import Launch, Transcript
 from tri.runtime import prompt
-from tri.runtime.job import shell
 from tri.runtime.order import Control, Order
 from tri.runtime.site import Site
-from tri.tail import Tail, last_text
+from tri.tail import Tail, last_text, size_of
 from tri.text import one_line
 from tri.units import format_duration
 from tri.workspace.folder import changed_since
@@ -49,7 +48,7 @@ class Builder:
         site, order, spec, files = self.site, self.order, self.order.spec, self.job.files
         env = site.env_in(self.tree, self.env) | self.variables
         if self.engine is None:
-            return self.job.start(shell(spec.run or ""), self.tree, env)
+            return self.job.start_shell(spec.run or "", self.tree, env)
         text = prompt.compose(order, site.plan, site.settings.gate, conflict, self.converses)
         files("prompt.md").write_text(text, errors="replace")
         if spec.question:
@@ -92,8 +91,8 @@ class Builder:
         if self.converses:
             self.transcript.feed(self._tail.unterminated())
             self._read()
-        if self.engine or os.path.getsize(self._out):
-            await to_thread.run_sync(self._redact)
+        if self.engine or size_of(self._out) or self.job.is_scripted:
+            await to_thread.run_sync(self.job.files.redact, self.site.secrets)
             if not self.converses:
                 self.transcript.message = last_text(
                     self._out, LONGEST_ANSWER if self._answers else LONGEST_OUTPUT
@@ -136,7 +135,7 @@ class Builder:
 
     def _read(self) -> None:
         if not self.converses:  # only its last line is of interest
-            self._tail.offset = os.path.getsize(self._out)
+            self._tail.offset = size_of(self._out)
             self.transcript.action = last_text(self._out, LONGEST_OUTPUT).rstrip().rpartition("\n")[2]
         elif self._tail.behind():
             for line in self._tail.read():
@@ -157,10 +156,6 @@ class Builder:
         action = one_line(self.site.secrets.redact(said.action[:4000]).replace(f"{self.tree}/", ""), 120)
         built, work = self.progress.built, self.progress.work
         self.report(Progress(said.thread, said.model, usage, cost, action, said.throttled, built, work))
-
-    def _redact(self) -> None:
-        for suffix in ("out", "err", "prompt.md") if self.engine else ("out",):
-            self.site.secrets.redact_file(self.job.files(suffix))
 
     def _verdict(self, stopped: Failure | None) -> Failure | None:
         if self.progress.built:

@@ -9,13 +9,17 @@ from pathlib import Path
 from anyio import to_thread
 
 from tri.core.values import Failure
-from tri.runtime.job import shell
 from tri.runtime.order import Control
 from tri.runtime.site import Site
-from tri.tail import Tail
+from tri.tail import Tail, size_of
 from tri.text import clip, one_line, printable
 
 _TROUBLE = re.compile(rb"(?i)error|fail|fatal|panic|exception|traceback|assert|not ok|expected")
+# What a task runner adds after the command that failed.
+_EPILOGUE = re.compile(
+    r"\s*($|npm (error|ERR!)|ELIFECYCLE|make(\[\d+\])?: |error Command failed|info Visit |Node\.js v)"
+)
+_LONGEST_READ = 8 << 20
 _FIRST_TROUBLE, _AFTER_TROUBLE, _LAST_LINES, _WIDTH = 40, 3, 50, 240
 
 
@@ -41,19 +45,19 @@ class Checker:
         site = self.site
         self.count += 1
         job = site.job(f"{self.name}.{self.count}-{kind}", self.name)
-        job.start(
-            shell(_strict(command)), self.tree, site.env_in(self.tree, site.envs.for_checks) | dict(self.variables)
+        job.start_shell(
+            _strict(command), self.tree, site.env_in(self.tree, site.envs.for_checks) | dict(self.variables)
         )
         stopped = await job.wait(self.control, site.settings.check_timeout)
         await job.finish(self.tree if site.repo else None, stop=stopped is not None)
-        await to_thread.run_sync(site.secrets.redact_file, job.files("out"))
+        await to_thread.run_sync(job.files.redact, site.secrets)
         if stopped and stopped.kind != "timeout":
             return stopped
         if not stopped and job.exit_code == 0:
             return None
         output = await to_thread.run_sync(excerpt, job.files("out"))
         how = f"timed out {stopped.detail}" if stopped else f"exited {job.exit_code or 'by a signal'}"
-        gist = one_line(output.rpartition("\n")[2], 100)
+        gist = one_line(_gist(output), 100)
         detail = f"`{one_line(command, 80)}` {how}" + (gist and f": {gist}")
         return site.secrets.redact_failure(Failure(kind, detail, f"$ {command}\n{output}\n({how})"))
 
@@ -63,9 +67,15 @@ def _strict(command: str) -> str:
     return f"set -e; {command}" if "\n" in command.strip() else command
 
 
+def _gist(output: str) -> str:
+    lines = output.splitlines() or [""]
+    return next((line for line in reversed(lines) if not _EPILOGUE.match(line)), lines[-1])
+
+
 def excerpt(log: Path) -> str:
     """The first lines that speak of trouble, with what follows them, and the end."""
     tail = Tail(log)
+    tail.offset = max(0, size_of(log) - _LONGEST_READ)
     last = deque[tuple[int, bytes]](maxlen=_LAST_LINES)
     trouble: dict[int, bytes] = {}
     wanted_until = number = -1

@@ -49,7 +49,7 @@ async def conclude(run: Run, gate: Gate) -> Ending | None:
         return None
     if state.has_unapplied_commits and state.config.settings.approval_mode != "suggest":
         try:
-            await delivery.deliver(run, gate, delivery.target_of(run))
+            await delivery.deliver(run, gate, state.target)
         except Blocked as obstacle:
             return Ending("FAILED", "apply_blocked", str(obstacle))
     return Ending("COMPLETED")

@@ -7,14 +7,15 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from errno import ENOSPC
 from functools import partial
+from pathlib import Path
 
 import anyio
 from anyio import to_thread
 
 from tri.core import policy, reduce
-from tri.core.events import Event, Progressed
+from tri.core.events import AttemptEnded, Event, Progressed
 from tri.core.task import Status, Task
-from tri.core.values import Failure, Outcome, Progress
+from tri.core.values import Failure, Outcome, Progress, Verdict
 from tri.runtime.order import Control, Order, Runner, order_for
 from tri.runtime.run import Run
 from tri.workspace import keepsakes
@@ -83,13 +84,20 @@ class Crew:
 
     def _conclude(self, task: Task, outcome: Outcome) -> None:
         if task.id in self._sequels:
-            outcome = replace(outcome, failure=Failure("killed"))
-        elif outcome.failure is None and (check := self.answer_checks.get(task.id)):
+            return self.run.record(
+                AttemptEnded(task.id, replace(outcome, failure=Failure("killed")), Verdict("cancel"))
+            )
+        if outcome.failure is None and (check := self.answer_checks.get(task.id)):
             outcome = replace(outcome, failure=check(outcome.message))
-        elif outcome.failure and shutil.disk_usage(self.run.folder).free < NEARLY_FULL:
+        elif outcome.failure and (full := self._full_disk()):
             self._record(task, replace(outcome, failure=Failure("interrupted", "the disk is full")))
-            raise OSError(ENOSPC, "No space left on device")
-        self._record(task, outcome)
+            raise OSError(ENOSPC, f"No space left on device for {full}")
+        return self._record(task, outcome)
+
+    def _full_disk(self) -> Path | None:
+        site = self.run.site
+        places = self.run.folder, site.repo.pool(site.run_id) if site.repo else site.root
+        return next((it for it in places if it.exists() and shutil.disk_usage(it).free < NEARLY_FULL), None)
 
     def _record(self, task: Task, outcome: Outcome) -> None:
         for event in policy.attempt_ended(self.state, task, outcome, time.time(), random.random()):

@@ -5,6 +5,7 @@ import contextlib
 from anyio import to_thread
 
 from tri.core.events import Applied, BranchRewritten
+from tri.core.task import Status
 from tri.runtime.gate import Gate
 from tri.runtime.run import Run
 from tri.text import some
@@ -12,58 +13,51 @@ from tri.workspace import branches, history
 from tri.workspace.branches import Blocked, short_name
 
 
-def target_of(run: Run) -> str:
-    branch = run.state.config.branch
-    return f"refs/heads/{branch}" if branch else run.state.origin.target
-
-
 async def deliver(run: Run, gate: Gate, target: str) -> None:
     """Raises Blocked, with nothing touched, if the work cannot be applied."""
     state, repo = run.state, run.repo
-    if not state.has_unapplied_commits:
-        return None
-    while True:
+    while state.tip != state.delivered(target):  # the target may move again while a replay is gated
         current = await to_thread.run_sync(repo.resolve, target)
         if current is None and target == state.origin.target:
             raise Blocked(f"the branch {short_name(target)} no longer exists; name one with `tri apply --branch NAME`")
         if current is None or await to_thread.run_sync(_is_behind, run, target, current):
-            break
-        if await to_thread.run_sync(repo.is_ancestor, state.tip, current):
-            return run.record(Applied(state.tip, target))
-        await _replay(run, gate, current, gated=True)  # the user may commit again while this is gated
-    if failure := await gate.check(state.tip):
-        raise Blocked(str(failure))
-    await to_thread.run_sync(branches.fast_forward, repo, target, current, state.tip)
-    return run.record(Applied(state.tip, target))
+            if failure := await gate.check(state.tip):
+                raise Blocked(str(failure))
+            with contextlib.suppress(branches.Moved):
+                await to_thread.run_sync(branches.fast_forward, repo, target, current, state.tip)
+                run.record(Applied(state.tip, target))
+        elif await to_thread.run_sync(repo.is_ancestor, state.tip, current):
+            run.record(Applied(state.tip, target))
+        else:
+            await _replay(run, gate, target, current, gated=True)
 
 
 async def catch_up(run: Run, gate: Gate) -> None:
     """Let the tasks of a resumed run see what the user has committed since, such as a fix, if that goes cleanly."""
     state, target = run.state, run.state.origin.target
+    has_red_tip = state.has_unapplied_commits and state.config.gate and state.tip not in state.green
+    if state.config.branch or state.origin.protocol or not (state.count(Status.PENDING) or has_red_tip):
+        return
     with contextlib.suppress(Blocked):
         await to_thread.run_sync(branches.checkout_of, run.repo, target)
         current = await to_thread.run_sync(run.repo.resolve, target)
         if current and not await to_thread.run_sync(_is_behind, run, target, current):
-            await _replay(run, gate, current, gated=state.config.gates_each)
+            await _replay(run, gate, target, current, gated=state.config.gates_each)
 
 
 def _is_behind(run: Run, target: str, current: str) -> bool:
     """Whether a fast-forward adds the run's commits and no others: those that the user has dropped stay dropped."""
     state, repo = run.state, run.repo
-    if current == state.delivered:
+    if current == state.delivered(target):
         return True
     elsewhere = target != state.origin.target
-    return repo.is_ancestor(current, state.tip) and (elsewhere or repo.is_ancestor(state.delivered, current))
+    return repo.is_ancestor(current, state.tip) and (elsewhere or repo.is_ancestor(state.delivered(target), current))
 
 
-async def _replay(run: Run, gate: Gate, onto: str, *, gated: bool) -> None:
-    rewritten = await to_thread.run_sync(_copy_commits, run, onto)
+async def _replay(run: Run, gate: Gate, target: str, onto: str, *, gated: bool) -> None:
+    rewritten = await to_thread.run_sync(_copy_commits, run, target, onto)
     if gated and (failure := await gate.check(rewritten.tip)):
         raise Blocked(f"together with your new commits, {failure}")
-    await rewrite_branch(run, rewritten)
-
-
-async def rewrite_branch(run: Run, rewritten: BranchRewritten) -> None:
     ref = f"refs/heads/{run.state.branch}"
     if await to_thread.run_sync(branches.checkout_of, run.repo, ref):
         raise Blocked(f"{run.state.branch} is checked out; switch to another branch")
@@ -71,13 +65,13 @@ async def rewrite_branch(run: Run, rewritten: BranchRewritten) -> None:
     await to_thread.run_sync(run.repo.set_refs, {ref: rewritten.tip})
 
 
-def _copy_commits(run: Run, onto: str) -> BranchRewritten:
+def _copy_commits(run: Run, target: str, onto: str) -> BranchRewritten:
     state, repo = run.state, run.repo
     # The user may have picked or rebased some of them by hand.
     theirs = {
         (commit.message, commit.author) for commit in history.log(repo, "--grep=Tri-Run: ", onto, f"^{state.tip}")
     }
-    ours = history.log(repo, "--first-parent", state.tip, f"^{state.delivered}", f"^{onto}")
+    ours = history.log(repo, "--first-parent", state.tip, f"^{state.delivered(target)}", f"^{onto}")
     commits = [commit for commit in ours if (commit.message, commit.author) not in theirs]
     try:
         copies = history.replay(repo, commits, onto)

@@ -3,6 +3,8 @@
 from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
 
+import anyio
+
 from tri.core import controls
 from tri.core.events import Killed, Skipped, Steered
 from tri.core.values import Failure
@@ -17,6 +19,7 @@ class Desk:
     def __init__(self, run: Run, crew: Crew, queue: MergeQueue) -> None:
         self.run, self.crew, self.queue = run, crew, queue
         self.inbox = Inbox(run.folder)
+        self._turn = anyio.Lock()  # each request is judged on the state that the last one left
         self.is_closed = False  # the run's end is decided; whoever asks now will find that it has ended
 
     def requests(self) -> Iterator[Callable[[Callable[[], None]], Awaitable[None]]]:
@@ -25,7 +28,8 @@ class Desk:
 
     async def _serve(self, name: str, request: controls.Request, publish: Callable[[], None]) -> None:
         try:
-            await self.grant(request)
+            async with self._turn:
+                await self.grant(request)
         except Refusal as refusal:
             return self.inbox.answer(name, str(refusal))
         publish()

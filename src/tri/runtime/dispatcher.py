@@ -1,21 +1,20 @@
 """The loop of a live run: ask the core what to do, do it, and tell the core what happened."""
 
 import contextlib
-import signal
 import time
 import traceback
 from collections.abc import Awaitable, Callable
+from errno import EACCES, EPERM, EROFS
 from functools import partial
 from typing import TypeVar
 
 import anyio
 from anyio import to_thread
-from anyio.abc import TaskStatus
 
 from tri.core import events as e
 from tri.core import policy, schedule
 from tri.core.task import Status
-from tri.core.values import Ending, Failure
+from tri.core.values import BREAKDOWNS, Ending, Failure
 from tri.runtime import conclusion, delivery, pulse, recovery
 from tri.runtime.crew import Crew
 from tri.runtime.descendants import OWN
@@ -23,16 +22,19 @@ from tri.runtime.desk import Desk
 from tri.runtime.gate import Gate, Interrupted
 from tri.runtime.landing import MergeQueue
 from tri.runtime.order import Runner
+from tri.runtime.orphans import redact_leftovers
 from tri.runtime.publisher import Publisher
 from tri.runtime.run import Run
+from tri.runtime.signals import obey_signals
 from tri.runtime.trees import is_disk_full
 from tri.text import one_line
+from tri.workspace.branches import Blocked
+from tri.workspace.git import GitKilled
 
 # Drives a run by adding tasks to it, as the protocols do. It is cancelled if the run stops. With no Ending of its own,
 # the run goes on to gate and apply what has landed.
 Program = Callable[["Dispatcher"], Awaitable[Ending | None]]
 Result = TypeVar("Result")
-_BREAKDOWNS = ("internal", "disk_full")
 
 
 class Dispatcher:
@@ -51,7 +53,7 @@ class Dispatcher:
         self._publisher = Publisher(run.folder, run.site.envs.for_checks | {run.site.family.variable: OWN})
         self._changed = anyio.Event()
         self._busy = 0
-        self._landing = False
+        self._landing, self._may_land = False, True
         self._program_scope = anyio.CancelScope()
         self._program_ending: Ending | None = None
 
@@ -60,7 +62,7 @@ class Dispatcher:
         to_thread.current_default_thread_limiter().total_tokens = 256  # threads here only wait for processes
         self.run.observers.append(lambda state, event: self.wake())
         async with anyio.create_task_group() as self._group:
-            await self._group.start(self._obey_signals)
+            await self._group.start(obey_signals, lambda name: self._interrupt(f"by {name}"))
             self._group.start_soon(self._keep_time)
             ending = await self._guarded(partial(self._work, program))
             self.desk.is_closed = True
@@ -116,10 +118,10 @@ class Dispatcher:
     async def _take_over(self) -> None:
         adopted = self.state.having(Status.RUNNING)
         await to_thread.run_sync(self.run.site.family.end_all_but, {self.crew.name_of(task) for task in adopted})
+        await to_thread.run_sync(redact_leftovers, self.run.folder, self.state)
         for task in adopted:
             self._spawn(self.crew.assign(task, adopt=True))
-        state = self.state
-        if self.run.site.repo and state.count(Status.PENDING) and not (state.config.branch or state.origin.protocol):
+        if self.run.site.repo:
             await delivery.catch_up(self.run, self.gate)
 
     async def _follow(self, program: Program) -> None:
@@ -136,7 +138,7 @@ class Dispatcher:
                 self.run.record(started)
                 self._spawn(self.crew.assign(state.tasks[started.task]))
                 self._check_limits(now)
-            may_land = not state.stopping or not (state.config.gates_each or state.stopping.reason in _BREAKDOWNS)
+            may_land = self._may_land and not (self.run.broken or (state.stopping and state.config.gates_each))
             if state.count(Status.LANDING) and may_land and not self._landing:
                 self._landing = True
                 self._spawn(self._land)
@@ -179,10 +181,14 @@ class Dispatcher:
             return await work()
         except Interrupted:
             pass
+        except GitKilled as killed:
+            self._interrupt(str(killed))
+            self._may_land = False
         except Exception as error:
             with contextlib.suppress(OSError), open(self.run.folder / "crash.log", "a") as log:
                 log.write(self.run.site.secrets.redact(traceback.format_exc()))
-            if self.state.stopping is None or self.state.stopping.reason not in _BREAKDOWNS:
+            self._may_land = False
+            if self.state.stopping is None or self.state.stopping.reason not in BREAKDOWNS:
                 self.run.record(e.RunStopping(_fatal(error)))
         return None
 
@@ -197,6 +203,9 @@ class Dispatcher:
             await anyio.sleep(pulse.INTERVAL)
 
     async def _beat(self) -> None:
+        if self.run.restore_folder():
+            self._publisher.forget()
+            self._interrupt("its run folder was deleted, as by `git clean -x`; the journal has been put back")
         self._check_limits(time.time())
         self.run.site.pulse.beat()
         self.crew.journal_progress()
@@ -212,13 +221,9 @@ class Dispatcher:
         self._check_limits(time.time())
         self._publisher.publish(self.state)
 
-    async def _obey_signals(self, task_status: TaskStatus[None]) -> None:
-        hangup = [] if signal.getsignal(signal.SIGHUP) is signal.SIG_IGN else [signal.SIGHUP]  # as under nohup
-        with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, *hangup) as signals:
-            task_status.started()
-            async for number in signals:
-                self.stop(Ending("FATAL", "interrupted", f"by {number.name}"))
-                self._check_limits(time.time())
+    def _interrupt(self, how: str) -> None:
+        self.stop(Ending("FATAL", "interrupted", how))
+        self._check_limits(time.time())
 
 
 def _fatal(error: BaseException) -> Ending:
@@ -228,4 +233,8 @@ def _fatal(error: BaseException) -> Ending:
         return Ending(
             "FATAL", "disk_full", f"{getattr(error, 'strerror', None) or 'the disk is full'}; free some space"
         )
+    if isinstance(error, OSError) and error.errno in (EACCES, EPERM, EROFS):
+        return Ending("FATAL", "unwritable", one_line(f"{error.strerror}; make this writable: {error.filename}", 300))
+    if isinstance(error, Blocked):
+        return Ending("FATAL", "branch_blocked", f"the run's branch cannot move; switch away from it: {error}")
     return Ending("FATAL", "internal", one_line(str(error) or type(error).__name__, 300))

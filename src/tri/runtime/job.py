@@ -17,17 +17,22 @@ from tri.runs import lock
 from tri.runtime.descendants import Descendants
 from tri.runtime.order import Control
 from tri.runtime.pulse import INTERVAL, Pulse
+from tri.runtime.secrets import Secrets
 from tri.units import format_duration
 
 # Its stdin is the locked exit file, and its stdout a pipe that closes when it ends. The command inherits neither.
 _WRAPPER = 'echo $$ >&0; (shift 2; "$@") <"$1" >&2 {}; echo $? >&0'
 _MERGED, _SPLIT = _WRAPPER.format(""), _WRAPPER.format('2>"$2"')
 SUM_UP = 2.0  # seconds
+_SHUTDOWN = 0.3  # seconds between the first and the last SIGTERM, when every process on the machine gets one
+_SIGNALLED = (None, 128 + signal.SIGTERM, 128 + signal.SIGHUP, 128 + signal.SIGINT)
+_LONGEST_ARGUMENT = 30_000  # characters; Linux takes 128 KB
 
 
-def shell(command: str) -> list[str]:
-    """The wrapper's subshell saves starting a second shell, but `$$` there would be the wrapper."""
-    return ["/bin/sh", "-c", command] if "$$" in command else ["eval", f"set --; {command}"]
+def interrupt(wrapper: int) -> None:
+    """SIGINT has a CLI report what it used. The wrapper goes first, so that it records no stopped job as failed."""
+    os.kill(wrapper, signal.SIGKILL)
+    os.killpg(wrapper, signal.SIGINT)
 
 
 @dataclass(frozen=True)
@@ -37,13 +42,26 @@ class JobFiles:
     def __call__(self, suffix: str) -> Path:
         return Path(f"{self.stem}.{suffix}")
 
+    def redact(self, secrets: Secrets) -> None:
+        for suffix in ("out", "err", "prompt.md", "sh") if secrets.values else ():
+            secrets.redact_file(self(suffix))
+
 
 class Job:
     def __init__(self, files: JobFiles, mark: str, family: Descendants, pulse: Pulse) -> None:
         self.files, self.mark, self.family, self.pulse = files, mark, family, pulse
         self._process: subprocess.Popen[bytes] | None = None
         self._pipe = -1
+        self.is_scripted = False  # its command is in a file
         self._born = pulse.awake()
+
+    def start_shell(self, command: str, cwd: Path, env: Mapping[str, str]) -> None:
+        if len(command) > _LONGEST_ARGUMENT:
+            self.is_scripted = True
+            self.files("sh").write_bytes(os.fsencode(command))
+            return self.start(["/bin/sh", str(self.files("sh"))], cwd, env)
+        # The wrapper's subshell saves starting a second shell, but `$$` there would be the wrapper.
+        return self.start(["/bin/sh", "-c", command] if "$$" in command else ["eval", f"set --; {command}"], cwd, env)
 
     def start(self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], prompt: Path | None = None) -> None:
         """A job with a prompt has its stderr kept apart."""
@@ -68,7 +86,7 @@ class Job:
         return self.is_running() or bool(self._recorded())
 
     def is_running(self) -> bool:
-        return lock.is_held(self.files("exit"))
+        return self._process.poll() is None if self._process else lock.is_held(self.files("exit"))
 
     def has_processes(self) -> bool:
         """Whether anything is left of its own process group."""
@@ -115,7 +133,13 @@ class Job:
                 await self._ended()
             finally:
                 del self.pulse.watchers[watch]
-        return (control.interruption or reason) if scope.cancelled_caught and self.is_running() else None
+        if scope.cancelled_caught and self.is_running():
+            return control.interruption or reason
+        if self.exit_code not in _SIGNALLED or self.is_adopted:
+            return None
+        with control.interruptible():  # what ended it may be about to stop the run, and is then no fault of the task's
+            await anyio.sleep(_SHUTDOWN)
+        return control.interruption
 
     async def _ended(self) -> None:
         if self._process:
@@ -130,10 +154,9 @@ class Job:
         """Leave nothing of it running. With `sum_up`, a CLI first gets a moment to report what it used."""
         recorded = self._recorded() if self.is_adopted and self.is_running() else []
         leader = self._process.pid if self._process else int(recorded[0]) if recorded else None
-        if stop and sum_up and leader:
+        if stop and sum_up and leader and self.is_running():
             with contextlib.suppress(ProcessLookupError, PermissionError), anyio.move_on_after(SUM_UP):
-                os.kill(leader, signal.SIGKILL)
-                os.killpg(leader, signal.SIGINT)
+                interrupt(leader)
                 if self._process:
                     self._process.wait()
                 while not sum_up():

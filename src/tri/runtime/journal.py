@@ -1,5 +1,6 @@
 """The journal: a version line, then one event a line, appended before the act that it records."""
 
+import json
 import os
 from collections.abc import Iterator
 from functools import cache
@@ -7,7 +8,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from pydantic import TypeAdapter
-from pydantic_core import from_json, to_json
+from pydantic_core import to_jsonable_python
 
 from tri.core import events as e
 from tri.core import reduce
@@ -18,20 +19,39 @@ from tri.runs import layout, lock
 
 VERSION = 1
 DIED = Ending("FATAL", "dispatcher_died")
+_encode = json.JSONEncoder(separators=(",", ":")).encode  # pydantic's refuses a file name that is not UTF-8
 _EVENTS = {kind.__name__: kind for kind in get_args(e.Event)}
 
 
 class Journal:
     def __init__(self, run: Path, sound_length: int = 0) -> None:
         """Cuts off whatever follows the lines that were read, which can only be the torn end of a write."""
-        self._descriptor = os.open(run / layout.JOURNAL, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+        self._path = run / layout.JOURNAL
+        self._descriptor = self._open()
         os.ftruncate(self._descriptor, sound_length)
         self._header = b"" if sound_length else b'{"tri_journal":%d}\n' % VERSION
         self.unsynced = False
 
     def append(self, event: e.Event, at: float) -> None:
         entry = {"at": round(at, 3), "event": type(event).__name__, "data": event}
-        data, self._header = self._header + to_json(entry, exclude_none=True) + b"\n", b""
+        header, self._header = self._header, b""
+        self._write(header + _encode(to_jsonable_python(entry, exclude_none=True)).encode() + b"\n")
+
+    def is_deleted(self) -> bool:
+        return os.fstat(self._descriptor).st_nlink == 0
+
+    def restore(self) -> None:
+        """Copy a deleted journal back to its place."""
+        with open(os.dup(self._descriptor), "rb") as deleted:
+            deleted.seek(0)
+            os.dup2(fresh := self._open(), self._descriptor, inheritable=False)
+            os.close(fresh)
+            self._write(deleted.read())
+
+    def _open(self) -> int:
+        return os.open(self._path, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600)
+
+    def _write(self, data: bytes) -> None:
         self.unsynced = True
         while data:
             data = data[os.write(self._descriptor, data) :]
@@ -82,7 +102,7 @@ class Replay:
     def _apply(self, line: bytes) -> tuple[float, e.Event] | None:
         path = self.run / layout.JOURNAL
         try:
-            entry = from_json(line)
+            entry = json.loads(line)
             if self._line == 1:
                 if entry["tri_journal"] > VERSION:
                     raise Refusal(f"{path} was written by a newer tri; upgrade tri to open it")

@@ -19,7 +19,8 @@ def compose(order: Order, plan: Path, gate: tuple[str, ...], conflict: Conflict 
     if order.thread and converses:
         parts = list(_news(order, conflict, order.notes[order.notes_heard :]))
         parts = parts or [
-            "You were interrupted. Your files are as you left them. Carry on with the task, and finish it."
+            "You were interrupted, and your last step may not have taken effect. Your files are as you left them. "
+            "Carry on with the task, and finish it."
         ]
     elif order.spec.question:
         parts = [order.spec.prompt, *_news(order, conflict, order.notes)]
@@ -79,7 +80,9 @@ def _news(order: Order, conflict: Conflict | None, notes: tuple[str, ...]) -> It
             "Other work has landed that conflicts with yours. Your tree now holds both, with conflicts in:\n"
             + "".join(f"- {path}\n" for path in conflict.paths)
             + "Edit those files so that both changes keep their intent and no conflict marker is left. "
-            "`HEAD` is the other work; there is no merge or rebase to continue."
+            f"`HEAD` is the other work, and {conflict.sides[1][:12]} yours; there is no merge or rebase to continue. "
+            "A binary file, or one that a side deleted, has no markers: if it is right as it stands, say so in a line "
+            "`TRI: keep <path>`."
         )
     for note in notes:
         yield f"A message from whoever runs this task:\n<message>\n{note}\n</message>"

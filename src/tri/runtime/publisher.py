@@ -50,6 +50,10 @@ class Publisher:
                 file.write(signal(state, time.time()) + "\n")
                 file.truncate()
 
+    def forget(self) -> None:
+        """The files have gone, so write them all again."""
+        self._written.clear()
+
     def _write(self, name: str, text: str) -> None:
         if self._written.get(name) != text:
             layout.write(self.run, name, text)
@@ -59,7 +63,8 @@ class Publisher:
         """It is not waited for, and may outlive the run: a slow notifier must not hold up work."""
         if (command := state.config.settings.on_signal) and self._hook_env is not None:
             env = {**self._hook_env, "TRI_SIGNAL": line, "TRI_RUN": state.run_id, "TRI_RUN_DIR": str(self.run)}
-            with open(self.run / "on-signal.log", "ab") as log:
+            os.makedirs(layout.state_home(), exist_ok=True)
+            with open(Path(layout.state_home(), "on-signal.log"), "ab") as log:  # it cannot be redacted, so no run file
                 subprocess.run(
                     ["/bin/sh", "-c", '/bin/sh -c "$0" &', command],
                     cwd=state.origin.root if os.path.isdir(state.origin.root) else self.run,

@@ -2,11 +2,13 @@
 
 import contextlib
 
-from tri.core.events import Landed
+from tri.core.events import Landed, Noted, WorkLost
 from tri.core.task import Status
 from tri.errors import Refusal
 from tri.runs import layout
+from tri.runtime.review import leaking_files
 from tri.runtime.run import Run
+from tri.text import some
 from tri.workspace import branches, history, keepsakes
 from tri.workspace.git import GitError
 from tri.workspace.slot import remove_worktrees
@@ -18,12 +20,17 @@ def reconcile(run: Run) -> None:
     if (run.folder / layout.BUNDLE).exists():
         with contextlib.suppress(GitError):  # what matters is whether the commits are here, which is asked next
             keepsakes.read_bundle(repo, run.folder / layout.BUNDLE)
-    needed = {state.tip, *(work.commit for task in state.tasks.values() if (work := keepsakes.unlanded(task)))}
-    if " missing" in repo.git("cat-file", "--batch-check", stdin="\n".join(needed)):
+    held = {task.id: work.commit for task in state.tasks.values() if (work := keepsakes.unlanded(task))}
+    found_here = repo.git("cat-file", "--batch-check", stdin="\n".join({state.tip, *held.values()}))
+    missing = {line.split()[0] for line in found_here.splitlines() if line.endswith(" missing")}
+    if state.tip in missing:
         raise Refusal(
             f"{repo.root} lacks commits of run {state.run_id}, which grew from {state.base[:12]}; fetch that commit "
             "(`git fetch --unshallow`), name the right repository with --cwd, or start afresh with --force"
         )
+    if lost := tuple(task_id for task_id, commit in held.items() if commit in missing):
+        run.record(WorkLost(lost))
+        run.record(Noted(f"this repository lacks the unlanded work of {some(lost)}, which starts afresh"))
     ref = f"refs/heads/{state.branch}"
     found = repo.resolve(ref)
     ahead = found or repo.resolve(state.origin.target)  # a run that was applied has no branch
@@ -46,7 +53,7 @@ def tidy(run: Run) -> None:
     """Keep what a resume or `tri apply` needs, and nothing else."""
     state, repo = run.state, run.repo
     pool, ref = repo.pool(state.run_id), f"refs/heads/{state.branch}"
-    kept = keepsakes.keep(repo, state)
+    kept = [ref for ref, work in keepsakes.keep(repo, state).items() if not leaking_files(run.site, work)]
     keepsakes.write_bundle(
         repo, state, [*kept, *([ref] if state.has_unapplied_commits else [])], run.folder / layout.BUNDLE
     )

@@ -1,16 +1,19 @@
 """Judging what a builder left, before any command is spent on it. Its own word can fail a task, but never pass one."""
 
 import re
+from itertools import filterfalse
 
-from tri.core.values import Conflict, Failure
+from tri.core.values import Conflict, Failure, Work
 from tri.engines.base import Transcript
 from tri.runtime.site import Site
 from tri.runtime.trees import Changes
+from tri.specs.globs import matcher
 from tri.specs.model import TaskSpec
 from tri.text import one_line, some
 from tri.workspace.merge import why_unresolved
 
 _LAST_LINE = re.compile(r"[\s*_`>#-]*TRI:[\s*_`]*(gave_up|nothing_to_change)\b[\s*_`:-]*(.*?)[\s*_`]*")
+_KEEP = re.compile(r"^[ *`>-]*TRI: keep +`?(.+?)[ *`\r]*$", re.MULTILINE)
 _SHORTEST_LEAK = 12  # a shorter secret, such as a development password, is also an ordinary word in code
 
 
@@ -26,7 +29,7 @@ def review(spec: TaskSpec, transcript: Transcript, changes: Changes) -> Failure 
         return Failure("gave_up", why + denied)
     if spec.readonly:
         return _review_answer(spec, transcript, changes)
-    if spec.files and (outside := _outside(spec.files, changes)):
+    if spec.files and (outside := list(filterfalse(matcher(spec.files), changes.paths))):
         evidence = (
             f"You may change only files that match: {', '.join(spec.files)}\nUndo your changes to: {some(outside, 50)}"
         )
@@ -53,35 +56,30 @@ def _review_answer(spec: TaskSpec, transcript: Transcript, changes: Changes) -> 
     return None
 
 
-def _outside(patterns: tuple[str, ...], changes: Changes) -> list[str]:
-    from pathspec import GitIgnoreSpec
-
-    allowed = GitIgnoreSpec.from_lines(re.sub(r"^\./", "/", pattern) for pattern in patterns)
-    return [path for path in changes.paths if not allowed.match_file(path)]
-
-
-def review_resolution(site: Site, conflict: Conflict, commit: str) -> Failure | None:
+def review_resolution(site: Site, conflict: Conflict, commit: str, message: str) -> Failure | None:
     assert site.repo is not None
-    why = why_unresolved(site.repo, conflict, commit)
+    why = why_unresolved(site.repo, conflict, commit, _KEEP.findall(message))
     return Failure("conflict", one_line(why), f"The conflict is not resolved: {why}.") if why else None
 
 
 def review_secrets(site: Site, changes: Changes) -> Failure | None:
-    """A secret that the repository did not already have must not land, under whatever name."""
-    secrets = [secret for secret in site.secrets.values if len(secret) >= _SHORTEST_LEAK and "\n" not in secret]
-    if not (secrets and changes.work and site.repo):
+    if not (changes.work and (files := some(leaking_files(site, changes.work)))):
         return None
-    git, work = site.repo.git, changes.work
+    evidence = f"A secret from the environment or from an ignored file is in {files}. Remove it."
+    return Failure("scope", one_line(f"put a secret in {files}"), evidence)
+
+
+def leaking_files(site: Site, work: Work) -> list[str]:
+    """Those with a secret that the repository did not already have. It must not land, under whatever name."""
+    secrets = [secret for secret in site.secrets.values if len(secret) >= _SHORTEST_LEAK and "\n" not in secret]
+    if not (secrets and site.repo):
+        return []
+    git = site.repo.git
     patch = git("diff-tree", "-r", "-p", "-U0", "--text", "--no-textconv", "--diff-filter=d", work.base, work.commit)
     for secret in (secret for secret in secrets if secret in patch):
         before, after = (
             git.run("grep", "-lF", "-f", "-", side, stdin=secret, ok=(0, 1)).stdout for side in (work.base, work.commit)
         )
         if after and not before:
-            files = some(line.partition(":")[2] for line in after.decode(errors="replace").splitlines())
-            return Failure(
-                "scope",
-                one_line(f"put a secret in {files}"),
-                f"A secret from the environment or from an ignored file is in {files}. Remove it.",
-            )
-    return None
+            return [line.partition(":")[2] for line in after.decode(errors="replace").splitlines()]
+    return []

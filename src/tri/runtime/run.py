@@ -61,5 +61,16 @@ class Run:
         for observer in self.observers:
             observer(self.state, event)
 
+    def restore_folder(self) -> bool:
+        """If the run's folder has been deleted, put back all that a resume needs. Returns whether it was."""
+        if not self.journal.is_deleted():
+            return False
+        for folder in (self.folder.parent, self.folder, self.site.attempts):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.journal.restore()
+        layout.hide_from_git(self.folder.parent)
+        layout.link(self.folder.name, str(self.folder.parent / layout.LATEST))
+        return True
+
     def _protect_plan(self) -> None:
         self.site.protect(["tri.yaml", *(task.spec.file for task in self.state.tasks.values() if task.spec.file)])

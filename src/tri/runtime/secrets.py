@@ -10,10 +10,12 @@ from typing import Any
 
 from tri.core import events as e
 from tri.core.values import Failure
+from tri.specs.settings import Settings
 
 MASK = "[redacted]"
 SHORTEST = 8  # anything shorter is too likely to be an ordinary word
 _CHUNK = 1 << 20
+_COMMAND_SETTINGS = ("setup", "allow", "gate", "on_signal", "engines")
 _SECRET_NAME = re.compile(
     r"SECRET|TOKEN(?!S|IZ)|PASSW|PASSPHRASE|CREDENTIAL|WEBHOOK|(KEY|_PASS|_PWD|_PAT|AUTH|DSN)$", re.I
 )
@@ -33,9 +35,7 @@ class Secrets:
 
     def redact(self, text: str) -> str:
         for secret in self._spellings:
-            text = text.replace(secret, MASK)
-            if text.endswith("..") and (start := text.rfind(secret[:6])) >= 0 and secret.startswith(text[start:-2]):
-                text = text[:start] + MASK  # it was clipped part of the way through
+            text = _without_clipped(text.replace(secret, MASK), secret)
         return text
 
     def redact_failure(self, failure: Failure) -> Failure:
@@ -61,9 +61,9 @@ class Secrets:
     def for_journal(self, event: e.Event) -> e.Event:
         """Users' own text reaches builders as it was typed, but is stored without secrets."""
         if isinstance(event, e.RunStarted | e.RunResumed):
-            settings = event.config.settings
-            engines = {name: engine.model_copy(update={"env": {}}) for name, engine in settings.engines.items()}
-            config = replace(event.config, settings=settings.model_copy(update={"engines": engines}))
+            values = event.config.settings.model_dump(exclude={"engines": {"__all__": {"env"}}})
+            values |= {key: self.redact_within(values[key]) for key in _COMMAND_SETTINGS}
+            config = replace(event.config, settings=Settings.model_validate(values))
             return replace(
                 event, config=config, origin=replace(event.origin, arguments=self.redact_within(event.origin.arguments))
             )
@@ -83,6 +83,17 @@ class Secrets:
         if isinstance(value, list | tuple):
             return type(value)(map(self.redact_within, value))
         return self.redact(value) if isinstance(value, str) else value
+
+
+def _without_clipped(text: str, secret: str) -> str:
+    """Text that was shortened to fit may end part of the way through a secret."""
+
+    def masked(match: re.Match[str]) -> str:
+        return f"{MASK}.." if secret.startswith(match[1]) else match[0]
+
+    start = secret[:6]
+    unrepeated = rf"(?:(?!{re.escape(start)}).){{0,{len(secret)}}}?"
+    return re.sub(rf"({re.escape(start)}{unrepeated})\.\.", masked, text) if start in text else text
 
 
 def _in_variable(name: str, value: str) -> Iterator[str]:

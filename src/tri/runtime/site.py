@@ -10,7 +10,7 @@ from tri.runtime.job import Job, JobFiles
 from tri.runtime.pulse import Pulse
 from tri.runtime.secrets import Secrets
 from tri.specs.settings import Settings
-from tri.workspace.infer import import_roots
+from tri.workspace.editable import import_roots
 from tri.workspace.repo import Repo
 from tri.workspace.slot import Slot
 from tri.workspace.supplies import files_to_copy

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,6 +17,7 @@ from tri.runtime.site import Site
 from tri.workspace import folder, history
 from tri.workspace.git import GitError
 from tri.workspace.merge import merge
+from tri.workspace.slot import Withholder
 from tri.workspace.supplies import Supplies
 
 
@@ -93,13 +95,14 @@ class Worktree:
     async def collect(self, order: Order) -> Changes:
         return await to_thread.run_sync(self._commit, order)
 
+    def withholder(self) -> Withholder:
+        """Tells what must not land."""
+        plan_files, is_supplied = self.site.plan_files, self.supplies.recogniser()
+        return lambda path, is_new: path in plan_files or (is_new and (is_supplied(path) or _is_draft(path)))
+
     def _commit(self, order: Order) -> Changes:
-        supplied, plan_files = self.supplies.paths(), self.site.plan_files
-        folders = tuple(path for path in supplied if path.endswith("/"))
         try:
-            snapshot = self.slot.snapshot(
-                order.base, lambda path: path in plan_files or path in supplied or path.startswith(folders)
-            )
+            snapshot = self.slot.snapshot(order.base, self.withholder())
         except (GitError, OSError) as error:
             if is_disk_full(error):
                 raise
@@ -159,6 +162,11 @@ class InPlace:
 
     async def show(self, commit: str, checker: Checker) -> Failure | None:
         return None
+
+
+def _is_draft(path: str) -> bool:
+    """What Claude Code leaves if it is stopped while it writes a file."""
+    return bool(re.search(r"\.tmp\.\d+\.[0-9a-f]{8,}$", path))
 
 
 def is_disk_full(error: BaseException) -> bool:

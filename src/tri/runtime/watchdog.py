@@ -16,19 +16,21 @@ def main(logs: str, settling: int) -> None:
         layout.write(run, layout.DIGEST, "".join(["the dispatcher died\n", *tokens, "next: tri dispatch --resume\n"]))
         layout.write(run, layout.SIGNAL, poll.DIED + "\n")  # before the slow imports
 
+    from dataclasses import replace
     from pathlib import Path
 
     from tri.runs.claim import SETTLING, say
     from tri.runtime.environment import Environments
     from tri.runtime.journal import DIED, Replay
-    from tri.runtime.orphans import has_live_jobs, stop_orphans
+    from tri.runtime.orphans import has_live_jobs, redact_leftovers, stop_orphans
     from tri.runtime.publisher import Publisher
+    from tri.runtime.stored import settings_of
 
     replay = Replay(Path(run))
     if not (os.path.exists(journal) and replay.to_end().has_begun):
         return say(run, poll.DIED, "the dispatcher died in preflight, so nothing ran\nnext: dispatch again")
     state = replay.state
-    state.ending = state.ending or DIED
+    state.ending, state.config = state.ending or DIED, replace(state.config, settings=settings_of(state))
     Publisher(Path(run), Environments(state.config.settings).for_checks).publish_last(state)
     os.close(settling)
 
@@ -37,7 +39,8 @@ def main(logs: str, settling: int) -> None:
         while not lock.is_live(run):
             orphaned = has_live_jobs(Path(run))
             if (not orphaned or time.monotonic() > deadline) and lock.acquire(door.fileno(), 0):
-                return stop_orphans(Path(run))
+                stop_orphans(Path(run))
+                return redact_leftovers(Path(run), state)
             if not orphaned:
                 break
             time.sleep(0.5)

@@ -2,8 +2,9 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
+from tri.specs.globs import checked_glob
 from tri.units import parse_duration
 
 ApprovalMode = Literal["suggest", "auto-edit", "full-auto"]
@@ -42,7 +43,9 @@ class Settings(_Keys):
     approval_mode: ApprovalMode = "auto-edit"
     setup: Texts | None = Field(default=None, description="Prepares a worktree. Inferred from lock files if absent.")
     copied: Texts = Field(default=(), alias="copy", description="Ignored files that each worktree needs.")
-    keep: Texts = Field(default=(), description="Ignored caches that may stay in a worktree.")
+    keep: Annotated[Texts, AfterValidator(lambda globs: tuple(map(checked_glob, globs)))] = Field(
+        default=(), description="Ignored caches that may stay in a worktree."
+    )
     allow: Texts | None = Field(default=None, description="Commands that a builder may run in auto-edit.")
     gate: Texts = Field(default=(), description="Must pass on the merged tree before anything lands.")
     check_timeout: Seconds = Field(default=1800, description="The limit on each setup, verify and gate command.")

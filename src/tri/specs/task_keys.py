@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
+from tri.specs.globs import checked_glob
 from tri.specs.keys import fold
 from tri.specs.model import Size
 from tri.specs.problems import quoted
@@ -108,7 +109,7 @@ class TaskKeys(BaseModel):
     verify: Annotated[tuple[Command, ...], BeforeValidator(_commands)] = Field(
         (), description="Commands that must exit 0 in the task's tree."
     )
-    files: Annotated[tuple[Argument, ...], BeforeValidator(_globs)] = Field(
+    files: Annotated[tuple[Annotated[Argument, AfterValidator(checked_glob)], ...], BeforeValidator(_globs)] = Field(
         (), description="Globs, in gitignore syntax, that the task may change."
     )
     readonly: bool = Field(False, description="The deliverable is the final message; the tree must not change.")

@@ -4,7 +4,7 @@ import shlex
 
 from tri.core.state import State
 from tri.core.task import Status
-from tri.core.values import Ending
+from tri.core.values import BREAKDOWNS, Ending
 from tri.text import printable, short_id
 from tri.views import wording
 
@@ -52,14 +52,14 @@ def _after(state: State, ending: Ending) -> str:
     if ending.reason == "approval_needed":
         waiting = next((subject for reason, subject in state.attention if reason == "approval_needed"), None)
         return command(state, "approve", waiting) if waiting else resume(state)
-    if ending.reason in ("dispatcher_died", "interrupted", "stopped", "internal", "disk_full", "cluster_lost"):
+    if ending.reason in ("dispatcher_died", "interrupted", "stopped", "cluster_lost", *BREAKDOWNS):
         return resume(state)
     if ending.reason == "gate":
         return command(state, "logs", "gate")
     if state.origin.protocol:
         return resume(state) if ending.phase == "FATAL" or ending.reason in _MENDABLE else command(state, "report")
     if ending.reason == "preflight":
-        return resume(state, "--gate", "end")
+        return resume(state, "--resume", "--gate", "end")
     if ending.phase == "COMPLETED":
         return command(state, "status")
     return resume(state, "--retry-failed") if state.count(Status.FAILED) else resume(state)
@@ -68,6 +68,6 @@ def _after(state: State, ending: Ending) -> str:
 def _twice_the_budget(state: State, flag: str) -> tuple[str, ...]:
     return {
         "--max-tokens": (flag, str(2 * max(1, state.usage.total))),
-        "--max-cost": (flag, f"{max(0.01, 2 * state.cost):.2f}"),
+        "--max-cost": (flag, f"{max(0.01, 2 * state.spent):.2f}"),
         "--max-time": (flag, f"{2 * state.elapsed(state.now) + 1:.0f}s"),
     }.get(flag, ())

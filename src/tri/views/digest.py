@@ -43,6 +43,8 @@ def _other_news(state: State, now: float) -> Iterator[str]:
             yield f"{label}: {wording.names(waiting)}"
     if unfinished := [task.id for task in state.having(*UNDER_WAY, Status.CANCELLED)]:
         yield f"{'cancelled' if state.ending else 'running'}: {wording.names(unfinished, 4)}"
+    if state.gating and not state.count(Status.LANDING):
+        yield "the gate is running"
     if not state.ending:
         for name, until in wording.pauses(state, now).items():
             yield f"{name} hit its usage limit, and is paused until {wording.clock(until, dated=True)}"

@@ -84,7 +84,7 @@ def why(state: State, task: Task, now: float) -> str:
 
 
 def _needs(state: State, task: Task, *statuses: Status) -> list[str]:
-    return [need for need in task.spec.depends_on if need in state.tasks and state.tasks[need].status in statuses]
+    return [need for need in task.needs if state.tasks[need].status in statuses]
 
 
 def _wait(state: State, task: Task, now: float) -> str:

@@ -14,6 +14,10 @@ class Blocked(Exception):
     """Nothing was touched. The message says what is in the way."""
 
 
+class Moved(Blocked):
+    """The branch is no longer where the caller saw it."""
+
+
 def short_name(ref: str) -> str:
     return ref.removeprefix("refs/heads/")
 
@@ -42,10 +46,26 @@ def fast_forward(repo: Repo, ref: str, old: str | None, new: str) -> None:
         if checkout is None:
             repo.git("update-ref", "-m", "tri", ref, new, old or "")
         else:  # moving only the ref would leave the user a staged revert
-            merging = ("merge", "-q", "--ff-only", "--no-overwrite-ignore", "--no-autostash", "--no-verify-signatures")
-            Git(checkout, env=repo.git.env)(*merging, "--no-squash", new)
+            with repo.lock():
+                _advance_checkout(Git(checkout, env=repo.git.env), old, new)
     except GitError as error:
-        raise Blocked(one_line(str(error).partition("error: ")[2].partition("Please ")[0] or str(error), 300)) from None
+        why = one_line(str(error).partition("error: ")[2].partition("Please ")[0] or str(error), 300)
+        raise (Blocked if repo.resolve(ref) == old else Moved)(why) from None
+
+
+def _advance_checkout(git: Git, old: str | None, new: str) -> None:
+    # A merge changes the files first, and would leave them changed if the ref then turned out to be locked.
+    git("update-ref", "--stdin", stdin=f"verify HEAD {old}\n" if old else "verify HEAD\n")
+    git(
+        "merge",
+        "-q",
+        "--ff-only",
+        "--no-overwrite-ignore",
+        "--no-autostash",
+        "--no-verify-signatures",
+        "--no-squash",
+        new,
+    )
 
 
 def _holds(git_dir: Path, name: str, text: str) -> bool:

@@ -1,7 +1,9 @@
 """The one door to git."""
 
+import contextlib
 import os
 import shutil
+import signal
 import subprocess
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -25,6 +27,20 @@ _CONFIG = (
 
 class GitError(Exception):
     pass
+
+
+class GitKilled(Exception):
+    """It gave no answer. This is no GitError, which callers take for git's own refusal."""
+
+
+_running: set[int] = set()
+
+
+def abort_running() -> None:
+    """For a git that hangs, as on a signing prompt or a dead server."""
+    for leader in _running.copy():
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(leader, signal.SIGTERM)
 
 
 def without_git_location(env: Mapping[str, str]) -> dict[str, str]:
@@ -52,17 +68,25 @@ class Git:
         env: Mapping[str, str] | None = None,
     ) -> subprocess.CompletedProcess[bytes]:
         config = [word for setting in _CONFIG for word in ("-c", setting)]
-        done = subprocess.run(
+        with subprocess.Popen(
             [_program(), "-C", self.folder, "--no-optional-locks", *config, *self.options, *args],
-            input=os.fsencode(stdin),
-            capture_output=True,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
             env={**self.env, "GIT_TERMINAL_PROMPT": "0", **(env or {})},
             start_new_session=True,  # Ctrl-C, or a kill of tri's group, must not cut a checkout in half
             close_fds=False,  # so it holds the lock that makes the next dispatcher wait for it
-        )
-        if ok is not None and done.returncode not in ok:
-            raise GitError(f"git {args[0]}: {done.stderr.decode(errors='replace').strip()}")
-        return done
+        ) as git:
+            _running.add(git.pid)
+            try:
+                stdout, stderr = git.communicate(os.fsencode(stdin))
+            finally:
+                _running.discard(git.pid)
+        if -git.returncode in (signal.SIGTERM, signal.SIGKILL, signal.SIGINT, signal.SIGHUP):
+            raise GitKilled(f"git {args[0]} was ended by {signal.Signals(-git.returncode).name}")
+        if ok is not None and git.returncode not in ok:
+            raise GitError(f"git {args[0]}: {stderr.decode(errors='replace').strip()}")
+        return subprocess.CompletedProcess(args, git.returncode, stdout, stderr)
 
     def __call__(self, *args: str, stdin: str = "", env: Mapping[str, str] | None = None) -> str:
         return os.fsdecode(self.run(*args, stdin=stdin, env=env).stdout).removesuffix("\n")

@@ -11,6 +11,10 @@ from tri.workspace.repo import Repo
 
 _TRAILERS = re.compile(r"^ *Tri-(Task|Undo): (.+)\n *Tri-Run: (\S+)$", re.MULTILINE)
 _REVERTS = re.compile(r"^This reverts commit ([0-9a-f]{7,64})", re.MULTILINE)
+_REVERTS_MERGE = re.compile(
+    r"^This reverts commit ([0-9a-f]{7,64}).*, reversing\s+changes made to ([0-9a-f]{7,64})", re.M
+)
+Landings = dict[tuple[str, str], list["Commit"]]
 
 
 class Conflicted(Exception):
@@ -20,6 +24,7 @@ class Conflicted(Exception):
 
 @dataclass(frozen=True)
 class Commit:
+    position: int  # in the log that listed it
     sha: str
     parent: str
     author: tuple[str, ...]  # name, address, date
@@ -46,36 +51,35 @@ def log(repo: Repo, *selection: str) -> list[Commit]:
     layout = "--format=%H%x00%P%x00%an%x00%ae%x00%aI%x00%B"
     fields = repo.git.fields("log", "-z", "--reverse", "--topo-order", layout, *selection, "--")
     rows = (fields[start : start + 6] for start in range(0, len(fields), 6))
-    return [Commit(row[0], row[1].partition(" ")[0], tuple(row[2:5]), row[5]) for row in rows]
+    return [Commit(at, row[0], row[1].partition(" ")[0], tuple(row[2:5]), row[5]) for at, row in enumerate(rows)]
 
 
-def landed(repo: Repo, revision: str, bases: Sequence[str]) -> dict[tuple[str, str], Commit | None]:
-    """By (run, task), oldest first, its commit in `revision` since the `bases`; None where that was reverted."""
-    commits = log(
-        repo,
-        "--ignore-missing",
-        "--grep=Tri-Run: ",
-        "--grep=^Revert ",
-        "--grep=^This reverts",
-        revision,
-        *(f"^{base}" for base in bases),
-    )
-    # Newest first, so that a revert that was itself reverted counts for nothing.
-    reverted: set[object] = set()
-    found: dict[tuple[str, str], Commit | None] = {}
+def landed(repo: Repo, revision: str, bases: Sequence[str]) -> Landings:
+    """By (run, task), its commits in `revision` since the `bases`: none where it was reverted, two if it was split."""
+    searches = "--grep=Tri-Run: ", "--grep=^Revert ", "--grep=^This reverts"
+    commits = log(repo, "--ignore-missing", *searches, revision, *(f"^{base}" for base in bases))
+    by_prefix = {commit.sha[:7]: commit.sha for commit in commits}
     present = {commit.sha for commit in commits}
-    for commit in reversed(commits):
+    reverted: set[object] = set()
+    found: Landings = {}
+    for commit in reversed(commits):  # so that a revert that was itself reverted counts for nothing
         stands = not reverted & {commit.sha, commit.subject}
         reverted.discard(commit.subject)
         for key in commit.trailers():
-            found.setdefault(key, commit if stands and key not in reverted else None)
-        if stands and commit.trailers("Undo"):
-            reverted.update(commit.trailers("Undo"))
-        elif stands:
-            named = [sha for sha in _REVERTS.findall(commit.message) if sha in present]
-            # A rebase leaves the sha in a revert's message stale, but not the subject.
-            reverted.update(named or re.findall(r'^Revert "(.*)"$', commit.subject))
-    return dict(reversed(found.items()))
+            if stands and key not in reverted and found.get(key, True):
+                found.setdefault(key, []).append(commit)
+            found.setdefault(key, [])
+        if not stands:
+            continue
+        if undone := commit.trailers("Undo"):
+            reverted.update(undone)
+            continue
+        named = [sha if sha in present else by_prefix.get(sha[:7]) for sha in _REVERTS.findall(commit.message)]
+        for merged, mainline in _REVERTS_MERGE.findall(commit.message):
+            named += repo.git("rev-list", "--ignore-missing", merged, f"^{mainline}").split()
+        # A rebase leaves the sha in a revert's message stale, but not the subject.
+        reverted.update(list(filter(None, named)) or re.findall(r'^Revert "(.*)"$', commit.subject))
+    return found
 
 
 def replay(repo: Repo, commits: Sequence[Commit], onto: str) -> dict[str, str]:
@@ -90,11 +94,18 @@ def replay(repo: Repo, commits: Sequence[Commit], onto: str) -> dict[str, str]:
     return copies
 
 
-def revert(repo: Repo, commit: Commit, onto: str) -> str:
-    """A new commit on top of `onto` that takes a task's commit back. Touches no ref."""
-    merged = merge(repo, commit.sha, repo.commit(f"{commit.parent}^{{tree}}", commit.sha), onto, descends=True)
-    if merged.conflicts:
-        raise Conflicted(commit, merged.conflicts)
-    trailers = "".join(f"Tri-Undo: {task}\nTri-Run: {run}\n" for run, task in commit.trailers())
-    message = f'Revert "{commit.subject}"\n\nThis reverts commit {commit.sha}.\n\n{trailers}'
-    return repo.commit(merged.tree, onto, message, final=True)
+def revert(repo: Repo, commits: Sequence[Commit], onto: str) -> str:
+    """New commits on top of `onto` that take tasks' commits back, the last first. Touches no ref."""
+    twin: str | None = onto  # a commit of the past that has the same tree as `onto`, which saves a merge
+    for commit in reversed(commits):
+        tree = f"{commit.parent}^{{tree}}"
+        twin = commit.parent if twin == commit.sha else None
+        if twin is None:
+            merged = merge(repo, commit.sha, repo.commit(tree, commit.sha), onto, descends=True)
+            if merged.conflicts:
+                raise Conflicted(commit, merged.conflicts)
+            tree = merged.tree
+        trailers = "".join(f"Tri-Undo: {task}\nTri-Run: {run}\n" for run, task in commit.trailers())
+        message = f'Revert "{commit.subject}"\n\nThis reverts commit {commit.sha}.\n\n{trailers}'
+        onto = repo.commit(tree, onto, message, final=True)
+    return onto

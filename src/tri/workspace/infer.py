@@ -1,8 +1,6 @@
 """What a project's lock files say about how to set it up, build it and test it."""
 
-import contextlib
 import json
-import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -89,19 +87,3 @@ def _uv_dev_extras(described: bytes) -> str:
     except (ValueError, LookupError):
         return ""
     return "".join(f" --extra {name}" for name in ("dev", "test", "tests") if name in extras)
-
-
-def import_roots(root: Path) -> list[str]:
-    """The folders of the checkout, relative to it, from which an editable install may be importing."""
-    roots = []
-    environments = {
-        root / ".venv",
-        *(Path(os.environ[name]) for name in ("VIRTUAL_ENV", "CONDA_PREFIX") if name in os.environ),
-    }
-    for pointer in (path for place in environments for path in place.glob("lib/python*/site-packages/*.pth")):
-        with contextlib.suppress(OSError):
-            lines = [Path(os.fsdecode(line)) for line in pointer.read_bytes().splitlines()]
-            roots += [str(path.relative_to(root)) for path in lines if path.is_relative_to(root)]
-    if (root / "pyproject.toml").exists() or (root / "setup.py").exists():
-        roots.append("src" if any((root / "src").glob("**/*.py")) else ".")
-    return list(dict.fromkeys(roots))

@@ -20,12 +20,12 @@ def unlanded(task: Task) -> Work | None:
     return (task.attempt.progress.work if task.status is Status.RUNNING else None) or task.work
 
 
-def keep(repo: Repo, state: State) -> dict[str, str]:
+def keep(repo: Repo, state: State) -> dict[str, Work]:
     """Leave exactly one ref for each task that has work which did not land. Returns the run's refs."""
-    wanted = {ref_for(state, task): work.commit for task in state.tasks.values() if (work := unlanded(task))}
+    wanted = {ref_for(state, task): work for task in state.tasks.values() if (work := unlanded(task))}
     present = repo.refs(prefix(state.run_id))
     stale = {ref: None for task in state.tasks.values() if present and (ref := ref_for(state, task)) in present}
-    repo.set_refs(stale | wanted)
+    repo.set_refs(stale | {ref: work.commit for ref, work in wanted.items()})
     return wanted
 
 

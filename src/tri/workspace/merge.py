@@ -1,5 +1,7 @@
 """Merging without a checkout, and telling whether a conflict was really resolved."""
 
+import re
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from tri.core.values import Conflict
@@ -7,7 +9,8 @@ from tri.text import some
 from tri.workspace.git import literal
 from tri.workspace.repo import Repo
 
-_MARKER = r"^(<{7}|>{7}|\|{7})( |$)|^={7}[[:space:]]?$"
+_MARKER = r"^(<{7,}|>{7,}|\|{7,})( |$)|^={7}[[:space:]]?$"
+_MOVED_ASIDE = re.compile(r"~[0-9a-f]{40,}$")  # git's name for a file that a folder is in the way of
 
 
 @dataclass(frozen=True)
@@ -28,10 +31,15 @@ def merge(repo: Repo, base: str, change: str, onto: str, *, descends: bool = Fal
     return Merged(tree, tuple(filter(None, conflicts)))
 
 
-def why_unresolved(repo: Repo, conflict: Conflict, tree: str) -> str | None:
+def why_unresolved(repo: Repo, conflict: Conflict, tree: str, kept: Collection[str]) -> str | None:
+    """`kept` are the paths that the builder has called right as they stand."""
     paths = list(map(literal, conflict.paths))
-    if not repo.git("diff-tree", "-r", "--name-only", conflict.tree, tree, "--", *paths):
-        return f"left the conflict in {some(conflict.paths)} untouched"
+    touched = repo.git.fields("diff-tree", "-r", "-z", "--name-only", conflict.tree, tree, "--", *paths)
+    present = repo.git.fields("ls-tree", "-r", "-z", "--name-only", tree, "--", *paths)
+    if aside := list(filter(_MOVED_ASIDE.search, present)):
+        return f"{some(aside)} must be renamed or removed"
+    if untouched := [path for path in present if path not in touched and path not in kept]:
+        return f"left the conflict in {some(untouched)} untouched"
     # A file may have such lines of its own, as a heading's underline or in a text about git.
     ours, theirs, now = (_count_lines(repo, _MARKER, side, paths) for side in (*conflict.sides, tree))
     merged = _count_lines(repo, _MARKER, conflict.tree, paths)

@@ -91,8 +91,8 @@ class Repo:
                 yield pointer.parent, Path(os.path.normpath(pointer.parent / place)).parent
 
     @contextlib.contextmanager
-    def worktree_lock(self) -> Iterator[None]:
-        """Git's list of worktrees is not safe to change from two threads or processes at once."""
+    def lock(self) -> Iterator[None]:
+        """Neither git's list of worktrees nor a checkout is safe to change from two threads or processes at once."""
         descriptor = os.open(self.common_dir, os.O_RDONLY)
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX)

@@ -1,12 +1,13 @@
 """One reusable worktree of a run's pool."""
 
 import contextlib
+import hashlib
 import os
 import shutil
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tri.workspace.git import Git, GitError, literal
@@ -20,6 +21,7 @@ _ODD = {
 }  # fmt: skip
 _WHOLE_TREE = ("-c", "core.sparseCheckout=false", "-c", "core.ignoreStat=false")
 _GITLINK = "160000"
+Withholder = Callable[[str, bool], bool]  # given a changed path, and whether it is new
 
 
 @dataclass(frozen=True)
@@ -68,28 +70,25 @@ class Slot:
             cleaned = self.git.run(*command, env={"LC_ALL": "C"})
         return [line.removeprefix("Removing ") for line in cleaned.stdout.decode(errors="replace").splitlines()]
 
-    def snapshot(self, base: str, must_not_land: Callable[[str], bool]) -> Snapshot | None:
+    def snapshot(self, base: str, must_not_land: Withholder) -> Snapshot | None:
         """All that differs from `base`, committed or not. Nothing else may be running in the tree."""
         assert self.git_dir is not None
         (self.git_dir / "index.lock").unlink(missing_ok=True)
         self._reveal_hidden_edits()
-        changed = self._stage(base)
-        if withheld := [path for path in changed if must_not_land(path)]:
-            paths = "\0".join(map(literal, withheld))
-            self.git("reset", "-q", base, "--pathspec-from-file=-", "--pathspec-file-nul", stdin=paths)
-            changed = {path: record for path, record in changed.items() if not must_not_land(path)}
+        changed = self._withhold(self.git, base, self._stage(base), must_not_land)
         letters = {path: record[-1] for path, record in changed.items()}
         snapshot = Snapshot(self.git("write-tree"), letters) if changed else None
         self._index_seen = self._index_stamp()
         return snapshot
 
-    def peek(self, without: Iterable[str] = ()) -> str:
+    def peek(self, base: str, must_not_land: Withholder = lambda path, is_new: False) -> str:
         """The tree of the files as they are now, with a builder at work left undisturbed."""
         with tempfile.TemporaryDirectory() as scratch:
             own_index = {"GIT_INDEX_FILE": shutil.copy2(f"{self.git_dir}/index", scratch)}
-            left_out = (f":(exclude,literal){path}" for path in without)
-            self.git.run("add", "-A", "--ignore-errors", "--", *left_out, ok=None, env=own_index)
-            return self.git("write-tree", env=own_index)
+            git = replace(self.git, env={**self.git.env, **own_index})
+            git.run("add", "-A", "--ignore-errors", ok=None)
+            self._withhold(git, base, _staged(git, base), must_not_land)
+            return git("write-tree")
 
     def set_aside(self, place: Path) -> None:
         """Keep the files as a plain folder, for when git cannot take them."""
@@ -118,7 +117,7 @@ class Slot:
     def _build(self, commit: str) -> None:
         remove_worktrees(self.repo, self.path)
         self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with self.repo.worktree_lock():
+        with self.repo.lock():
             adding = Git(self.repo.root, _WHOLE_TREE, self.repo.git.env)
             adding("worktree", "add", "-q", "--detach", "--no-checkout", str(self.path), commit)
         self.git_dir = self._find_git_dir()
@@ -146,7 +145,7 @@ class Slot:
 
     def _stage(self, base: str) -> dict[str, str]:
         added = self.git.succeeds("add", "-A")
-        staged = self._staged(base)
+        staged = _staged(self.git, base)
         nested = [path for path, record in staged.items() if record.split()[1] == _GITLINK]
         if added and not nested:
             return staged
@@ -155,15 +154,36 @@ class Slot:
         while inner := [own for path in self._untracked() if os.path.lexists(own := self.path / path / ".git")]:
             remove_trees(inner)
         self.git("add", "-A")
-        return self._staged(base)
+        return _staged(self.git, base)
+
+    def _withhold(self, git: Git, base: str, staged: dict[str, str], must_not_land: Withholder) -> dict[str, str]:
+        """Take out of the index what is not the builder's work. Returns the rest."""
+        withheld = {path for path, record in staged.items() if must_not_land(path, record.endswith("A"))}
+        if not any(path.endswith(".gitattributes") for path in staged):
+            withheld |= {path for path, record in staged.items() if self._is_as_committed(path, record)}
+        if withheld:
+            paths = "\0".join(map(literal, withheld))
+            git("reset", "-q", base, "--pathspec-from-file=-", "--pathspec-file-nul", stdin=paths)
+        return {path: record for path, record in staged.items() if path not in withheld}
+
+    def _is_as_committed(self, path: str, record: str) -> bool:
+        """Git calls an untouched file changed if it was committed against its attributes, as with CRLF or LFS."""
+        old_mode, mode, old, _, how = record[1:].split()
+        if how != "M" or mode != old_mode or not mode.startswith("100") or not (self.path / path).is_file():
+            return False
+        with open(self.path / path, "rb") as file:
+            header = b"blob %d\0" % os.fstat(file.fileno()).st_size
+            blob = hashlib.file_digest(file, lambda: hashlib.new("sha1" if len(old) == 40 else "sha256", header))
+        return blob.hexdigest() == old
 
     def _untracked(self) -> list[str]:
         return self.git.fields("ls-files", "--others", "--exclude-standard", "-z")
 
-    def _staged(self, base: str) -> dict[str, str]:
-        """Each path that differs from `base` in the index, with git's record of modes and kind of change."""
-        raw = self.git.fields("diff-index", "--cached", "--no-renames", "--ignore-submodules=none", "-z", base, "--")
-        return dict(zip(raw[1::2], raw[::2], strict=True))
+
+def _staged(git: Git, base: str) -> dict[str, str]:
+    """Each path that differs from `base` in the index, with git's record of modes, blobs and kind of change."""
+    raw = git.fields("diff-index", "--cached", "--no-renames", "--ignore-submodules=none", "-z", base, "--")
+    return dict(zip(raw[1::2], raw[::2], strict=True))
 
 
 def remove_worktrees(repo: Repo, under: Path) -> None:
@@ -172,7 +192,7 @@ def remove_worktrees(repo: Repo, under: Path) -> None:
         places = list(under.iterdir()) if under.is_dir() and not os.path.lexists(under / ".git") else []
         remove_trees(places[:64])  # a pool's slots, side by side
         remove_trees([under])
-    with repo.worktree_lock():
+    with repo.lock():
         remove_trees([own for own, place in repo.linked_worktrees() if place.is_relative_to(under)])
         with contextlib.suppress(OSError):
             (repo.common_dir / "worktrees").rmdir()

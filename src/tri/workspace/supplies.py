@@ -1,14 +1,19 @@
 """The untracked files that a worktree may have: what `setup` and `copy` made, and what `keep` names."""
 
+import contextlib
 import json
 import os
 import re
 import shutil
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from glob import iglob
 from pathlib import Path
+from typing import NamedTuple
 
+from tri.specs.globs import matcher
 from tri.specs.settings import Settings
+from tri.workspace.git import Git
 from tri.workspace.slot import Slot
 
 _MANIFESTS = (
@@ -20,11 +25,25 @@ _MANIFESTS = (
 _CACHES = ("__pycache__", ".cache", ".vite", ".vite-temp", ".vitest", ".tmp", ".lock", ".pnpm-workspace-state*")
 
 
+_FEW = 200  # files in a folder that setup made; with more, it holds dependencies and is no place for a task's work
+
+
 def files_to_copy(root: Path, patterns: Sequence[str]) -> list[str]:
-    """The files of the checkout that `copy` names, relative to it."""
-    found = (path for pattern in patterns for path in root.glob(pattern.rstrip("/")))
-    files = (file for path in found for file in (path.rglob("*") if path.is_dir() else [path]) if file.is_file())
-    return sorted({str(file.relative_to(root)) for file in files})
+    """The untracked files of the checkout that `copy` names, relative to it."""
+    globs = (whole for pattern in patterns for whole in (pattern, f"{pattern.rstrip('/')}/**"))
+    found = {
+        os.path.normpath(name) for it in globs for name in iglob(it, root_dir=root, recursive=True, include_hidden=True)
+    }
+    files = {name for name in found if os.path.isfile(root / name) and not name.startswith(".git/")}
+    return sorted(files.difference(Git(root).fields("ls-files", "-z", ok=(0, 128)))) if files else []
+
+
+class _Setup(NamedTuple):
+    """What `setup` last did in a worktree."""
+
+    inputs: str = ""  # it must run again once these differ
+    made: Sequence[str] = ()  # files, and folders with a closing slash
+    withheld: Sequence[str] = ()  # the same, but with a small folder that git does not ignore given as its files
 
 
 class Supplies:
@@ -36,47 +55,61 @@ class Supplies:
         """Lives and dies with the worktree. Its time is when setup ended."""
         return Path(f"{self.slot.git_dir}/tri-setup.json")
 
-    def _recorded(self) -> tuple[str, list[str]]:
+    def _recorded(self) -> _Setup:
         try:
-            manifests, made = json.loads(self._record.read_bytes()) if self.settings.setup else ("", [])
+            return _Setup(*json.loads(self._record.read_bytes())) if self.settings.setup else _Setup()
         except (FileNotFoundError, ValueError):
-            return "", []
-        return manifests, made
+            return _Setup()
 
-    def paths(self) -> set[str]:
-        """The files, and the folders with a closing slash, that are tri's doing and so must not land."""
-        return {*self.copied, *self._recorded()[1]}
+    def recogniser(self) -> Callable[[str], bool]:
+        """Tells whether a path is the doing of `setup`, `copy` or `keep`, and so must not land."""
+        paths = {*self.copied, *self._recorded().withheld}
+        folders = tuple(path for path in paths if path.endswith("/"))
+        is_kept = matcher(self.settings.keep) if self.settings.keep else lambda path: False
+        return lambda path: path in paths or path.startswith(folders) or is_kept(path)
 
     def restore(self) -> tuple[bool, list[str]]:
         """Remove whatever else is untracked, and copy afresh. Returns whether setup must run, and what was removed."""
-        manifests, made = self._recorded()
-        if altered := self._altered(made):
+        setup = self._recorded()
+        if altered := self._altered(setup.made):
             self._record.unlink()
-            manifests, made = "", []
-        removed = self.slot.clean([*self.settings.keep, *map(_exactly, (*made, *self.copied))])
+            setup = _Setup()
+        removed = self.slot.clean([*self.settings.keep, *map(_exactly, (*setup.made, *self.copied))])
         for name in self.copied:
             copy = self.slot.path / name
             if copy.parent.resolve().is_relative_to(self.slot.path):  # a builder may have left a link in the way
                 copy.parent.mkdir(parents=True, exist_ok=True)
                 copy.unlink(missing_ok=True)
-                shutil.copy(self.slot.repo.root / name, copy)
-        stale = bool(self.settings.setup) and manifests != self._manifests()
-        if stale and made:
-            self._record.write_text(json.dumps(["", made]))  # should setup fail half way, it runs again
+                with contextlib.suppress(FileNotFoundError):  # the user has deleted it since
+                    shutil.copy(self.slot.repo.root / name, copy)
+        stale = bool(self.settings.setup) and setup.inputs != self._inputs(setup.made)
+        if stale and setup.made:
+            self._record.write_text(json.dumps(setup._replace(inputs="")))  # should it fail half way, it runs again
         return stale, [*altered[:3], *removed]
 
     def record(self) -> None:
         """Note what setup made, and take back what it did to tracked files."""
-        self.slot.git("checkout-index", "--all", "--force", "-u")
-        made = self.slot.git.fields("ls-files", "--others", "--directory", "-z")
+        git = self.slot.git
+        git("checkout-index", "--all", "--force", "-u")
         copied = {f"{parent}/" for name in self.copied for parent in Path(name).parents} | {*self.copied}
-        self._record.write_text(json.dumps([self._manifests(), [path for path in made if path not in copied]]))
+        made = [path for path in git.fields("ls-files", "--others", "--directory", "-z") if path not in copied]
+        visible = git.fields("ls-files", "--others", "--exclude-standard", "-z") if made else []
+        withheld = []
+        for path in made:
+            files = [name for name in visible if name.startswith(path)] if path.endswith("/") else []
+            is_empty = path.endswith("/") and not any(names for _, _, names in os.walk(self.slot.path / path))
+            withheld += files if is_empty or 0 < len(files) <= _FEW else [path]
+        self._record.write_text(json.dumps(_Setup(self._inputs(made), made, withheld)))
 
-    def _manifests(self) -> str:
-        listed = self.slot.git("ls-files", "--stage", "--", *(f":(glob)**/{name}" for name in _MANIFESTS))
-        return f"{self.settings.setup}\n{listed}"
+    def _inputs(self, made: Sequence[str]) -> str:
+        """The manifests; or the whole tree, where installing also builds the project's own code."""
+        git = self.slot.git
+        has_output = any(not re.search(r"node_modules|(^|/)\.", path) for path in made)
+        if has_output and git.succeeds("grep", "-qE", '"(prepare|postinstall)" *:', "--", ":(glob)**/package.json"):
+            return f"{self.settings.setup}\n{git('write-tree')}"
+        return f"{self.settings.setup}\n" + git("ls-files", "--stage", "--", *(f":(glob)**/{it}" for it in _MANIFESTS))
 
-    def _altered(self, made: list[str]) -> list[str]:
+    def _altered(self, made: Sequence[str]) -> list[str]:
         """What was added to, changed in or taken from setup's work. No check may pass thanks to that."""
         if not made:
             return []
@@ -84,7 +117,9 @@ class Supplies:
             return missing
         caches = (*_CACHES, *(os.path.basename(pattern.rstrip("/*")) for pattern in self.settings.keep))
         skipped = [word for name in caches for word in ("-o", "-name", name)][1:]
-        newer = ["!", "-type", "d", "-newer", str(self._record), "-print"]
+        # `mv` and `cp -p` keep a file's own time. A package store's hard links change the other one, harmlessly.
+        since = str(self._record)
+        newer = ["!", "-type", "d", "(", "-newer", since, "-o", "-cnewer", since, "-links", "1", ")", "-print"]
         search = ["find", *(f"./{path.rstrip('/')}" for path in made), "(", *skipped, ")", "-prune", "-o", *newer]
         found = subprocess.run(search, cwd=self.slot.path, capture_output=True).stdout
         return [line[2:] for line in found.decode(errors="replace").splitlines()]

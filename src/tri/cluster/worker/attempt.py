@@ -70,7 +70,7 @@ class WorkerAttempt:
         builder = self.site.job(order.name, order.name)
         if not builder.is_running():
             return False
-        tree = worktree.slot.peek(without=worktree.supplies.paths())
+        tree = worktree.slot.peek(order.base, worktree.withholder())
         before = self._checkpoint[0] if self._checkpoint else worktree.repo.git("rev-parse", f"{order.base}^{{tree}}")
         if tree != before and builder.is_running():
             laid_out = self._progress.work or order.work
