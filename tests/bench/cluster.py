@@ -1,92 +1,91 @@
-"""What a cluster costs and gains, with real workers on this machine: `python tests/bench/cluster.py [ROW...]`."""
+"""The row about a cluster: real `dask` processes on this machine, with TLS as docs/cluster.md sets it up.
 
-import os
-import statistics
-import sys
+It runs the development install of tri, which has Dask.
+"""
+
 import tempfile
 import time
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[1]))
 import psutil
-from support.cluster import Cluster
-from support.project import Project
-
-REPEAT, PATIENCE = 3, 600
-
-
-@contextmanager
-def workers(count, threads):
-    with tempfile.TemporaryDirectory() as root, Cluster(Path(root)) as cluster:
-        names = [f"w{number}" for number in range(count)]
-        for name in names:
-            cluster.add(name, threads=threads)
-        cluster.joined(*names)
-        yield cluster
+from bench.rig import PATIENCE, Figure, Rig, in_turn
+from support.cluster import Cluster, set_up_tls
+from support.tools import TRI
 
 
-@contextmanager
-def plan(count, command):
-    """Independent tasks, each of which runs the command and lands a file."""
-    with tempfile.TemporaryDirectory() as root, Project(Path(root)) as project:
-        for number in range(count):
-            project.task(f"t{number}", run=f"{command}; echo done >$TRI_TASK.txt")
-        yield project
-        assert len(project.landed()) == count
+def cluster(repeat):
+    """what a Dask cluster costs a task, gains with more workers, and spends on watching"""
+    yield from _overhead(repeat)
+    yield from _scaling(repeat)
+    yield from _supervision()
 
 
-def seconds(count, command, *flags):
-    def once():
-        with plan(count, command) as project:
-            began = time.monotonic()
-            project.start(*flags).finish(timeout=PATIENCE)
-            return time.monotonic() - began
-
-    return statistics.median(once() for _ in range(REPEAT))
-
-
-def overhead(count=101):
-    with workers(1, 1) as cluster:
-        for where, flags in (("local", ()), ("cluster", ("--cluster", cluster.address))):
-            one, many = seconds(1, "true", *flags), seconds(count, "true", *flags)
-            print(
-                f"{where}: a run of one task {one:.2f} s, each further task {(many - one) / (count - 1) * 1000:.0f} ms"
-            )
+def _overhead(repeat, count=100):
+    with _workers(1, threads=1) as nodes:
+        places = {"local": None, "cluster": nodes}
+        runs = {(name, n): partial(_run, n, "true", 1, at) for name, at in places.items() for n in (1, 1 + count)}
+        costs = in_turn(repeat, runs)
+    for name in places:
+        one, many = costs[name, 1], costs[name, 1 + count]
+        yield Figure(f"{name}: a run of one task", one.wall, "s")
+        yield Figure(f"{name}: each further task", (many.wall - one.wall) / count * 1000, "ms")
+        yield Figure(f"{name}: each further task, the dispatcher's CPU", (many.cpu - one.cpu) / count * 1000, "ms")
 
 
-def scaling(count=32, sleep=2, threads=2):
-    times = {}
+def _scaling(repeat, count=32, seconds=2, threads=2):
+    """The tasks sleep, as builders mostly wait for a model, and as these workers share one machine's cores."""
+    walls = {}
     for size in (1, 2, 4):
-        with workers(size, threads) as cluster:
-            times[size] = seconds(count, f"sleep {sleep}", "--cluster", cluster.address, "-j", size * threads)
-        ideal = count * sleep / size / threads
-        print(f"{size} x {threads} threads: {times[size]:.1f} s (sleep {ideal:.0f} s), {times[1] / times[size]:.2f} x")
+        with _workers(size, threads) as nodes:
+            run = partial(_run, count, f"sleep {seconds}", size * threads, nodes)
+            walls[size] = in_turn(repeat, {size: run})[size].wall
+        what = f"{count} tasks of {seconds} s on {size} x {threads} threads ({walls[1] / walls[size]:.2f} x)"
+        yield Figure(what, walls[size], "s")
 
 
-def supervision(size=4, threads=50, window=10):
+def _supervision(size=4, threads=50, window=10):
     """Each builder prints a line a second."""
     count = size * threads
-    with (
-        workers(size, threads) as cluster,
-        plan(count, f"for i in $(seq {4 * window}); do echo $i; sleep 1; done") as project,
-    ):
-        run = project.start("--cluster", cluster.address, "-j", count)
-        project.wait_until(lambda: len(list(project.run_folder.glob("attempts/*.out"))) == count)
-        nodes = {"dispatcher": run, "scheduler": cluster.nodes["scheduler"], "one worker": cluster.nodes["w0"]}
-        families = {name: [top := psutil.Process(node.pid), *top.children()] for name, node in nodes.items()}
-        before = {name: cpu(family) for name, family in families.items()}
+    talk = 'until [ -e "$HOME/enough" ]; do echo $((n += 1)); sleep 1; done'
+    with _workers(size, threads) as nodes, _plan(count, talk) as rig:
+        run = rig.spawn(TRI, "dispatch", "tasks", *nodes.flags, "-j", count, env=nodes.env)
+        rig.wait_until(lambda: len(list(rig.run_folder.glob("attempts/*.out"))) == count, PATIENCE)
+        pids = {"dispatcher": run.pid, "scheduler": nodes.nodes["scheduler"].pid, "a worker": nodes.nodes["w0"].pid}
+        processes = {name: psutil.Process(pid) for name, pid in pids.items()}
+        for process in processes.values():
+            process.cpu_percent()
         time.sleep(window)
-        for name, family in families.items():
-            print(f"{count} builders on {size} workers, {name}: {(cpu(family) - before[name]) / window:.0%} of a core")
+        for name, process in processes.items():
+            what = f"{count} builders on {size} workers: {name} ({process.memory_info().rss / 1e6:.0f} MB)"
+            yield Figure(what, process.cpu_percent(), "% CPU")
+        for name in nodes.nodes:
+            (nodes.home(name) / "enough").touch()
         run.finish(timeout=PATIENCE)
 
 
-def cpu(processes):
-    return sum(sum(process.cpu_times()[:2]) for process in processes)
+@contextmanager
+def _workers(count, threads):
+    with tempfile.TemporaryDirectory() as root, Cluster(Path(root), set_up_tls(Path(root, "tls")), "tls") as nodes:
+        names = [f"w{number}" for number in range(count)]
+        for name in names:
+            nodes.add(name, threads=threads)
+        nodes.joined(*names)
+        yield nodes
 
 
-if __name__ == "__main__":
-    for row in sys.argv[1:] or ("overhead", "scaling", "supervision"):
-        print(f"{row} ({os.cpu_count()} cores, load {os.getloadavg()[0]:.1f})")
-        {"overhead": overhead, "scaling": scaling, "supervision": supervision}[row]()
+@contextmanager
+def _plan(count, command):
+    """Independent tasks, each of which runs the command and lands a file."""
+    with Rig() as rig:
+        for number in range(count):
+            rig.task(f"t{number}", run=f"{command}; echo done >$TRI_TASK.txt")
+        yield rig
+        assert len(rig.landed()) == count
+
+
+def _run(count, command, width, nodes):
+    with _plan(count, command) as rig:
+        rig.env |= nodes.env if nodes else {}
+        return rig.time(TRI, "dispatch", "tasks", "-j", width, *(nodes.flags if nodes else ()))

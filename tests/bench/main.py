@@ -11,7 +11,7 @@ import traceback
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
-from bench import growth, interfaces, peers, simulation, watching
+from bench import cluster, growth, interfaces, peers, simulation, watching
 
 ROWS = {
     "overhead": peers.overhead,
@@ -21,6 +21,7 @@ ROWS = {
     "status": growth.status,
     "scale": growth.scale,
     "supervision": watching.supervision,
+    "cluster": cluster.cluster,
     "tokens": watching.tokens,
     "formats": interfaces.formats,
     "commands": interfaces.commands,

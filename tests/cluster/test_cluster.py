@@ -1,33 +1,28 @@
 """`tri dispatch --cluster`, against a real scheduler and two workers that the tests share."""
 
-import json
 import os
 import random
 import re
 import signal
-import socket
 
 import psutil
 import pytest
-from support.clis import install_clis
-from support.cluster import Cluster, certificates
-from support.model import Model
+from support.cluster import Cluster, recording, worker_of
 from support.project import wait_until
 
-from tri.cluster.address import checked
-from tri.errors import Refusal
+from tri import __version__
 
 pytest.importorskip("distributed")
 
-NAMES = "big", "left", "right", "history", "join", "env"
+NAMES = "big", "left", "right", "history", "join", "env", "tag"
 
 
-def start_worker(cluster, name, *flags):
+def start_worker(cluster, name, *flags, nanny=False):
     home = cluster.home(name)
     (home / "own").mkdir(exist_ok=True)
     (home / "own/.env").write_text(f"DB_PASSWORD=password-of-{name}\n")
     env = {"TRI_COPY_FROM": str(home / "own"), "SERVICE_TOKEN": f"token-of-worker-{name}"}
-    cluster.add(name, *flags, env=env)
+    cluster.add(name, *flags, env=env, nanny=nanny)
 
 
 @pytest.fixture(scope="module")
@@ -40,20 +35,11 @@ def shared(tmp_path_factory):
 def cluster(shared, project):
     """The shared cluster, with any worker that an earlier test killed started again."""
     for name in {"one", "two"} - shared.nodes.keys():
-        start_worker(shared, name, *(["--no-nanny"] if name == "two" else []))
+        start_worker(shared, name, nanny=name == "one")
     shared.joined("one", "two")
     project.configure(engines={"sh": {"command": ["builder"], "env": {"BOX": str(project.box)}}})
     yield shared
     shared.assert_nothing_left()
-
-
-def on(cluster, *flags):
-    return "--cluster", cluster.address, *flags
-
-
-def worker_of(project, id, attempt=1):
-    (file,) = (project.run_folder / "attempts").glob(f"*-{id}.{attempt}.worker")
-    return json.loads(file.read_text())["worker"]
 
 
 def held_process(project, name):
@@ -71,6 +57,8 @@ def has_ended(process):
 def test_a_graph_is_built_on_both_workers_and_lands_as_the_users_own(project, cluster):
     project.commit({"package.json": "{}", "big.txt": "\n".join(map(str, range(1000)))})
     (project.repo / ".git/info/exclude").write_text("*.scratch\n")
+    project.git("tag", "-am", "The first", "v1")
+    project.git("config", "core.autocrlf", "input")
     project.configure(setup="mkdir -p deps && echo $WORKER >deps/made", gate='test -z "$WORKER"')
     project.write({"tasks/_notes.txt": "uncommitted notes\n", "tasks/skills/_x/SKILL.md": "Be brief.\n"})
     project.task("left", "hold; echo $WORKER >left.txt; touch x.scratch", verify="grep -x $WORKER deps/made")
@@ -78,9 +66,10 @@ def test_a_graph_is_built_on_both_workers_and_lands_as_the_users_own(project, cl
     skill = "$(echo \"$prompt\" | sed -n 's/.*skill at \\(.*\\) first.*/\\1/p')"
     script = f"cat left.txt right.txt $TRI_TASK_DIR/_notes.txt {skill} >join.txt; echo 'Joined.'"
     project.task("join", script, depends_on=["left", "right"], skill="skills/_x/SKILL.md")
-    project.task("env", run="env | grep -E '^(DASK_|OMP_|PYTHONHASHSEED)' >env.txt; true", depends_on=["left"])
+    leaked = "env | grep -E '^(DASK_|OMP_|PYTHONHASHSEED)'"
+    project.task("env", run=f"{leaked} >env.txt; printf '%s\\r\\n' $(git describe) >tag.txt", depends_on=["left"])
 
-    started = project.dispatch(*on(cluster, "-j", "2", "--detach"))
+    started = project.dispatch(*cluster.flags, "-j", "2", "--detach")
     project.wait_held("left", "right")
     project.release("left", "right")
     project.tri("wait")
@@ -92,6 +81,7 @@ def test_a_graph_is_built_on_both_workers_and_lands_as_the_users_own(project, cl
     assert project.files() == {"README.md", "package.json", *(f"{name}.txt" for name in NAMES)}
     assert len(project.read("history.txt").splitlines()) == 2
     assert project.read("env.txt") == ""
+    assert re.fullmatch(rb"v1-[\w-]+\n", (project.repo / "tag.txt").read_bytes())
     assert set(project.git("log", "--format=%an %ae%n%cn %ce").splitlines()) == {"Test test@example.com"}
     assert "Joined." in project.tri("logs", "join").out
     project.git("fsck", "--strict")
@@ -107,14 +97,16 @@ def test_no_secret_goes_out_and_none_comes_back(project, cluster):
     half = "printf token-of-wor; hold; echo ker-$WORKER"
     project.task("a", f"{seen} | tee $BOX/seen; {half}; touch a.txt", verify='test -z "$SERVICE_TOKEN"')
 
-    run = project.start(*on(cluster))
-    project.wait_held("a")
-    out = project.run_folder / "attempts/1-a.1.out"
-    project.wait_until(lambda: out.exists() and "north" in out.read_text())
-    assert "-of-" not in out.read_text()
-    project.release("a")
-    run.finish()
+    with recording(cluster) as (address, sent):
+        run = project.start("--cluster", address, env={"ANTHROPIC_API_KEY": "key-of-the-user"})
+        project.wait_held("a")
+        out = project.run_folder / "attempts/1-a.1.out"
+        project.wait_until(lambda: out.exists() and "north" in out.read_text())
+        assert "-of-" not in out.read_text()
+        project.release("a")
+        run.finish()
 
+    assert (b"north" in sent, b"-of-the-user" in sent) == (True, False)
     name = worker_of(project, "a")
     assert project.note("seen") == f"DB_PASSWORD=password-of-{name}\ntoken-of-worker-{name} north\na.md\n"
     assert not [file for file in project.run_folder.rglob("*") if file.is_file() and f"-of-{name}" in file.read_text()]
@@ -124,7 +116,7 @@ def test_no_secret_goes_out_and_none_comes_back(project, cluster):
 def test_a_remote_builder_is_followed_steered_and_killed(project, cluster):
     project.task("doomed", "echo draft >draft.txt; echo at work; setsid hold stray & hold")
     project.task("steered", r"case $prompt in *use\ tabs*) echo tabs >>style.txt;; *) echo so >style.txt; hold;; esac")
-    run = project.start(*on(cluster, "-j", "2"))
+    run = project.start(*cluster.flags, "-j", "2")
     builders = [held_process(project, name) for name in ("doomed", "stray", "steered")]
     project.wait_until(lambda: "at work" in project.tri("status").out)
     assert "at work" in project.tri("logs", "doomed").out
@@ -144,7 +136,7 @@ def test_a_conflict_is_resolved_on_a_worker(project, cluster):
     resolve = "if grep -q '<<<' list.txt; then sed -i.bak '/^[<=>]/d' list.txt; rm list.txt.bak"
     for id in "ab":
         project.task(id, f"{resolve}; else echo {id} >>list.txt; hold; fi")
-    run = project.start(*on(cluster, "-j", "2"))
+    run = project.start(*cluster.flags, "-j", "2")
     project.wait_held("a", "b")
     project.release("a", "b")
     run.finish()
@@ -154,18 +146,20 @@ def test_a_conflict_is_resolved_on_a_worker(project, cluster):
 def test_builders_outlive_their_dispatcher_and_are_adopted(project, cluster):
     project.task("running", "echo before; hold; echo after; touch running.txt")
     project.task("finished", "hold; touch finished.txt", verify="test -e finished.txt")
-    run = project.start(*on(cluster, "-j", "2"))
+    run = project.start(*cluster.flags, "-j", "2")
     finished = held_process(project, "finished")
     project.wait_held("running")
     run.kill()
     project.release("finished")
     wait_until(lambda: has_ended(finished))
 
-    resumed = project.start("--resume")
-    project.wait_signal("RUNNING 1/2")
-    project.release("running")
-    resumed.finish()
+    with recording(cluster) as (address, sent):
+        resumed = project.start("--resume", "--cluster", address)
+        project.wait_signal("RUNNING 1/2")
+        project.release("running")
+        resumed.finish()
 
+    assert (b"open_run" in sent, b"receive_history" in sent) == (True, False)
     assert sorted(project.starts()) == sorted(project.landed()) == ["finished", "running"]
     assert project.tri("logs", "running").out.splitlines()[1:] == ["before", "after"]
 
@@ -174,7 +168,7 @@ def test_builders_outlive_their_dispatcher_and_are_adopted(project, cluster):
 def test_a_worker_stops_builders_that_nobody_owns_and_keeps_their_work(project, cluster, how):
     project.configure(orphan_timeout="1s" if how == "by itself" else "1h")
     project.task("a", "echo $TRI_ATTEMPT >>a.txt; test $TRI_ATTEMPT = 2 || hold")
-    run = project.start(*on(cluster))
+    run = project.start(*cluster.flags)
     builder = held_process(project, "a")
     run.kill()
     project.wait_signal("dispatcher_died")
@@ -188,7 +182,7 @@ def test_a_worker_stops_builders_that_nobody_owns_and_keeps_their_work(project, 
 def test_an_interrupted_run_leaves_nothing_on_workers_and_pays_for_nothing_twice(project, cluster):
     project.task("building", "echo $TRI_ATTEMPT >>work.txt; test $TRI_ATTEMPT = 2 || hold")
     project.task("checking", verify=f"BOX={project.box} hold")
-    run = project.start(*on(cluster, "-j", "2"))
+    run = project.start(*cluster.flags, "-j", "2")
     project.wait_held("building", "checking")
     run.send_signal(signal.SIGINT)
     run.finish(exit=130)
@@ -201,11 +195,11 @@ def test_an_interrupted_run_leaves_nothing_on_workers_and_pays_for_nothing_twice
 
 def test_a_forced_dispatch_ends_the_builders_of_the_run_that_it_replaces(project, cluster):
     project.task("a", "hold")
-    run = project.start(*on(cluster))
+    run = project.start(*cluster.flags)
     builder = held_process(project, "a")
     run.kill()
     project.task("a", "touch a.txt")
-    project.dispatch(*on(cluster, "--force"))
+    project.dispatch(*cluster.flags, "--force")
     assert has_ended(builder)
 
 
@@ -216,7 +210,7 @@ def test_a_shallow_clone_large_files_and_more_tasks_than_threads(project, cluste
     project.task("loud", run="seq 500000; git log --oneline | wc -l >depth.txt; cp noise.bin twin.bin")
     for number in range(11):
         project.task(f"t{number}", run="basename $PWD >$TRI_TASK.tree")
-    project.dispatch(*on(cluster, "-j", "12"))
+    project.dispatch(*cluster.flags, "-j", "12")
     assert project.read("depth.txt").strip() == "1"
     assert (project.repo / "twin.bin").read_bytes() == (project.repo / "noise.bin").read_bytes()
     assert (project.run_folder / "attempts/1-loud.1.out").read_text().split() == list(map(str, range(1, 500001)))
@@ -228,15 +222,22 @@ def test_a_worker_that_joins_is_used_only_if_it_can_build(project, cluster):
     project.configure(
         engines={"sh": {"command": ["builder"], "env": {"BOX": str(project.box), "SERVICE_TOKEN": "t" * 9}}}
     )
-    project.task("a", "hold; touch a.txt")
-    run = project.start(*on(cluster))
-    project.wait_held("a")
-    cluster.add("bare", "--no-nanny")
-    project.wait_until(lambda: "the worker bare is not used" in project.digest)
+    for id in "abcde":
+        project.task(id, "hold; touch $TRI_TASK.txt")
+    run = project.start(*cluster.flags, "-j", "5")
+    project.wait_until(lambda: len(project.held()) == 4)
+    cluster.add("third")
+    project.wait_until(lambda: "the worker third is not used" in project.digest)
     assert "its own SERVICE_TOKEN" in project.tri("status").out
-    project.release("a")
+
+    port = re.search(r"Start worker at: .*:(\d+)", cluster.log("third"))[1]
+    cluster.kill("third")
+    start_worker(cluster, "third", "--worker-port", port)
+    project.wait_held(*"abcde")
+    project.release(*"abcde")
     run.finish()
-    cluster.kill("bare")
+    cluster.kill("third")
+    assert sorted(worker_of(project, id) for id in "abcde") == ["one", "one", "third", "two", "two"]
 
 
 def test_preflight_names_what_a_worker_lacks_and_spends_nothing(project, cluster):
@@ -244,18 +245,32 @@ def test_preflight_names_what_a_worker_lacks_and_spends_nothing(project, cluster
     (cluster.home("one") / "bin/only-here").symlink_to(project.box / "bin/only-here")
     project.configure(engines={"mine": {"command": ["only-here"]}})
     project.task("a", engine="mine")
-    assert (
-        "the worker two cannot be used: mine: only-here is not installed" in project.dispatch(*on(cluster), exit=2).err
-    )
-
-    newer = project.start_patched("import tri; tri.__version__ = '99.0'", *on(cluster)).finish(exit=2)
-    assert re.search(r"one, two cannot be used: it has tri [\d.]+; install 'tri\[cluster\]==99.0'", newer.err)
+    older = cluster.home("older")
+    (older / "sitecustomize.py").write_text("import tri; tri.__version__ = '0.0.1'")
+    cluster.add("older", env={"PYTHONPATH": str(older)})
+    cluster.joined("older")
+    refused = project.dispatch(*cluster.flags, exit=2).err
+    cluster.kill("older")
+    assert f"the worker older cannot be used: it has tri 0.0.1; install 'tri[cluster]=={__version__}'" in refused
+    assert "the worker two cannot be used: mine: only-here is not installed" in refused
 
     project.configure(copy=["*.pem"])
     project.write({"site.pem": "private"})
-    assert "put site.pem in a folder there, named by TRI_COPY_FROM" in project.dispatch(*on(cluster), exit=2).err
+    assert "put site.pem in a folder there, named by TRI_COPY_FROM" in project.dispatch(*cluster.flags, exit=2).err
+
+    project.commit({"vault/.gitattributes": "# *.pem filter=retired\n*.key filter=crypt\n"})
+    for name in ("retired", "crypt"):
+        project.git("config", f"filter.{name}.clean", "cat")
+    assert "the git filter crypt, which workers lack" in project.dispatch(*cluster.flags, exit=2).err
     assert project.signal.startswith("FATAL preflight")
     assert project.refs() == ["refs/heads/main"]
+
+
+def test_what_counts_is_where_a_node_listens_and_not_what_was_typed(project, cluster):
+    project.task("a")
+    only_by_name = "import tri.cluster.address as a; a.is_private = lambda address: 'localhost' in address"
+    run = project.start_patched(only_by_name, "--cluster", cluster.address.replace("127.0.0.1", "localhost"))
+    assert "the scheduler cannot be used: it listens beyond loopback without TLS" in run.finish(exit=2).err
 
 
 def test_killed_workers_cost_no_retry_and_no_work_and_their_builders_do_not_live_on(project, cluster):
@@ -263,7 +278,7 @@ def test_killed_workers_cost_no_retry_and_no_work_and_their_builders_do_not_live
     check = f"test $WORKER = late || BOX={project.box} hold"
     project.task("checking", "echo $WORKER >built.txt; printf 'Answer %s.' 42", verify=check, retries=0)
     project.task("after", depends_on=["checking"])
-    run = project.start(*on(cluster, "-j", "2"))
+    run = project.start(*cluster.flags, "-j", "2")
     processes = [held_process(project, name) for name in ("building", "checking")]
     project.wait_until(lambda: "work.txt" in project.tri("diff", "building").out)
     project.wait_until(lambda: "verifying" in project.tri("status").out)
@@ -285,7 +300,7 @@ def test_killed_workers_cost_no_retry_and_no_work_and_their_builders_do_not_live
 
 def test_a_worker_that_was_given_up_cannot_land_what_it_finishes(project, cluster):
     project.task("a", "hold $TRI_ATTEMPT; echo $TRI_ATTEMPT >a.txt")
-    run = project.start(*on(cluster))
+    run = project.start(*cluster.flags)
     stale = held_process(project, "1")
     name = worker_of(project, "a")
     os.killpg(cluster.nodes[name].pid, signal.SIGSTOP)
@@ -300,94 +315,3 @@ def test_a_worker_that_was_given_up_cannot_land_what_it_finishes(project, cluste
     run.finish()
 
     assert (project.landed(), project.starts(), project.read("a.txt")) == (["a"], ["a", "a"], "2\n")
-
-
-def test_a_conversation_goes_on_at_its_worker_or_else_afresh(project, tmp_path):
-    with Model() as model, Cluster(tmp_path / "cluster") as cluster:
-        for name in ("one", "two"):
-            cluster.add(name, env=install_clis(model.url, cluster.home(name), cluster.home(name) / "bin"))
-            (cluster.home(name) / "bin/codex").unlink()
-        project.configure(engine=None)  # and the dispatcher's machine has none
-        check = "test -e fixed.txt || { echo wanted-$((6 * 7)); exit 1; }"
-        project.task("a", "Write a draft.", verify=check)
-        replies = {"wanted-42": "[[write more.txt ok]] [[hold end]]", "An earlier attempt": "[[write fixed.txt ok]]"}
-        model.script = lambda prompt: next((replies[cue] for cue in replies if cue in prompt), "[[write draft.txt ok]]")
-        cluster.joined("one", "two")
-
-        run = project.start(*on(cluster))
-        project.wait_until(lambda: model.holds("end") and "more.txt" in project.tri("diff", "a").out)
-        assert len(model.requests[-1].prompts) == 2, "the failed check went back to the same conversation"
-        home = worker_of(project, "a", 1)
-        assert worker_of(project, "a", 2) == home
-        cluster.kill(home)
-        run.finish()
-
-        assert "claude: an API key pays (ANTHROPIC_API_KEY), on every worker" in run.text
-        assert worker_of(project, "a", 3) != home
-        assert ["Write a draft." in prompt for prompt in model.requests[-1].prompts] == [True]
-        assert project.files() == {"README.md", "draft.txt", "more.txt", "fixed.txt"}
-        assert project.row("a")["usage"]["input"] == model.billed()["input"]
-        cluster.assert_nothing_left()
-
-
-def test_over_tls_a_lost_scheduler_leaves_a_run_that_resumes(project, tmp_path):
-    ours, theirs = (certificates(tmp_path / name) for name in ("ours", "theirs"))
-    project.configure(engines={"sh": {"command": ["builder"], "env": {"BOX": str(project.box)}}})
-    project.task("a")
-    project.task("b", "echo $TRI_ATTEMPT >>b.txt; test $TRI_ATTEMPT = 2 || hold", depends_on=["a"])
-    with Cluster(tmp_path / "cluster", ours, "tls") as cluster:
-        cluster.add("one")
-        assert "set DASK_DISTRIBUTED__COMM__TLS__CA_FILE" in project.dispatch(*on(cluster), exit=2).err
-        assert "certificate verify failed" in project.dispatch(*on(cluster), env=theirs, exit=2).err
-        cluster.joined("one")
-        run = project.start(*on(cluster), env=ours)
-        project.wait_held("b")
-        project.wait_until(lambda: "b.txt" in project.tri("diff", "b").out)
-
-        cluster.kill("scheduler")
-        run.finish(exit=3)
-        assert project.signal == "FATAL cluster_lost check:digest.txt"
-        assert project.digest.endswith("next: tri dispatch tasks --resume\n")
-        cluster.nodes.pop("one").wait()
-        cluster.assert_nothing_left()
-
-    project.dispatch("--resume", "--cluster", "")
-    assert (project.landed(), project.read("b.txt")) == (["a", "b"], "1\n2\n")
-    project.assert_nothing_left()
-
-
-def test_an_address_is_refused_with_the_reason(project):
-    project.task("a")
-    with socket.socket() as deaf:  # holds a port on which nothing listens
-        deaf.bind(("127.0.0.1", 0))
-        address = f"127.0.0.1:{deaf.getsockname()[1]}"
-        quick = "import tri.cluster.connection as c; c.CONNECT_TIMEOUT = 0.2"
-        assert "cannot reach a scheduler" in project.start_patched(quick, "--cluster", address).finish(exit=2).err
-        without_dask = "import sys; sys.modules['distributed'] = sys.modules['dask'] = None"
-        assert "tri[cluster]" in project.start_patched(without_dask, "--cluster", address).finish(exit=2).err
-    project.start_patched(without_dask + "; sys.modules['tri.cluster'] = None").finish()
-
-
-@pytest.mark.parametrize(
-    ("typed", "meant"),
-    [
-        ("localhost:8786", "tcp://localhost:8786"),
-        (" tcp://127.0.0.1:8786/", "tcp://127.0.0.1:8786"),
-        ("[::1]:8786", "tcp://[::1]:8786"),
-        ("tls://build.example:8786", "tls://build.example:8786"),
-    ],
-)
-def test_addresses_that_are_safe(typed, meant):
-    assert checked(typed) == meant
-
-
-@pytest.mark.parametrize(
-    ("typed", "why"),
-    [
-        *((host + ":8786", "tls://, as") for host in ("192.0.2.1", "0.0.0.0", "localhost.example", "tcp://a.example")),
-        *((typed, "give one like") for typed in ("build", "tls://build", "ws://localhost:1", "[:8786", "localhost:x")),
-    ],
-)
-def test_addresses_that_are_not(typed, why):
-    with pytest.raises(Refusal, match=why):
-        checked(typed)

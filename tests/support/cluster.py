@@ -2,10 +2,16 @@
 
 import json
 import os
+import re
+import select
 import shutil
+import socket
+import socketserver
 import subprocess
-from contextlib import suppress
+import threading
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import psutil
 
@@ -15,25 +21,52 @@ from support.tools import ROOT, TRI, tool
 LOOPBACK = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
 
 
-def certificates(folder):
-    """Makes a certificate as docs/cluster.md does, and returns the variables that name it."""
-    folder.mkdir()
-    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 365 -subj /CN=tri"
-    files = "-keyout", "key.pem", "-out", "cert.pem"
-    subprocess.run([tool("openssl"), *request.split(), *files], cwd=folder, check=True, capture_output=True)
-    named = {"CA_FILE": "cert.pem"}
-    for role in ("SCHEDULER", "WORKER", "CLIENT"):
-        named |= {f"{role}__CERT": "cert.pem", f"{role}__KEY": "key.pem"}
-    return {f"DASK_DISTRIBUTED__COMM__TLS__{name}": str(folder / file) for name, file in named.items()}
+def set_up_tls(home):
+    """Runs the lines of docs/cluster.md that make certificates, and returns the variable that points Dask at them."""
+    home.mkdir()
+    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/cluster.md").read_text(), re.S)
+    script = "".join(block for block in blocks if "~/.config/dask" in block)
+    env = {"HOME": str(home), "PATH": os.pathsep.join([os.path.dirname(tool("openssl")), os.defpath])}
+    subprocess.run(["sh", "-ec", script], env=env, check=True, capture_output=True)
+    return {"DASK_CONFIG": str(home / ".config/dask")}
+
+
+def worker_of(project, id, attempt=1):
+    (file,) = (project.run_folder / "attempts").glob(f"*-{id}.{attempt}.worker")
+    return json.loads(file.read_text())["worker"]
+
+
+@contextmanager
+def recording(cluster):
+    """Another address for the scheduler, and all the bytes that are sent to it there."""
+    sent = bytearray()
+
+    class Relay(socketserver.BaseRequestHandler):
+        def handle(self):
+            with (
+                socket.create_connection(("127.0.0.1", urlsplit(cluster.address).port)) as scheduler,
+                suppress(OSError),
+            ):
+                other = {self.request: scheduler, scheduler: self.request}
+                while data := (source := select.select(other, [], [])[0][0]).recv(1 << 16):
+                    sent.extend(data if source is self.request else b"")
+                    other[source].sendall(data)
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Relay) as server:
+        server.daemon_threads = True
+        threading.Thread(target=server.serve_forever, args=[0.05]).start()
+        try:
+            yield f"127.0.0.1:{server.server_address[1]}", sent
+        finally:
+            server.shutdown()
 
 
 class Cluster:
     def __init__(self, root, env=(), scheme="tcp"):
         self.root, self.env, self.nodes = root.resolve(), dict(env), {}
         self._homes = set()
-        file = self.home("scheduler") / "address.json"
-        self._start("scheduler", "scheduler", "--protocol", scheme, "--port", "0", "--scheduler-file", file)
-        self._file = file
+        self._file = self.home("scheduler") / "address.json"
+        self._start("scheduler", "scheduler", "--protocol", scheme, "--port", "0", "--scheduler-file", self._file)
 
     def __enter__(self):
         return self
@@ -54,14 +87,18 @@ class Cluster:
 
         return wait_until(read, lambda: self.log("scheduler"))
 
+    @property
+    def flags(self):
+        return "--cluster", self.address
+
     def home(self, name):
         (self.root / name / "bin").mkdir(parents=True, exist_ok=True)
         self._homes.add(str(self.root / name))
         return self.root / name
 
-    def add(self, name, *flags, threads=2, env=()):
-        """Start a worker. `joined` waits for it."""
-        words = self.address, "--name", name, "--nthreads", threads, *flags
+    def add(self, name, *flags, threads=2, env=(), nanny=False):
+        """Start a worker. `joined` waits for it. Dask's nanny, a second process, doubles the cost of a start."""
+        words = self.address, "--name", name, "--nthreads", threads, "--nanny" if nanny else "--no-nanny", *flags
         self._start(name, "worker", *words, env={"WORKER": name, **dict(env)})
 
     def joined(self, *names):

@@ -18,7 +18,6 @@ from tri.text import one_line
 
 CONNECT_TIMEOUT, SCHEDULER_TIMEOUT = 5, 30  # seconds
 WORKER_TIMEOUT = 2 * SCHEDULER_TIMEOUT  # the longer, so that a lost scheduler is not taken for lost workers
-_TLS_FILES = {"ca-file": "CA_FILE", "client.cert": "CLIENT__CERT", "client.key": "CLIENT__KEY"}
 
 
 class SchedulerLost(Exception):
@@ -26,7 +25,7 @@ class SchedulerLost(Exception):
 
 
 class WorkerFailed(Exception):
-    """A call to a worker came to nothing."""
+    """A call did not reach a worker, or its answer did not come back."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +33,7 @@ class Worker:
     address: str
     name: str  # its address too, unless it was started with --name
     threads: int
+    scratch: str  # new at each start, so that a worker restarted on the same port is another
 
 
 class Connection:
@@ -43,11 +43,14 @@ class Connection:
     async def workers(self) -> list[Worker]:
         with _asking_scheduler():
             listed = (await self._client.scheduler.identity(n_workers=-1))["workers"]
-        return [Worker(address, str(about["name"]), about["nthreads"]) for address, about in listed.items()]
+        return [Worker(at, str(its["name"]), its["nthreads"], its["local_directory"]) for at, its in listed.items()]
 
-    async def call_scheduler(self, function: Callable[[], Any]) -> Any:
+    async def call_scheduler(self, function: Callable[..., Any]) -> Any:
         with _asking_scheduler():
-            return await self._client.run_on_scheduler(function)
+            try:
+                return await self._client.run_on_scheduler(function)
+            except (ImportError, AttributeError) as error:
+                raise Unfit(root_cause(error)) from error
 
     async def call(self, worker: Worker, function: Callable[..., Any], *args: object, slow: bool = False) -> Any:
         """Run a function on one worker, outside its threads. A `slow` one may take any time."""
@@ -56,10 +59,10 @@ class Connection:
                 answers = await self._client.run(function, *args, workers=[worker.address], on_error="return")
             except OSError as error:
                 raise SchedulerLost(root_cause(error)) from error
-            if isinstance(answer := answers[worker.address], Unfit):
-                raise answer
-            if isinstance(answer, Exception):
+            if isinstance(answer := answers[worker.address], OSError):
                 raise WorkerFailed(root_cause(answer)) from answer
+            if isinstance(answer, Exception):  # also if it cannot unpickle the call, which no retry would mend
+                raise Unfit(root_cause(answer)) from answer
             return answer
         raise WorkerFailed(f"no answer for {WORKER_TIMEOUT} s")
 
@@ -94,11 +97,11 @@ async def connect(address: str) -> AsyncIterator[Connection]:
 def _check_certificates() -> None:
     import dask.config
 
-    for key, variable in _TLS_FILES.items():
-        path = dask.config.get(f"distributed.comm.tls.{key}")
+    for key in ("ca-file", "client.cert", "client.key"):
+        path = dask.config.get(setting := f"distributed.comm.tls.{key}")
         if not os.path.isfile(path or "") and (path or key != "client.key"):  # a key may be in its certificate's file
             cause = f"{path}: no such file" if path else "--cluster: tls:// needs certificates"
-            raise Refusal(f"{cause}; set DASK_DISTRIBUTED__COMM__TLS__{variable}, as docs/cluster.md shows")
+            raise Refusal(f"{cause}; set Dask's {setting}, as docs/cluster.md shows")
 
 
 @contextlib.contextmanager
@@ -128,6 +131,5 @@ def root_cause(error: BaseException) -> str:
     """Dask wraps the telling error in ones of its own."""
     while cause := error.exceptions[0] if isinstance(error, BaseExceptionGroup) else error.__cause__:
         error = cause
-    return one_line(
-        str(error).rpartition(">: ")[2] or ("no answer" if isinstance(error, TimeoutError) else repr(error))
-    )
+    timed_out = isinstance(error, TimeoutError | asyncio.CancelledError)
+    return one_line(str(error).rpartition(">: ")[2] or ("no answer" if timed_out else repr(error)))

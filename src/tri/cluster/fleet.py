@@ -63,9 +63,9 @@ class Fleet:
 
     def retire(self, unfit: Worker, why: object) -> None:
         """It gets no more attempts."""
-        if unfit not in self._unfit and not self.run.state.ending:
+        if unfit not in self._unfit:
             self._unfit.add(unfit)
-            self.run.record(Noted(one_line(f"the worker {unfit.name} is not used: {why}", 300)))
+            self._warn(f"the worker {unfit.name} is not used: {why}")
 
     def lose(self, error: Exception) -> None:
         self.loss = self.loss or error
@@ -88,6 +88,10 @@ class Fleet:
                 self._members[member].cancel()
                 self._members[member] = anyio.move_on_after(CLOSE_TIMEOUT)
                 group.start_soon(tell, member, self._members[member])
+
+    def _warn(self, text: str) -> None:
+        if not (self.run.state.ending or self.loss):
+            self.run.record(Noted(one_line(text, 300)))
 
     @contextlib.contextmanager
     def _or_lost(self) -> Iterator[None]:
@@ -117,14 +121,17 @@ class Fleet:
 
     async def _keep_linked(self, member: Worker, scope: anyio.CancelScope) -> None:
         """Keep a link to one worker. Whatever it was doing when one broke is given up."""
+        failures = 0
         with scope:
             while member not in self._unfit and not self.run.state.ending:
-                link = Link(self._connection, member, self._key, self.run.site, self._task_files)
+                link = Link(self._connection, member, self._key, self.run, self._task_files)
                 try:
                     await self._open(link)
                     await link.listen(self.reservations.offered)
-                except WorkerFailed:
-                    pass
+                except WorkerFailed as error:
+                    failures += 1
+                    if failures == 2:  # the first may only mean that it is leaving
+                        self._warn(f"the worker {member.name} does not answer: {error}")
                 except Unfit as why:
                     self.retire(member, why)
                 except Exception as error:
@@ -139,15 +146,21 @@ class Fleet:
     async def _open(self, link: Link) -> None:
         member, state = link.worker, self.run.state
         await preflight.check_worker(self._connection, member, self._info.required)
-        async with self._packing:
-            tip = state.tip
-            history = self._history = self._history or (tip, await to_thread.run_sync(packs.pack, self.run.repo, [tip]))
         running = () if self.ready.is_set() else state.having(Status.RUNNING)  # only an earlier dispatcher's are kept
         names = (task.attempt_name(task.attempt.number) for task in running)
         keep = [name for name in names if (place := self.placements.of(name)) and place.worker == member.name]
-        await link.open(self._info, keep, *history)
+        await link.open(self._info, keep)
+        if link.lacks_history:
+            await link.send_history(*await self._packed_history(), self._info.tags)
         self.links[member.name] = link
         self._note_opened(member)
+
+    async def _packed_history(self) -> tuple[str, bytes]:
+        async with self._packing:
+            if self._history is None:
+                tip, tags = self.run.state.tip, self._info.tags.values()
+                self._history = tip, await to_thread.run_sync(packs.pack, self.run.repo, [tip, *tags])
+            return self._history
 
     def _note_opened(self, *members: Worker) -> None:
         self._opening.difference_update(members)

@@ -14,19 +14,19 @@ from anyio.streams.memory import MemoryObjectSendStream
 
 from tri.cluster import packs
 from tri.cluster.connection import Connection, Worker, WorkerFailed
-from tri.cluster.messages import Assignment, LogChunk, News, Report, RunInfo
+from tri.cluster.messages import Assignment, LogChunk, News, Opened, Report, RunInfo
 from tri.cluster.task_files import TaskFiles
 from tri.cluster.worker import calls
 from tri.cluster.worker.run import WorkerRun
 from tri.runtime.order import Order
-from tri.runtime.site import Site
+from tri.runtime.run import Run
 
-CHUNK = 4 << 20  # of the history, all of which passes through the scheduler's memory
+CHUNK = 4 << 20  # bytes of history in one call, each of which passes through the scheduler's memory
 
 
 class Link:
-    def __init__(self, connection: Connection, to: Worker, key: str, site: Site, task_files: TaskFiles) -> None:
-        self.worker, self._connection, self._site, self._task_files = to, connection, site, task_files
+    def __init__(self, connection: Connection, to: Worker, key: str, run: Run, task_files: TaskFiles) -> None:
+        self.worker, self._connection, self._run, self._task_files = to, connection, run, task_files
         self._key, self._token = key, uuid.uuid4().hex
         self.adopted: dict[str, tuple[str, ObjectReceiveStream[Report]]] = {}  # by attempt, its ticket and reports
         self._inboxes: dict[str, MemoryObjectSendStream[Report]] = {}
@@ -37,13 +37,22 @@ class Link:
         self._files_sent: dict[Path, int] = {}
         self._plan_files: set[str] = set()
 
-    async def open(self, info: RunInfo, keep: Collection[str], base: str, history: bytes) -> None:
+    async def open(self, info: RunInfo, keep: Collection[str]) -> None:
         """The worker stops every attempt of this task folder but those to keep."""
-        terms = self._key, self._token, self.worker.name, info, keep
-        kept = await self._connection.call(self.worker, calls.open_run, *terms)
-        self.adopted = {name: (ticket, self._expect(name)) for name, ticket in kept.items()}
-        for offset in range(0, len(history), CHUNK):
-            await self.call(WorkerRun.receive_history, history[offset : offset + CHUNK], len(history), slow=True)
+        request = self._key, self._token, self.worker.name, info, keep
+        opened: Opened = await self._connection.call(self.worker, calls.open_run, *request)
+        self.adopted = {name: (ticket, self._expect(name)) for name, ticket in opened.tickets.items()}
+        if opened.base and await to_thread.run_sync(self._run.repo.resolve, opened.base):
+            self._bases.append(opened.base)
+
+    @property
+    def lacks_history(self) -> bool:
+        return not self._bases
+
+    async def send_history(self, base: str, pack: bytes, tags: dict[str, str]) -> None:
+        for offset in range(0, len(pack), CHUNK):
+            await self.call(WorkerRun.receive_history, pack[offset : offset + CHUNK], slow=True)
+        await self.call(WorkerRun.unpack_history, base, tags, slow=True)
         self._bases.append(base)
 
     async def listen(self, on_offer: Callable[["Link", str], None]) -> None:
@@ -60,17 +69,16 @@ class Link:
         self, ticket: str, order: Order, tree: int, builder_logs: list[LogChunk]
     ) -> ObjectReceiveStream[Report]:
         """Returns the attempt's reports, which stop short if the link closes."""
-        site, known = self._site, tuple(self._bases)
-        assert site.repo is not None
+        site, known = self._run.site, tuple(self._bases)
         wanted = {order.base, *packs.objects_of(order.adopted.work if order.adopted else order.work)}
-        pack = await to_thread.run_sync(packs.pack, site.repo, wanted, known)
+        pack = await to_thread.run_sync(packs.pack, self._run.repo, wanted, known)
         task_files, stamps = await to_thread.run_sync(self._task_files.read, order.spec, site.plan, self._files_sent)
         plan_files = site.plan_files - self._plan_files if len(site.plan_files) > len(self._plan_files) else set()
         reports = self._expect(order.name)
-        await self.call(
-            WorkerRun.start, ticket, Assignment(order, tree, pack, task_files, plan_files, builder_logs), slow=True
-        )
-        self._bases += [order.base] * (order.base not in self._bases)
+        assignment = Assignment(order, tree, pack, task_files, plan_files, builder_logs)
+        await self.call(WorkerRun.start, ticket, assignment, slow=True)
+        if order.base not in self._bases:
+            self._bases.append(order.base)
         self._files_sent |= stamps
         self._plan_files |= plan_files
         return reports

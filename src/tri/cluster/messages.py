@@ -45,12 +45,23 @@ class RunInfo:
     plan: Path
     identity: dict[str, str]  # git's variables for the user's name and address
     object_format: str
+    git_config: dict[str, str]
+    tags: dict[str, str]  # by ref, for builds that ask `git describe`
     git_files: dict[str, bytes]  # by their path in a git folder
     import_roots: list[str]
 
 
+class Opened(NamedTuple):
+    """What a worker has of a run already."""
+
+    tickets: dict[str, str]  # of the attempts that it kept, by name
+    base: str | None  # a commit, with all its history
+
+
 @dataclass(frozen=True)
 class Assignment:
+    """An attempt to start, with all that the worker lacks for it."""
+
     order: Order
     tree: int  # which of the worker's own worktrees stands for the order's slot
     pack: bytes
@@ -73,5 +84,7 @@ class Report:
 
 @dataclass(frozen=True)
 class News:
+    """A worker's answer to the dispatcher's standing question."""
+
     offers: list[str] = field(default_factory=list)  # the tickets that Dask has placed here
     reports: dict[str, Report] = field(default_factory=dict)  # by attempt

@@ -1,8 +1,11 @@
 """Whether a cluster can do a run, asked before anything is spent, and again of each worker that joins."""
 
+import os
+import re
 from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import anyio
 
@@ -15,10 +18,12 @@ from tri.cluster.task_files import TaskFiles
 from tri.cluster.worker import calls
 from tri.core.values import Config
 from tri.errors import Refusal
+from tri.runs import layout
 from tri.specs.model import TaskSpec
 from tri.specs.settings import Settings
 from tri.text import some
 from tri.units import plural
+from tri.workspace.repo import Repo
 
 Answer = TypeVar("Answer")
 _INSTALL = f"install 'tri[cluster]=={__version__}' there and restart it"
@@ -28,8 +33,8 @@ def common_engine(cluster: str, settings: Settings) -> str:
     """The first built-in engine that every worker has."""
 
     async def installed(connection: Connection, member: Worker) -> list[str]:
-        await _check_version(connection, member)
-        return list(await connection.call(member, calls.installed, settings))
+        await _check_process(partial(connection.call, member))
+        return list(await connection.call(member, calls.engines, settings))
 
     first, *others = ask_all(cluster, installed).values()
     if shared := [name for name in first if all(name in theirs for theirs in others)]:
@@ -37,10 +42,11 @@ def common_engine(cluster: str, settings: Settings) -> str:
     raise Refusal(f"--cluster {cluster}: neither codex nor claude is on every worker; install one, or name an --engine")
 
 
-def check(config: Config, engines: Sequence[str], tasks: Sequence[TaskSpec], source: Path, root: Path) -> list[str]:
+def check(config: Config, engines: Sequence[str], tasks: Sequence[TaskSpec], source: Path, repo: Repo) -> list[str]:
     """Returns what the user should hear."""
-    required = requirements_of(config.settings, engines, root)
-    task_files = TaskFiles(source, root, required.copied)
+    _refuse_git_filters(repo)
+    required = requirements_of(config.settings, engines, repo.root)
+    task_files = TaskFiles(source, repo.root, required.copied)
     for spec in {spec.skill: spec for spec in tasks}.values():
         for folder in task_files.folders_for(spec):
             task_files.listing(folder)  # refuses one that is too large
@@ -55,23 +61,34 @@ def check(config: Config, engines: Sequence[str], tasks: Sequence[TaskSpec], sou
     return notices
 
 
+def _refuse_git_filters(repo: Repo) -> None:
+    """Without LFS a worker would see pointers, and without git-crypt it would commit secrets in the clear."""
+    tracked = repo.git.run("grep", "-h", "filter=", "HEAD", "--", ":(glob)**/.gitattributes", ok=(0, 1)).stdout
+    attributes = os.fsdecode(tracked) + layout.read(repo.common_dir, "info/attributes")
+    for name in re.findall(r"^[^#\n]*\sfilter=(\S+)", attributes, re.M):
+        if any(key.startswith(f"filter.{name}.") for key in repo.config):
+            raise Refusal(f"{repo.root} uses the git filter {name}, which workers lack; dispatch without --cluster")
+
+
 async def check_worker(connection: Connection, member: Worker, required: Requirements) -> list[str]:
     """Says who pays for each engine there."""
-    await _check_version(connection, member)
+    await _check_process(partial(connection.call, member))
     return list(await connection.call(member, calls.check_requirements, required))
 
 
-async def _check_version(connection: Connection, member: Worker) -> None:
-    if not address.is_private(member.address):
-        raise Unfit(f"it listens on {member.address} without TLS; give it certificates, or --host 127.0.0.1")
+async def _check_process(call: Callable[[Callable[..., Any]], Awaitable[Any]]) -> None:
+    """Of a worker, or of the scheduler, which unpickles each task that it places."""
     try:
-        theirs = await connection.call(member, version)
-    except WorkerFailed as error:
-        if isinstance(error.__cause__, ImportError | AttributeError):
-            raise Unfit(f"it lacks tri; {_INSTALL}") from None
-        raise
+        theirs = await call(version)
+    except Unfit:
+        raise Unfit(f"it lacks tri; {_INSTALL}") from None
     if theirs != __version__:
         raise Unfit(f"it has tri {theirs}; {_INSTALL}")
+    if not all(map(address.is_private, await call(calls.listen_addresses))):
+        raise Unfit(
+            "it listens beyond loopback without TLS; "
+            "start it with --host 127.0.0.1, or with certificates as docs/cluster.md shows"
+        )
 
 
 def ask_all(cluster: str, ask: Callable[[Connection, Worker], Awaitable[Answer]]) -> dict[Worker, Answer]:
@@ -86,7 +103,7 @@ def ask_all(cluster: str, ask: Callable[[Connection, Worker], Awaitable[Answer]]
 
     async def main() -> None:
         async with connect(cluster) as connection:
-            await _check_scheduler(connection, cluster)
+            await _check_process(connection.call_scheduler)
             members = await connection.workers()
             async with anyio.create_task_group() as group:
                 for member in members:
@@ -97,17 +114,11 @@ def ask_all(cluster: str, ask: Callable[[Connection, Worker], Awaitable[Answer]]
     except SchedulerLost as error:
         remedy = "and the certificates" if cluster.startswith("tls:") else "and that `dask scheduler` runs there"
         raise Refusal(f"--cluster {cluster}: cannot reach a scheduler ({error}); check the address, {remedy}") from None
+    except Unfit as why:
+        raise Refusal(f"--cluster {cluster}: the scheduler cannot be used: {why}") from None
     if faults:
         lines = sorted(f"the worker {some(sorted(names), 3)} cannot be used: {why}" for why, names in faults.items())
         raise Refusal("\n".join(lines[:5]))
     if not answers:
-        raise Refusal(f"--cluster {cluster} has no workers; start some with `dask worker {cluster}`")
+        raise Refusal(f"--cluster {cluster} has no workers; start `dask worker` on it, as docs/cluster.md shows")
     return answers
-
-
-async def _check_scheduler(connection: Connection, cluster: str) -> None:
-    """It unpickles each task that it places."""
-    try:
-        await connection.call_scheduler(version)
-    except (ImportError, AttributeError):
-        raise Refusal(f"--cluster {cluster}: the scheduler lacks tri; {_INSTALL}") from None

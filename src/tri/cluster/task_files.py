@@ -10,27 +10,27 @@ from tri.specs.model import TaskSpec
 from tri.workspace.git import Git
 
 _SETTINGS = ("tri.yaml", "tri.yml")
-MOST = 64 << 20  # bytes in one folder
+LARGEST_FOLDER = 64 << 20  # bytes
 
 
 class TaskFiles:
     def __init__(self, source: Path, root: Path, copied: list[str]) -> None:
         """`source` is the path that was dispatched."""
         self._source, self._root = source, root
-        self._private = {root / name for name in copied}
+        self._copied = {root / name for name in copied}
         self._listings: dict[Path, list[Path]] = {}
 
     def folders_for(self, spec: TaskSpec) -> list[Path]:
         """A plan file's folder is left out, as it could be anything, such as the user's home."""
-        folders = [*(() if spec.question else (self._source,)), *((Path(spec.skill).parent,) if spec.skill else ())]
+        folders = [self._source, Path(spec.skill).parent] if spec.skill else [self._source]
         return [folder for folder in folders if folder.is_dir() and not self._root.is_relative_to(folder)]
 
     def listing(self, folder: Path) -> list[Path]:
         if folder not in self._listings:
-            files = [path for path in _without_ignored(folder, list(_visible(folder))) if path not in self._private]
-            if sum(path.stat().st_size for path in files) > MOST:
+            files = _without_ignored(folder, list(_visible(folder)))
+            if sum(path.stat().st_size for path in files) > LARGEST_FOLDER:
                 raise Refusal(
-                    f"{folder}: over {MOST >> 20} MB, the most that is sent to workers; "
+                    f"{folder}: over {LARGEST_FOLDER >> 20} MB, the most that is sent to workers; "
                     "move its large files out, or have git ignore them"
                 )
             self._listings[folder] = files
@@ -41,7 +41,7 @@ class TaskFiles:
         folders = {folder: 0 for folder in self.folders_for(spec) if folder not in sent}
         named = [Path(os.path.normpath(plan / name)) for name in (spec.file, *spec.context, spec.skill) if name]
         paths = [*named, *(path for folder in folders for path in self.listing(folder))]
-        stats = {path: path.stat() for path in paths if path.is_file()}
+        stats = {path: path.stat() for path in paths if path.is_file() and path not in self._copied}
         stamps = {path: stat.st_mtime_ns for path, stat in stats.items() if sent.get(path) != stat.st_mtime_ns}
         return {path: File(path.read_bytes(), stats[path].st_mode) for path in stamps}, folders | stamps
 

@@ -10,7 +10,7 @@ import anyio
 from anyio import to_thread
 
 from tri.cluster.connection import root_cause
-from tri.cluster.messages import Requirements, RunInfo, Unfit
+from tri.cluster.messages import Opened, Requirements, RunInfo, Unfit
 from tri.cluster.worker.run import WorkerRun
 from tri.cluster.worker.site import COPY_FROM, own_copy, own_settings
 from tri.operations.options import installed_engines
@@ -22,7 +22,12 @@ _runs: dict[str, WorkerRun] = {}  # by task folder
 _runs_lock = anyio.Lock()
 
 
-def installed(settings: Settings) -> list[str]:
+def listen_addresses(dask_worker: Any = None, dask_scheduler: Any = None) -> list[str]:
+    """Dask fills in one argument. By default it listens on every interface, even if it announces 127.0.0.1."""
+    return [listener.listen_address for listener in (dask_worker or dask_scheduler).listeners]
+
+
+def engines(settings: Settings) -> list[str]:
     return installed_engines(settings)
 
 
@@ -45,8 +50,8 @@ def _logins(required: Requirements) -> Iterator[str]:
             yield f"{engine}: {login.detail}"
 
 
-async def open_run(key: str, token: str, name: str, info: RunInfo, keep: Collection[str]) -> dict[str, str]:
-    """Hand a task folder's run to the dispatcher with this token. Returns each kept attempt's ticket."""
+async def open_run(key: str, token: str, name: str, info: RunInfo, keep: Collection[str]) -> Opened:
+    """Hand a task folder's run to the dispatcher with this token."""
     logging.getLogger("distributed.worker").addFilter(_is_worth_logging)
     async with _runs_lock:
         with _reporting():

@@ -19,7 +19,7 @@ from tri.workspace.git import Git
 from tri.workspace.repo import Repo
 from tri.workspace.slot import remove_trees
 
-_CLEARING = 30  # seconds that the watchdog of a restarted worker may need
+_CLEAR_TIMEOUT = 30  # seconds that the watchdog of a restarted worker may need
 # Its pipe closes with no line if the worker dies.
 _WATCHDOG = 'read ok || exec "$0" -P -m tri.cluster.worker.folder "$1"'
 
@@ -64,10 +64,10 @@ def clear(folder: Path) -> None:
 def _occupy(folder: Path) -> int:
     """Make the folder and lock it, having cleared those that nobody holds, as after a power cut."""
     folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    door = os.open(folder.parent, os.O_RDONLY)  # workers may share a home
+    parent = os.open(folder.parent, os.O_RDONLY)  # workers may share a home
     try:
-        lock.acquire(door, math.inf)
-        deadline = time.monotonic() + _CLEARING
+        lock.acquire(parent, math.inf)
+        deadline = time.monotonic() + _CLEAR_TIMEOUT
         while lock.is_held(folder / lock.LOCK) and time.monotonic() < deadline:
             time.sleep(0.05)
         for other in folder.parent.iterdir():
@@ -78,12 +78,13 @@ def _occupy(folder: Path) -> int:
         lock.acquire(descriptor, 1)
         return descriptor
     finally:
-        os.close(door)
+        os.close(parent)
 
 
 def _empty_repository(root: Path, info: RunInfo) -> Repo:
     Git(root.parent)("init", "-q", "--template=", f"--object-format={info.object_format}", str(root))
-    Git(root)("config", "gc.auto", "0")  # no ref holds its commits
+    for key, value in (info.git_config | {"gc.auto": "0"}).items():  # no ref holds its commits
+        Git(root)("config", key, value)
     for name, data in info.git_files.items():
         write_file(root / ".git" / name, data, 0o600)
     repo = Repo.at(root)

@@ -9,15 +9,15 @@ import anyio
 from anyio import to_thread
 
 from tri.cluster import packs
-from tri.cluster.messages import Assignment, News, RunInfo
+from tri.cluster.messages import Assignment, News, Opened, RunInfo
 from tri.cluster.worker.attempt import Reporter, WorkerAttempt
 from tri.cluster.worker.folder import RunFolder
 from tri.cluster.worker.site import WorkerSite
 from tri.core.values import Failure
 from tri.runtime.pulse import INTERVAL, Pulse
 
-LONGEST_WAIT = 2.0  # for news; asking again is how a dispatcher shows that it lives
-KEPT = 24 * 3600  # how long stopped work waits for a dispatcher
+NEWS_TIMEOUT = 2.0  # asking again is how a dispatcher shows that it lives
+KEEP_WORK_FOR = 24 * 3600  # seconds that stopped work waits for a dispatcher
 _UNOWNED = Failure("interrupted", "while no dispatcher was running")
 
 
@@ -26,7 +26,7 @@ class _Reservation:
     """A thread that Dask has given to a ticket."""
 
     attempt: WorkerAttempt | None = None
-    is_announced: bool = False
+    is_offered: bool = False
     decided: anyio.Event = field(default_factory=anyio.Event)
 
 
@@ -35,11 +35,12 @@ class WorkerRun:
         self.run_id, self._folder = run_id, folder
         self.token, self.is_closed = "", False
         self._site: WorkerSite
-        self._pulse, self._orphan_timeout, self._heard = Pulse(), float(KEPT), time.monotonic()
+        self._pulse, self._orphan_timeout, self._heard = Pulse(), float(KEEP_WORK_FOR), time.monotonic()
         self._attempts: dict[str, WorkerAttempt] = {}  # ended ones too: a dispatcher may die before it records the end
         self._reporters: dict[str, Reporter] = {}
         self._reservations: dict[str, _Reservation] = {}
         self._history = bytearray()
+        self._base: str | None = None
         self._changed = anyio.Event()
         self._clock = asyncio.create_task(self._keep_time())  # Dask's loop offers no task group that would last
 
@@ -48,20 +49,24 @@ class WorkerRun:
         to_thread.current_default_thread_limiter().total_tokens = 256  # threads here only wait for processes
         return cls(info.run_id, await to_thread.run_sync(RunFolder, info, owner))
 
-    async def hand_over(self, token: str, info: RunInfo, keep: Collection[str]) -> dict[str, str]:
+    async def hand_over(self, token: str, info: RunInfo, keep: Collection[str]) -> Opened:
+        """Obey the dispatcher with this token from now on, and stop every attempt but those to keep."""
         self.token, self._reporters, self._history = token, {}, bytearray()
         self._orphan_timeout, self._heard = info.required.settings.orphan_timeout, time.monotonic()
         await self.stop_builders(keep)
         self._attempts = {name: attempt for name, attempt in self._attempts.items() if name in keep}
         self._reporters = {name: Reporter(attempt) for name, attempt in self._attempts.items()}
         self._site = await to_thread.run_sync(WorkerSite, self._folder, info, self._pulse)
-        return {name: attempt.ticket for name, attempt in self._attempts.items()}
+        return Opened({name: attempt.ticket for name, attempt in self._attempts.items()}, self._base)
 
-    async def receive_history(self, chunk: bytes, size: int) -> None:
+    async def receive_history(self, chunk: bytes) -> None:
         self._history += chunk
-        if len(self._history) == size:
-            history, self._history = bytes(self._history), bytearray()
-            await to_thread.run_sync(packs.unpack, self._folder.repo, history)
+
+    async def unpack_history(self, base: str, tags: dict[str, str]) -> None:
+        history, self._history = bytes(self._history), bytearray()
+        await to_thread.run_sync(packs.unpack, self._folder.repo, history)
+        await to_thread.run_sync(self._folder.repo.set_refs, tags)
+        self._base = base
 
     async def hold_thread(self, ticket: str) -> None:
         """Returns when the ticket is declined, or its attempt has ended."""
@@ -75,13 +80,11 @@ class WorkerRun:
         site, name = self._site, assignment.order.name
         try:
             order = await to_thread.run_sync(site.receive, assignment)
-            if reservation := self._reservations.get(ticket):
-                reservation.attempt = self._attempts[name] = WorkerAttempt(
-                    site, order, ticket, lambda: self._changed.set()
-                )
-                self._reporters[name] = Reporter(reservation.attempt)
-            else:
+            if ticket not in self._reservations:
                 raise ConnectionError("its thread was given up")
+            attempt = WorkerAttempt(site, order, ticket, on_end=lambda: self._changed.set())
+            self._reservations[ticket].attempt = self._attempts[name] = attempt
+            self._reporters[name] = Reporter(attempt)
         finally:
             self._decide([ticket])
 
@@ -93,7 +96,7 @@ class WorkerRun:
         self._decide(declined)
         token, reporters, news = self.token, self._reporters, News()
         self._heard = time.monotonic()
-        deadline = self._heard + min(LONGEST_WAIT, self._orphan_timeout / 4)
+        deadline = self._heard + min(NEWS_TIMEOUT, self._orphan_timeout / 4)
         while not (news.offers or news.reports) and time.monotonic() < deadline:
             with anyio.move_on_after(0 if any(reporter.is_behind for reporter in reporters.values()) else INTERVAL):
                 await self._changed.wait()
@@ -101,8 +104,9 @@ class WorkerRun:
                 break
             self._changed = anyio.Event()
             for ticket, reservation in self._reservations.items():
-                news.offers.extend([] if reservation.is_announced else [ticket])
-                reservation.is_announced = True
+                if not reservation.is_offered:
+                    reservation.is_offered = True
+                    news.offers.append(ticket)
             for name, reporter in list(reporters.items()):
                 if report := await to_thread.run_sync(reporter.report):
                     news.reports[name] = report
@@ -113,9 +117,7 @@ class WorkerRun:
     async def stop_builders(self, spared: Collection[str] = ()) -> None:
         """Their work is committed, and waits here for a dispatcher."""
         self._decide(list(self._reservations))
-        doomed = [
-            attempt for name, attempt in self._attempts.items() if name not in spared and not attempt.ended.is_set()
-        ]
+        doomed = [attempt for name, attempt in self._attempts.items() if name not in spared]
         for attempt in doomed:
             attempt.control.interrupt(_UNOWNED)
         for attempt in doomed:
@@ -138,4 +140,4 @@ class WorkerRun:
             await anyio.sleep(INTERVAL)
             self._pulse.beat()
             if (silence := time.monotonic() - self._heard) > self._orphan_timeout:
-                await (self.close() if silence > KEPT else self.stop_builders())
+                await (self.close() if silence > KEEP_WORK_FOR else self.stop_builders())
