@@ -92,7 +92,7 @@ def entry_for(state: State, journal_size: int = 0) -> Entry:
             clip(task.message, DEPENDENCY_MESSAGE),
         )
         for task in state.having(Status.SUCCESS)
-        if task.attempts and not task.undone and task.id not in state.handovers
+        if task.attempts and not (task.undone or task.spec.question) and task.id not in state.handovers
     }
     unfinished = any(task.work or task.status in UNDER_WAY for task in state.slots.values())
     elsewhere = state.applied_to if state.applied_to not in ("", state.origin.target) else None

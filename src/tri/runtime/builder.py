@@ -63,7 +63,7 @@ class Builder:
             thread=order.thread,
             allow=site.settings.allow or (),
             checks=(*spec.verify, *site.settings.gate),
-            readable=(*(() if spec.question else (site.plan,)), *((Path(spec.skill).parent,) if spec.skill else ())),
+            readable=(*((site.plan,) if spec.file else ()), *((Path(spec.skill).parent,) if spec.skill else ())),
             schema=files("schema.json") if spec.question else None,
             allowance=order.allowance,
             args=own.args,

@@ -45,7 +45,9 @@ def _rules(order: Order, plan: Path, gate: tuple[str, ...]) -> Iterator[str]:
         yield f"Read the skill at {spec.skill} first, and follow it."
     if spec.context:
         yield "Read these for context: " + ", ".join(str(plan / name) for name in spec.context)
-    yield f"The plan's files are in {plan}. You may read them. Edit neither them nor anything outside your folder."
+    if spec.file:  # else tri wrote the task, and `plan` may be the user's checkout
+        yield f"The plan's files are in {plan}. You may read them, but not edit them."
+    yield "Edit nothing outside your folder."
     if spec.readonly:
         yield "Change no file. Your final message is the deliverable."
     else:

@@ -36,7 +36,7 @@ def resume(state: State, *flags: str) -> str:
 
 
 def _path(state: State) -> str:
-    path = state.origin.typed
+    path = "" if state.origin.protocol and state.origin.typed == "." else state.origin.typed
     return path if len(shlex.quote(path).encode(errors="replace")) <= _LONGEST_PATH and _is_plain(path) else ""
 
 
