@@ -42,7 +42,9 @@ def test_an_order_is_redrafted_signed_built_retried_and_applied_across_a_kill(pr
     parts = [line[3:] for line in council.report.splitlines() if line.startswith("## ")]
     assert parts == ["Conclusion", "Evidence", "Risks and assumptions", "Next steps", "Trail", "Members and cost"]
     assert council.report.count("(recommended)") == 1
+    assert str(project.repo) not in project.prompts("api")[0]
     project.assert_nothing_left()
+    assert project.tri("undo").out == "undid schema, api on main\n"
 
 
 def test_an_order_that_is_sent_back_three_times_is_rejected(project, council):
@@ -93,6 +95,13 @@ def test_no_builder_starts_on_specs_that_were_refused_or_not_approved(project, c
     project.tri("skip", "go-ahead")
     assert council.run("govern", "--resume", exit=1)["reason"] == "rejected"
     assert not {"schema", "api"} & set(project.starts())
+
+
+def test_after_two_retries_the_work_is_rolled_back_whatever_the_controller_wants(project, council):
+    council.says("schema", "echo 'TRI: gave_up no idea'")
+    council.says("recover", a.recovery())
+    assert council.run(*ASK, exit=1)["reason"] == "rolled_back"
+    assert roles(project)[4:] == ["schema", "analyse", "recover"] * 2 + ["schema", "analyse"]
 
 
 def test_a_rollback_or_an_unmet_order_leaves_the_users_branch_alone(project, council):

@@ -46,11 +46,27 @@ def show_stored(run: Path, *, as_json: bool) -> int:
 def _show_report(run: Path, as_json: bool, *, reused: bool) -> None:
     text = layout.read(run, layout.REPORT)
     if sys.stdout.isatty() and not as_json:
-        from rich.console import Console
-        from rich.markdown import Markdown
-
-        console = Console()
-        console.print(Markdown(text, hyperlinks=False), width=min(console.width, 100))
+        _render(text)
     else:
         show(text, report.stored(run) | {"reused": reused}, as_json=as_json)
     sys.stdout.flush()
+
+
+def _render(markdown: str) -> None:
+    from rich.console import Console
+    from rich.markdown import BlockQuote, Markdown
+
+    class SpacedQuote(BlockQuote):
+        """Rich runs a quotation's paragraphs together, and a whole answer is quoted."""
+
+        has_begun = False
+
+        def on_child_close(self, context: Any, child: Any) -> bool:
+            if self.has_begun:
+                self.elements.append("")
+            self.has_begun = True
+            return super().on_child_close(context, child)
+
+    console, page = Console(), Markdown(markdown, hyperlinks=False)
+    page.elements = page.elements | {"blockquote_open": SpacedQuote}  # type: ignore[misc]
+    console.print(page, width=min(console.width, 100))

@@ -156,9 +156,7 @@ def _base(protocol: Protocol[Any], view: View, options: Options) -> str:
 
 
 def _origin(name: str, options: Options, repo: Repo, setup: Setup) -> Origin:
-    folder = str(options.path.resolve())
-    typed = "" if options.path == Path() else options.typed
-    arguments = to_jsonable_python(setup)
+    folder, typed, arguments = str(options.path.resolve()), options.typed, to_jsonable_python(setup)
     return Origin(folder, folder, str(repo.root), repo.current_ref(), typed, protocol=name, arguments=arguments)
 
 

@@ -153,7 +153,7 @@ class Govern(Protocol[GovernBrief]):
             "applied_to": short_name(state.applied_to),
             "waits_on": state.branch if state.has_unapplied_commits else None,
             "commands": {verb: advice.command(state, verb) for verb in ("apply", "diff")}
-            | {"retry": advice.resume(state, "--retry-failed")},
+            | {"resume": advice.resume(state), "retry": advice.resume(state, "--retry-failed")},
             "trail": list(trail(folder)),
         }
 

@@ -108,10 +108,10 @@ class Investigate(Protocol[InvestigateBrief]):
         panel, case, number = self.panel, self.case, self.case.rounds + 1
         panel.phase(f"round {number}")
         case.rotation += planned.method == "rotated_roles"
-        calls = {}
+        calls, allowed = {}, panel.state.config.settings.allow
         for given in planned.assignments:
             facts = {"charter": self._charter(given.member), "round": planned, "assignment": given}
-            prompt = Prompt("investigate/member", **facts, papers=case.papers())
+            prompt = Prompt("investigate/member", **facts, papers=case.papers(), allowed=allowed)
             name, seat = f"round{number}-m{given.member}", self._seat(given.member)
             calls[given.member] = panel.ask(name, seat, prompt, a.Statement, access=self.access, exact_model=True)
         await panel.hear(*calls.values())
