@@ -37,7 +37,7 @@ def test_a_conversation_goes_on_at_its_worker_or_else_afresh_and_within_budget(p
 
         (cluster.home("one") / "bin/codex").symlink_to(tool("codex"))
         project.task("b", "[[write b.txt ok]] [[run true]] [[hold never]]", engine="codex")
-        model.script = lambda prompt: None
+        model.script = lambda prompt: prompt
         project.dispatch(*cluster.flags, "--max-tokens", "2000", exit=1)
         assert project.signal.endswith("ok budget")
         assert (model.requests[-1].prompts[0].engine, project.row("b")["usage"]["input"] >= 2000) == ("codex", True)
