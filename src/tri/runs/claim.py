@@ -78,17 +78,16 @@ class Claim:
         self._lock.announce(self.run_id)
 
     def _start_watchdog(self) -> None:
+        import subprocess  # not `os.posix_spawn`, which cannot start a session in conda's or uv's Python
+
         listening, self._lifeline = os.pipe()
-        os.posix_spawn(
-            "/bin/sh",
-            ["sh", "-c", WATCHDOG, sys.executable, self.logs, str(self._settling)],
-            os.environ,
-            file_actions=[
-                (os.POSIX_SPAWN_DUP2, listening, 0),
-                (os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0),
-                (os.POSIX_SPAWN_DUP2, 1, 2),
-            ],
-            setsid=True,
+        self._watchdog = subprocess.Popen(
+            ["/bin/sh", "-c", WATCHDOG, sys.executable, self.logs, str(self._settling)],
+            stdin=listening,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            pass_fds=[self._settling],
+            start_new_session=True,
         )
         os.close(listening)
 
