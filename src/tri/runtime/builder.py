@@ -50,7 +50,7 @@ class Builder:
         if self.engine is None:
             return self.job.start_shell(spec.run or "", self.tree, env)
         text = prompt.compose(order, site.plan, site.settings.gate, conflict, self.converses)
-        files("prompt.md").write_text(text, errors="replace")
+        files("prompt.md").write_text(text, "utf-8", errors="replace")
         if spec.question:
             files("schema.json").write_text(json.dumps(spec.question.schema))
             env["TRI_SCHEMA"] = str(files("schema.json"))

@@ -57,7 +57,8 @@ def _after(state: State, ending: Ending) -> str:
     if ending.reason == "gate":
         return command(state, "logs", "gate")
     if state.origin.protocol:
-        return resume(state) if ending.phase == "FATAL" or ending.reason in _MENDABLE else command(state, "report")
+        is_mendable = ending.reason in _MENDABLE or (ending.phase == "FATAL" and ending.reason != "preflight")
+        return resume(state) if is_mendable else command(state, "report")
     if ending.reason == "preflight":
         return resume(state, "--resume", "--gate", "end")
     if ending.phase == "COMPLETED":
