@@ -47,6 +47,7 @@ def test_two_to_one_carries_and_the_report_is_reused_until_a_file_changes(projec
     assert (again.out, project.starts(), council.folder.name) == (council.report, asked, report["runId"])
 
     council.says("strategy", "exit 1")
+    assert council.run(*ASK, "--engine", "one,two", "--force", exit=1)["reason"] == "absent"
     project.write({"app.py": "changed\n"})
     assert council.run(*ASK, "--engine", "one,two", exit=1)["reason"] == "absent"
 
@@ -72,6 +73,23 @@ def test_after_two_three_way_splits_the_user_rules(project, council):
     stored.write_text(json.dumps(report | {"answeredAt": report["answeredAt"] - 31 * 60}))
     council.says("perspectives", "exit 1")
     assert council.run("decide", "What is for lunch?", exit=1)["reason"] == "absent"
+
+
+def test_the_deciders_may_turn_down_every_candidate_and_a_researcher_must_cite_the_web(project, council):
+    council.says("strategy", a.proposal())
+    council.says("decompose", a.breakdown(candidates=[{"text": "留着", "proposals": [1]}]))
+    found = ({}, {"kind": "inferred", "location": ""}, {"location": "https://example.com/a"})
+    council.says("execute-1", *(a.results(1, 2, **where) for where in found), first='ls >"$BOX/seen"')
+    council.says("review", a.ballot(choice=0))
+
+    ask = "decide", "要换吗", "--template", "T-01", "--importance", "1", "--web"
+    report = council.run(*ask, exit=1, env={"LC_ALL": "C", "PYTHONUTF8": "0"})
+
+    assert (report["reason"], report["options"]) == ("rejected", ["留着", "None of these"])
+    assert all(text in project.prompts("strategy-a")[0] for text in ("要换吗", "Architect"))
+    assert "you have no files" in council.complaint("execute-1", 2)
+    assert "cite the web address" in council.complaint("execute-1", 3)
+    assert project.note("seen") == ""
 
 
 def test_an_empty_seat_never_agrees(project, council):

@@ -55,6 +55,12 @@ def test_an_order_that_is_sent_back_three_times_is_rejected(project, council):
     project.assert_nothing_left()
 
 
+def test_a_red_gate_stops_it_before_anyone_is_paid(project, council):
+    council.configure(gate=["false"])
+    assert council.run(*ASK, exit=2)["next"] == "tri report"
+    assert (project.starts(), "Make the gate pass" in council.report) == ([], True)
+
+
 def test_an_edit_after_signing_voids_the_signature_and_the_approval(project, council):
     running = council.start(*ASK, "--budget", "10k")
     council.wait_signal("ATTENTION go-ahead approval_needed")

@@ -109,7 +109,7 @@ def test_a_case_of_the_first_format_goes_on_until_its_rounds_run_out(project, co
     assert all(project.read(f"{CASE}/{name}").startswith(text) for name, text in stored.items())
 
     project.write({f"{CASE}/case.json": "<<<<<<< HEAD"})
-    assert "case.json is damaged" in project.tri("investigate", "slow", exit=2).err
+    assert "case.json is damaged (expected value at line 1 column 1)" in project.tri("investigate", "slow", exit=2).err
     project.write({f"{CASE}/case.json": json.dumps({"version": 2})})
     assert "newer tri" in project.tri("investigate", "slow", exit=2).err
 

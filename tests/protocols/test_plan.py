@@ -7,7 +7,8 @@ from tri.workspace.repo import Repo
 
 
 def test_a_plan_goes_back_until_dispatch_would_accept_it(project, council):
-    project.write({"AGENTS.md": "Use tabs.", "docs/domain.md": "A loan has a due date."})
+    project.write({"CLAUDE.md": "\ufeffUse tabs.\r\nBe brief.", "docs/domain.md": "A loan has a due date."})
+    (project.repo / "AGENTS.md").symlink_to("CLAUDE.md")
     project.write({"work/schema.md": "# Mine\n", "work/seed.md": "# Seed\n"})
     cycle = [a.task("db", depends_on=["api"]), a.task("api", depends_on=["db"])]
     sound = [a.task("db", depends_on=["seed"]), a.task("api", depends_on=["db"], files=["api.txt", "db.txt"])]
@@ -16,7 +17,7 @@ def test_a_plan_goes_back_until_dispatch_would_accept_it(project, council):
     shown = project.tri("plan", "Add an API", "--out", "work", "--strategy", "layered")
 
     asked = project.prompts("planner")[0]
-    assert all(text in asked for text in ("Add an API", "Use tabs.", "A loan has a due date.", "Cut by layer"))
+    assert all(text in asked for text in ("Add an API", ">\nUse tabs.\nBe brief.", "A loan has a", "Cut by layer"))
     assert "not a JSON object" in council.complaint("planner", 2)
     assert "cycle: db -> api -> db" in council.complaint("planner", 3)
     assert "schema: that id is taken" in council.complaint("planner", 4)
@@ -26,6 +27,9 @@ def test_a_plan_goes_back_until_dispatch_would_accept_it(project, council):
     planned = {task["id"]: task for task in project.tri("dispatch", "work", "--dry-run", "--json").json["tasks"]}
     assert (planned["api"]["dependsOn"], planned["db"]["dependsOn"]) == (["db"], ["seed"])
     assert "verify: [test -f api.txt]" in project.read("work/api.md")
+
+    (project.repo / "docs/domain.md").write_text("A loan has a due date.", "utf-16")
+    assert "docs/domain.md: not UTF-8" in project.tri("plan", "Add more", exit=2).err
 
 
 def test_a_file_that_appears_meanwhile_is_kept_and_the_plan_is_not_paid_for_twice(project, council):

@@ -114,12 +114,14 @@ def _run(name: str, own: dict[str, Any], flags: Flags) -> int:
 
 def _typed(own: dict[str, Any], flags: Flags) -> dict[str, Any]:
     """The fields of the brief that were given."""
+    from tri.protocols.view import decoded
+
     text = own["subject"] or ""
     data = sys.stdin.buffer.read(LONGEST_SUBJECT + 1) if text == "-" else os.fsencode(text)
     if len(data) > LONGEST_SUBJECT:
         raise Refusal("the text is over the limit of 64 KB; put the bulk in a file, and name that with --context")
     try:
-        text = data.decode("utf-8-sig").replace("\r\n", "\n").strip()
+        text = decoded(data).strip()
     except UnicodeDecodeError:
         raise Refusal("the text is not UTF-8; save it as UTF-8") from None
     if flags.timeout == 0:

@@ -69,10 +69,14 @@ def parse(message: str, shape: type[A], choices: Choices) -> A:
     try:
         answer = shape.model_validate_json(message[start : end + 1])
     except ValidationError as error:
-        raise Invalid(f"{'.'.join(map(str, e['loc'])) or 'the answer'}: {e['msg']}" for e in error.errors()) from None
+        raise Invalid(faults_in(error)) from None
     if problems := list(_outside(answer, choices)):
         raise Invalid(problems)
     return answer
+
+
+def faults_in(error: ValidationError) -> Iterator[str]:
+    return (f"{'.'.join(map(str, fault['loc'])) or 'the answer'}: {fault['msg']}" for fault in error.errors())
 
 
 def each_once(what: str, given: Iterable[object], wanted: Collection[object] = ()) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """What members see: one commit that holds the files as they were when the question was asked."""
 
 import contextlib
+import io
 import shutil
 import tempfile
 from collections.abc import Sequence
@@ -23,7 +24,7 @@ class View:
 
     @cached_property
     def files(self) -> dict[str, str]:
-        """Each path, with its blob."""
+        """Each path, with its blob's hash."""
         entries = (entry.partition("\t") for entry in self.repo.git.fields("ls-tree", "-r", "-z", self.commit))
         return {path: about.split()[2] for about, _, path in entries if about.split()[1] == "blob"}
 
@@ -34,16 +35,31 @@ class View:
         return self.repo.git("commit-tree", self.repo.git("mktree"), stdin="No files", env=dates)
 
     def read(self, path: str) -> str:
-        return self.repo.git.run("cat-file", "blob", self.files[path]).stdout.decode("utf-8-sig", errors="replace")
+        """A document that goes into a prompt."""
+        with contextlib.suppress(UnicodeDecodeError):
+            if "\0" not in (text := decoded(self._bytes(path))):
+                return text
+        raise Refusal(f"{path}: not UTF-8 text; save it as UTF-8")
 
     def length_of(self, path: str) -> int | None:
         """In lines, if there is such a file."""
-        return self.read(path).removesuffix("\n").count("\n") + 1 if path in self.files else None
+        return max(1, len(self._bytes(path).splitlines())) if path in self.files else None
 
     def named(self, name: str) -> list[str]:
         """The files of that name, in any case, outermost first."""
         found = (path for path in self.files if path.rpartition("/")[2].lower() == name.lower())
         return sorted(found, key=lambda path: path.count("/"))
+
+    def _bytes(self, path: str) -> bytes:
+        """Through links, as AGENTS.md often is one. A link that leads to no file here is empty."""
+        asked = self.repo.git.run("cat-file", "--batch", "-z", "--follow-symlinks", stdin=f"{self.commit}:{path}\0")
+        heading, _, content = asked.stdout.partition(b"\n")
+        return content[:-1] if b" blob " in heading else b""
+
+
+def decoded(data: bytes) -> str:
+    """With Unix line ends, and no byte order mark."""
+    return io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read()
 
 
 def scratch_repository(place: Path) -> Repo:

@@ -15,7 +15,7 @@ from tri.protocols.protocol import COMPLETED, Brief, Part, Protocol, Scene
 from tri.protocols.view import View
 from tri.text import clip, one_line
 
-VOTING_ROUNDS, MOST_OPTIONS, MOST_SKILLS = 2, 20, 40
+VOTING_ROUNDS, MOST_OPTIONS, MOST_SKILLS, LONGEST_SKILL = 2, 20, 40, 32_000
 _WRITTEN_VIEWS = ["Mainstream", "Critic", "Outsider"]
 
 
@@ -112,7 +112,7 @@ class Decide(Protocol[DecideBrief]):
         panel.phase("decompose")
         proposals = [opinion.proposal for opinion in record.opinions.values() if isinstance(opinion, a.Proposal)]
         numbered = dict(enumerate(proposals, 1))
-        skills = self._skills(panel.view) if record.tier == "skills" else []
+        skills = self._skills(panel.view)
 
         def problems(answer: a.Breakdown) -> list[str]:
             used = (number for candidate in answer.candidates for number in candidate.proposals)
@@ -123,9 +123,9 @@ class Decide(Protocol[DecideBrief]):
             options=record.options,
             proposals=numbered,
             opinions=record.opinions,
-            skills={path: one_line(panel.view.read(path), 400) for path in skills},
+            skills={path: one_line(text, 400) for path, text in skills.items()},
         )
-        choices: Choices = {"proposals": list(numbered), "skill": skills}
+        choices: Choices = {"proposals": list(numbered), "skill": list(skills)}
         breakdown = await panel.ask(
             "decompose", panel.chair("manager"), prompt, a.Breakdown, check=problems, choices=choices
         )
@@ -149,7 +149,8 @@ class Decide(Protocol[DecideBrief]):
     def _assign(self, executor: int, numbers: list[int]) -> Call[a.Results]:
         panel, record = self.panel, self.record
         subtasks = {number: record.subtasks[number] for number in numbers}
-        skills = {task.skill: clip(panel.view.read(task.skill), 32_000) for task in subtasks.values() if task.skill}
+        paths = (task.skill for task in subtasks.values() if task.skill)
+        skills = {path: clip(panel.view.read(path), LONGEST_SKILL) for path in paths}
         call = panel.ask(
             f"execute-{executor + 1}",
             panel.members.seat(executor, f"executor {executor + 1}"),
@@ -211,8 +212,10 @@ class Decide(Protocol[DecideBrief]):
         if record.tier != "light" and self.panel.once("short_of_budget", falls_short):
             record.set_tier("light", f"dropped from {record.tier} to keep within the budget")
 
-    def _skills(self, view: View) -> list[str]:
+    def _skills(self, view: View) -> dict[str, str]:
+        """Each one's text, by its path. Only the tier `skills` has any."""
         named = [self.scene.shown[path] for path in self.brief.skills]
         within = tuple("" if place == "." else f"{place}/" for place in named) or ("",)
         found = [path for path in view.named("SKILL.md") if path.startswith(within)]
-        return [*(place for place in named if place in view.files), *found][:MOST_SKILLS]
+        paths = [*(place for place in named if place in view.files), *found][:MOST_SKILLS]
+        return {path: view.read(path) for path in paths if self.record.tier == "skills"}

@@ -15,7 +15,7 @@ from tri.protocols.govern import signing
 from tri.protocols.govern.papers import note, note_answer, read_papers, seal, trail
 from tri.protocols.govern.signing import Mandate, Signing, office
 from tri.protocols.panel import Halt, Prompt
-from tri.protocols.plan.blueprint import Strategy
+from tri.protocols.plan.blueprint import Strategy, guides_in
 from tri.protocols.protocol import Brief, Part, Protocol, Scene
 from tri.protocols.view import View
 from tri.text import clip, one_line, some
@@ -37,6 +37,10 @@ class Govern(Protocol[GovernBrief]):
         super().__init__(brief, scene)
         self.mandate = Mandate()
         self.verification: a.Verification | None = None
+
+    def check(self, view: View | None) -> None:
+        if view:
+            guides_in(view)
 
     def cast(self) -> list[Part]:
         failures = MOST_RETRIES + 1
@@ -60,11 +64,7 @@ class Govern(Protocol[GovernBrief]):
         """Builders get the journal's copy of the signed specs, which no later edit can reach."""
         panel, state = self.panel, self.panel.state
         if not state.tasks and (failure := await panel.dispatcher.gate.check(state.tip)):
-            raise Halt(
-                Ending(
-                    "FATAL", "preflight", f"the gate is red before any task; fix it, then ask afresh: {failure.detail}"
-                )
-            )
+            raise Halt(Ending("FATAL", "preflight", f"the gate is red before any task: {failure.detail}"))
         specs = await Signing(panel, self.mandate, self.brief.budget, self.brief.strategy).obtain()
         self.mandate.seal = seal(specs)
         panel.phase("execute")

@@ -7,11 +7,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BaseModel, StringConstraints
+from pydantic import BaseModel, StringConstraints, ValidationError
 from pydantic_core import from_json, to_json
 
 from tri.errors import Refusal
 from tri.protocols import templates
+from tri.protocols.answers import faults_in
 from tri.protocols.evidence import Evidence
 from tri.protocols.investigate.answers import Opening, Synthesis
 from tri.runs import layout
@@ -136,8 +137,13 @@ class Cabinet:
             if data["version"] > VERSION:
                 raise Refusal(f"{path} was written by a newer tri; upgrade tri to open it")
             return Case.model_validate(data | {"name": self.name})
-        except (Flaw, ValueError, LookupError, TypeError):
-            raise Refusal(f"{path} is damaged; restore it, or move the case's folder away to start afresh") from None
+        except ValidationError as error:
+            cause = next(faults_in(error))
+        except (Flaw, ValueError) as error:
+            cause = str(error).partition(";")[0]
+        except (LookupError, TypeError):
+            cause = "it has no version number"
+        raise Refusal(f"{path} is damaged ({cause}); restore it, or move the case's folder away to start afresh")
 
     def save(self, case: Case, aside: Path) -> list[str]:
         """Returns the documents that someone else had changed. Their text is kept in `aside`."""

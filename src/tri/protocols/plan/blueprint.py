@@ -130,11 +130,15 @@ def _is_outside(pattern: str, view: View) -> bool:
     return is_absolute and not any(path.startswith(f"{parts[1]}/") for path in view.files)
 
 
+def guides_in(view: View) -> dict[str, str]:
+    paths = [*view.named("AGENTS.md")[:1], *view.named("domain.md")][:MOST_GUIDES]
+    return {path: clip(view.read(path), LONGEST_GUIDE) for path in paths}
+
+
 def planning_facts(view: View, strategy: Strategy | None, gate: tuple[str, ...]) -> dict[str, Any]:
     """What the prompt of anyone who writes a blueprint needs."""
-    guides = [*view.named("AGENTS.md")[:1], *view.named("domain.md")][:MOST_GUIDES]
     return {
-        "guides": {path: clip(view.read(path), LONGEST_GUIDE) for path in guides},
+        "guides": guides_in(view),
         "strategy": strategy,
         "gate": gate,
         "most": {

@@ -9,7 +9,7 @@ from typing import Any
 from tri.core.values import Ending
 from tri.errors import Refusal
 from tri.protocols.panel import Prompt
-from tri.protocols.plan.blueprint import Blueprint, Strategy, planning_facts
+from tri.protocols.plan.blueprint import Blueprint, Strategy, guides_in, planning_facts
 from tri.protocols.protocol import COMPLETED, Brief, Part, Protocol
 from tri.protocols.view import View
 from tri.specs.load import load_plan
@@ -33,6 +33,8 @@ class Plan(Protocol[PlanBrief]):
         nearest = next(place for place in (self.out, *self.out.parents) if os.path.lexists(place))
         if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
             raise Refusal(f"--out {self.brief.out}: {nearest} is not a folder that can be written; choose another")
+        if view:
+            guides_in(view)
 
     def cast(self) -> list[Part]:
         return [Part(self.scene.members.seat(0, "planner"), 1)]
