@@ -9,7 +9,7 @@ import anyio
 from anyio import to_thread
 
 from tri.cluster import packs
-from tri.cluster.messages import Assignment, News, Opened, RunInfo
+from tri.cluster.messages import Assignment, News, Opened, Report, RunInfo
 from tri.cluster.worker.attempt import Reporter, WorkerAttempt
 from tri.cluster.worker.folder import RunFolder
 from tri.cluster.worker.site import WorkerSite
@@ -28,6 +28,10 @@ class _Reservation:
     attempt: WorkerAttempt | None = None
     is_offered: bool = False
     decided: anyio.Event = field(default_factory=anyio.Event)
+
+
+def _reports(reporters: dict[str, Reporter]) -> dict[str, Report]:
+    return {name: report for name, reporter in reporters.items() if (report := reporter.report())}
 
 
 class WorkerRun:
@@ -107,11 +111,10 @@ class WorkerRun:
                 if not reservation.is_offered:
                     reservation.is_offered = True
                     news.offers.append(ticket)
-            for name, reporter in list(reporters.items()):
-                if report := await to_thread.run_sync(reporter.report):
-                    news.reports[name] = report
-                    if report.ended:
-                        del reporters[name]
+            news.reports.update(await to_thread.run_sync(_reports, dict(reporters)) if reporters else {})
+        for name, report in news.reports.items():
+            if report.ended:
+                del reporters[name]
         return news
 
     async def stop_builders(self, spared: Collection[str] = ()) -> None:
