@@ -114,8 +114,8 @@ class Builder:
             self._heard = self.site.pulse.awake() - max(0.0, time.time() - changed)
         return stopped
 
-    def _check(self) -> Failure | None:
-        transcript, now = self.transcript, self.site.pulse.awake()
+    def _check(self, now: float) -> Failure | None:
+        transcript = self.transcript
         if self._tail.behind():
             self._heard = now
             self._read()

@@ -111,19 +111,16 @@ class Job:
             return []
 
     async def wait(
-        self, control: Control, limit: float, check: Callable[[], Failure | None] | None = None
+        self, control: Control, limit: float, check: Callable[[float], Failure | None] | None = None
     ) -> Failure | None:
         """None once it has ended; or why it should be stopped. `check` is asked at each beat."""
         reason: Failure | None = None
 
-        def watch() -> None:
+        def watch(now: float) -> None:
             nonlocal reason
-            late = self.pulse.awake() - self._born > limit
-            reason = (
-                reason
-                or (check and check())
-                or (Failure("timeout", f"after {format_duration(limit)}") if late else None)
-            )
+            reason = reason or (check(now) if check else None)
+            if not reason and now - self._born > limit:
+                reason = Failure("timeout", f"after {format_duration(limit)}")
             if reason:
                 scope.cancel()
 

@@ -23,11 +23,14 @@ class Publisher:
         self.run, self._hook_env = run, hook_env
         self._written: dict[str, str] = {}
         self._summary_due, self._summarised = 0.0, -1.0
-        self._word = ""
+        self._word, self._shown = "", (0.0, 0)
 
     def publish(self, state: State) -> None:
         """The signal comes after the files that it points to."""
         now = time.time()
+        if self._shown == (shown := (state.now, int(now))) and not state.ending:  # only the clocks move
+            return
+        self._shown = shown
         if state.ending or (now >= self._summary_due and state.now != self._summarised):
             layout.write(self.run, layout.SUMMARY, summary(state, now))
             self._summarised, self._summary_due = state.now, now + (time.time() - now) / SUMMARY_SHARE

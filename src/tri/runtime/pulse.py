@@ -9,7 +9,7 @@ LONGEST_BEAT = 3.0  # a longer gap means that the machine was asleep, or tri was
 
 class Pulse:
     def __init__(self) -> None:
-        self.watchers: dict[Callable[[], None], None] = {}
+        self.watchers: dict[Callable[[float], None], None] = {}  # each is given the time awake
         self._awake, self._last = 0.0, time.time()
 
     def awake(self) -> float:
@@ -26,4 +26,4 @@ class Pulse:
     def beat(self) -> None:
         self.slept()
         for watcher in list(self.watchers):
-            watcher()
+            watcher(self._awake)
