@@ -106,3 +106,67 @@ def test_cc_sdd_marks(plans):
     tasks = "- [ ] 1.1 (P) A", "- [ ] 1.2 (P) B", "- [ ] 1.3 (P) C", "  - _Depends: 1.1_", "  - _Requirements: 1.2_"
     plan = read(plans, *tasks, "- [ ] ~~1.4 D~~", "- [ ] 1.5* E")
     assert plan.graph == {"1.1": [], "1.2": [], "1.3": ["1.1"], "1.5": ["1.1", "1.2", "1.3"]}
+
+
+def test_a_kiro_task_with_only_its_tests_under_it_is_work(plans):
+    own = "- [ ] 1. Lend books", "  - Add the loans table", "- [ ]* 1.1 Check due dates", "- [ ] 1.2 Write unit tests"
+    summary = "- [ ] 2. Fines", "  - Compute and show them", "  - [ ] 2.1 Compute", "  - [ ]* 2.2 Write tests"
+    only_tests = "- [ ] 3. Write tests", "  - Cover returns", "  - [ ] 3.1 Test late returns"
+    plan = read(plans, *own, *summary, *only_tests)
+    assert plan.graph == {"1": [], "1.1": ["1"], "1.2": ["1", "1.1"], "2.1": ["1.2"], "2.2": ["2.1"], "3.1": ["2.2"]}
+    assert "loans table" in plan["1.1"].prompt
+    waves = "```json", '{"waves": [{"tasks": ["1.1", "1.2"]}]}', "```"
+    assert read(plans, *own, *waves).graph == {"1": [], "1.1": ["1"], "1.2": ["1"]}
+
+
+def test_tasks_that_share_an_id_are_told_apart(plans):
+    plan = read(plans, "- [x] T1 [P] Lend", "- [ ] T1 [P] Return", "- [ ] T2 [P] Fine (depends on T1)")
+    assert (plan.graph, plan.done) == ({"T1": [], "T1#2": ["T1"], "T2": ["T1", "T1#2"]}, ["T1"])
+    assert "share an id" in plan.notes
+    kiro = read(plans, "- [ ] 1. A", "- [ ] 1.1 B", "- [ ] 1. C", "- [ ] 1.2 D")
+    assert kiro.graph == {"1.1": [], "1.2": ["1.1"]} and "> 1 C" in kiro["1.2"].prompt
+
+
+def test_a_summary_that_repeats_tasks_adds_none(plans):
+    tasks = "- [ ] T1 Lend a book", "- [ ] T2 Return a book", "## Progress"
+    plan = read(plans, *tasks, "- [x] T1 Lend", "- [ ] T2 Return a book")
+    assert (list(plan.tasks), plan.done) == (["T1", "T2"], ["T1"])
+    assert "duplicate id 'T1'" in plans.refusal({"tasks.md": "\n".join([*tasks, "- [x] T1 Loans", "- [ ] T2 Returns"])})
+
+
+def test_ids_with_a_second_number(plans):
+    lines = "- [ ] T010 A", "- [ ] T010-1 B", "- [ ] T011-T013 C", "## Checks", "- [ ] T010-T013 all have tests"
+    assert read(plans, *lines).graph == {"T010": [], "T010-1": ["T010"], "T011-T013": ["T010-1"]}
+    headed = read(plans, "### TASK-004-001: A", "Depends on TASK-004-002", "### TASK-004-002: B")
+    assert headed.graph == {"TASK-004-001": ["TASK-004-002"], "TASK-004-002": []}
+
+
+@pytest.mark.parametrize(
+    "drawing",
+    [
+        "T001\n ├── T002\n │    └── T004\n │\n └── T003",
+        "T001 ─┬─ T002 ─┐\n      └─ T003 ─┴─ T004",
+        "    T001\n      ↓\nT002     T003\n  │\n  ▼\nT004",
+        "T001\n +-- T002\n |    +-- T004\n +-- T003",
+        "graph TD\n a[T001 Tables] --> b[T002]\n a --> c[T003]\n b --> d[T004]",
+    ],
+)
+def test_dependencies_in_a_diagram(plans, drawing):
+    tasks = [f"- [ ] T00{number} [P] Go" for number in range(1, 6)]
+    plan = read(plans, *tasks, "## Dependencies", "```", drawing, "```")
+    assert plan.before("T004") >= {"T001", "T002"} and plan.before("T003") == {"T001"}
+    assert plan.graph["T005"] == []
+
+
+def test_two_remarks_on_one_line_stay_apart(plans):
+    tasks = [f"- [ ] T00{number} [P] Go" for number in (1, 2, 3)]
+    plan = read(plans, *tasks, "## Dependencies", "T002 after T001      T003 whenever")
+    assert plan.graph == {"T001": [], "T002": ["T001"], "T003": []}
+
+
+@pytest.mark.parametrize(
+    ("remark", "waits"),
+    [("with the client from T001", True), ("(depende de T001)", True), ("(in parallel with T001)", False)],
+)
+def test_a_parallel_task_that_speaks_of_its_neighbour(plans, remark, waits):
+    assert read(plans, "- [ ] T001 [P] A", f"- [ ] T002 [P] B {remark}").graph["T002"] == ["T001"] * waits

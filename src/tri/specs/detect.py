@@ -11,7 +11,7 @@ from typing import NamedTuple
 from tri.errors import Refusal
 from tri.specs import limits, markdown
 from tri.specs.documents import Fields
-from tri.specs.files import read_text
+from tri.specs.files import peek, read_text
 from tri.specs.formats import companions, trinity
 from tri.specs.formats.task_file import MARKDOWN, YAML
 from tri.specs.problems import Flaw
@@ -28,7 +28,7 @@ _HOMES = (
     ".specify/specs/*/tasks.md",
     ".claude/epics/*/epic.md",
     ".project/epics/*/epic.md",
-    "tasks.yaml",
+    ".ralphy/tasks.yaml",
     "tasks.yml",
 )
 _PLACES = sorted({home.split("/", cut)[-1] for home in _HOMES for cut in range(4)})
@@ -95,6 +95,10 @@ def _plans_in(folder: Path) -> Iterator[Source]:
     for home in (folder, folder / "backlog", folder / ".backlog", *[folder.parent] * (folder.name == "tasks")):
         if _is_backlog(home):
             yield Source("backlog", home)
+    if (
+        own := re.search(r"""(?m)^(?:task-)?dir: *+["']?([^"'#\n]++)""", peek(folder / ".taskmd.yaml"))
+    ) and os.path.isdir(home := folder / own[1].strip()):
+        yield Source("taskmd", Path(os.path.normpath(home)))
     for file in _candidates(folder):
         if file.name == "epic.md":
             if any(re.fullmatch(r"\d+\.md", name) for name in _names(file.parent)):
@@ -106,14 +110,14 @@ def _plans_in(folder: Path) -> Iterator[Source]:
 def _is_backlog(home: Path) -> bool:
     if not (os.path.isdir(home / "tasks") or os.path.isdir(home / "completed")):
         return False
-    config = _peek(home / "config.yml") or _peek(home / "config.yaml")
+    config = peek(home / "config.yml") or peek(home / "config.yaml")
     has_config = re.search(r"(?im)^(?:statuses|default_?status) *+:", config)
     return bool(has_config) or (not _is_root(home) and _holds_backlog_tasks(home / "tasks"))
 
 
 def _holds_backlog_tasks(folder: Path) -> bool:
     names = [name for name in _names(folder)[:200] if re.match(r"[A-Za-z]++-[\d.]++ - ", name)]
-    return any("status" in (_front(_peek(folder / name)) or ()) for name in names[:_SAMPLE])
+    return any("status" in (_front(peek(folder / name)) or ()) for name in names[:_SAMPLE])
 
 
 def _format_of_folder(folder: Path) -> str:
@@ -148,14 +152,22 @@ def _format_of_file(path: Path) -> str:
         if '"parallel_group"' in text:
             return "ralphy"
         return "native" if re.search(r'"(?:run|prompt)"\s*+:', text) and '"subtasks"' not in text else "taskmaster"
+    return "ralphy" if _is_ralphy(text) else "native"
 
-    def has(keys: str) -> bool:
-        return re.search(rf"""(?im)(?:^[ -]*+|[{{,] *+)["']?(?:{keys})["']? *+:""", text) is not None
 
-    if has("prompt|run") or not has("tasks") or not has("title"):
-        return "native"
-    is_ralphy = has("parallel[_-]?group") or (not has("verify|engine|files") and (has("completed") or not has("id")))
-    return "ralphy" if is_ralphy else "native"
+def _is_ralphy(text: str) -> bool:
+    # A task's keys stand in one column. Further in, `Files:` is part of a prompt.
+    title = re.search(r"(?im)^([ -]{0,80}+)title *+:", text)
+    start = rf"^[ -]{{{len(title[1])}}}" if title else "(?:^[ -]*+|[{,] *+)"
+
+    def has(keys: str, start: str = start) -> bool:
+        return re.search(rf"""(?im){start}["']?(?:{keys})["']? *+:""", text) is not None
+
+    if has("run") or not has("tasks", "(?:^ *+|[{,] *+)") or not has("title"):
+        return False
+    if has("verify|engine|files"):
+        return has("parallel[_-]?group") and not has("prompt")
+    return has("parallel[_-]?group|completed") or not has("id|prompt")
 
 
 def _format_of_markdown(path: Path, text: str) -> str:
@@ -196,7 +208,7 @@ def _sample(folder: Path, depth: int = 2) -> Iterator[tuple[str, Fields | None]]
         islice((n for n in names if n.lower().endswith(MARKDOWN) and not companions.is_never_task(n)), _SAMPLE)
     )
     for name in files:
-        yield name, _front(_peek(folder / name))
+        yield name, _front(peek(folder / name))
     for name in names[:_SAMPLE] if depth and not files else ():
         yield from islice(_sample(folder / name, depth - 1), 2)
 
@@ -205,13 +217,6 @@ def _names(folder: Path) -> list[str]:
     with suppress(OSError):
         return sorted(os.listdir(folder))
     return []
-
-
-def _peek(path: Path) -> str:
-    """The text, or none. What is wrong with a file is for its reader to say."""
-    with suppress(Flaw):
-        return read_text(path, limits.SPEC_BYTES)
-    return ""
 
 
 def _front(text: str) -> Fields | None:

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 import yaml
 
@@ -173,6 +173,18 @@ def parse_json(text: str, first_line: int = 1) -> Any:
         raise Flaw(str(flaw), first_line) from None
     _place(data, _id_lines(text, first_line), first_line, 1)
     return data
+
+
+def parse_toml(text: str, first_line: int) -> Fields:
+    import tomllib
+
+    try:
+        as_json = json.dumps(tomllib.loads(text, parse_float=str), default=str)
+    except RecursionError:
+        raise Flaw(_TOO_DEEP, first_line) from None
+    except ValueError as error:
+        raise Flaw(f"not valid TOML ({error}); fix the front matter", first_line) from None
+    return cast(Fields, parse_json(as_json, first_line))
 
 
 def _marks(text: str) -> int:

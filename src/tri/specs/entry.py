@@ -1,6 +1,7 @@
 """What a reader hands over: tasks as their source states them, before ids are matched and order is worked out."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -10,6 +11,8 @@ from tri.specs import limits
 from tri.specs.model import TaskSpec
 from tri.specs.problems import Problems
 from tri.specs.status import State
+
+_STATED_ID = re.compile(r"""\b(?i:(?:task_?)?id)["']?[ \t]*+:[ \t]*+["']?([^\s"',}]++)""")
 
 
 @dataclass(slots=True, eq=False)
@@ -62,6 +65,8 @@ class Draft:
     notes: list[str] = field(default_factory=list)
     unknown_keys: Counter[str] = field(default_factory=Counter)
     unreadable: set[str] = field(default_factory=set)  # likely ids of broken specs, so that one fault is one error
+    elsewhere: dict[str, str] = field(default_factory=dict)  # id in lower case -> its file, which is outside the plan
+    repeats: Counter[str] = field(default_factory=Counter)  # how often each id has been given to `own_id`
     problems: Problems = field(default_factory=Problems)
 
     @property
@@ -74,12 +79,21 @@ class Draft:
         limits.check_task_count(len(self.entries), entry.spec.file)
         return entry
 
+    def own_id(self, name: str) -> str:
+        """In a list, tasks that share an id are told apart by their place: the second `T5` is `T5#2`."""
+        self.repeats[name] += 1
+        return name if self.repeats[name] == 1 else f"{name}#{self.repeats[name]}"
+
+    def excuse(self, broken_text: str) -> None:
+        """What depends on a task that cannot be read has no fault of its own."""
+        self.unreadable.update(_STATED_ID.findall(broken_text))
+
     def in_turn(self, entries: Iterable[Entry]) -> None:
         self.orders.append([[entry] for entry in entries])
 
     def in_turn_if_unlinked(self) -> None:
         """That a plan states no dependency at all is no sign that its tasks are independent."""
-        if any(entry.spec.depends_on or entry.blocks for entry in self.entries):
+        if any(entry.spec.depends_on or entry.blocks for entry in self.entries if entry.state is not State.CANCELLED):
             return
         parents = {entry.parent for entry in self.entries}
         work = [entry for entry in self.entries if entry.is_work and entry.id not in parents]

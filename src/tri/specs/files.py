@@ -3,6 +3,7 @@
 import os
 import re
 import stat
+from contextlib import suppress
 from pathlib import Path
 
 from tri.errors import Refusal
@@ -29,6 +30,13 @@ def read_text(path: str | Path, limit: int) -> str:
     if text.count("\n") > limits.PIECES:
         raise Flaw(f"has more than the limit of {limits.PIECES:,} lines; split the plan")
     return text
+
+
+def peek(path: Path) -> str:
+    """The text, or none. What is wrong with a file is for its reader to say."""
+    with suppress(Flaw):
+        return read_text(path, limits.SPEC_BYTES)
+    return ""
 
 
 def natural(name: str) -> list[str]:

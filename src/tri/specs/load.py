@@ -34,25 +34,28 @@ FORMATS = tuple(_READERS)
 
 def load_plan(path: Path, *, format: str | None = None, only: Sequence[str] = (), known: Collection[str] = ()) -> Plan:
     """Reads a folder or a file. `known` ids exist outside it and may be depended on."""
-    if format is not None and format not in FORMATS:
+    family = "taskmaster" if format and format.startswith("taskmaster:") else format  # a tag may follow
+    if family is not None and family not in FORMATS:
         raise Refusal(f"unknown format {format!r}; choose one of {', '.join(FORMATS)}")
     if not os.path.exists(path):
         raise Refusal(f"{path}: no such file or folder; give the path of a task folder or a plan")
     path = path.resolve()
     try:
-        draft = _read(path, locate(path, format))
+        draft = _read(path, locate(path, family), format)
     except OSError as error:
         raise Refusal(f"{error.filename or path}: cannot be read ({error.strerror}); fix or move it") from None
     if not draft.entries:
         draft.problems.refuse_if_any()
         ignored = f" (ignored: {some(draft.ignored)})" if draft.ignored else ""
         advice = "add a .md or .yaml task file" if draft.format == "native" else f"it was read as {draft.format}"
+        if draft.format == "native" and os.path.exists(path / ".git"):
+            advice = "in a repository's root a Markdown task needs a `status` or `depends_on`; add one"
         raise Refusal(f"{path}: no tasks found{ignored}; {advice}, or give another path or --format")
     return assemble(draft, only, known)
 
 
-def _read(path: Path, source: Source) -> Draft:
-    draft = Draft(path if path.is_dir() else path.parent, source.format)
+def _read(path: Path, source: Source, named: str | None) -> Draft:
+    draft = Draft(path if path.is_dir() else path.parent, named or source.format)
     module, function = _READERS[source.format]
     with draft.problems.reading(draft.name(source.path)):
         getattr(import_module(f"tri.specs.formats.{module}"), function)(draft, source.path)

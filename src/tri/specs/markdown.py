@@ -4,11 +4,13 @@ import re
 from collections.abc import Iterator
 
 from tri.specs import limits
-from tri.specs.documents import Fields, parse_yaml
+from tri.specs.documents import Fields, parse_toml, parse_yaml
 from tri.specs.problems import Flaw
 
 _OPENING = re.compile(r"\s*+---[ \t]*+\n")
 _CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*+$", re.MULTILINE)
+_TOML = re.compile(r"\s*+\+{3}[ \t]*+\n((?:(?!\+{3}).*+\n)*+)\+{3}.*+\n?")
+_BLOCK = re.compile(r"\s*+# .*+\s*+```ya?ml *+\n((?:(?!```).*+\n)*+)```")
 _KEY = re.compile(r"""^[ \t]*+["']?\w[\w -]*+["']?[ \t]*+[:：=]""", re.MULTILINE)
 _FENCE = re.compile(r"\s*+(`{3,}+(?!.*`)|~{3,}+)")
 _HEADING = re.compile(r" {0,3}(#{1,6})\s++(\S.*)")
@@ -17,7 +19,7 @@ _HEADING = re.compile(r" {0,3}(#{1,6})\s++(\S.*)")
 def split_front_matter(text: str) -> tuple[Fields | None, str, int]:
     """The front matter if there is any, the body, and the line on which the body starts."""
     if not (opening := _OPENING.match(text)):
-        return None, text, 1
+        return _other_front_matter(text)
     first_line = opening[0].count("\n") + 1
     closing = _CLOSING.search(text, opening.end())
     if not closing:
@@ -29,6 +31,18 @@ def split_front_matter(text: str) -> tuple[Fields | None, str, int]:
     if fields is not None and not isinstance(fields, Fields):
         raise Flaw("the front matter holds no keys; write lines like `key: value`, with the space", first_line)
     return fields or Fields(first_line), text[closing.end() + 1 :], first_line + head.count("\n") + 1
+
+
+def _other_front_matter(text: str) -> tuple[Fields | None, str, int]:
+    """TOML between `+++` lines, or a block of YAML with an id and a status right under the title."""
+    if toml := _TOML.match(text):
+        first_line = text.count("\n", 0, toml.start(1)) + 1
+        return parse_toml(toml[1], first_line), text[toml.end() :], toml[0].count("\n") + 1
+    if (block := _BLOCK.match(text)) and all(re.search(f"(?m)^{key}:", block[1]) for key in ("id", "status")):
+        fields = parse_yaml(block[1], limits.SPEC_BYTES, text.count("\n", 0, block.start(1)) + 1)
+        if isinstance(fields, Fields):
+            return fields, text, 1
+    return None, text, 1
 
 
 def lines(text: str, first_line: int = 1) -> Iterator[tuple[int, str, bool]]:

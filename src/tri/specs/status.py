@@ -21,9 +21,10 @@ _WORDS = {
     State.BLOCKED: "blocked waiting",
     State.DONE: "done closed complete completed finished resolved merged shipped fixed implemented 完成 已完成 完了",
     State.CANCELLED: "cancelled canceled wontdo wontfix abandoned dropped rejected obsolete duplicate superseded "
-    "skipped archived tombstone deleted removed retired notneeded 已取消",
+    "skipped archive archived tombstone deleted removed retired notneeded 已取消",
     State.DEFERRED: "deferred postponed onhold paused later someday icebox draft pinned",
 }
+DONE_KEYS = ("passes", "completed", "done", "complete", "passed", "passing", "isdone", "iscompleted", "implemented")
 _STATES = {word: state for state, words in _WORDS.items() for word in words.split()}
 
 

@@ -130,7 +130,17 @@ NAMES = {fold(name): name for name in TaskKeys.model_fields}
 DEPENDENCY_KEYS = {"dependencies", "dependency", "depends", "deps", "blockedby", "needs"}
 EDGE_KEYS = {"dependson", *DEPENDENCY_KEYS}
 # These may list anything, such as tools, so only what names a task is taken from them.
-HINT_KEYS = {"after", "requires", "prerequisites", "prereqs", "predecessors", "waitsfor", "dependsontasks"}
+HINT_KEYS = {
+    "after",
+    "requires",
+    "prerequisites",
+    "prereqs",
+    "predecessors",
+    "waitsfor",
+    "dependsontasks",
+    "blockers",
+    "blockingtasks",
+}
 STAND_INS = {
     "taskid": "id",
     "ticketid": "id",

@@ -111,6 +111,8 @@ class Triage:
             notes.append(f"marked as started or in review, and run like any open task: {some(started)}")
         if groups := [name for name, entry in links.entries.items() if name in links.children or entry.epic]:
             notes.append(f"not tasks, but parents or epics whose subtasks are the work: {some(groups)}")
+        if repeated := [name for name, count in self._draft.repeats.items() if count > 1]:
+            notes.append(f"different tasks share an id, so the later ones end in #2, #3...: {some(repeated)}")
         if links.respelt:
             notes.append(f"ids matched loosely: {some(f'{typed} as {name}' for typed, name in links.respelt.items())}")
 
@@ -130,6 +132,13 @@ class Triage:
                 cause = f"{entry.id} is over {limits.size_limit(limits.SPEC_BYTES)}; split it, or link to the bulk"
                 self._draft.problems.add(entry.spec.file, entry.line, cause)
 
+    def _whereabouts(self, typed: str) -> str:
+        if file := self._draft.elsewhere.get(typed.lower().removeprefix("#")):
+            return f"; if it means {file}, which is outside this plan, remove the dependency once that is settled"
+        return "; if it is in another folder, dispatch one that holds both, with --only" * (
+            self._draft.format == "taskmd"
+        )
+
     def _report_unmatched(self, live: set[str]) -> None:
         harmless = []
         for name, unmatched in self._links.unmatched.items():
@@ -137,9 +146,7 @@ class Triage:
             for relation, typed in unmatched:
                 # In another tool's plan, a task that is not there can neither wait nor collide.
                 if name in live and (relation == "depends on" or self._draft.format == "native"):
-                    elsewhere = "; if it is in another folder, dispatch one that holds both, with --only"
-                    message = f"{name} {relation} {self._links.explain(typed, name)}"
-                    message += elsewhere * (self._draft.format == "taskmd")
+                    message = f"{name} {relation} {self._links.explain(typed, name)}{self._whereabouts(typed)}"
                     self._draft.problems.add(entry.spec.file, entry.edge_line or entry.line, message)
                 else:
                     harmless.append(f"{name} {relation} {one_line(typed, 40)}")

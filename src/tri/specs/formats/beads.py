@@ -1,6 +1,6 @@
 """beads' `issues.jsonl`: an issue a line, with typed links."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import replace
 from io import StringIO
 from itertools import islice
@@ -23,10 +23,14 @@ _NOT_WORK = {"message", "gate", "agent", "role", "rig", "event", "convoy"}
 def read(draft: Draft, path: Path) -> None:
     file = draft.name(path)
     further_parents: list[tuple[Entry, str]] = []
-    for issue in _issues(draft, file, read_text(path, limits.PLAN_BYTES)):
+    issues = _issues(draft, file, read_text(path, limits.PLAN_BYTES))
+    # The file is sorted by id, which is a hash. Only the time of filing tells what was thought of first.
+    ages = {time: age for age, time in enumerate(sorted({str(issue.get("created_at")) for issue in issues}))}
+    for issue in issues:
         with draft.problems.reading(file):
             links = _links(issue)
             entry = _add(draft, file, issue, links)
+            entry.rank += (ages[str(issue.get("created_at"))],)
             further_parents += [
                 (entry, other) for kind, other in links if kind == "parentchild" and other != entry.parent
             ]
@@ -38,7 +42,7 @@ def read(draft: Draft, path: Path) -> None:
     draft.in_turn_if_unlinked()
 
 
-def _issues(draft: Draft, file: str, text: str) -> Iterable[Fields]:
+def _issues(draft: Draft, file: str, text: str) -> Collection[Fields]:
     """A merge in git can leave several versions of an issue, of which the newest counts."""
     if text.lstrip().startswith("["):  # what `bd list --json` prints
         return records.listed(parse_json(text), "the file", file)
@@ -46,6 +50,7 @@ def _issues(draft: Draft, file: str, text: str) -> Iterable[Fields]:
     limits.check_task_count(len(lines), file)
     issues: dict[str, Fields] = {}
     for number, line in lines:
+        faults = draft.problems.count
         with draft.problems.reading(file):
             issue = parse_json(line.rstrip(), number)
             if isinstance(issue, Fields) and issue.get("_type", "issue") != "issue":
@@ -56,6 +61,8 @@ def _issues(draft: Draft, file: str, text: str) -> Iterable[Fields]:
                 draft.notes.append("some issues are listed more than once; the newest of each was read")
                 issue = max(issue, issues[name], key=lambda version: records.text(version, "updatedat"))
             issues[name] = issue
+        if draft.problems.count > faults:
+            draft.excuse(line)
     return issues.values()
 
 

@@ -13,6 +13,7 @@ from tri.text import some
 
 BOX = r"(?:#{1,6} ++)?(?:(?:[-*+]|\d++[.)])\s*+)?\\?\[(?P<box> ?[^\]\\P\s]?\ufe0f? ?)\\?\](?:\\?\*(?!\*[\w\[]))?\s*+"
 _ANY_BOX = re.compile(r"\s*+[-*+]\s++\[ ?\]\s")
+_STARRED = re.compile(r"[\]\d]\\?\*(?!\*)")
 _BOXES = {"": State.OPEN} | dict.fromkeys("xX✓✔✅☑", State.DONE) | dict.fromkeys("-~/", State.STARTED)
 _PARALLEL = re.compile(r"\\?\[P\\?\]|\(P\)")
 _MARKS = re.compile(r"\\?\[(?:P|US\d++)\\?\]|\(P\)|\*\*")
@@ -31,6 +32,7 @@ class Item:
     block: int  # items with the same number have no heading or paragraph between them
     background: str
     struck: bool = False
+    optional: bool = False
     details: list[str] = field(default_factory=list)
 
     @property
@@ -79,6 +81,7 @@ class Scanner:
         text = (match["marks"] + match["text"]).strip()
         struck = "~~" in match["marks"] or re.fullmatch(r"~~[^~]++~~(?: \(.*\))?", _plain(text)) is not None
         item = Item(match["id"], box, text, number, indent, self._block, self._background, struck)
+        item.optional = _STARRED.search(match.string, 0, match.start("text")) is not None
         if self._current and self._is_detail(item, self._current):
             return False
         self.items.append(item)
@@ -106,8 +109,33 @@ class Scanner:
             intro += [line[:500]] * (len(intro) <= _INTRO_LINES)
 
 
-def add(draft: Draft, file: str, item: Item, depends_on: Iterable[str], hints: Iterable[str]) -> Entry:
-    spec = TaskSpec(item.id, _plain(item.text), file, item.body and f"{item.id} {item.body}", tuple(depends_on))
+def without_echoes(items: list[Item]) -> list[Item]:
+    """A line that repeats a task's id and words, as a summary does, is that task again. A tick on either counts."""
+    firsts: dict[str, Item] = {}
+    kept = []
+    for item in items:
+        first = firsts.setdefault(item.id, item)
+        if first is item or not _same_words(first, item):
+            kept.append(item)
+        else:
+            first.details += [item.body] * (item.body != first.text)
+            first.box = item.box if _BOXES.get(item.box) is State.DONE else first.box
+    return kept
+
+
+def _same_words(*items: Item) -> bool:
+    short, long = sorted((_plain(item.text) + " " for item in items), key=len)
+    return long.startswith(short)
+
+
+def name_apart(draft: Draft, items: list[Item]) -> list[str]:
+    """An id for each item. Where half of them repeat, the list may be there twice, so that is left as an error."""
+    names = [item.id for item in items]
+    return list(map(draft.own_id, names)) if len(set(names)) * 2 > len(names) else names
+
+
+def add(draft: Draft, file: str, name: str, item: Item, depends_on: Iterable[str], hints: Iterable[str]) -> Entry:
+    spec = TaskSpec(name, _plain(item.text), file, item.body and f"{item.id} {item.body}", tuple(depends_on))
     state, status = _state(item, spec.title)
     return draft.add(
         Entry(spec, item.line, state=state, status=status, hints=tuple(hints), background=item.background, tracked=True)
@@ -133,14 +161,15 @@ def _state(item: Item, title: str) -> tuple[State, str]:
 def add_order(draft: Draft, pairs: Iterable[tuple[Item, Entry]]) -> None:
     """Siblings run in turn, except that neighbours marked as parallel share a stage."""
     orders: dict[str | None, list[list[Entry]]] = {}
-    last: dict[str | None, Item] = {}
+    last: dict[str | None, Item | None] = {}
     for item, entry in pairs:
         stages, before = orders.setdefault(entry.parent, []), last.get(entry.parent)
-        if before and before.parallel and item.parallel and before.block == item.block:
+        parallel = item.parallel and draft.repeats[item.id] < 2  # what waits for a shared id must follow them all
+        if before and parallel and before.block == item.block:
             stages[-1].append(entry)
         else:
             stages.append([entry])
-        last[entry.parent] = item
+        last[entry.parent] = item if parallel else None
     draft.orders += orders.values()
 
 

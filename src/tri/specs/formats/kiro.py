@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,11 @@ LINE = re.compile(
 )
 _DEPENDS = re.compile(r"^[\s*+-]*+(_)?\**+(?i:depends(?: on)?|dependencies|blocked by)[*_]*+[:：](.*)", re.MULTILINE)
 _MENTION = re.compile(rf"(?<![\w.]){_NUMBER}(?: ?[-–~] ?{_NUMBER})?")
+_STEP = re.compile(r"\s*+[-*+] ++(?!_|\**+(?i:requirements?|validates|depends|dependencies)\b)")
+_TESTS = re.compile(
+    r"(?i)^(?:\(P\) )?\W*+(?:(?:write|add|create|run|implement) )?(?:[\w-]++ ){0,2}(?:tests?|testing)\b"
+    r"|^.{0,30}(?:测试|テスト|테스트)"
+)
 _WAVES = re.compile(r"^[ \t]*+```[\w ]*+\n(\s*+\{(?:(?!```).)*+)```", re.MULTILINE | re.DOTALL)
 
 
@@ -29,14 +35,21 @@ def read(draft: Draft, path: Path) -> None:
     scanner = Scanner(LINE.match, _is_detail).scan(text, file)
     if not scanner.items:
         raise Flaw("holds no task lines; write each like `- [ ] 1. what to do`, or name another --format")
+    items = checklist.without_echoes(scanner.items)
+    workers = {item.line for item, below in pairwise(items) if _has_own_work(item, below)}
     by_id: dict[str, Entry] = {}
-    for item in scanner.items:
-        entry = by_id[item.id] = checklist.add(draft, file, item, *_dependencies(item))
-        entry.parent = next((name for name in _prefixes(item.id) if name in by_id), None)
+    for name, item in zip(checklist.name_apart(draft, items), items, strict=True):
+        entry = by_id[item.id] = checklist.add(draft, file, name, item, *_dependencies(item))
+        above = next((by_id[prefix] for prefix in _prefixes(item.id) if prefix in by_id), None)
+        if above and above.line in workers:
+            entry.parent, entry.background = above.parent, above.spec.prompt
+            entry.hints += (above.id,)
+        elif above:
+            entry.parent = above.id
     if waves := _waves(draft, text):
         _add_waves(draft, waves, by_id)
     else:
-        checklist.add_order(draft, zip(scanner.items, draft.entries, strict=True))
+        checklist.add_order(draft, zip(items, draft.entries, strict=True))
     checklist.note_strays(draft, file, scanner)
     ticked = {entry.id for entry in draft.entries if entry.state is State.DONE}
     if left := [entry.id for entry in draft.entries if entry.parent in ticked and entry.state is State.OPEN]:
@@ -48,6 +61,14 @@ def read(draft: Draft, path: Path) -> None:
 def _is_detail(item: Item, above: Item) -> bool:
     """A task's own checklist may have lines such as `- [ ] 3 retries are made`."""
     return "." not in item.id and item.indent > above.indent + 1
+
+
+def _has_own_work(item: Item, below: Item) -> bool:
+    """Kiro often gives a task steps of its own, and numbers under it only the tests of those steps."""
+    if not below.id.startswith(item.id + ".") or not any(map(_STEP.match, item.details)):
+        return False
+    is_tested = (below.optional or _TESTS.search(below.text)) and not (item.optional or _TESTS.search(item.text))
+    return bool(is_tested) or item.text.startswith("Checkpoint")
 
 
 def _prefixes(name: str) -> list[str]:

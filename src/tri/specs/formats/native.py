@@ -28,11 +28,13 @@ def read(draft: Draft, path: Path) -> None:
         if file.lower().endswith(MARKDOWN + YAML) and not companions.is_never_task(file) and not file.startswith(skills)
     ]
     limits.check_task_count(len(specs), path)
-    reports, plain = companions.reports(specs), set[str]()
+    reports, plain, keyed = companions.reports(specs), set[str](), set[str]()
     for file in specs:
         with draft.problems.reading(file):
-            _add(draft, file, reports, plain)
-        _excuse_if_broken(draft, file)
+            _add(draft, file, reports, plain, keyed)
+        task_file.excuse_if_broken(draft, file)
+    if os.path.exists(path / ".git"):
+        _drop_project_files(draft, keyed)
     _drop_documents(draft, plain)
     _link_epics(draft, reports)
     if all(entry.tracked and not entry.edge_line and entry.spec.is_agent for entry in draft.entries if entry.is_work):
@@ -49,10 +51,10 @@ def add_files(draft: Draft, files: Iterable[str]) -> None:
                 task_file.add_yaml(draft, file, task_file.read_yaml(draft, file))
             else:
                 draft.add(task_file.markdown_entry(draft, file, *task_file.read_markdown(draft, file)))
-        _excuse_if_broken(draft, file)
+        task_file.excuse_if_broken(draft, file)
 
 
-def _add(draft: Draft, file: str, reports: Collection[str], plain: set[str]) -> None:
+def _add(draft: Draft, file: str, reports: Collection[str], plain: set[str], keyed: set[str]) -> None:
     if file.lower().endswith(YAML):
         data = task_file.read_yaml(draft, file)
         if task_file.holds_tasks(data) and not companions.is_template(file, data if isinstance(data, Fields) else None):
@@ -63,13 +65,20 @@ def _add(draft: Draft, file: str, reports: Collection[str], plain: set[str]) -> 
         return
     if front is None:
         plain.add(file)
+    if companions.has_task_keys(front) or trinity.task_id(stem_of(file)):
+        keyed.add(file)
     draft.add(task_file.markdown_entry(draft, file, front, body, body_line))
 
 
-def _excuse_if_broken(draft: Draft, file: str) -> None:
-    """What depends on a spec that cannot be read has no fault of its own."""
-    if draft.problems.last_file == file and not (draft.entries and draft.entries[-1].spec.file == file):
-        draft.unreadable |= {stem_of(file), trinity.task_id(stem_of(file)) or ""}
+def _drop_project_files(draft: Draft, keyed: set[str]) -> None:
+    """A repository's root holds documents too, so Markdown counts only in folders where something is plainly a task."""
+    plainly = (entry.spec.file for entry in draft.entries if entry.status or entry.spec.file in keyed)
+    homes = set(map(os.path.dirname, plainly))
+    draft.entries = [
+        entry
+        for entry in draft.entries
+        if os.path.dirname(entry.spec.file) in homes or entry.spec.file.lower().endswith(YAML)
+    ]
 
 
 def _drop_documents(draft: Draft, plain: set[str]) -> None:

@@ -7,7 +7,7 @@ from tri.specs import markdown
 from tri.specs.entry import Entry, Stages
 from tri.specs.ids import Ids
 
-ID = r"T(?:ASK)?-?\d++(?:[.]\d++)*+[A-Za-z]?"
+ID = r"(?:TASK-\d++(?=-\d)|T(?:ASK)?)-?\d++(?:[.]\d++)*+[A-Za-z]?"
 _MENTION = re.compile(rf"(?<![A-Za-z0-9]){ID}(?:(?: ?(?:[-–—~]|\.{{2,3}}|to|through) ?{ID})|[-–]\d++)?(?![A-Za-z0-9])")
 _RUN = rf"[\s:：*_`\[(←]*+(?:tasks? )?((?:{_MENTION.pattern}(?:[\s,;&+/、`*]|and\b|\([^()\n]{{0,60}}\))*+)++)"
 _NEGATION = r"(?<!not )(?<!n't )(?<!no )"
@@ -27,6 +27,8 @@ _CONNECTOR = re.compile(
 # `T004: T001, T002`, or the same in a table's first two cells
 _PAIR = re.compile(rf"[\s|*-]*+({ID})[*\s]*+[|:]((?:[\s,*]|{_MENTION.pattern})++)(?:\||$)")
 _DENIAL = re.compile(r"(?:\bnot|n't|\bno|\bnever) (?:\w++ )?$", re.IGNORECASE)
+_NODE = re.compile(rf"""\b(?!{ID})(\w++)[\[({{]++"?({ID})""")
+_BESIDE = re.compile(r"(?i)parall?el|concurrent|independent|alongside|\bnot\b|n't|[并並][行列]|병렬")
 _LONGEST_LINE = 4000
 
 
@@ -36,6 +38,14 @@ def stated_on_task(text: str) -> tuple[list[str], list[str]]:
         [name for run in pattern.findall(text) for name in _MENTION.findall(run)] for pattern in (_CERTAIN, _LIKELY)
     )
     return certain, likely
+
+
+def mentioned(text: str) -> list[str]:
+    """The ids in a task's text, in any language, except where it speaks of running beside them."""
+    clauses = re.split(r"[;()（）。\n]|\. ", text)
+    return [
+        name for clause in clauses if not _BESIDE.search(clause) for name in re.findall(rf"(?<![A-Za-z]){ID}", clause)
+    ]
 
 
 def _sections(text: str) -> Iterator[tuple[str, bool]]:
@@ -51,6 +61,15 @@ def without_sections(text: str) -> str:
     return "\n".join("" if inside else line for line, inside in _sections(text))
 
 
+def section_lines(text: str) -> list[str]:
+    """The lines under headings about dependencies. In Mermaid's, a node's short name gives way to its task's id."""
+    lines = [line for line, inside in _sections(text) if inside and len(line) < _LONGEST_LINE]
+    nodes = dict(node for line in lines for node in _NODE.findall(line))
+    return [
+        re.sub(r"\w++", lambda word: nodes.get(word[0], word[0]), line) if "-->" in line else line for line in lines
+    ]
+
+
 def stated_in_sections(text: str, entries: Sequence[Entry]) -> Iterator[Stages]:
     """Pairs of stages: the tasks that go first, and those that wait for them."""
     ids, places = Ids(entries), {entry.id: place for place, entry in enumerate(entries)}
@@ -59,9 +78,9 @@ def stated_in_sections(text: str, entries: Sequence[Entry]) -> Iterator[Stages]:
         spans = (ids.match(typed)[:1] or ids.span(typed) for typed in _MENTION.findall(words))
         return [places[name] for span in spans for name in span]
 
-    for line, inside in _sections(text):
-        if inside and "T" in line and len(line) < _LONGEST_LINE and not re.match(r"\s*+[-*+] \[.\]", line):
-            for sentence in re.split(r"; |\. (?=[A-Z])", line):
+    for line in section_lines(text):
+        if "T" in line and not re.match(r"\s*+[-*+] \[.\]", line):
+            for sentence in re.split(r"; |\. (?=[A-Z])|(?<=[\w)\]]) {3,}+(?=T-?\d)", line):
                 for before, after, by_arrow in _claims(sentence):
                     first, second = named(before), named(after)
                     if by_arrow and first and second and min(first) > max(second):  # some draw "needs" as an arrow

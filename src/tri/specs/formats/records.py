@@ -12,11 +12,11 @@ from tri.specs.files import read_text
 from tri.specs.keys import fold, near_miss
 from tri.specs.model import TaskSpec
 from tri.specs.problems import Flaw, quoted
-from tri.specs.status import is_true, rank_of, state_of
+from tri.specs.status import DONE_KEYS, State, is_true, rank_of, state_of
 from tri.specs.task_keys import EDGE_KEYS, GUARDED_EDGES
 
 _BOOKKEEPING = re.compile(
-    r"id|title|name|status|previousstatus|passes|completed|done|priority|parallelgroup|subtasks|blocks|labels|tags|owner"
+    r"id|title|name|status|state|previousstatus|priority|parallelgroup|subtasks|blocks|labels|tags|owner"
     r"|assignee|issuetype|type|closereason|contenthash|sourcerepo|complexity|expansionprompt|recommendedsubtasks"
     r"|\w+count|compactionlevel|originalsize|originaltype"
     r"|parent(?:task)?(?:id)?|(?:created|updated|closed|deleted|completed|started|compacted)(?:at|by|date)?"
@@ -61,23 +61,31 @@ def _ids(record: Fields, key: str) -> Iterator[str]:
 
 
 def add(draft: Draft, file: str, record: Fields, name: str, depends_on: tuple[str, ...]) -> Entry:
-    title, status = text(record, "title", "name"), text(record, "status")
-    if is_true(field(record, "passes", "completed", "done")):
-        status = "done"
+    title, status = text(record, "title", "name"), _status(record)
     sections = []
     for key, value in record.items():
-        if fold(key) in EDGE_KEYS or _BOOKKEEPING.fullmatch(fold(key)):
+        if fold(key) in EDGE_KEYS or fold(key) in DONE_KEYS or _BOOKKEEPING.fullmatch(fold(key)):
             continue
         if meant := near_miss(key, GUARDED_EDGES):
             draft.problems.add(file, record.line_of(key), f"unknown key {quoted(key)}; did you mean '{meant}'?")
         if body := _render(value):
-            sections.append(body if fold(key) == "description" else f"## {_label(key)}\n\n{body}")
+            sections.append(body if fold(key) in ("description", "prompt") else f"## {_label(key)}\n\n{body}")
     prompt = "\n\n".join([f"# {title}"] * bool(title) + sections).encode(errors="replace").decode().replace("\0", "")
     spec = TaskSpec(name, title or text(record, "description"), file, prompt, depends_on)
     entry = Entry(spec, record.line, state=state_of(status), status=status, tracked=True)
     entry.rank = (rank_of(text(record, "priority")),)
     entry.blocks = tuple(_ids(record, "blocks")) if "blocks" in record else ()
     return draft.add(entry)
+
+
+def _status(record: Fields) -> str:
+    """A word, or a flag such as `passes`. Where the word says finished and the flag does not, neither is believed."""
+    word, flag = text(record, "status", "state"), field(record, *DONE_KEYS)
+    if is_true(flag):
+        return "done"
+    if str(flag).lower() == "false" and state_of(word) is State.DONE:
+        return f"{word}, yet flagged unfinished"
+    return next((key for key in ("skipped", "cancelled", "deferred", "blocked") if is_true(record.get(key))), word)
 
 
 def _label(key: str) -> str:

@@ -12,11 +12,12 @@ from tri.specs.entry import Draft, Entry
 from tri.specs.keys import Report, fold, near_miss, rename, validate
 from tri.specs.model import TaskSpec
 from tri.specs.problems import quoted
-from tri.specs.status import State, is_true, rank_of, state_of
+from tri.specs.status import DONE_KEYS, State, is_true, rank_of, state_of
 from tri.specs.task_keys import NAMES, TaskKeys, id_list
 
 _SHARED_WORDS = ("size", "touches", "timeout", "parallel", "files")  # trackers use these for other things
-_STATUS_FOLDERS = ("done", "completed", "closed", "cancelled")
+_STATUS_FOLDERS = ("done", "completed", "closed", "cancelled", "archive", "archived")
+_LINK_KEYS = dict.fromkeys(task_keys.EDGE_KEYS, "depends_on") | {"blocks": "blocks"}
 
 
 def proper_keys(draft: Draft, file: str, typed: Fields) -> Fields:
@@ -26,12 +27,12 @@ def proper_keys(draft: Draft, file: str, typed: Fields) -> Fields:
     for key in others:
         folded, value, line = fold(key), typed[key], typed.line_of(key)
         stands_for = task_keys.STAND_INS.get(folded)
-        if folded in task_keys.DEPENDENCY_KEYS:
-            _add_dependencies(fields, value, line)
-        elif folded in ("links", "relations") and isinstance(value, Fields):
+        if folded in ("links", "relations", "dependencies") and _holds_links(value):
             for inner in value:
-                if fold(inner) in task_keys.EDGE_KEYS:
-                    _add_dependencies(fields, value[inner], value.line_of(inner))
+                if name := _LINK_KEYS.get(fold(inner)):
+                    _add_ids(fields, name, value[inner], value.line_of(inner))
+        elif folded in task_keys.DEPENDENCY_KEYS:
+            _add_ids(fields, "depends_on", value, line)
         elif stands_for and stands_for not in fields and isinstance(value, str):
             fields.put(stands_for, value, line)
         elif meant := _meant(key, _is_tracked(draft, fields)):
@@ -41,10 +42,14 @@ def proper_keys(draft: Draft, file: str, typed: Fields) -> Fields:
     return fields
 
 
-def _add_dependencies(fields: Fields, value: Any, line: int) -> None:
-    both = [id_list(part or []) for part in (fields.get("depends_on"), value)]
+def _holds_links(value: Any) -> bool:
+    return isinstance(value, Fields) and any(fold(key) in _LINK_KEYS for key in value)
+
+
+def _add_ids(fields: Fields, key: str, value: Any, line: int) -> None:
+    both = [id_list(part or []) for part in (fields.get(key), value)]
     joined = [name for part in both for name in (part if isinstance(part, list) else [part])]
-    fields.put("depends_on", joined, fields.lines.get("depends_on", line))
+    fields.put(key, joined, fields.lines.get(key, line))
 
 
 def _is_tracked(draft: Draft, fields: Fields) -> bool:
@@ -59,7 +64,7 @@ def _meant(key: str, tracked: bool) -> str | None:
 
 def make_entry(draft: Draft, file: str, typed: Fields, fields: Fields, default_id: str) -> Entry:
     """`fields` are the proper keys of `typed`, with whatever the file's body adds to them."""
-    status = str(fields.get("status") or _status_by_folder(file))
+    status = _status(str(fields.get("status") or ""), file)
     state, tracked = state_of(status), _is_tracked(draft, fields)
     # Nothing in a finished task's keys can do harm.
     report: Report = _unheard if state is State.DONE else partial(draft.problems.add, file)
@@ -115,9 +120,11 @@ def make_entry(draft: Draft, file: str, typed: Fields, fields: Fields, default_i
     return _with_tracker_keys(entry, typed)
 
 
-def _status_by_folder(file: str) -> str:
+def _status(stated: str, file: str) -> str:
+    """People who move a file to `done/` often leave its status as it was."""
     folder = file.partition("/")[0]
-    return folder if folder.lower() in _STATUS_FOLDERS else ""
+    settled = state_of(stated) in (State.DONE, State.CANCELLED)
+    return folder if folder.lower() in _STATUS_FOLDERS and not settled else stated
 
 
 def _take_assertions(fields: Fields) -> str:
@@ -174,6 +181,6 @@ def _with_tracker_keys(entry: Entry, typed: Fields) -> Entry:
         if fold(key) in task_keys.HINT_KEYS and isinstance(names := id_list(typed[key]), list):
             entry.hints += tuple(name for name in names if isinstance(name, str))
     entry.epic = str(typed.get("type")).lower() == "epic"
-    if not entry.status and (is_true(typed.get("done")) or is_true(typed.get("completed"))):
+    if not entry.status and any(is_true(typed[key]) for key in typed if fold(key) in DONE_KEYS):
         entry.state = State.DONE
     return entry

@@ -4,16 +4,18 @@ import os
 import re
 from collections.abc import Iterator
 from functools import partial
+from itertools import islice
 from typing import Any
 
 from tri.specs import limits, markdown
 from tri.specs.documents import Fields, parse_yaml
 from tri.specs.entry import Draft, Entry
-from tri.specs.files import read_text
+from tri.specs.files import peek, read_text
 from tri.specs.formats import trinity
 from tri.specs.formats.task_entry import make_entry, proper_keys
 from tri.specs.keys import Report, fold, near_miss, rename
 from tri.specs.problems import Flaw, quoted
+from tri.specs.status import State, state_of
 from tri.specs.task_keys import NAMES
 
 MARKDOWN = (".md", ".markdown")
@@ -23,6 +25,7 @@ _SECTION = re.compile(r"^#{1,4} (?:Dependencies|Depends on|Blocked by)\W*?\n((?:
 _OTHER_SENSE = re.compile(
     r"(?im)^.{0,200}?\b(?:(?:un)?block(?:s|ing)|enables|parallel|independent|no|none|by this|on this)\b"
 )
+_STATUS = re.compile(r"(?im)^[-*_#> ]*+(?:status|状态)[*_ ]*+(?:[:：][*_ ]*+\n?|\n)(.+)")
 _TASK_MENTION = re.compile(r"(?:\b[Tt]asks? #?|#)(\d++(?:\.\d++)*+)\b|\b([A-Za-z]{1,8}-\d++(?:\.\d++)*+|T\d++)\b")
 
 
@@ -32,6 +35,12 @@ def stem_of(file: str) -> str:
 
 def read_markdown(draft: Draft, file: str) -> tuple[Fields | None, str, int]:
     return markdown.split_front_matter(read_text(os.path.join(draft.folder, file), limits.SPEC_BYTES))
+
+
+def excuse_if_broken(draft: Draft, file: str) -> None:
+    if draft.problems.last_file == file and not (draft.entries and draft.entries[-1].spec.file == file):
+        draft.unreadable |= {stem_of(file), trinity.task_id(stem_of(file)) or ""}
+        draft.excuse(peek(draft.folder / file))
 
 
 def markdown_entry(draft: Draft, file: str, front: Fields | None, body: str, body_line: int) -> Entry:
@@ -45,6 +54,8 @@ def markdown_entry(draft: Draft, file: str, front: Fields | None, body: str, bod
         hints, bullets = hints + bullets.get("depends_on", []), Fields()
     for key in bullets.keys() - fields.keys():
         fields.put(key, bullets[key], bullets.line_of(key))
+    if front is None and (status := _stated_status(body)):
+        fields["status"] = status
     if body.strip():
         lead = fields.get("prompt")
         fields["prompt"] = (f"{lead}\n\n" if isinstance(lead, str) else "") + body.lstrip("\n")
@@ -52,6 +63,14 @@ def markdown_entry(draft: Draft, file: str, front: Fields | None, body: str, bod
     if not entry.spec.depends_on and (draft.format != "native" or "depends_on" not in fields):
         entry.hints += (*hints, *_section_hints(body))
     return entry
+
+
+def _stated_status(body: str) -> str:
+    """`**Status**: Done`, or a Status heading, near the top of a file. Only a word that tri knows counts."""
+    top = islice((line for _, line, counts in markdown.lines(body[:2000]) if counts and line.strip()), 8)
+    match = _STATUS.search("\n".join(top))
+    status = match[1].strip("*_` ") if match else ""
+    return status if state_of(status) is not State.UNKNOWN else ""
 
 
 def _section_hints(body: str) -> Iterator[str]:

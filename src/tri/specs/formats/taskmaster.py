@@ -23,20 +23,21 @@ def read(draft: Draft, path: Path) -> None:
 
 
 def _current_tasks(draft: Draft, data: Any, home: Path) -> Any:
-    if isinstance(data, list):
-        return data
-    if isinstance(tasks := records.field(data, "tasks"), list):
-        return tasks
+    if isinstance(untagged := data if isinstance(data, list) else records.field(data, "tasks"), list):
+        if draft.format.partition(":")[2] in ("", "master"):
+            return untagged
+        raise Flaw("has no tags; give --format taskmaster, or none")
     found = data.items() if isinstance(data, Fields) else ()
     tags = {tag: tasks for tag, value in found if (tasks := records.field(value, "tasks")) is not None}
     if not tags:
         raise Flaw("holds no `tasks` list, so it is no plan that tri knows; check the path, or name a --format")
     in_use = [tag for tag in tags if tags[tag]]
-    tag = _active_tag(draft, home / "state.json") or (in_use[0] if len(in_use) == 1 else "master")
+    tag = draft.format.partition(":")[2] or _active_tag(draft, home / "state.json")
+    tag = tag or (in_use[0] if len(in_use) == 1 else "master")
     if tag not in tags:
-        raise Flaw(f"has no tag {quoted(tag)}, only {some(tags)}; set `currentTag` in .taskmaster/state.json")
+        raise Flaw(f"has no tag {quoted(tag)}, only {some(tags)}; choose one with --format taskmaster:TAG")
     if others := [other for other in in_use if other != tag]:
-        draft.notes.append(f"read the tag {tag}, not {some(others)}; `currentTag` in .taskmaster/state.json chooses")
+        draft.notes.append(f"read the tag {tag}, not {some(others)}; --format taskmaster:TAG chooses")
     return tags[tag]
 
 
@@ -50,7 +51,7 @@ def _active_tag(draft: Draft, state: Path) -> str:
 def _add_level(draft: Draft, file: str, level: list[Fields], parent: Entry | None, closed: list[str]) -> None:
     typed = [records.text(record, "id") or str(number) for number, record in enumerate(level, 1)]
     prefix = f"{parent.id}." if parent else ""
-    names = [name if name.startswith(prefix) else prefix + name for name in typed]
+    names = [draft.own_id(name if name.startswith(prefix) else prefix + name) for name in typed]
     members, entries = set(names), []
     for record, name in zip(level, names, strict=True):
         # A bare id means a sibling if there is one, and otherwise a task of the top level.
@@ -67,5 +68,6 @@ def _add_level(draft: Draft, file: str, level: list[Fields], parent: Entry | Non
                 closed.append(name)
         if subtasks := records.field(record, "subtasks"):
             _add_level(draft, file, records.listed(subtasks, "`subtasks`", file, record.line), entry, closed)
-    if not any(other in members or not parent for entry in entries for other in entry.spec.depends_on):
+    linked = any(other in members or not parent for entry in entries for other in entry.spec.depends_on)
+    if not linked or len(set(typed)) < len(typed):
         draft.in_turn(entries)  # nothing says that they are independent

@@ -11,7 +11,7 @@ from tri.specs.documents import Fields, parse_yaml
 from tri.specs.entry import Draft, Entry
 from tri.specs.files import read_text, walk
 from tri.specs.formats import companions, records, task_file
-from tri.specs.formats.task_file import MARKDOWN, stem_of
+from tri.specs.formats.task_file import MARKDOWN
 from tri.specs.keys import fold
 from tri.specs.status import State, is_true
 
@@ -29,11 +29,15 @@ def read_ccpm(draft: Draft, path: Path) -> None:
         if os.path.isfile(draft.folder / analysis):
             entry.spec = replace(entry.spec, context=(*entry.spec.context, analysis))
     epic = path if path.is_dir() else path.parent
+    if epic.parent.name == "epics":
+        draft.elsewhere = {file.stem: draft.name(file) for file in sorted(epic.parent.glob("*/[1-9]*.md"))}
     draft.add_context([epic / "epic.md", epic.parent.parent / "prds" / f"{epic.name}.md"])
 
 
 def read_taskmd(draft: Draft, path: Path) -> None:
-    _add_all(draft, path, lambda file, front: bool(front))
+    configs = (_config(draft, above / ".taskmd.yaml", "ignore") for above in (path, *path.parents[:2]))
+    ignored = {name for names in configs for name in names}
+    _add_all(draft, path, lambda file, front: bool(front), lambda file: ignored.isdisjoint(file.split("/")[:-1]))
     draft.in_turn_if_unlinked()
 
 
@@ -59,15 +63,25 @@ def read_backlog(draft: Draft, path: Path) -> None:
             entry.state = State.DONE
         elif status in statuses and (entry.state is State.UNKNOWN or status == "draft"):
             entry.state = State.OPEN  # a column of the board that is not the last
+    for file in draft.ignored:
+        if named := _BACKLOG_FILE.fullmatch(os.path.basename(file)):
+            draft.elsewhere[named[1].lower()] = file
     draft.in_turn_if_unlinked()
 
 
 def _statuses(draft: Draft, home: Path) -> list[str]:
     for config in (home / "config.yml", home / "config.yaml", home.parent / "backlog.config.yml"):
         if os.path.isfile(config):
-            with draft.problems.reading(draft.name(config)):
-                found = records.field(parse_yaml(read_text(config, limits.SPEC_BYTES), limits.SPEC_BYTES), "statuses")
-                return [fold(str(status)) for status in found] if isinstance(found, list) else []
+            return list(map(fold, _config(draft, config, "statuses")))
+    return []
+
+
+def _config(draft: Draft, config: Path, key: str) -> list[str]:
+    """A list in a tool's settings."""
+    if os.path.isfile(config):
+        with draft.problems.reading(draft.name(config)):
+            found = records.field(parse_yaml(read_text(config, limits.SPEC_BYTES), limits.SPEC_BYTES), key)
+            return list(map(str, found)) if isinstance(found, list) else []
     return []
 
 
@@ -92,12 +106,11 @@ def _add_all(
         ):
             draft.ignored.append(file)
             continue
-        draft.unreadable.add(stem_of(file))
         with draft.problems.reading(file):
             front, body, body_line = task_file.read_markdown(draft, file)
-            draft.unreadable.discard(stem_of(file))
             if is_task(name, front) and not companions.is_template(name, front, body):
                 added.append((draft.add(task_file.markdown_entry(draft, file, front, body, body_line)), front))
             else:
                 draft.ignored.append(file)
+        task_file.excuse_if_broken(draft, file)
     return added
