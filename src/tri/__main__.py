@@ -3,7 +3,7 @@
 import os
 import sys
 
-from tri.errors import Refusal
+from tri.errors import Refusal, refusal_as_json
 
 
 def main() -> None:
@@ -14,10 +14,7 @@ def main() -> None:
         from tri.text import printable
 
         code, complaint = refusal.exit_code, printable(f"tri: {refusal}\n")
-        if "--json" in sys.argv:
-            import json
-
-            answer = json.dumps({"ok": False, "error": str(refusal)}) + "\n"
+        answer = refusal_as_json(str(refusal)) if "--json" in sys.argv else ""
     except BrokenPipeError:  # as in `tri logs ID | head`
         pass
     except KeyboardInterrupt:

@@ -11,3 +11,9 @@ class Obstacle(Refusal):
     """tri tried, could not, and changed nothing."""
 
     exit_code = 1
+
+
+def refusal_as_json(message: str) -> str:
+    import json
+
+    return json.dumps({"ok": False, "error": message}) + "\n"

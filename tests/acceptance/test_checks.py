@@ -118,3 +118,18 @@ def test_a_check_of_several_lines_fails_if_any_line_does(project):
     project.task("a", verify="test -e missing\ntest -e a.txt\n", retries=0)
     project.dispatch(exit=3)
     assert project.error("a").startswith("verify")
+
+
+def test_in_place_neither_tris_own_log_nor_a_new_spec_is_a_builders_work(project):
+    project.task("bounded", "echo >a.txt; hold", files=["a.txt"], retries=0, size="L")
+    project.task("idle", "hold", retries=0)
+    log = project.repo / "run.log"
+    with open(log, "w") as stdout:
+        run = project.start("--in-place", stdout=stdout)
+    project.wait_held("bounded")
+    project.task("next")
+    for id in ("bounded", "idle"):
+        project.wait_until(lambda id=id: f"start {id}" in log.read_text())
+        project.release(id)
+    run.finish(exit=1)
+    assert project.statuses == {"bounded": "success", "idle": "failed"}

@@ -136,3 +136,14 @@ def test_on_a_finished_run_a_control_works_or_says_what_to_run(project):
     project.wait_until(lambda: not project.processes())
     project.tri("apply")
     assert project.landed() == ["good"]
+
+
+def test_wait_wakes_once_for_each_of_two_approvals(project):
+    for id in "ab":
+        project.task(id, approval="required")
+    project.dispatch("--detach")
+    for id in "ab":
+        assert project.tri("wait", exit=4).out.startswith(f"ATTENTION {id} approval_needed")
+        project.tri("wait", "--timeout", "0.3s", exit=5)
+        project.tri("approve", id)
+    project.tri("wait")

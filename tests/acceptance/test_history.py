@@ -2,6 +2,10 @@
 
 import pytest
 
+# As a real agent would, it says so if its work is already in its tree.
+WRITE_A = 'if [ -e a.txt ]; then echo "TRI: nothing_to_change it is there"; else echo a >a.txt; fi'
+SUGGEST = "--approval-mode", "suggest"
+
 
 def fail_halfway(project):
     """`a` lands on the run's branch, and `b` fails until it is mended."""
@@ -21,21 +25,29 @@ def test_a_look_at_the_work_on_another_branch_keeps_nothing_from_yours(project):
 
 def test_work_can_be_applied_to_a_second_branch(project):
     project.task("a")
-    project.dispatch("--approval-mode", "suggest")
-    project.tri("apply", "--branch", "look")
+    project.dispatch(*SUGGEST)
+    project.git("switch", "-qc", "other")
+    project.commit({"foreign.txt": ""})
+    project.git("switch", "-q", "main")
+    for branch in ("other", "look"):
+        project.tri("apply", "--branch", branch)
+    assert project.files("look") == {"README.md", "a.txt"}
+    project.git("branch", "-D", "other", "look")
+    project.git("gc", "-q", "--prune=now")
     project.tri("apply")
-    assert project.landed() == ["a"]
+    assert (project.landed(), project.files()) == (["a"], {"README.md", "a.txt"})
     assert project.tri("apply").out == "nothing to apply\n"
     project.assert_nothing_left()
 
 
 @pytest.mark.parametrize("act", ["revert --no-edit HEAD", "reset -q --hard HEAD^"])
-def test_a_resume_does_again_what_the_user_has_taken_back(project, act):
+@pytest.mark.parametrize("by_hand", [False, True])
+def test_a_resume_does_again_what_the_user_has_taken_back(project, act, by_hand):
     fail_halfway(project)
-    project.tri("apply")
+    project.git("merge", project.run_branch) if by_hand else project.tri("apply")
     project.git(*act.split())
     project.dispatch("--retry-failed")
-    assert project.starts() == ["a", "b", "a", "b"]
+    assert project.starts().count("a") == 1 + (not by_hand or "revert" in act), "a merge that is reset never was"
     assert project.read("b.txt") == "a\n"
 
 
@@ -61,7 +73,7 @@ def test_a_resume_takes_up_the_users_fix_for_a_red_gate(project):
 def test_the_advice_on_a_red_start_keeps_the_runs_flags(project):
     project.configure(gate="test -e a.txt")
     project.task("a")
-    project.dispatch("--approval-mode", "suggest", exit=2)
+    project.dispatch(*SUGGEST, exit=2)
     project.spawn("sh", "-c", project.digest.rpartition("next: ")[2]).finish()
     assert project.signal.endswith("unapplied")
 
@@ -173,3 +185,89 @@ def test_work_keeps_its_branch_when_its_checkout_is_removed(project):
     project.git("worktree", "remove", str(side))
     project.tri("apply")
     assert (project.landed("feature"), project.landed("main")) == (["a"], [])
+
+
+def test_a_resume_refuses_where_history_no_longer_tells(project):
+    fail_halfway(project)
+    project.tri("apply")
+    project.git("commit", "-q", "--amend", "-m", "Squashed")
+    assert "Tri-Run" in project.dispatch("--retry-failed", exit=2).err
+    project.task("a", status="done")
+    project.dispatch("--retry-failed")
+    assert project.starts() == ["a", "b", "b"]
+
+
+def test_a_pick_by_hand_lands_once_and_diff_still_shows_the_whole_run(project):
+    fail_halfway(project)
+    project.commit({"mine.txt": ""})
+    project.git("cherry-pick", "-x", project.row("a")["commit"])
+    project.dispatch("--retry-failed")
+    assert project.landed() == ["a", "b"]
+    assert [line.split()[0] for line in project.tri("diff", "--stat").out.splitlines() if "|" in line] == [
+        "a.txt",
+        "b.txt",
+    ]
+
+
+def test_a_rebased_revert_is_told_from_a_task_of_the_same_title(project):
+    project.write({f"tasks/{id}.md": "## Goal\nWrite a file.\n" for id in "ab"})
+    project.dispatch()
+    project.git("revert", "--no-edit", project.row("a")["commit"])
+    project.git("switch", "-qc", "upstream", project.base)
+    project.commit({"theirs.txt": ""})
+    project.git("rebase", "-q", "upstream", "main")
+    project.dispatch()
+    assert project.starts() == ["a", "b", "a"]
+
+
+@pytest.mark.parametrize("branch", ["main", "out"])
+def test_a_resume_redoes_an_undone_task_even_if_the_gate_is_red_without_it(project, branch):
+    project.configure(gate="test ! -e b.txt || test -e a.txt")
+    project.task("a", WRITE_A, size="L")
+    project.task("b")
+    project.dispatch(*["--branch", "out"] * (branch == "out"))
+    project.tri("undo", "a")
+    project.dispatch("--resume")
+    assert project.files(branch) == {"README.md", "a.txt", "b.txt"}
+
+
+def test_undo_after_a_merge_by_hand_reverts_on_the_users_branch(project):
+    project.task("a")
+    project.dispatch(*SUGGEST)
+    project.git("merge", project.run_branch)
+    project.tri("undo")
+    assert project.files() == {"README.md"}
+
+
+@pytest.mark.parametrize(("act", "flags"), [("revert --no-edit HEAD", []), ("reset -q --hard HEAD^", ["--resume"])])
+def test_an_undo_that_was_taken_back_is_not_paid_for_again(project, act, flags):
+    project.task("a")
+    project.dispatch()
+    project.tri("undo")
+    project.git(*act.split())
+    project.dispatch(*flags)
+    assert project.starts() == ["a"]
+    assert "undone" not in project.signal
+
+
+def test_undo_of_an_older_run_shows_in_the_later_one_and_is_redone_once(project):
+    project.task("a")
+    project.dispatch()
+    first = project.run_folder.name
+    project.task("b", depends_on=["a"])
+    project.dispatch()
+    assert "undid a, b" in project.tri("undo", "--run", first).out
+    assert "undone=1" in project.signal
+    project.dispatch("--resume")
+    project.dispatch("--resume", first)
+    assert project.starts() == ["a", "b", "a", "b"]
+
+
+def test_each_resume_may_repair_a_red_gate_and_none_repairs_a_green_one(project):
+    project.program("agent", "case $TRI_TASK in a) echo >a.txt;; *) test -e a.txt && echo >fix.txt;; esac")
+    project.configure(gate="test ! -e a.txt || test -e fix.txt", engines={"sh": {"command": ["agent"]}})
+    project.task("a", size="S")
+    project.dispatch("--gate", "end")
+    project.tri("undo")
+    project.dispatch("--resume")
+    assert project.landed() == ["a", "gate-repair", "a", "gate-repair-2"]

@@ -146,6 +146,7 @@ def test_skip_ends_the_builder_of_a_dead_dispatcher(project):
     project.release("b")
     project.dispatch("--resume")
     assert project.landed() == ["b"]
+    assert "+1" in project.tri("diff", "a").out
 
 
 def test_add_refuses_an_engine_that_is_not_installed_and_says_so_as_json(project):
@@ -155,6 +156,7 @@ def test_add_refuses_an_engine_that_is_not_installed_and_says_so_as_json(project
     project.write({"more.md": "---\nengine: codex\n---\nMore."})
     refusal = project.tri("add", "more.md", "--json", exit=2).json
     assert (refusal["ok"], "not installed" in refusal["error"]) == (False, True)
+    assert "soon" in project.tri("wait", "--timeout", "soon", "--json", exit=2).json["error"]
 
 
 def test_secrets_in_settings_added_specs_and_unlanded_work_are_not_stored_and_still_work(project):

@@ -7,6 +7,7 @@ import typer
 
 from tri import __version__
 from tri.cli.words import spelled_out
+from tri.errors import refusal_as_json
 
 # command -> the module of this package that has a function of that name
 COMMANDS = {
@@ -52,5 +53,7 @@ def invoke(words: list[str]) -> int:
     try:
         app(spelled_out(words), prog_name="tri")
     except SystemExit as end:
+        if "--json" in words and (misuse := getattr(end.__context__, "format_message", None)):
+            print(refusal_as_json(misuse()), end="")
         return end.code if isinstance(end.code, int) else 0
     return 0

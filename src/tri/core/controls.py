@@ -1,6 +1,7 @@
 """What a user may ask of a run, checked against its state."""
 
 import difflib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from graphlib import CycleError
 from typing import Literal
@@ -97,7 +98,11 @@ def _check_addition(state: State, specs: tuple[TaskSpec, ...]) -> None:
         raise Refusal(f"cannot add tasks: `tri {state.origin.protocol}` sets those of this run; dispatch them apart")
     if taken := [spec.id for spec in specs if spec.id in state.tasks]:
         raise Refusal(f"cannot add {some(taken)}: the run already has that id; choose another")
+    refuse_cycle(specs)  # the run's own tasks cannot wait for new ones, so any cycle lies among these
+
+
+def refuse_cycle(specs: Iterable[TaskSpec]) -> None:
     try:
-        graph.in_order(specs)  # the run's own tasks cannot wait for new ones, so any cycle lies among these
+        graph.in_order(specs)
     except CycleError as error:
-        raise Refusal("cannot add a dependency cycle: " + " -> ".join(error.args[1])) from None
+        raise Refusal(f"dependency cycle: {' -> '.join(error.args[1])}; remove one of those dependencies") from None

@@ -142,6 +142,7 @@ class Reopened:
 class Undone:
     tasks: tuple[str, ...]
     by: str
+    restored: tuple[str, ...] = ()  # undone before, and since brought back
 
 
 @dataclass

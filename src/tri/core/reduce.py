@@ -6,7 +6,7 @@ from typing import assert_never
 from tri.core import events as e
 from tri.core.schedule import fallbacks
 from tri.core.state import EngineState, State
-from tri.core.task import UNDER_WAY, Attempt, Status, Task
+from tri.core.task import REPAIRER, UNDER_WAY, Attempt, Status, Task
 from tri.core.values import NO_USAGE, Failure, Outcome, Progress, Verdict
 from tri.specs.model import TaskSpec
 
@@ -40,6 +40,9 @@ def apply(state: State, event: e.Event, at: float) -> None:
                 _succeed(state, state.tasks[task_id])
         case e.BranchRewritten():
             state.base, state.tip, state.deliveries = event.base, event.tip, {}
+            state.must_catch_up = False
+            for task in state.slots.values():
+                task.is_behind = True
             for task_id in event.commits.keys() & state.tasks.keys():
                 state.tasks[task_id].commit = event.commits[task_id]
         case e.GateStarted():
@@ -66,6 +69,9 @@ def apply(state: State, event: e.Event, at: float) -> None:
         case e.Undone():
             for task_id in event.tasks:
                 state.tasks[task_id].undone, state.tasks[task_id].note = True, "undone"
+            for task_id in event.restored:
+                state.tasks[task_id].undone, state.tasks[task_id].note = False, ""
+            state.must_catch_up = True
         case e.WorkLost():
             for task_id in event.tasks:
                 _lose_work(state, state.tasks[task_id])
@@ -98,7 +104,7 @@ def _pass_idly(state: State, seconds: float) -> None:
 def _start(state: State, task: Task, event: e.AttemptStarted) -> None:
     if task.attempts and event.engine != task.attempt.engine:
         task.forget_conversation()
-    task.engine, task.slot = event.engine, event.slot
+    task.engine, task.slot, task.is_behind = event.engine, event.slot, False
     state.slots[event.slot] = task
     number, notes = len(task.attempts) + 1, len(task.notes)
     task.attempts.append(Attempt(number, event.engine, event.slot, event.base, state.now, notes, event.allowance))
@@ -171,6 +177,7 @@ def _succeed(state: State, task: Task) -> None:
 
 def _reopen(state: State, task: Task) -> None:
     """Give a finished task its retries again. Its slot has gone to others, so its conversation cannot go on."""
+    task.commit = None if task.undone else task.commit
     task.retries_forgiven, task.not_before, task.undone, task.note = task.retries, 0, False, ""
     task.engine = state.engine_for(task.spec)
     task.forget_conversation()
@@ -187,6 +194,8 @@ def _lose_work(state: State, task: Task) -> None:
 
 
 def _change_plan(state: State, event: e.PlanChanged) -> None:
+    state.has_repaired |= event.by == REPAIRER
+    state.must_catch_up |= not state.tasks.keys().isdisjoint(event.earlier)
     for task_id in event.dropped:
         state.set_status(state.tasks[task_id], Status.SKIPPED)
         del state.tasks[task_id], state.by_status[Status.SKIPPED][task_id]
@@ -209,6 +218,9 @@ def _edit(state: State, task: Task, spec: TaskSpec, digest: str) -> None:
     old, task.spec = task.spec, spec
     if task.status not in UNDER_WAY and (old.engine, old.is_agent) != (spec.engine, spec.is_agent):
         task.engine = state.engine_for(spec)
+    task.is_behind |= old.depends_on != spec.depends_on
+    if old.done and not spec.done and task.commit is None and task.status is Status.SUCCESS:
+        _reopen(state, task)
     if digest == task.digest:
         return
     task.digest, task.approved = digest, False
@@ -264,9 +276,9 @@ def _resume(state: State, event: e.RunResumed) -> None:
     state.engines = {name: EngineState() for name in state.engines}  # the user may have paid, or logged in
     state.attention.clear()
     state.finished.clear()
-    state.gating = False
+    state.gating = state.has_repaired = False
     for task in state.tasks.values():
-        if task.undone:
+        if task.undone and not task.is_repair:
             _reopen(state, task)
         elif task.status in (Status.CANCELLED, Status.PENDING, Status.BLOCKED):
             task.not_before = 0

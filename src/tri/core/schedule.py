@@ -6,7 +6,7 @@ from itertools import count
 
 from tri.core.events import AttemptStarted
 from tri.core.state import QueueEntry, State
-from tri.core.task import Status, Task
+from tri.core.task import UNDER_WAY, Status, Task
 
 WIDEN_EVERY = 60  # seconds without a rate limit that earn an engine one more builder
 LANDING_BACKLOG = 16  # each task that waits for the gate holds a worktree
@@ -106,12 +106,13 @@ def _first_startable(state: State, name: str, now: float) -> QueueEntry | None:
 
 
 def _has_rival(state: State, task: Task) -> bool:
-    if task.slot is not None:
-        return False
-    if state.config.in_place and not all(_may_share_folder(task, other) for other in state.slots.values()):
-        return True
-    rivals = state.rivals.get(task.id)
-    return bool(rivals and any(other.id in rivals for other in state.slots.values()))
+    """One that is between attempts still counts, unless it waits for a dependency, which might be this task."""
+    rivals = state.rivals.get(task.id, ())
+    return bool(rivals or state.config.in_place) and any(
+        (other.status in UNDER_WAY or (task.slot is None and not other.unmet))
+        and (other.id in rivals or (state.config.in_place and not _may_share_folder(task, other)))
+        for other in state.slots.values()
+    )
 
 
 def _may_share_folder(task: Task, other: Task) -> bool:
@@ -135,4 +136,4 @@ def _base(state: State, task: Task) -> str:
     if task.spec.question:
         return task.spec.question.tree
     clashed = task.failure is not None and task.failure.kind in ("conflict", "gate")
-    return task.attempt.base if task.slot is not None and not clashed else state.tip
+    return task.attempt.base if task.slot is not None and not (clashed or task.is_behind) else state.tip

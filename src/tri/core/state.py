@@ -47,7 +47,7 @@ class State:
     delayed: dict[str, Task] = field(default_factory=dict)  # backing off
     slots: dict[int, Task] = field(default_factory=dict)
 
-    attention: dict[tuple[str, str], None] = field(default_factory=dict)  # (reason, task or engine), oldest first
+    attention: dict[tuple[str, str], int] = field(default_factory=dict)  # (reason, task or engine) -> its number
     attention_count: int = 0
     usage: Usage = NO_USAGE
     cost: float = 0  # as far as it is known
@@ -60,10 +60,13 @@ class State:
     green: set[str] = field(default_factory=set)  # commits that passed the gate
     deliveries: dict[str, str] = field(default_factory=dict)  # by target, the tip that it was last given
     applied_to: str = ""  # the latest target
+    must_catch_up: bool = False  # its tasks' fates follow from commits that its branch does not have yet
     handovers: dict[str, str] = field(default_factory=dict)  # final messages of tasks that earlier runs landed
     unchanged: dict[str, Task] = field(default_factory=dict)  # accepted with nothing to change
     warnings: list[str] = field(default_factory=list)
     records: dict[str, Any] = field(default_factory=dict)
+    has_repaired: bool = False  # a red gate, since the last resume
+    is_latest: bool = True  # of its folder's runs; only a reader knows otherwise
     stopping: Ending | None = None
     ending: Ending | None = None
 
@@ -108,8 +111,7 @@ class State:
 
     def raise_attention(self, reason: str, subject: str) -> None:
         if (reason, subject) not in self.attention:
-            self.attention[reason, subject] = None
-            self.attention_count += 1
+            self.attention[reason, subject] = self.attention_count = self.attention_count + 1
 
     def set_status(self, task: Task, status: Status) -> None:
         self.by_status[task.status].pop(task.id, None)

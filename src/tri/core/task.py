@@ -8,6 +8,7 @@ from tri.core.values import NO_USAGE, Failure, Progress, Usage, Work
 from tri.specs.model import TaskSpec
 
 RUN_ENGINE = "run"  # stands for the shell, wherever a task needs an engine's name
+REPAIRER = "tri"  # adds the task that mends a red gate
 
 
 class Status(StrEnum):
@@ -56,6 +57,7 @@ class Task:
     not_before: float = 0
     approved: bool = False
     slot: int | None = None  # held from first attempt to last, as a conversation remembers its paths
+    is_behind: bool = False  # its next attempt must start from the tip, even in mid-conversation
 
     attempts: list[Attempt] = field(default_factory=list)
     retries: int = 0
@@ -76,6 +78,10 @@ class Task:
     @property
     def id(self) -> str:
         return self.spec.id
+
+    @property
+    def is_repair(self) -> bool:
+        return self.added_by == REPAIRER
 
     @property
     def file_name(self) -> str:

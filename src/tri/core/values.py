@@ -115,6 +115,7 @@ class Config:
     fail_fast: bool = False
     cluster: str | None = None
     unattended: bool = False  # nobody is there to approve a task
+    flagged: tuple[str, ...] = ()  # the keys of tri.yaml that a flag overrides
 
     @property
     def gate(self) -> tuple[str, ...]:

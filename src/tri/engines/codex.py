@@ -87,7 +87,7 @@ def _home(env: Mapping[str, str]) -> Path:
 def _provider(env: Mapping[str, str]) -> Json | None:
     """The settings of the model provider, unless it is the default one."""
     try:
-        config = tomllib.loads((_home(env) / "config.toml").read_text())
+        config = tomllib.loads((_home(env) / "config.toml").read_text(encoding="utf-8"))
     except (OSError, ValueError):
         return None
     name = config.get("model_provider", "openai")

@@ -15,7 +15,7 @@ from tri.core.task import Status
 from tri.errors import Refusal
 from tri.operations import offline, preflight
 from tri.runs import layout, lock, poll
-from tri.runtime import inbox
+from tri.runtime import inbox, recovery
 from tri.runtime.journal import read_state
 from tri.runtime.orphans import has_live_jobs, redact_leftovers, stop_orphans
 from tri.runtime.stored import settings_of
@@ -46,8 +46,7 @@ def request(run: Path, verb: Verb, task: str = "", text: str = "", by: str | Non
         if verb in ("retry", "kill"):
             raise Refusal(f"the run has ended; {_instead(ended.state, verb, subject.id)}")
         if verb == "skip" and subject.status is Status.RUNNING:
-            stop_orphans(run, lambda mark: mark.startswith(f"{subject.file_name}."))
-            redact_leftovers(run, ended.state)
+            recovery.abandon(ended, subject)
         ended.record(event)
         flags = ("--retry", subject.id) if subject.status is Status.FAILED else ()
         return f"{_DONE[verb]} {task}; the run has ended, so carry on with `{advice.resume(ended.state, *flags)}`"

@@ -21,12 +21,21 @@ def diff(state: State, task_id: str | None = None, *, stat: bool = False) -> str
     repo = Repo.at(root if root.is_dir() else Path())
     task = find_task(state, task_id) if task_id else None
     try:
-        old, new = _sides(repo, state, task) if task else (state.base, state.tip)
-        patch = repo.git.run("diff-tree", "-r", "-M", "--stat" if stat else "-p", old, new, "--").stdout
+        sides = [_sides(repo, state, task)] if task else _whole_run(repo, state)
+        patch = b"".join(
+            repo.git.run("diff-tree", "-r", "-M", "--stat" if stat else "-p", *it, "--").stdout for it in sides
+        )
     except GitError:
         raise Refusal(f"{repo.root} no longer has the commits of run {state.run_id}") from None
     text = patch.decode(errors="surrogateescape")
     return secrets_of(state).redact(text) if task and not task.commit else text
+
+
+def _whole_run(repo: Repo, state: State) -> list[tuple[str, str]]:
+    """A replay leaves the tasks that were applied before it among the user's commits, below the branch's base."""
+    own = set(repo.git("rev-list", state.tip, f"^{state.base}").split())
+    landed = (task.commit for task in state.having(Status.SUCCESS) if task.commit and not task.undone)
+    return [*((f"{commit}^", commit) for commit in landed if commit not in own), (state.base, state.tip)]
 
 
 def _sides(repo: Repo, state: State, task: Task) -> tuple[str, str]:

@@ -31,9 +31,8 @@ class Earlier:
     def refuse_to_abandon_work(self) -> None:
         folder = shlex.quote(self.typed)
         for run_id, entry in reversed(self.ledger.runs.items()):
-            waiting = [
-                task for task, deed in entry.deeds.items() if deed.committed and (run_id, task) not in self._commits
-            ]
+            standing = (task for task, deed in entry.deeds.items() if deed.committed and not deed.undone)
+            waiting = any((run_id, task) not in self._commits for task in standing)
             if run_id not in self.ledger.disowned and (entry.unfinished or (entry.unapplied and waiting)):
                 apply = f"`tri apply --dir {folder} --run {run_id}` takes what is checked, " * (not entry.unfinished)
                 raise Refusal(
@@ -60,7 +59,7 @@ class Earlier:
                 else:
                     unclear.pop(task, None)
         if lost := [task for task in unclear if task not in found]:
-            raise Refusal(self._doubt(lost, unclear[lost[0]]))
+            raise Refusal(self.doubt(lost, unclear[lost[0]]))
         # An answer, or a verdict that nothing needs changing, was about work that is now to be done again.
         stale = graph.reachable(to_run - found.keys(), graph.dependants_of(specs.values())) if found else ()
         return {task: deed.message for task, deed in found.items() if deed.committed or task not in stale}
@@ -74,18 +73,20 @@ class Earlier:
             return self._is_ancestor(entry.base, self.head)
         if (run_id, task) in self._commits:
             return bool(self._commits[run_id, task])
-        return False if self._was_reset(entry) else unclear
+        return False if deed.undone or self._was_reset(entry) else unclear
 
     def _was_reset(self, entry: Entry) -> bool:
         """Whether the user went back to before the run's end, and has made no commit since."""
         return not entry.branch and self._is_ancestor(self.head, entry.tip)
 
-    def _doubt(self, tasks: list[str], run_id: str) -> str:
+    def doubt(self, tasks: list[str], run_id: str) -> str:
         entry = self.ledger.runs[run_id]
         if entry.branch:
             cause = f"delivered them to {entry.branch}, which HEAD lacks; merge that, or give the same --branch"
         elif entry.in_place or self.repo is None:
             cause = "did them, and without commits tri cannot tell if that work is still here; --resume adds new specs"
         else:
-            cause = "landed them, but no commit in HEAD has their Tri-Task trailer; mark them `status: done`"
+            cause = (
+                "landed them, but no commit in HEAD has their Tri-Task and Tri-Run trailers; mark them `status: done`"
+            )
         return f"{some(tasks)}: run {run_id} {cause}, or use --force to run everything afresh"

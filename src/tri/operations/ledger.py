@@ -29,6 +29,7 @@ class Deed:
     committed: bool
     needs: tuple[str, ...]
     message: str
+    undone: bool = False  # by `tri undo`; git has the last word on that
 
 
 @dataclass
@@ -90,9 +91,10 @@ def entry_for(state: State, journal_size: int = 0) -> Entry:
             task.commit is not None,
             task.spec.depends_on,
             clip(task.message, DEPENDENCY_MESSAGE),
+            task.undone,
         )
         for task in state.having(Status.SUCCESS)
-        if task.attempts and not (task.undone or task.spec.question) and task.id not in state.handovers
+        if task.attempts and (task.commit or not task.undone) and not (task.spec.question or task.id in state.handovers)
     }
     unfinished = any(task.work or task.status in UNDER_WAY for task in state.slots.values())
     elsewhere = state.applied_to if state.applied_to not in ("", state.origin.target) else None

@@ -10,6 +10,7 @@ from tri.core import events as e
 from tri.core.state import State
 from tri.core.values import Origin
 from tri.operations.preflight import working_folder
+from tri.runs import layout
 from tri.runs.lock import FolderLock
 from tri.runtime.journal import DIED, Replay
 from tri.runtime.publisher import Publisher
@@ -21,26 +22,32 @@ from tri.workspace.repo import Repo
 
 @contextlib.contextmanager
 def reopened(folder: Path) -> Iterator[Run]:
-    """The run, under its task folder's lock. Its status files are brought up to date at the end."""
-    with FolderLock(folder.parent):
-        replay = Replay(folder).to_end()
-        state = replay.state
-        origin, repo = relocated(state, folder)
-        current = load_settings(Path(origin.folder), Path(origin.root))[0]
-        config = replace(state.config, settings=with_secrets(state.config.settings, current))
-        run = Run.reopen(replay, config, origin, repo)
-        state.origin = origin
-        if state.ending is None:
-            run.record(e.Slept(time.time() - state.now))
-            run.record(e.RunEnded(DIED))
-        try:
-            yield run
-        finally:
-            run.journal.sync()
-            run.journal.close()
-            Publisher(folder).publish(state)
-        if run.broken:
-            raise run.broken
+    """The run, under its task folder's lock."""
+    with FolderLock(folder.parent), opened(folder) as run:
+        yield run
+
+
+@contextlib.contextmanager
+def opened(folder: Path) -> Iterator[Run]:
+    """The caller holds the lock. The run's status files are brought up to date at the end."""
+    replay = Replay(folder).to_end()
+    state = replay.state
+    origin, repo = relocated(state, folder)
+    current = load_settings(Path(origin.folder), Path(origin.root))[0]
+    state.config = replace(state.config, settings=with_secrets(state.config.settings, current))
+    state.origin, state.is_latest = origin, layout.is_latest(folder)
+    run = Run.reopen(replay, state.config, origin, repo)
+    if state.ending is None:
+        run.record(e.Slept(time.time() - state.now))
+        run.record(e.RunEnded(DIED))
+    try:
+        yield run
+    finally:
+        run.journal.sync()
+        run.journal.close()
+        Publisher(folder).publish(state)
+    if run.broken:
+        raise run.broken
 
 
 def relocated(state: State, folder: Path, cwd: Path | None = None) -> tuple[Origin, Repo | None]:

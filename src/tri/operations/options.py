@@ -57,7 +57,12 @@ def overlay(config: Config, options: Options) -> Config:
     is_remote = config.cluster if options.cluster is None else options.cluster  # then the workers' engines count
     engine = options.engine or (None if is_remote else default_engine(config.settings))
     settings = {"engine": engine, "approval_mode": options.approval_mode}
-    widened = config.settings.concurrency or (config.concurrency if config.concurrency > 1 else PARALLEL)
+    widened = next(width for width in (config.settings.concurrency or 1, config.concurrency, PARALLEL) if width > 1)
+    flags = {
+        "engine": options.engine,
+        "approval_mode": options.approval_mode,
+        "concurrency": options.concurrency or options.parallel,
+    }
     given = {
         "concurrency": options.concurrency or (widened if options.parallel else None),
         "gate_mode": options.gate,
@@ -71,6 +76,7 @@ def overlay(config: Config, options: Options) -> Config:
     config = replace(
         config,
         settings=config.settings.model_copy(update={key: value for key, value in settings.items() if value}),
+        flagged=tuple(key for key, given in flags.items() if given or key in config.flagged),
         unattended=is_ci() and not options.detach,
     )
     return replace(config, **{key: value for key, value in given.items() if value is not None})  # type: ignore[arg-type]

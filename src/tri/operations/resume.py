@@ -7,12 +7,11 @@ from pathlib import Path
 from tri.core import controls
 from tri.core import events as e
 from tri.core.state import State
-from tri.core.task import SETTLED, UNDER_WAY, Status
+from tri.core.task import UNDER_WAY, Status
 from tri.core.values import Config, Origin
 from tri.errors import Refusal
 from tri.operations import preflight, replanning
 from tri.operations.control import whoami
-from tri.operations.ledger import Ledger
 from tri.operations.offline import relocated
 from tri.operations.options import Options, for_agents, overlay
 from tri.operations.start import Prepared
@@ -42,15 +41,11 @@ def prepare(claim: Claim, options: Options, protocol: str = "") -> Prepared:
     origin = replace(origin, only=options.only or origin.only)
     config = overlay(_configured(state, origin, options, notices), options)
 
-    ledger = Ledger() if protocol else Ledger.read(claim.logs)
-    change = controls.plan_change(()) if protocol else replanning.plan_change(state, origin, repo, ledger)
+    state.config, state.origin = replace(state.config, branch=config.branch), origin  # where its work goes now
     reopened = _to_reopen(state, options)
-    specs = {task.id: task.spec for task in state.tasks.values() if _may_run(state, task.id, reopened)}
-    specs |= {spec.id: spec for spec in change.tasks}
-    undone = replanning.taken_back(state, origin, repo, ledger) if repo and specs and not protocol else ()
-    specs |= {task_id: state.tasks[task_id].spec for task_id in undone}
-    to_run = [spec for spec in specs.values() if not spec.done and spec.id not in change.earlier]
-    notices += [f"running {some(undone)} again, as your branch no longer has that work"] * bool(undone)
+    changes = replanning.Changes() if protocol else replanning.changes(state, repo, claim.logs, reopened)
+    to_run = changes.to_run(state, reopened)
+    notices += [f"running {some(changes.gone)} again, as your branch no longer has that work"] * bool(changes.gone)
     if any(spec.is_agent for spec in to_run) and not protocol:
         config = for_agents(config, Path(origin.root), notices)
     if repo and not (protocol and all(spec.question for spec in to_run)):  # questions commit nothing
@@ -64,17 +59,20 @@ def prepare(claim: Claim, options: Options, protocol: str = "") -> Prepared:
     if repo:
         recovery.reconcile(run)
     claim.cover(str(run.folder))
-    if undone:
-        run.record(e.Undone(undone, whoami()))
+    if changes.gone or changes.restored:
+        run.record(e.Undone(changes.gone, whoami(), changes.restored))
+    for task in map(state.tasks.__getitem__, changes.withdrawn):
+        if task.status is Status.RUNNING:
+            recovery.abandon(run, task)
+        run.record(e.Skipped(task.id, "its spec"))
     run.record(e.RunResumed(config, origin))
-    if change.tasks or change.dropped:
-        run.record(change)
-    if reopened := tuple(task_id for task_id in reopened if task_id in state.tasks and task_id not in change.earlier):
+    if changes.plan.tasks or changes.plan.dropped:
+        run.record(changes.plan)
+    if reopened := tuple(task_id for task_id in reopened if task_id in state.tasks and not changes.settles(task_id)):
         run.record(e.Reopened(reopened, whoami()))
     Publisher(run.folder).publish(state)
     claim.move_to(str(run.folder))
-    claim.started = True
-    claim.remember(origin.root)
+    claim.begin(origin.root)
     return Prepared(run, claim, notices, resumed=True, checkout=repo.changes() if repo and not protocol else None)
 
 
@@ -101,8 +99,9 @@ def _configured(state: State, origin: Origin, options: Options, notices: list[st
     stored = state.config.settings
     current, file = load_settings(Path(origin.folder), Path(origin.root))
     if options.reload_settings:
-        kept = {key: getattr(stored, key) for key in _SET_BY_FLAGS if key not in current.model_fields_set}
-        concurrency = current.concurrency or state.config.concurrency
+        stated = current.model_fields_set.difference(state.config.flagged)
+        kept = {key: getattr(stored, key) for key in _SET_BY_FLAGS if key not in stated}
+        concurrency = (current.concurrency if "concurrency" in stated else None) or state.config.concurrency
         return replace(state.config, settings=current.model_copy(update=kept), concurrency=concurrency)
     settings = with_secrets(stored, current)
     if changed := _differences(settings, current):
@@ -117,15 +116,10 @@ def _differences(stored: Settings, current: Settings) -> list[str]:
 
 
 def _to_reopen(state: State, options: Options) -> tuple[str, ...]:
-    named = [controls.find_task(state, name) for name in options.retry]
+    whole = ",".join(options.retry)  # an id may have a comma in it
+    named = [controls.find_task(state, name) for name in ([whole] if whole in state.tasks else options.retry)]
     for task in named:
         if task.status not in (*UNDER_WAY, Status.CANCELLED):  # the resume itself carries those on
             controls.event_for(state, controls.Request("retry", "", task.id))
     failed = state.having(Status.FAILED) if options.retry_failed else []
     return tuple({task.id: None for task in (*failed, *named) if task.status in (Status.FAILED, Status.SKIPPED)})
-
-
-def _may_run(state: State, task_id: str, reopened: tuple[str, ...]) -> bool:
-    task = state.tasks[task_id]
-    idle = (*SETTLED, Status.FAILED, *(() if reopened else (Status.BLOCKED,)))
-    return task.undone or task_id in reopened or task.status not in idle

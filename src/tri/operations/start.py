@@ -82,8 +82,7 @@ def open_run(claim: Claim, config: Config, origin: Origin, repo: Repo | None, ba
     while repo and not _reserve(repo, claim.run_id):
         claim.take_next_id()
     run = Run.create(Path(claim.run), e.RunStarted(claim.run_id, config, origin, base), repo)
-    claim.started = True
-    claim.remember(origin.root)
+    claim.begin(origin.root)
     if repo:
         repo.set_refs({f"refs/heads/{run.state.branch}": base})
     return run

@@ -1,5 +1,6 @@
 """`tri undo`: taking back a run, or a task and all that built on it, with new commits."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from tri.core import controls, graph
@@ -10,6 +11,7 @@ from tri.errors import Obstacle, Refusal
 from tri.operations import offline
 from tri.operations.control import whoami
 from tri.operations.ledger import Ledger, entry_for
+from tri.runs import layout
 from tri.runtime import recovery
 from tri.runtime.run import Run
 from tri.text import some
@@ -19,17 +21,18 @@ from tri.workspace.branches import Blocked, short_name
 
 def undo(folder: Path, task: str | None = None, by: str | None = None) -> str:
     with offline.reopened(folder) as run:
-        state = run.state
+        state, logs = run.state, str(folder.parent)
         if state.config.in_place:
             raise Refusal(f"run {state.run_id} worked in place and made no commits, so tri cannot undo it")
         if state.has_unapplied_commits or entry_for(state).unfinished:
             recovery.reconcile(run)
-        ledger = Ledger.read(str(folder.parent))
+        ledger = Ledger.read(logs)
         ledger.runs[state.run_id] = entry_for(state)
         chosen = _chosen(state, ledger, controls.find_task(state, task).id if task is not None else None)
         ref, tip, commits = _find(run, ledger, chosen)
         try:
-            _revert(run, ref, tip, commits)
+            reverted = history.revert(run.repo, commits, tip)
+            branches.fast_forward(run.repo, ref, tip, reverted)
         except history.Conflicted as clash:
             name, paths = clash.commit.trailers()[0][1], some(clash.paths, 3)
             raise Obstacle(
@@ -37,10 +40,21 @@ def undo(folder: Path, task: str | None = None, by: str | None = None) -> str:
             ) from None
         except Blocked as obstacle:
             raise Obstacle(f"nothing was undone: {obstacle}") from None
+        taken = {key for commit in commits for key in commit.trailers()}
+        chosen = [key for key in chosen if key in taken or not ledger.runs[key[0]].deeds[key[1]].committed]
         names = dict.fromkeys(task_id for _, task_id in chosen)
-        run.record(Undone(tuple(name for name in names if name in state.by_status[Status.SUCCESS]), by or whoami()))
+        _mark(run, names, by)
+        if ref == f"refs/heads/{state.branch}":
+            run.record(BranchRewritten(state.delivered(state.target), reverted, {}))
         recovery.tidy(run)
+        for run_id in ({run_id for run_id, _ in chosen} - {state.run_id}).intersection(layout.run_ids(logs)):
+            with offline.opened(Path(logs, run_id)) as other:
+                _mark(other, (task_id for of_run, task_id in chosen if of_run == run_id), by)
         return f"undid {some(names)} on {short_name(ref)}"
+
+
+def _mark(run: Run, names: Iterable[str], by: str | None) -> None:
+    run.record(Undone(tuple(name for name in names if name in run.state.by_status[Status.SUCCESS]), by or whoami()))
 
 
 def _chosen(state: State, ledger: Ledger, task_id: str | None) -> list[tuple[str, str]]:
@@ -80,11 +94,4 @@ def _find(run: Run, ledger: Ledger, chosen: list[tuple[str, str]]) -> tuple[str,
                 raise Obstacle("nothing was undone: that work was squashed with other tasks'; revert it by hand")
             return ref, tip, commits
     missing = some(sorted(task for _, task in wanted - found.keys()))
-    raise Obstacle(f"nothing was undone: no commit here has the Tri-Task trailer of {missing}; revert it by hand")
-
-
-def _revert(run: Run, ref: str, tip: str, commits: list[history.Commit]) -> None:
-    reverted = history.revert(run.repo, commits, tip)
-    branches.fast_forward(run.repo, ref, tip, reverted)
-    if ref == f"refs/heads/{run.state.branch}":
-        run.record(BranchRewritten(run.state.delivered(run.state.target), reverted, {}))
+    raise Obstacle(f"nothing was undone: no commit here has the trailers of {missing}; revert it by hand")

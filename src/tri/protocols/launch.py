@@ -103,7 +103,7 @@ def start(name: str, given: Given, options: Options, claim: Claim) -> Launched |
         if earlier := next(report.fresh_runs(claim.logs, key), None) if key and not options.force else None:
             unless_started.close()
             claim.move_to(str(earlier))
-            claim.started = True
+            claim.begin(str(scene.home))
             return earlier
         setup = Setup(given, scene.members, scene.here, scene.home, scene.shown, view.commit, key)
         run = open_run(claim, config, _origin(name, options, repo, setup), repo, _base(protocol, view, options))

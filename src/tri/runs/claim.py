@@ -42,15 +42,21 @@ class Claim:
             self.take_next_id()
         except OSError as error:
             raise Refusal(f"cannot write to {self.logs}: {error.strerror}; tri keeps its runs there") from None
-        self.remember(".")
+        self._remember(".")
 
     @property
     def run_id(self) -> str:
         return os.path.basename(self.run)
 
-    def remember(self, place: str) -> None:
+    def begin(self, root: str) -> None:
+        """The dispatch has become a run, in the checkout at `root`."""
+        self.started = True
+        self._remember(".")
+        self._remember(root)
+
+    def _remember(self, place: str) -> None:
         with contextlib.suppress(OSError):  # with no state folder, commands need --dir
-            layout.remember(self.logs, place)
+            layout.remember(self.logs, place, begun=self.started)
 
     def take_next_id(self) -> None:
         number = int(self.run_id[16:] or 1) + 1 if self.run else 1
@@ -100,7 +106,7 @@ class Claim:
                 say(
                     self.run,
                     "FATAL preflight check:digest.txt",
-                    "\n".join([*reasons, "next: fix that, and dispatch again"]),
+                    "\n".join([*reasons, "next: fix that, and run the command again"]),
                 )
         with contextlib.suppress(OSError):
             if poll.is_over(layout.read(self.run, layout.SIGNAL)):  # else the watchdog must speak

@@ -9,8 +9,9 @@ LOGS, LATEST = ".dispatch-logs", "latest"
 SIGNAL, DIGEST, STATUS, SUMMARY = "signal", "digest.txt", "status.txt", "summary.json"
 JOURNAL, BUNDLE, REPORT = "journal.jsonl", "work.bundle", "report.md"
 ATTEMPTS, INBOX = "attempts", "inbox"
-ATTENTION, ATTENTION_SEEN = ".attention", ".attention-seen"  # how many were raised, and how many `wait` has reported
+ATTENTION, ATTENTION_SEEN = ".attention", ".attention-seen"  # a word for each piece of news; those that `wait` has told
 DASHBOARD = ".dashboard"  # its address, without the token
+_BEGUN = ".begun"
 
 
 def state_home() -> str:
@@ -57,14 +58,15 @@ def logs_of(path: str | os.PathLike[str]) -> str:
     return os.path.join(real if os.path.isdir(real) else os.path.dirname(real), LOGS)
 
 
-def remember(logs: str, place: str) -> None:
-    """Let commands typed in `place` find these runs."""
+def remember(logs: str, place: str, *, begun: bool) -> None:
+    """Let commands typed in `place` find these runs. Only `status` and `wait` want a dispatch that has not begun."""
     recent = os.path.join(state_home(), "recent")
     os.makedirs(recent, mode=0o700, exist_ok=True)
-    link(logs, os.path.join(recent, name_for(os.path.realpath(place))))
+    for suffix in ("", _BEGUN) if begun else ("",):
+        link(logs, os.path.join(recent, name_for(os.path.realpath(place)) + suffix))
 
 
-def find_logs(folder: str | os.PathLike[str] | None) -> str:
+def find_logs(folder: str | os.PathLike[str] | None, *, refused: bool = False) -> str:
     if folder is not None:
         if os.path.exists(folder) and os.path.isdir(logs := logs_of(folder)):
             return logs
@@ -72,7 +74,12 @@ def find_logs(folder: str | os.PathLike[str] | None) -> str:
     place = os.getcwd()
     while True:
         recent = os.path.join(state_home(), "recent", name_for(place))
-        for logs in (recent, os.path.join(place, LOGS), os.path.join(place, "tasks", LOGS)):
+        for logs in (
+            recent + _BEGUN * (not refused),
+            recent,
+            os.path.join(place, LOGS),
+            os.path.join(place, "tasks", LOGS),
+        ):
             if os.path.isdir(logs):
                 return os.path.realpath(logs)
         if place == os.path.dirname(place) or os.path.exists(os.path.join(place, ".git")):
@@ -80,6 +87,12 @@ def find_logs(folder: str | os.PathLike[str] | None) -> str:
                 "no run was started from here; start one with `tri dispatch FOLDER`, or name its folder with --dir"
             )
         place = os.path.dirname(place)
+
+
+def is_latest(run: str | os.PathLike[str]) -> bool:
+    """Also true where there is no telling."""
+    latest = os.path.join(os.path.dirname(run), LATEST)
+    return not os.path.islink(latest) or os.readlink(latest) == os.path.basename(run)
 
 
 def run_ids(logs: str) -> list[str]:
@@ -99,7 +112,7 @@ def _began(run: str) -> bytes:
 
 def find_run(folder: str | os.PathLike[str] | None, run_id: str | None = None, *, refused: bool = False) -> str:
     """The folder of the named run, or of the latest. A dispatch that was refused counts only if `refused`."""
-    logs = find_logs(folder)
+    logs = find_logs(folder, refused=refused and run_id is None)
     if run_id in (None, LATEST):
         if refused and os.path.islink(pointer := os.path.join(logs, LATEST)) and not os.path.exists(pointer):
             raise Refusal(f"the latest run's folder in {logs} was deleted; `tri list` shows the others, for --run")

@@ -32,15 +32,17 @@ def wait(folder: str | None, run_id: str | None, timeout: float | None) -> tuple
     deadline = None if timeout is None else time.monotonic() + timeout
     run = layout.find_run(folder, run_id, refused=True)
     while True:
-        raised = layout.read(run, layout.ATTENTION)  # first, as it is written last
+        news = set(layout.read(run, layout.ATTENTION).split())  # first, as it is written last
         signal = signal_of(run)
         if not os.path.exists(run):  # a dispatch in preflight has become the run that it resumes
             run = layout.find_run(folder, run_id, refused=True)
             continue
         if is_over(signal):
             return run, signal
-        if signal.startswith("ATTENTION") and raised != layout.read(run, layout.ATTENTION_SEEN):
-            layout.write(run, layout.ATTENTION_SEEN, raised)
+        if signal.startswith("ATTENTION") and not news <= (
+            seen := set(layout.read(run, layout.ATTENTION_SEEN).split())
+        ):
+            layout.write(run, layout.ATTENTION_SEEN, " ".join(seen | news))
             return run, signal
         if deadline is not None and time.monotonic() >= deadline:
             raise TimeoutError(run, signal)
@@ -48,14 +50,17 @@ def wait(folder: str | None, run_id: str | None, timeout: float | None) -> tuple
 
 
 def is_stale(run: str) -> bool:
-    """Whether the run has ended and its other files do not say so, as after a reboot or on a full disk."""
-    return is_over(signal := signal_of(run)) and not layout.read(run, layout.STATUS).startswith(signal)
+    """Whether an ended run's files do not say so, as after a reboot; or advise commands that now mean a later run."""
+    if not is_over(signal := signal_of(run)):
+        return False
+    is_superseded = not layout.is_latest(run) and os.path.exists(os.path.join(run, layout.JOURNAL))
+    return is_superseded or not layout.read(run, layout.STATUS).startswith(signal)
 
 
 def begun_run(folder: str | os.PathLike[str] | None, run_id: str | None) -> str:
     """As `find_run`, but a dispatch in preflight is waited for, so that a command never goes to the run before it."""
     while True:
-        logs = layout.find_logs(folder)
+        logs = layout.find_logs(folder, refused=True)
         latest = os.path.realpath(os.path.join(logs, layout.LATEST))
         if run_id or not lock.is_live(latest) or os.path.exists(os.path.join(latest, layout.INBOX)):
             return layout.find_run(folder, run_id)

@@ -2,12 +2,13 @@
 
 import contextlib
 import os
+from itertools import count
 
 from anyio import to_thread
 
 from tri.core.controls import plan_change
 from tri.core.events import Noted
-from tri.core.task import Status
+from tri.core.task import REPAIRER, Status
 from tri.core.values import Ending, Failure
 from tri.runtime import delivery
 from tri.runtime.gate import Gate
@@ -15,6 +16,7 @@ from tri.runtime.run import Run
 from tri.specs.model import TaskSpec
 from tri.text import some
 from tri.workspace.branches import Blocked
+from tri.workspace.folder import is_own_output
 
 REPAIR = "gate-repair"
 _REPAIR_PROMPT = """\
@@ -58,11 +60,12 @@ async def conclude(run: Run, gate: Gate) -> Ending | None:
 def _repair(run: Run, failure: Failure) -> Ending | None:
     state = run.state
     engine = next((task.engine for task in state.tasks.values() if task.spec.is_agent and task.attempts), None)
-    if REPAIR in state.tasks or engine is None:
+    if state.has_repaired or engine is None:
         return Ending("FAILED", "gate", failure.detail)
     prompt = _REPAIR_PROMPT.format(failure.evidence)
-    repair = TaskSpec(REPAIR, "Make the project's checks pass", prompt=prompt, engine=engine, verify=state.config.gate)
-    run.record(plan_change((repair,), by="tri"))
+    name = next(name for name in (REPAIR + f"-{n}" * (n > 1) for n in count(1)) if name not in state.tasks)
+    repair = TaskSpec(name, "Make the project's checks pass", prompt=prompt, engine=engine, verify=state.config.gate)
+    run.record(plan_change((repair,), by=REPAIRER))
     return None
 
 
@@ -79,7 +82,7 @@ class CheckoutWatch:
         stamps = {path: 0 for path in changes if not (own and path.startswith(own))}
         for path in stamps.keys() - {path for path in stamps if path.endswith("/")}:
             with contextlib.suppress(OSError):
-                stamps[path] = 0 if _is_own_output(root / path) else os.lstat(root / path).st_mtime_ns
+                stamps[path] = 0 if is_own_output(root / path) else os.lstat(root / path).st_mtime_ns
         return set(stamps.items())
 
     async def look(self) -> None:
@@ -88,8 +91,3 @@ class CheckoutWatch:
             warning = f"your checkout changed during the run, perhaps by a builder: {some(changed, 3)}"
             if warning not in self.run.state.warnings:
                 self.run.record(Noted(warning))
-
-
-def _is_own_output(path: os.PathLike[str]) -> bool:
-    """As with `tri dispatch > run.log`."""
-    return any(os.path.samestat(os.stat(path), os.fstat(stream)) for stream in (1, 2))

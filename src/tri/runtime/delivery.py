@@ -20,7 +20,9 @@ async def deliver(run: Run, gate: Gate, target: str) -> None:
         current = await to_thread.run_sync(repo.resolve, target)
         if current is None and target == state.origin.target:
             raise Blocked(f"the branch {short_name(target)} no longer exists; name one with `tri apply --branch NAME`")
-        if current is None or await to_thread.run_sync(_is_behind, run, target, current):
+        if current is None and await to_thread.run_sync(_has_foreign_base, run):
+            await _replay(run, gate, target, state.first_base, gated=True)
+        elif current is None or await to_thread.run_sync(_is_behind, run, target, current):
             if failure := await gate.check(state.tip):
                 raise Blocked(str(failure))
             with contextlib.suppress(branches.Moved):
@@ -33,16 +35,25 @@ async def deliver(run: Run, gate: Gate, target: str) -> None:
 
 
 async def catch_up(run: Run, gate: Gate) -> None:
-    """Let the tasks of a resumed run see what the user has committed since, such as a fix, if that goes cleanly."""
-    state, target = run.state, run.state.origin.target
+    """Let the tasks of a resumed run see what the user has committed since, such as a fix, if that goes cleanly.
+
+    Raises Blocked if it does not, and the run cannot do without.
+    """
+    state, target, must = run.state, run.state.target, run.state.must_catch_up
     has_red_tip = state.has_unapplied_commits and state.config.gate and state.tip not in state.green
-    if state.config.branch or state.origin.protocol or not (state.count(Status.PENDING) or has_red_tip):
+    if state.origin.protocol or not (state.count(Status.PENDING) or has_red_tip):
         return
-    with contextlib.suppress(Blocked):
+    with contextlib.nullcontext() if must else contextlib.suppress(Blocked):
         await to_thread.run_sync(branches.checkout_of, run.repo, target)
         current = await to_thread.run_sync(run.repo.resolve, target)
         if current and not await to_thread.run_sync(_is_behind, run, target, current):
-            await _replay(run, gate, target, current, gated=state.config.gates_each)
+            await _replay(run, gate, target, current, gated=state.config.gates_each and not must)
+
+
+def _has_foreign_base(run: Run) -> bool:
+    """Whether the run's branch was last replayed on some other branch, whose commits a new one must not get."""
+    state = run.state
+    return state.base != state.first_base and not run.repo.is_ancestor(state.base, state.origin.target)
 
 
 def _is_behind(run: Run, target: str, current: str) -> bool:
@@ -68,11 +79,9 @@ async def _replay(run: Run, gate: Gate, target: str, onto: str, *, gated: bool) 
 def _copy_commits(run: Run, target: str, onto: str) -> BranchRewritten:
     state, repo = run.state, run.repo
     # The user may have picked or rebased some of them by hand.
-    theirs = {
-        (commit.message, commit.author) for commit in history.log(repo, "--grep=Tri-Run: ", onto, f"^{state.tip}")
-    }
+    theirs = {commit.identity for commit in history.log(repo, "--grep=Tri-Run: ", onto, f"^{state.tip}")}
     ours = history.log(repo, "--first-parent", state.tip, f"^{state.delivered(target)}", f"^{onto}")
-    commits = [commit for commit in ours if (commit.message, commit.author) not in theirs]
+    commits = [commit for commit in ours if commit.identity not in theirs]
     try:
         copies = history.replay(repo, commits, onto)
     except history.Conflicted as clash:

@@ -121,8 +121,11 @@ class Dispatcher:
         await to_thread.run_sync(redact_leftovers, self.run.folder, self.state)
         for task in adopted:
             self._spawn(self.crew.assign(task, adopt=True))
-        if self.run.site.repo:
-            await delivery.catch_up(self.run, self.gate)
+        try:
+            if self.run.site.repo:
+                await delivery.catch_up(self.run, self.gate)
+        except Blocked as obstacle:
+            self.stop(Ending("FAILED", "apply_blocked", str(obstacle)))
 
     async def _follow(self, program: Program) -> None:
         with self._program_scope:

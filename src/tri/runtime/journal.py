@@ -129,4 +129,5 @@ def read_state(run: Path) -> State:
     was_live = lock.is_live(run)  # first, as the run may end while it is read
     state = Replay(run).to_end().state
     state.ending = state.ending or (None if was_live or lock.is_live(run) else DIED)
+    state.is_latest = layout.is_latest(run)
     return state

@@ -13,6 +13,7 @@ from tri.views.digest import digest
 from tri.views.signal import signal
 from tri.views.status import status
 from tri.views.summary import summary
+from tri.views.wording import concern
 
 SUMMARY_SHARE = 0.02  # of the dispatcher's time: the summary grows with the run, so a large one is written less often
 
@@ -38,8 +39,8 @@ class Publisher:
         self._write(layout.DIGEST, digest(state, now))
         self._write(layout.STATUS, status(state, now, layout.read(self.run, layout.DASHBOARD).strip()))
         self._write(layout.SIGNAL, line + "\n")
-        if state.attention_count:
-            self._write(layout.ATTENTION, str(state.attention_count))
+        if shown_concern := concern(state, now):
+            self._write(layout.ATTENTION, f"raised:{state.attention_count} shown:{state.attention[shown_concern]}")
         word, self._word = self._word, line.partition(" ")[0]
         if word != self._word:
             self._call_hook(state, line)

@@ -2,21 +2,25 @@
 
 import contextlib
 
-from tri.core.events import Landed, Noted, WorkLost
-from tri.core.task import Status
+from tri.core.events import Applied, AttemptEnded, Landed, Noted, WorkLost
+from tri.core.task import Status, Task
+from tri.core.values import Failure, Outcome, Verdict, Work
 from tri.errors import Refusal
 from tri.runs import layout
+from tri.runtime.orphans import redact_leftovers, stop_orphans
 from tri.runtime.review import leaking_files
 from tri.runtime.run import Run
+from tri.runtime.trees import Worktree
 from tri.text import some
 from tri.workspace import branches, history, keepsakes
 from tri.workspace.git import GitError
-from tri.workspace.slot import remove_worktrees
+from tri.workspace.slot import follow_move, remove_worktrees
 
 
 def reconcile(run: Run) -> None:
     """The branch moves before the journal says so, so git has the last word on what landed."""
     state, repo = run.state, run.repo
+    follow_move(repo, state.run_id)
     if (run.folder / layout.BUNDLE).exists():
         with contextlib.suppress(GitError):  # what matters is whether the commits are here, which is asked next
             keepsakes.read_bundle(repo, run.folder / layout.BUNDLE)
@@ -47,6 +51,28 @@ def reconcile(run: Run) -> None:
             raise Refusal(f"{state.branch} is checked out and has been rewritten; switch to another branch first")
         stray = {f"{keepsakes.prefix(state.run_id)}stray-{found[:8]}": found} if found else {}
         repo.set_refs({ref: state.tip} | stray)
+    if state.has_unapplied_commits and not state.config.branch:
+        _note_merge_by_hand(run)
+
+
+def _note_merge_by_hand(run: Run) -> None:
+    state, git, target = run.state, run.repo.git, run.state.target
+    shared = git.run("merge-base", state.tip, target, ok=None).stdout.decode().strip()
+    if shared and not run.repo.is_ancestor(shared, state.delivered(target)):
+        run.record(Applied(shared, target))
+
+
+def abandon(run: Run, task: Task) -> None:
+    """End an attempt that has no dispatcher, and keep its files as a commit."""
+    stop_orphans(run.folder, lambda mark: mark.startswith(f"{task.file_name}."))
+    redact_leftovers(run.folder, run.state)
+    if run.site.repo is None:
+        return
+    attempt, tree, work = task.attempt, Worktree(run.site, task.attempt.slot), keepsakes.unlanded(task)
+    if not attempt.progress.built and tree.slot.belongs_to(task.attempt_name(attempt.number)):
+        work = Work(run.repo.commit(tree.slot.peek(attempt.base, tree.withholder()), attempt.base), attempt.base)
+    run.record(AttemptEnded(task.id, Outcome(attempt.progress, Failure("killed"), work), Verdict("cancel")))
+    keepsakes.keep(run.repo, run.state)
 
 
 def tidy(run: Run) -> None:
@@ -54,9 +80,10 @@ def tidy(run: Run) -> None:
     state, repo = run.state, run.repo
     pool, ref = repo.pool(state.run_id), f"refs/heads/{state.branch}"
     kept = [ref for ref, work in keepsakes.keep(repo, state).items() if not leaking_files(run.site, work)]
-    keepsakes.write_bundle(
-        repo, state, [*kept, *([ref] if state.has_unapplied_commits else [])], run.folder / layout.BUNDLE
-    )
+    is_waiting = state.tip != state.delivered(state.target)  # a copy on another branch may be deleted
+    if is_waiting and not repo.resolve(ref):
+        repo.set_refs({ref: state.tip})
+    keepsakes.write_bundle(repo, state, [*kept, *[ref] * is_waiting], run.folder / layout.BUNDLE)
     held = {run.site.slot(number).path for number in state.slots}
     for place in [path for path in pool.glob("*") if path not in held] if held else [pool]:
         remove_worktrees(repo, place)

@@ -50,12 +50,12 @@ class Run:
     def record(self, event: e.Event) -> None:
         """Once a write has failed no other is tried, so that the journal stays a true beginning of the run."""
         now = time.time()
+        reduce.apply(self.state, event, now)  # first, so that an event that cannot be replayed is never stored
         if self.broken is None:
             try:
                 self.journal.append(self.site.secrets.for_journal(event), now)
             except OSError as error:
                 self.broken = error
-        reduce.apply(self.state, event, now)
         if isinstance(event, e.PlanChanged):
             self.site.protect(spec.file for spec in event.tasks if spec.file)
         for observer in self.observers:

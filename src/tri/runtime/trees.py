@@ -14,6 +14,7 @@ from tri.core.values import Conflict, Failure, Work
 from tri.runtime.checks import Checker
 from tri.runtime.order import Order
 from tri.runtime.site import Site
+from tri.specs.globs import matcher
 from tri.workspace import folder, history
 from tri.workspace.git import GitError
 from tri.workspace.merge import merge
@@ -156,9 +157,16 @@ class InPlace:
             json.loads(self._record(order).read_bytes())["before"],
         )
         changed = [path for path in before.keys() | after.keys() if before.get(path) != after.get(path)]
+        changed = [path for path in changed if after.get(path) != "" and not self._is_new_spec(order, path, before)]
         originals = {path: before.get(path) for path in changed}
         self._record(order).write_text(json.dumps({"before": before, "originals": originals}))
         return Changes(dict.fromkeys(sorted(set(changed) - self.site.plan_files), "M"))
+
+    def _is_new_spec(self, order: Order, path: str, before: Mapping[str, str]) -> bool:
+        """Whoever runs the plan may be writing its next tasks, which must not fail one that is held to its files."""
+        spec, is_in_plan = order.spec, self.site.plan != self.path and (self.path / path).is_relative_to(self.site.plan)
+        is_spec = is_in_plan and path not in before and path.endswith((".md", ".yaml", ".yml"))
+        return is_spec and (spec.readonly or bool(spec.files and not matcher(spec.files)(path)))
 
     async def show(self, commit: str, checker: Checker) -> Failure | None:
         return None

@@ -73,6 +73,12 @@ def load_files(paths: Sequence[Path], folder: Path, known: Collection[str]) -> t
     whole = [Path(os.path.realpath(path.parent), path.name) for path in paths]
     inside = (path.relative_to(draft.folder) if path.is_relative_to(draft.folder) else path for path in whole)
     native.add_files(draft, dict.fromkeys(map(str, inside)))
+    for entry in draft.entries:  # the run's own specs are not read again, so nothing here can be said of them
+        if entry.touches or entry.alone or set(entry.blocks).intersection(known):
+            raise Refusal(
+                f"{entry.spec.file}: `touches`, `parallel: false` and `blocks` cannot bind tasks that a live run "
+                "already has; use `depends_on` or `conflicts_with`"
+            )
     plan = assemble(draft, (), known)
     if not plan.tasks:
         raise Refusal(f"{some(map(str, paths))}: no task to add; {'; '.join(plan.notes) or 'the list is empty'}")

@@ -23,12 +23,19 @@ def next_command(state: State, now: float) -> str:
 def command(state: State, verb: str, task_id: str = "") -> str:
     """A command about this run."""
     place = ["--dir", path] if (path := _path(state)) else []
+    place += (
+        []
+        if state.is_latest or (verb in ("status", state.origin.protocol) and not task_id)
+        else ["--run", state.run_id]
+    )
     if task_id.startswith("-"):
         return shlex.join(["tri", verb, *place, "--", short_id(task_id, 40)])
     return shlex.join(["tri", verb, *([short_id(task_id, 40)] if task_id else []), *place])
 
 
 def resume(state: State, *flags: str) -> str:
+    if not state.is_latest:
+        flags = ("--resume", state.run_id, *(flag for flag in flags if flag != "--resume"))
     flags = flags or ("--resume",)
     if state.origin.protocol:
         return f"{command(state, state.origin.protocol)} {shlex.join(flags)}"

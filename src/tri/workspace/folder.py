@@ -14,12 +14,12 @@ LARGEST_HASHED = 4 << 20
 
 
 def fingerprints(root: Path, in_git: bool) -> dict[str, str]:
-    """By path, something that changes with the file. In a repository, ignored files do not count."""
+    """By path, something that changes with the file; empty for tri's own output. Ignored files do not count."""
     names = Git(root).fields("ls-files", "-z", "--cached", "--others", "--exclude-standard") if in_git else _files(root)
     found = {}
     for name in names:
         with contextlib.suppress(OSError):
-            found[name] = _fingerprint(root / name)
+            found[name] = "" if is_own_output(root / name) else _fingerprint(root / name)
     return found
 
 
@@ -30,6 +30,12 @@ def changed_since(root: Path, moment: float) -> float | None:
             if (changed := os.lstat(root / name).st_ctime) > moment:
                 return changed
     return None
+
+
+def is_own_output(path: Path) -> bool:
+    """As with `tri dispatch > run.log`."""
+    about = os.lstat(path)
+    return any(os.path.samestat(about, os.fstat(stream)) for stream in (1, 2))
 
 
 def _files(root: Path) -> Iterator[str]:

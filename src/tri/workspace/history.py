@@ -38,6 +38,11 @@ class Commit:
         """(run, task) pairs. A squash can leave several in one message."""
         return [(run, task) for found, task, run in _TRAILERS.findall(self.message) if found == kind]
 
+    @property
+    def identity(self) -> object:
+        """The same in a copy that was picked, rebased or reworded."""
+        return tuple(_TRAILERS.findall(self.message)) or self.message, self.author
+
     def task_of(self, run_id: str) -> str | None:
         return next((task for run, task in self.trailers() if run == run_id), None)
 
@@ -63,8 +68,7 @@ def landed(repo: Repo, revision: str, bases: Sequence[str]) -> Landings:
     reverted: set[object] = set()
     found: Landings = {}
     for commit in reversed(commits):  # so that a revert that was itself reverted counts for nothing
-        stands = not reverted & {commit.sha, commit.subject}
-        reverted.discard(commit.subject)
+        stands = commit.sha not in reverted
         for key in commit.trailers():
             if stands and key not in reverted and found.get(key, True):
                 found.setdefault(key, []).append(commit)
@@ -77,9 +81,22 @@ def landed(repo: Repo, revision: str, bases: Sequence[str]) -> Landings:
         named = [sha if sha in present else by_prefix.get(sha[:7]) for sha in _REVERTS.findall(commit.message)]
         for merged, mainline in _REVERTS_MERGE.findall(commit.message):
             named += repo.git("rev-list", "--ignore-missing", merged, f"^{mainline}").split()
-        # A rebase leaves the sha in a revert's message stale, but not the subject.
-        reverted.update(list(filter(None, named)) or re.findall(r'^Revert "(.*)"$', commit.subject))
+        reverted.update(list(filter(None, named)) or _reverted_by_subject(repo, commit, commits))
     return found
+
+
+def _reverted_by_subject(repo: Repo, revert: Commit, commits: list[Commit]) -> list[str]:
+    """A rebase leaves the sha in a revert's message stale. Tasks of one title are told apart by their files."""
+
+    def files(commit: Commit) -> str:
+        return repo.git("diff-tree", "-r", "--name-only", "--no-commit-id", commit.sha)
+
+    subject = re.sub(r'^Reapply "(.*)"$', r'Revert "Revert "\1""', revert.subject)
+    namesakes = [commit for commit in commits[: revert.position] if subject == f'Revert "{commit.subject}"']
+    if len(namesakes) > 1:
+        own = files(revert)
+        namesakes = [commit for commit in namesakes if files(commit) == own]
+    return [commit.sha for commit in namesakes[-1:]]
 
 
 def replay(repo: Repo, commits: Sequence[Commit], onto: str) -> dict[str, str]:

@@ -186,6 +186,19 @@ def _staged(git: Git, base: str) -> dict[str, str]:
     return dict(zip(raw[1::2], raw[::2], strict=True))
 
 
+def follow_move(repo: Repo, run_id: str) -> None:
+    """A pool is named after its repository's path, so after a `mv` of that, bring the pool along."""
+    pool = repo.pool(run_id)
+    for own, place in list(repo.linked_worktrees()):
+        if place.parent != pool and place.parent.name.rpartition("-")[0] == run_id and (place / ".git").is_file():
+            owner = os.fsdecode((place / ".git").read_bytes()).removeprefix("gitdir: ").rstrip()
+            if not (place / owner).exists():  # else this is a copy of the repository, and the pool the original's
+                pool.mkdir(mode=0o700, exist_ok=True)
+                moved = place.rename(pool / place.name)
+                (moved / ".git").write_bytes(os.fsencode(f"gitdir: {own}\n"))
+                (own / "gitdir").write_bytes(os.fsencode(f"{moved}/.git\n"))
+
+
 def remove_worktrees(repo: Repo, under: Path) -> None:
     """Not `git worktree prune`, which would also forget a worktree of the user's on an unmounted disk."""
     if os.path.lexists(under):
