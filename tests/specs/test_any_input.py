@@ -153,8 +153,12 @@ def test_a_common_slip_is_named(plans, name, text, cause):
 @pytest.mark.timeout(20)
 @pytest.mark.parametrize(
     "text",
-    ["---\nrun: ! x\nfiles: [a," + " " * 400_000 + "]\n---\n", "### T1 a\n### T2 b\n" + "*\n" * 200_000],
-    ids=["spaces", "lines"],
+    [
+        "---\nrun: ! x\nfiles: [a," + " " * 400_000 + "]\n---\n",
+        "### T1 a\n### T2 b\n" + "*\n" * 200_000,
+        "- [ ] T1 [P] a\n- [ ] T2 [P] b\n## Dependencies\n" + " \n" * 200_000,
+    ],
+    ids=["spaces", "lines", "blanks"],
 )
 def test_long_runs_of_one_character_do_not_hang(plans, text):
     assert plans.read({"a.md": text.encode()}, "a.md").tasks

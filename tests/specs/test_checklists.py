@@ -17,6 +17,7 @@ def read(plans, *lines):
         ("-[ ] T002 Go", "T002"),
         ("-\xa0[\xa0]\xa0T002\xa0Go", "T002"),
         ("- [~] TASK-002 — Go", "TASK-002"),
+        ("\x1b[32m- [ ] \u200bT002 Go\x1b[0m", "T002"),
         ("1. [ ] [US1] T002 Go", "T002"),
     ],
 )

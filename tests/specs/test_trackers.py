@@ -17,7 +17,7 @@ def task(name, *waits, **more):
 def test_statuses_are_reported_not_guessed(plans):
     statuses = {"a": "✅ Done (March)", "b": "wont-fix", "c": "on hold", "d": "ruminating", "e": "In Progress"}
     files = {f"{name}.md": spec(f"status: {status}", "deps: []") for name, status in statuses.items()}
-    read = plans.read({**files, "f.md": spec("deps: [d]"), "g.md": spec("status: blocked", "deps: [e]")})
+    read = plans.read({**files, "f.md": spec("deps: [d]"), "g.md": spec("status: ｂｌｏｃｋｅｄ", "deps: [e]")})
     assert (read.graph, read.done) == ({"a": [], "e": [], "g": ["e"]}, ["a"])
     for note in ("(wont-fix): b", "(on hold): c", "(unknown status 'ruminating'): d", "is left out): f"):
         assert note in read.notes

@@ -189,7 +189,8 @@ def _format_of_markdown(path: Path, text: str) -> str:
     headed = len(re.findall(r"(?m)^#{2,6} [^\w\n]*+T(?:ASK-)?\d", text)) > 1
     if headed or (is_list and _beside(path, "spec.md", "plan.md")):
         return "speckit"
-    return "kiro" if is_list and _beside(path, "requirements.md", "design.md") else "native"
+    is_kiro = ".kiro" in path.parts[-4:] or _beside(path, "requirements.md", "design.md")
+    return "kiro" if is_list and is_kiro else "native"
 
 
 def _beside(path: Path, *names: str) -> bool:

@@ -12,7 +12,7 @@ from tri.specs.model import TaskSpec
 from tri.specs.problems import Problems
 from tri.specs.status import State
 
-_STATED_ID = re.compile(r"""\b(?i:(?:task_?)?id)["']?[ \t]*+:[ \t]*+["']?([^\s"',}]++)""")
+_STATED_ID = re.compile(r"""\b(?i:(?:task_?)?id)["']?[ \t]*+:[ \t\xa0]*+["']?([^\s"',}]++)""")
 
 
 @dataclass(slots=True, eq=False)

@@ -1,6 +1,7 @@
 """What other tools' status words mean for a run."""
 
 import re
+import unicodedata
 from enum import Enum
 
 
@@ -33,6 +34,7 @@ def state_of(status: str) -> State:
     if not status.strip():
         return State.OPEN
     word = re.split(r"(?<=\w) ?[(（]| [-–—] ", status, maxsplit=1)[0]
+    word = unicodedata.normalize("NFKC", word)
     return _STATES.get(re.sub(r"[\W_]", "", word).casefold(), State.UNKNOWN)
 
 

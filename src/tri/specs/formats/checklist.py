@@ -13,6 +13,7 @@ from tri.text import some
 
 BOX = r"(?:#{1,6} ++)?(?:(?:[-*+]|\d++[.)])\s*+)?\\?\[(?P<box> ?[^\]\\P\s]?\ufe0f? ?)\\?\](?:\\?\*(?!\*[\w\[]))?\s*+"
 _ANY_BOX = re.compile(r"\s*+[-*+]\s++\[ ?\]\s")
+_UNSEEN = re.compile("\x1b\\[[0-9;]{0,20}m|[\u200b\ufeff]")  # what pasting from a terminal or a page leaves
 _STARRED = re.compile(r"[\]\d]\\?\*(?!\*)")
 _BOXES = {"": State.OPEN} | dict.fromkeys("xX✓✔✅☑", State.DONE) | dict.fromkeys("-~/", State.STARTED)
 _PARALLEL = re.compile(r"\\?\[P\\?\]|\(P\)")
@@ -61,7 +62,7 @@ class Scanner:
         self._block = 0
 
     def scan(self, text: str, file: str) -> "Scanner":
-        for number, line, counts in markdown.lines(text.replace("\xa0", " ")):
+        for number, line, counts in markdown.lines(_UNSEEN.sub("", text).replace("\xa0", " ")):
             line = line.expandtabs(4) if line.startswith(("\t", " ")) else line
             indent = len(line) - len(line.lstrip())
             heading = markdown.heading(line) if counts else None

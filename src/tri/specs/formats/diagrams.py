@@ -5,6 +5,7 @@ The lines are not traced. What is drawn below an arrow, or further right along a
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 
 from tri.specs.entry import Entry, Stages
 from tri.specs.formats import prose
@@ -28,8 +29,9 @@ def drawn_in_sections(text: str, stages: Stages) -> Iterator[Stages]:
 
 
 def _drawings(text: str) -> Iterator[list[str]]:
-    paragraphs = re.split(r"\n\s*+(?:```\w*+)?\n|\n```", "\n".join(prose.section_lines(text)))
-    return (lines for lines in map(str.splitlines, paragraphs) if any(map(_BRANCH.search, lines)))
+    parts = groupby(prose.section_lines(text), lambda line: line.lstrip().startswith(("```", "#")))
+    blocks = (list(part) for _, part in parts)
+    return (lines for lines in blocks if any(map(_BRANCH.search, lines)))
 
 
 def _places(drawing: Iterable[str]) -> dict[str, tuple[int, int]]:
