@@ -49,7 +49,7 @@ def invoke(words: list[str]) -> int:
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         else:
-            app.command(name)(command)
+            app.command(name, short_help=(command.__doc__ or "").partition("\n")[0])(command)  # else it is cut short
     try:
         app(spelled_out(words), prog_name="tri")
     except SystemExit as end:
