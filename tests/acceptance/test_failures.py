@@ -1,5 +1,6 @@
 """Retries, timeouts, stalls, runaway processes, and giving up in time."""
 
+import json
 import re
 import sys
 from pathlib import Path
@@ -159,3 +160,10 @@ def test_max_time_stops_the_run_mid_task_and_resume_continues_in_the_same_tree(p
     project.dispatch("--resume", "--max-time", "1h")
     assert project.read("a.txt") == "1\n2\n"
     assert project.row("a")["retryCount"] == 0
+
+
+def test_a_command_has_its_own_exit_code_whatever_it_does_to_its_shell(project):
+    commands = {"exit 4": 4, "exec false": 1, "command exit 5": 5, "false": 1, "expr 1 / 0": 2, "eval exit 6": 6}
+    project.write({"tasks/all.yaml": json.dumps({"tasks": [{"id": it, "run": it} for it in commands]})})
+    project.dispatch("--in-place", "--parallel", exit=3)
+    assert {id: int(project.error(id).split()[2].rstrip(":")) for id in commands} == commands

@@ -14,7 +14,7 @@ from tri.runs.claim import Claim
 def run_command(words: list[str]) -> int:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
-    gc.set_threshold(50_000)  # imports and plans make many objects and almost no garbage
+    gc.set_threshold(500_000)  # imports and plans make many objects and almost no garbage
     _claim_early(words)
     why = "the command line was not understood; see `tri dispatch --help`"
     try:

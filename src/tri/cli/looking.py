@@ -11,7 +11,6 @@ import typer
 
 from tri.cli import options as o
 from tri.cli import polling
-from tri.runs import layout
 
 
 def status(
@@ -21,14 +20,13 @@ def status(
     as_json: o.Json = False,
 ) -> None:
     """Show a run, or why one task is where it is."""
-    from tri.operations import reading
-
     if subject and not folder and polling.names_a_folder(subject):
         folder, subject = Path(subject), None
-    if subject:
-        return o.show(*reading.explain(o.run_folder(folder, run_id), subject), as_json=as_json)
-    run = layout.find_run(folder, run_id, refused=True)
-    return o.show("", reading.run_data(run), as_json=True) if as_json else o.show(reading.files_of(run)[layout.STATUS])
+    if not subject:
+        raise typer.Exit(polling.status(os.fspath(folder) if folder else None, run_id, as_json=as_json))
+    from tri.operations import reading
+
+    o.show(*reading.explain(o.run_folder(folder, run_id), subject), as_json=as_json)
 
 
 def wait(

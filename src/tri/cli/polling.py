@@ -11,7 +11,7 @@ def answer(words: list[str]) -> int | None:
     if not words or words[0] not in ("status", "wait"):
         return None
     given: dict[str, str] = {}
-    rest = iter(words[1:])
+    rest, as_json = (word for word in words[1:] if word != "--json"), "--json" in words
     for word in rest:
         flag, value = (word, next(rest, "")) if word.startswith("-") else ("--dir", word)
         is_understood = word in ("--dir", "--run", "--timeout") or (flag != word and names_a_folder(word))
@@ -19,14 +19,14 @@ def answer(words: list[str]) -> int | None:
             return None
         given[flag] = value
     if words[0] == "status":
-        return None if "--timeout" in given else _status(given.get("--dir"), given.get("--run"))
+        return None if "--timeout" in given else status(given.get("--dir"), given.get("--run"), as_json=as_json)
     from tri.units import parse_duration
 
     try:
         timeout = parse_duration(given["--timeout"]) if "--timeout" in given else None
     except ValueError:
         return None
-    return wait(given.get("--dir"), given.get("--run"), timeout)
+    return wait(given.get("--dir"), given.get("--run"), timeout, as_json=as_json)
 
 
 def names_a_folder(word: str) -> bool:
@@ -34,33 +34,37 @@ def names_a_folder(word: str) -> bool:
     return os.path.exists(word) and (os.sep in word or os.path.isdir(layout.logs_of(word)))
 
 
-def _status(folder: str | None, run_id: str | None) -> int | None:
+def status(folder: str | None, run_id: str | None, *, as_json: bool) -> int:
     run = layout.find_run(folder, run_id, refused=True)
-    if poll.is_stale(run):
-        return None
-    _say(layout.read(run, layout.STATUS))
+    files = _files_of(run)
+    _say(_as_json(run, files) if as_json else files[layout.STATUS])
     return 0
 
 
-def wait(folder: str | None, run_id: str | None, timeout: float | None, *, as_json: bool = False) -> int:
+def wait(folder: str | None, run_id: str | None, timeout: float | None, *, as_json: bool) -> int:
     try:
         run, signal = poll.wait(folder, run_id, timeout)
         code = poll.exit_code(signal)
     except TimeoutError as late:
         (run, signal), code = late.args, poll.EXIT_CODES["RUNNING"]
-    digest = layout.read(run, layout.DIGEST)
-    if poll.is_stale(run):
-        from tri.operations.reading import files_of
-
-        digest = files_of(run)[layout.DIGEST]
-    if as_json:
-        import json
-
-        _say(json.dumps(poll.as_data(run, signal, digest), ensure_ascii=False) + "\n")
-    else:
-        _say(f"{signal}\n{digest}")
+    files = _files_of(run) | {layout.SIGNAL: signal}
+    _say(_as_json(run, files) if as_json else f"{signal}\n{files[layout.DIGEST]}")
     return code
 
 
+def _files_of(run: str) -> dict[str, str]:
+    if not poll.is_stale(run):
+        return poll.stored_files(run)
+    from tri.operations.reading import files_of
+
+    return files_of(run)
+
+
+def _as_json(run: str, files: dict[str, str]) -> str:
+    import json
+
+    return json.dumps(poll.as_data(run, files), separators=(",", ":")) + "\n"
+
+
 def _say(text: str) -> None:
-    sys.stdout.buffer.write(text.encode())
+    sys.stdout.buffer.write(text.encode(errors="replace"))

@@ -1,4 +1,7 @@
-"""Everything that can happen in a run. Names and fields are the journal's format: only ever add, with defaults."""
+"""Everything that can happen in a run. Names and fields are the journal's format: only ever add, with defaults.
+
+Events are never compared or printed, and leaving out those methods shortens every start.
+"""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -7,7 +10,7 @@ from tri.core.values import Config, Ending, Failure, Origin, Outcome, Progress, 
 from tri.specs.model import TaskSpec
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class RunStarted:
     run_id: str
     config: Config
@@ -15,13 +18,13 @@ class RunStarted:
     base: str = ""
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class RunResumed:
     config: Config
     origin: Origin
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class PlanChanged:
     """New tasks join the graph, and known ones take their new spec."""
 
@@ -32,7 +35,7 @@ class PlanChanged:
     by: str = ""  # empty for the plan's own files
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class AttemptStarted:
     task: str
     engine: str
@@ -41,33 +44,33 @@ class AttemptStarted:
     allowance: float | None = None  # its share of what is left of --max-cost
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Progressed:
     task: str
     progress: Progress
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class AttemptEnded:
     task: str
     outcome: Outcome
     verdict: Verdict
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class LandingRefused:
     task: str
     failure: Failure
     verdict: Verdict
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Landed:
     commits: dict[str, str]  # by task, in order
     tip: str
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class BranchRewritten:
     """The run's branch was replayed on new commits, or reverted."""
 
@@ -76,96 +79,96 @@ class BranchRewritten:
     commits: dict[str, str]
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class GateStarted:
     commit: str
     tasks: tuple[str, ...] = ()
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class GateEnded:
     commit: str
     failure: Failure | None = None
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class EnginePaused:
     engine: str
     until: float
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class EngineThrottled:
     engine: str
     width: int
     until: float = 0
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class EngineRetired:
     engine: str
     failure: Failure
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Steered:
     task: str
     text: str
     by: str
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Killed:
     task: str
     by: str
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Skipped:
     task: str
     by: str
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Approved:
     task: str
     by: str
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Reopened:
     tasks: tuple[str, ...]
     by: str
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Undone:
     tasks: tuple[str, ...]
     by: str
     restored: tuple[str, ...] = ()  # undone before, and since brought back
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class WorkLost:
     """Git no longer has these tasks' work so far, so they start afresh."""
 
     tasks: tuple[str, ...]
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Applied:
     tip: str
     target: str
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Noted:
     """A warning for whoever runs this."""
 
     text: str
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Recorded:
     """A fact that a protocol keeps, such as a signature. The one named `phase` shows in the status."""
 
@@ -173,18 +176,18 @@ class Recorded:
     value: Any
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Slept:
     seconds: float
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class RunStopping:
     ending: Ending
     by: str = ""
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class RunEnded:
     ending: Ending
 

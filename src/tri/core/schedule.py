@@ -109,8 +109,8 @@ def _has_rival(state: State, task: Task) -> bool:
     """One that is between attempts still counts, unless it waits for a dependency, which might be this task."""
     rivals = state.rivals.get(task.id, ())
     return bool(rivals or state.config.in_place) and any(
-        (other.status in UNDER_WAY or (task.slot is None and not other.unmet))
-        and (other.id in rivals or (state.config.in_place and not _may_share_folder(task, other)))
+        (other.id in rivals or (state.config.in_place and not _may_share_folder(task, other)))
+        and (other.status in UNDER_WAY or (task.slot is None and not other.unmet))
         for other in state.slots.values()
     )
 

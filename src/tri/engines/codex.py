@@ -3,7 +3,6 @@
 import re
 import subprocess
 import time
-import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -86,8 +85,12 @@ def _home(env: Mapping[str, str]) -> Path:
 
 def _provider(env: Mapping[str, str]) -> Json | None:
     """The settings of the model provider, unless it is the default one."""
+    if not (file := _home(env) / "config.toml").exists():
+        return None
+    import tomllib
+
     try:
-        config = tomllib.loads((_home(env) / "config.toml").read_text(encoding="utf-8"))
+        config = tomllib.loads(file.read_text(encoding="utf-8"))
     except (OSError, ValueError):
         return None
     name = config.get("model_provider", "openai")

@@ -1,5 +1,6 @@
 """`tri diff`: what a run, or one task, has changed."""
 
+from functools import cache
 from pathlib import Path
 
 from tri.core.controls import find_task
@@ -12,13 +13,15 @@ from tri.workspace.git import GitError
 from tri.workspace.repo import Repo
 from tri.workspace.slot import Slot
 
+_repo_at = cache(Repo.at)  # a report asks for hundreds of diffs
+
 
 def diff(state: State, task_id: str | None = None, *, stat: bool = False) -> str:
     """A patch. For a task that has not landed, it is the work so far."""
     if state.config.in_place:
         raise Refusal(f"run {state.run_id} worked in place and made no commits; use `git diff`")
     root = Path(state.origin.root)
-    repo = Repo.at(root if root.is_dir() else Path())
+    repo = _repo_at(root if root.is_dir() else Path.cwd())
     task = find_task(state, task_id) if task_id else None
     try:
         sides = [_sides(repo, state, task)] if task else _whole_run(repo, state)

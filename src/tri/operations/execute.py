@@ -1,6 +1,7 @@
 """Seeing a prepared run through to its end."""
 
 import contextlib
+import gc
 import os
 import sys
 from collections.abc import Callable
@@ -29,6 +30,8 @@ def execute(prepared: Prepared, program: Program | None, attach: Callable[[Dispa
             attach(dispatcher)
             await dispatcher.dispatch(program)
 
+    gc.freeze()  # what has been loaded stays, so no collection need walk it
+    gc.set_threshold(50_000)
     anyio.run(main)
 
 

@@ -72,16 +72,22 @@ class LogReader:
 
     def _follow(self, file: str, heading: str, over: bool, transcript: Transcript | None = None) -> Iterator[str]:
         source = self._sources.setdefault(file, _Source(Tail(self.folder / file), transcript or Transcript(), heading))
-        for line in self._raw_lines(source, over):
-            for text in self.secrets.redact(source.transcript.feed(line)).splitlines():
+        for lines in self._chunks(source, over):
+            said = printable(
+                self.secrets.redact("\n".join(filter(None, map(source.transcript.feed, lines))))
+                .replace("\r\n", "\n")
+                .replace("\r", "\n")
+            )
+            if shown := [text if len(text) < _LONGEST else clip(text, _LONGEST) for text in said.splitlines()]:
                 yield from self._once(file, source.heading)
-                yield printable(clip(text, _LONGEST))
+                yield from shown
 
-    def _raw_lines(self, source: _Source, over: bool) -> Iterator[bytes]:
-        yield from source.tail.lines()
+    def _chunks(self, source: _Source, over: bool) -> Iterator[list[bytes]]:
+        while source.tail.behind():
+            yield source.tail.read()
         if over and not source.is_drained:
             source.is_drained = True
-            yield source.tail.unterminated()
+            yield [source.tail.unterminated()]
 
 
 def log_lines(run: Path, name: str, *, follow: bool = False) -> Iterator[str | None]:

@@ -9,7 +9,6 @@ from tri.core.controls import find_task
 from tri.core.values import Ending
 from tri.runs import layout, poll
 from tri.runtime.journal import DIED, Replay, read_state
-from tri.views import wording
 from tri.views.digest import digest
 from tri.views.signal import signal
 from tri.views.status import status
@@ -19,7 +18,7 @@ from tri.views.task_page import task_data, task_page
 def files_of(run: str) -> dict[str, str]:
     """The signal, digest and status: as stored, or from the journal if nobody was left to write the truth."""
     if not poll.is_stale(run):
-        return {name: layout.read(run, name) for name in (layout.SIGNAL, layout.DIGEST, layout.STATUS)}
+        return poll.stored_files(run)
     if not _has_begun(run):
         news = "the dispatcher died in preflight, so nothing ran\nnext: dispatch again\n"
         return {layout.SIGNAL: poll.DIED, layout.DIGEST: news, layout.STATUS: f"{poll.DIED}\n{news}"}
@@ -33,12 +32,6 @@ def files_of(run: str) -> dict[str, str]:
 
 def _has_begun(run: str) -> bool:
     return os.path.exists(os.path.join(run, layout.JOURNAL)) and next(Replay(Path(run)).read(), None) is not None
-
-
-def run_data(run: str) -> dict[str, Any]:
-    files = files_of(run)
-    counts = wording.counts(read_state(Path(run))) if _has_begun(run) else {}
-    return poll.as_data(run, files[layout.SIGNAL].strip(), files[layout.DIGEST]) | {"counts": counts}
 
 
 def explain(run: Path, task_id: str) -> tuple[str, dict[str, Any]]:

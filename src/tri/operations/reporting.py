@@ -11,7 +11,6 @@ from tri.runtime.journal import read_state
 from tri.runtime.run import Run
 from tri.runtime.stored import secrets_of
 from tri.text import clip
-from tri.views import junit
 from tri.views.report import Json, Redact, markdown, report_data
 
 STEP_SUMMARY = "GITHUB_STEP_SUMMARY"
@@ -37,7 +36,9 @@ class Reports:
         return data["report"] or markdown(data)
 
     def write_junit(self, file: Path) -> None:
-        _write(file, junit.junit(self.data(everything=True)))
+        from tri.views.junit import junit
+
+        _write(file, junit(self.data(everything=True)))
 
     def add_to_summary(self, file: Path) -> None:
         _write(file, clip(self.markdown(), _LARGEST_SUMMARY) + "\n", "a")
@@ -45,7 +46,9 @@ class Reports:
 
 def reserve_junit(file: Path) -> None:
     """Finds a bad path before anything is spent, and leaves no earlier run's green file to be read as this one's."""
-    _write(file, junit.unfinished())
+    from tri.views.junit import unfinished
+
+    _write(file, unfinished())
 
 
 def report_to_ci(run: Run, junit_file: Path | None) -> list[str]:

@@ -67,13 +67,27 @@ def begun_run(folder: str | os.PathLike[str] | None, run_id: str | None) -> str:
         time.sleep(INTERVAL)
 
 
-def as_data(run: str, signal: str, digest: str) -> dict[str, object]:
-    *news, last = digest.splitlines() or [""]
-    phase = signal.partition(" ")[0]
+def stored_files(run: str) -> dict[str, str]:
+    return {name: layout.read(run, name) for name in (layout.SIGNAL, layout.DIGEST, layout.STATUS)}
+
+
+def as_data(run: str, files: dict[str, str]) -> dict[str, object]:
+    *news, last = files[layout.DIGEST].splitlines() or [""]
+    signal = files[layout.SIGNAL].strip()
     return {
         "runId": os.path.basename(run),
-        "phase": phase,
+        "phase": signal.partition(" ")[0],
         "signal": signal,
         "digest": news,
-        "next": last[len("next: ") :],
+        "next": last.removeprefix("next: "),
+        "counts": _counts(files[layout.STATUS]),
     }
+
+
+def _counts(status: str) -> dict[str, int]:
+    """From the line below the tasks' rows: `3 running, 5 success`."""
+    for line in reversed(status.splitlines()):
+        pairs = [part.partition(" ") for part in line.split(", ")]
+        if all(count.isdecimal() and name.isalpha() for count, _, name in pairs):
+            return {name: int(count) for count, _, name in pairs}
+    return {}

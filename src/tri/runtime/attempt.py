@@ -80,7 +80,7 @@ class _Attempt:
             if unresolved := await to_thread.run_sync(review.review_resolution, self.site, *resolution):
                 return unresolved
             self.work = replace(work, conflict=None)
-        if failure or not (work and self.site.secrets.values):
+        if failure or not (work and changes.may_leak):
             return failure
         return await to_thread.run_sync(review.review_secrets, self.site, changes)
 

@@ -3,10 +3,13 @@
 import contextlib
 import fcntl
 import os
+import re
+import shutil
 import signal
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import anyio
@@ -21,12 +24,19 @@ from tri.runtime.secrets import Secrets
 from tri.units import format_duration
 
 # Its stdin is the locked exit file, and its stdout a pipe that closes when it ends. The command inherits neither.
-_WRAPPER = 'echo $$ >&0; (shift 2; "$@") <"$1" >&2 {}; echo $? >&0'
-_MERGED, _SPLIT = _WRAPPER.format(""), _WRAPPER.format('2>"$2"')
+_WRAPPER = 'echo $$ >&0; {command} <"$1" >&2 {errors}; echo $? >&0'
+_SUBSHELL = '(shift 2; "$@")'  # keeps `exit`, `exec` and `trap` away from the wrapper
+_PLAIN = re.compile(r"([\w-]+)[\w ./:=,@+-]*", re.ASCII)
 SUM_UP = 2.0  # seconds
 _SHUTDOWN = 0.3  # seconds between the first and the last SIGTERM, when every process on the machine gets one
 _SIGNALLED = (None, 128 + signal.SIGTERM, 128 + signal.SIGHUP, 128 + signal.SIGINT)
 _LONGEST_ARGUMENT = 30_000  # characters; Linux takes 128 KB
+
+
+@cache
+def _is_program(word: str) -> bool:
+    """Rather than a word of the shell's own."""
+    return word != "command" and shutil.which(word) is not None
 
 
 def interrupt(wrapper: int) -> None:
@@ -52,25 +62,37 @@ class Job:
         self.files, self.mark, self.family, self.pulse = files, mark, family, pulse
         self._process: subprocess.Popen[bytes] | None = None
         self._pipe = -1
+        self._exit_code: int | None = None
         self.is_scripted = False  # its command is in a file
         self._born = pulse.awake()
 
     def start_shell(self, command: str, cwd: Path, env: Mapping[str, str]) -> None:
+        """Starts as few shells as it can."""
         if len(command) > _LONGEST_ARGUMENT:
             self.is_scripted = True
             self.files("sh").write_bytes(os.fsencode(command))
-            return self.start(["/bin/sh", str(self.files("sh"))], cwd, env)
-        # The wrapper's subshell saves starting a second shell, but `$$` there would be the wrapper.
-        return self.start(["/bin/sh", "-c", command] if "$$" in command else ["eval", f"set --; {command}"], cwd, env)
+            self.start(["/bin/sh", str(self.files("sh"))], cwd, env)
+        elif (plain := _PLAIN.fullmatch(command)) and _is_program(plain[1]):
+            self.start([], cwd, env, command=command)
+        else:  # in the subshell, `$$` would be the wrapper
+            self.start(["/bin/sh", "-c", command] if "$$" in command else ["eval", f"set --; {command}"], cwd, env)
 
-    def start(self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], prompt: Path | None = None) -> None:
+    def start(
+        self,
+        argv: Sequence[str],
+        cwd: Path,
+        env: Mapping[str, str],
+        prompt: Path | None = None,
+        command: str = _SUBSHELL,
+    ) -> None:
         """A job with a prompt has its stderr kept apart."""
+        wrapper = _WRAPPER.format(command=command, errors='2>"$2"' if prompt else "")
         stem = self.files.stem
         self._pipe, pipe = os.pipe()
         with open(f"{stem}.exit", "wb", buffering=0) as state, open(f"{stem}.out", "wb", buffering=0) as out:
             fcntl.flock(state, fcntl.LOCK_EX)
             self._process = subprocess.Popen(
-                ["/bin/sh", "-c", _SPLIT if prompt else _MERGED, "tri", prompt or os.devnull, f"{stem}.err", *argv],
+                ["/bin/sh", "-c", wrapper, "tri", prompt or os.devnull, f"{stem}.err", *argv],
                 cwd=cwd,
                 env={**env, "PWD": str(cwd), self.family.variable: self.mark},
                 stdin=state,
@@ -100,8 +122,9 @@ class Job:
     @property
     def exit_code(self) -> int | None:
         """None if it was stopped, or went down with the machine."""
-        recorded = self._recorded()
-        return int(recorded[1]) if len(recorded) > 1 else None
+        if self._exit_code is None and len(recorded := self._recorded()) > 1:
+            self._exit_code = int(recorded[1])
+        return self._exit_code
 
     def _recorded(self) -> list[bytes]:
         try:

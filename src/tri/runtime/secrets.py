@@ -49,14 +49,23 @@ class Secrets:
 
     def redact_file(self, path: Path) -> None:
         """Overwrites in place and to the same length, so whoever follows the file keeps their position."""
-        if not self.values or not os.path.exists(path) or not (size := os.path.getsize(path)):
+        for offset, masked in self._masked_parts(path):
+            with open(path, "r+b", buffering=0) as file:
+                os.pwrite(file.fileno(), masked, offset)
+
+    def are_in(self, path: Path) -> bool:
+        return any(self._masked_parts(path))
+
+    def _masked_parts(self, path: Path) -> Iterator[tuple[int, bytes]]:
+        """Each part of a file that holds a secret, as it should be, and where it starts."""
+        if not self.values or not os.path.isfile(path) or not (size := os.path.getsize(path)):
             return
         longest = max(len(os.fsencode(secret)) for secret in self._spellings)
-        with open(path, "r+b", buffering=0) as file:
+        with open(path, "rb", buffering=0) as file:
             for offset in range(0, size, _CHUNK):
-                window = os.pread(file.fileno(), _CHUNK + longest, offset)
+                window = os.pread(file.fileno(), min(size, _CHUNK) + longest, offset)
                 if (masked := self.mask(window)) != window:
-                    os.pwrite(file.fileno(), masked, offset)
+                    yield offset, masked
 
     def for_journal(self, event: e.Event) -> e.Event:
         """Users' own text reaches builders as it was typed, but is stored without secrets."""

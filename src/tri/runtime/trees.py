@@ -26,6 +26,7 @@ from tri.workspace.supplies import Supplies
 class Changes:
     paths: Mapping[str, str] = field(default_factory=dict)  # path -> A, M or D
     work: Work | None = None
+    may_leak: bool = True  # unless a look at the files has shown that no secret is in them
 
 
 class Unrecordable(Exception):
@@ -115,7 +116,8 @@ class Worktree:
         if snapshot is None:
             return Changes()
         commit = self.repo.commit(snapshot.tree, order.base, history.message_for(order.spec, self.site.run_id))
-        return Changes(snapshot.changed, Work(commit, order.base))
+        may_leak = any(self.site.secrets.are_in(self.path / path) for path in snapshot.changed)
+        return Changes(snapshot.changed, Work(commit, order.base), may_leak)
 
     async def show(self, commit: str, checker: Checker) -> Failure | None:
         await to_thread.run_sync(self.slot.checkout, commit)

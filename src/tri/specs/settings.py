@@ -37,6 +37,9 @@ class EngineSettings(_Keys):
     prices: Prices | None = Field(default=None, description="Lets tri work out a cost that the engine does not report.")
 
 
+_UNSET = EngineSettings.model_construct()
+
+
 class Settings(_Keys):
     engine: str | None = Field(default=None, description="The engine of tasks that name none.")
     concurrency: int | None = Field(default=None, ge=1, description="The most tasks at once.")
@@ -61,4 +64,4 @@ class Settings(_Keys):
     roles: Texts = Field(default=(), description="A charter for each member of an investigation.")
 
     def for_engine(self, name: str) -> EngineSettings:
-        return self.engines.get(name) or EngineSettings()
+        return self.engines.get(name) or _UNSET

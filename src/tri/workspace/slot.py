@@ -201,25 +201,27 @@ def follow_move(repo: Repo, run_id: str) -> None:
 
 def remove_worktrees(repo: Repo, under: Path) -> None:
     """Not `git worktree prune`, which would also forget a worktree of the user's on an unmounted disk."""
-    if os.path.lexists(under):
-        places = list(under.iterdir()) if under.is_dir() and not os.path.lexists(under / ".git") else []
-        remove_trees(places[:64])  # a pool's slots, side by side
-        remove_trees([under])
+    is_pool = under.is_dir() and not under.is_symlink() and not os.path.lexists(under / ".git")
+    remove_trees(list(under.iterdir()) if is_pool else [under] * os.path.lexists(under))
+    if is_pool:
+        under.rmdir()
     with repo.lock():
-        remove_trees([own for own, place in repo.linked_worktrees() if place.is_relative_to(under)])
+        remove_trees([own for own, place in repo.linked_worktrees() if place.is_relative_to(under)], ways=1)
         with contextlib.suppress(OSError):
             (repo.common_dir / "worktrees").rmdir()
 
 
-def remove_trees(paths: list[Path]) -> None:
-    removals = [(path, subprocess.Popen(["rm", "-rf", "--", path], stderr=subprocess.DEVNULL)) for path in paths]
-    for path, removal in removals:
+def remove_trees(paths: list[Path], ways: int = 8) -> None:
+    """In several processes at once, as a large tree takes long."""
+    shares = [paths[start::ways] for start in range(min(ways, len(paths)))]
+    removals = [(share, subprocess.Popen(["rm", "-rf", "--", *share], stderr=subprocess.DEVNULL)) for share in shares]
+    for share, removal in removals:
         if removal.wait():
-            _make_writable(path)
-            if error := subprocess.run(["rm", "-rf", "--", path], capture_output=True, text=True).stderr:
-                raise OSError(error.splitlines()[0])
+            _make_writable(*share)
+            if error := subprocess.run(["rm", "-rf", "--", *share], capture_output=True).stderr:
+                raise OSError(error.decode(errors="replace").splitlines()[0])
 
 
-def _make_writable(path: Path) -> None:
+def _make_writable(*paths: Path) -> None:
     """Some package caches, Go's among them, are read-only."""
-    subprocess.run(["chmod", "-R", "u+rwX", path], capture_output=True)
+    subprocess.run(["chmod", "-R", "u+rwX", *paths], capture_output=True)
