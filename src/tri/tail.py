@@ -1,5 +1,6 @@
 """Reading files that another process is writing, in bounded memory."""
 
+import contextlib
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,21 +12,33 @@ LONGEST_LINE = 8 << 20
 class Tail:
     """The complete lines of a file as they arrive. A line over `LONGEST_LINE` is left out."""
 
-    def __init__(self, path: Path, longest: int = LONGEST_LINE) -> None:
-        self.path, self.longest = str(path), longest
-        self.offset = 0
+    def __init__(self, path: Path) -> None:
+        self.path, self.offset = str(path), 0
         self._partial: bytearray | None = bytearray()  # None within a line that is too long
+        self._held: int | None = None
 
-    def behind(self) -> bool:
-        return size_of(self.path) > self.offset
+    @contextlib.contextmanager
+    def held_open(self) -> Iterator[None]:
+        """For a file that exists and is asked about several times a second, which then takes no search for it."""
+        self._held = os.open(self.path, os.O_RDONLY)
+        try:
+            yield
+        finally:
+            os.close(self._held)
+            self._held = None
+
+    def unread(self) -> int:
+        """Bytes."""
+        return max(
+            0, (size_of(self.path) if self._held is None else os.lseek(self._held, 0, os.SEEK_END)) - self.offset
+        )
 
     def read(self) -> list[bytes]:
         """The lines that the next chunk completes."""
-        descriptor = os.open(self.path, os.O_RDONLY)
-        try:
-            chunk = os.pread(descriptor, CHUNK, self.offset)
-        finally:
-            os.close(descriptor)
+        if self._held is None:
+            with self.held_open():
+                return self.read()
+        chunk = os.pread(self._held, min(CHUNK, self.unread()), self.offset)  # asking for more costs an mmap
         self.offset += len(chunk)
         *lines, rest = chunk.split(b"\n")
         if lines:
@@ -33,12 +46,12 @@ class Tail:
             self._partial = bytearray()
         if self._partial is not None:
             self._partial += rest
-            if len(self._partial) > self.longest:
+            if len(self._partial) > LONGEST_LINE:
                 self._partial = None
         return lines
 
     def lines(self) -> Iterator[bytes]:
-        while self.behind():
+        while self.unread():
             yield from self.read()
 
     def unterminated(self) -> bytes:

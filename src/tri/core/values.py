@@ -10,7 +10,7 @@ Phase = Literal["COMPLETED", "FAILED", "FATAL"]
 BREAKDOWNS = ("internal", "disk_full", "unwritable", "branch_blocked")  # after these, nothing more can land
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)  # never changed; but a frozen one takes thrice as long to make, at each event
 class Usage:
     input: int = 0  # all input, cache reads and writes included
     cached: int = 0  # cache reads alone

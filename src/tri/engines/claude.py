@@ -125,8 +125,8 @@ class ClaudeTranscript(EventTranscript):
         self.refusals.clear()
         if not self.error and not event.get("parent_tool_use_id"):
             self.model = message.get("model")
-        if "usage" in message and message.get("id") not in self.messages:
-            self.messages.add(message.get("id"))
+        if "usage" in message and (name := message.get("id")) not in self.messages:
+            self.messages.add(name)
             self.usage += _usage(message["usage"])
         return "\n".join(filter(None, map(self._block, message["content"])))
 

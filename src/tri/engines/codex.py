@@ -162,7 +162,7 @@ class CodexTranscript(EventTranscript):
             days = sorted((_home(env) / "sessions").glob("*/*/*"), reverse=True)
             found = next((file for day in days for file in day.glob(f"rollout-*-{self.thread}.jsonl")), None)
             self.rollout = Tail(found) if found else None
-        if not (self.rollout and self.rollout.behind()):
+        if not (self.rollout and self.rollout.unread()):
             return False
         for line in self.rollout.lines():
             if b'"token_count"' in line or b'"turn_context"' in line:

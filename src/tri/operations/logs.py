@@ -83,7 +83,7 @@ class LogReader:
                 yield from shown
 
     def _chunks(self, source: _Source, over: bool) -> Iterator[list[bytes]]:
-        while source.tail.behind():
+        while source.tail.unread():
             yield source.tail.read()
         if over and not source.is_drained:
             source.is_drained = True

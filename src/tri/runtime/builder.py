@@ -1,5 +1,6 @@
 """Starting a task's builder, or its shell command, and following it to its end."""
 
+import contextlib
 import json
 import os
 import time
@@ -21,6 +22,7 @@ from tri.units import format_duration
 from tri.workspace.folder import changed_since
 
 LINGER = 5.0  # how long a CLI may take to exit once it has given its result
+_SETTLED = 1.0  # a builder that has been silent for this long is looked into only this often, until it speaks
 LONGEST_ANSWER, LONGEST_OUTPUT = 1 << 20, 2000
 _SILENT, _LINGERING = Failure("stalled"), Failure("lingering")
 
@@ -37,7 +39,8 @@ class Builder:
         self.progress = order.adopted or Progress()
         self._out = self.job.files("out")
         self._tail = Tail(self._out)
-        self._heard = site.pulse.awake()
+        self._heard = self._looked = site.pulse.awake()
+        self._action = "", ""  # as the builder said it, and as it is shown
         self._since = 0.0
 
     @property
@@ -82,10 +85,11 @@ class Builder:
         """Wait for the end, leave nothing of it running, and say how it went."""
         if self.converses:
             self._since = os.path.getmtime(self.job.files("prompt.md"))
-        stopped = await self._watch()
+        with self._tail.held_open() if self.engine else contextlib.nullcontext():
+            stopped = await self._watch()
         sum_up = self._has_summed_up if self.converses and not self.transcript.finished else None
         await self.job.finish(self.tree if self.site.repo else None, stop=stopped is not None, sum_up=sum_up)
-        while self.converses and self._tail.behind():
+        while self.converses and self._tail.unread():
             self._read()
             await anyio.lowlevel.checkpoint()
         if self.converses:
@@ -116,12 +120,15 @@ class Builder:
 
     def _check(self, now: float) -> Failure | None:
         transcript = self.transcript
-        if self._tail.behind():
+        if self._tail.unread():
             self._heard = now
             self._read()
+        elif self._heard + _SETTLED < now < self._looked + _SETTLED:
+            return None
         elif transcript.follow(self.env, self._since):
             self._heard = now
             self._publish()
+        self._looked = now
         if transcript.finished:
             return _LINGERING if now - self._heard > LINGER else None
         if self.order.allowance is not None and (self.progress.cost or 0) >= self.order.allowance:
@@ -137,7 +144,7 @@ class Builder:
         if not self.converses:  # only its last line is of interest
             self._tail.offset = size_of(self._out)
             self.transcript.action = last_text(self._out, LONGEST_OUTPUT).rstrip().rpartition("\n")[2]
-        elif self._tail.behind():
+        elif self._tail.unread():
             for line in self._tail.read():
                 self.transcript.feed(line)
         self.transcript.follow(self.env, self._since)
@@ -153,8 +160,10 @@ class Builder:
                 + usage.output * prices.output
             )
             cost /= 1e6
-        action = one_line(self.site.secrets.redact(said.action[:4000]).replace(f"{self.tree}/", ""), 120)
-        built, work = self.progress.built, self.progress.work
+        if said.action != self._action[0]:
+            shown = self.site.secrets.redact(said.action[:4000]).replace(f"{self.tree}/", "")
+            self._action = said.action, one_line(shown, 120)
+        action, built, work = self._action[1], self.progress.built, self.progress.work
         self.report(Progress(said.thread, said.model, usage, cost, action, said.throttled, built, work))
 
     def _verdict(self, stopped: Failure | None) -> Failure | None:

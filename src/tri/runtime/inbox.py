@@ -52,7 +52,6 @@ class Inbox:
                 stale.unlink(missing_ok=True)
 
     def take(self) -> Iterator[tuple[str, Request]]:
-        self.folder.mkdir(mode=0o700, exist_ok=True)
         for name in sorted(name for name in os.listdir(self.folder) if name.endswith(_ASKED)):
             text = layout.read(self.folder, name)
             (self.folder / name).unlink(missing_ok=True)

@@ -15,6 +15,7 @@ from tri.views.status import status
 from tri.views.summary import summary
 from tri.views.wording import concern
 
+CLOCK_TICK = 2  # seconds between writes while nothing happens but time passing
 SUMMARY_SHARE = 0.02  # of the dispatcher's time: the summary grows with the run, so a large one is written less often
 
 
@@ -29,7 +30,7 @@ class Publisher:
     def publish(self, state: State) -> None:
         """The signal comes after the files that it points to."""
         now = time.time()
-        if self._shown == (shown := (state.now, int(now))) and not state.ending:  # only the clocks move
+        if self._shown == (shown := (state.now, int(now / CLOCK_TICK))) and not state.ending:
             return
         self._shown = shown
         if state.ending or (now >= self._summary_due and state.now != self._summarised):

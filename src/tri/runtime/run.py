@@ -65,7 +65,7 @@ class Run:
         """If the run's folder has been deleted, put back all that a resume needs. Returns whether it was."""
         if not self.journal.is_deleted():
             return False
-        for folder in (self.folder.parent, self.folder, self.site.attempts):
+        for folder in (self.folder.parent, self.folder, self.site.attempts, self.folder / layout.INBOX):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.journal.restore()
         layout.hide_from_git(self.folder.parent)
