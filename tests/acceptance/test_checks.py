@@ -114,10 +114,13 @@ def test_edits_to_the_plan_do_not_land(project):
     assert project.git("show", "--name-only", "--format=") == "a.txt"
 
 
-def test_a_check_of_several_lines_fails_if_any_line_does(project):
-    project.task("a", verify="test -e missing\ntest -e a.txt\n", retries=0)
-    project.dispatch(exit=3)
-    assert project.error("a").startswith("verify")
+def test_a_check_of_several_lines_fails_if_any_command_does(project):
+    red = {"plain": "false\ntrue", "and": "false && \\\n true\ntrue", "not": "# no\n! true\n\ntrue"}
+    green = "grep -q '&&' <<END &&\na && b\nEND\n true\nif ! true\nthen false\nfi\nset +e\nfalse\ntest $? = 1"
+    for id, check in (red | {"green": green}).items():
+        project.task(id, run="true", verify=check)
+    project.dispatch(exit=1)
+    assert project.statuses == dict.fromkeys(red, "failed") | {"green": "success"}
 
 
 def test_in_place_neither_tris_own_log_nor_a_new_spec_is_a_builders_work(project):
@@ -133,3 +136,10 @@ def test_in_place_neither_tris_own_log_nor_a_new_spec_is_a_builders_work(project
         project.release(id)
     run.finish(exit=1)
     assert project.statuses == {"bounded": "success", "idle": "failed"}
+
+
+def test_a_builder_cannot_take_the_gate_out_of_the_settings(project):
+    project.commit({"tri.yaml": "gate: 'true'\n"})
+    project.task("a", "echo >a.txt; echo >tri.yaml; mkdir -p tasks; echo >tasks/tri.yml")
+    project.dispatch()
+    assert project.git("show", "--name-only", "--format=") == "a.txt"

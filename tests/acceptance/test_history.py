@@ -271,3 +271,10 @@ def test_each_resume_may_repair_a_red_gate_and_none_repairs_a_green_one(project)
     project.tri("undo")
     project.dispatch("--resume")
     assert project.landed() == ["a", "gate-repair", "a", "gate-repair-2"]
+
+
+def test_a_spec_that_is_changed_back_runs_again(project):
+    for colour in ("blue", "red", "blue"):
+        project.task("a", f"echo {colour} >a.txt")
+        project.dispatch()
+    assert project.read("a.txt") == "blue\n"

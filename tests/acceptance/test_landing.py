@@ -1,6 +1,7 @@
 """The merge queue: the gate, and conflicts."""
 
 import random
+import shutil
 
 import pytest
 
@@ -188,3 +189,39 @@ def test_every_tip_passes_the_gate_and_the_tree_holds_exactly_the_successes(proj
         elif kind in ("plain", "shared", "flaky"):
             assert statuses[id] in ("success", "pending"), "pending only when too many agents had failed"
     assert project.signal.startswith("COMPLETED" if len(won) == len(statuses) else f"FAILED {len(won)}/13")
+
+
+def test_a_task_that_is_killed_while_its_batch_is_merged_does_not_land(project):
+    project.program("git", f'case " $* " in *" merge-tree "*) hold merge;; esac; exec {shutil.which("git")} "$@"')
+    hold_the_gate(project, "")
+    for id in "abc":
+        project.task(id, "hold; echo >$TRI_TASK.txt")
+    run = project.start("-j", "4")
+    project.wait_held("gate", "a", "b", "c")
+    for done, id in enumerate("abc", 2):
+        project.release(id)
+        project.wait_until(lambda done=done: sum('"AttemptEnded"' in line for line in journal(project)) == done)
+    project.release("gate")
+    project.wait_held("merge")
+    project.tri("kill", "c")
+    project.release("merge")
+    run.finish(exit=1)
+    assert project.landed(project.run_branch) == ["opener", "a", "b"]
+
+
+def test_a_conflict_is_still_one_after_its_builder_was_abandoned(project):
+    project.task("first", CLASH)
+    project.task(
+        "second", f"case $TRI_ATTEMPT in 1) {CLASH};; 2) hold resolving;; *) echo >other.txt;; esac", retries=1
+    )
+    run = project.start("--parallel")
+    project.wait_held("first", "second")
+    project.release("first")
+    project.wait_signal("RUNNING 1/")
+    project.release("second")
+    project.wait_held("resolving")
+    run.kill()
+    project.wait_signal("dispatcher_died")
+    project.tri("skip", "second")
+    project.dispatch("--retry", "second", exit=1)
+    assert project.error("second").startswith("conflict")

@@ -184,3 +184,41 @@ def test_secrets_in_settings_added_specs_and_unlanded_work_are_not_stored_and_st
     project.task("leaks", "echo >clean.txt", retries=0, size="L")
     project.dispatch("--retry-failed")
     assert project.files() == {"README.md", "a.txt", "clean.txt"}
+
+
+def test_a_secret_is_kept_from_a_link_from_diff_and_from_a_run_that_is_forced_aside(project):
+    secret = project.env["DEPLOY_TOKEN"] = "hunter2-hunter2-hunter2"
+    project.task("a")
+    project.dispatch()
+    project.task("a", "ln -sf $DEPLOY_TOKEN link", retries=0)
+    project.dispatch("--resume", exit=3)
+    assert project.error("a").startswith("scope")
+    assert "+[redacted]" in project.tri("diff", "a").out
+
+    project.task("a", f"echo $DEPLOY_TOKEN; {HALFWAY}")
+    run = project.start()
+    project.wait_held("a")
+    run.kill()
+    project.wait_signal("dispatcher_died")
+    project.task("a", "echo again >a.txt")
+    project.dispatch("--force")
+    assert [path for path in project.tasks.rglob("*.out") if secret in path.read_text()] == []
+
+
+def test_ids_that_shorten_alike_keep_their_own_rows(project):
+    project.task("feature-auth-login-implementation", run="false")
+    project.task("feature-auth-logout-implementation", run="true")
+    project.dispatch(exit=1)
+    assert [row.split()[:2] for row in project.tri("status").out.splitlines()[2:4]] == [
+        ["feature-auth-login-implementation", "failed"],
+        ["feature-auth-logout-implementation", "success"],
+    ]
+
+
+def test_add_refuses_an_agent_that_would_lack_its_setup(project):
+    project.commit({"package-lock.json": "{}"})
+    project.task("a", run="hold")
+    project.start()
+    project.wait_held("a")
+    project.write({"more.md": "More."})
+    assert "npm ci" in project.tri("add", "more.md", exit=2).err

@@ -45,7 +45,7 @@ def test_an_address_is_refused_with_the_reason(project):
         quick = "import tri.cluster.connection as c; c.CONNECT_TIMEOUT = 0.2"
         assert "cannot reach a scheduler" in project.start_patched(quick, "--cluster", address).finish(exit=2).err
         without_dask = "import sys; sys.modules['distributed'] = sys.modules['dask'] = None"
-        assert "tri[cluster]" in project.start_patched(without_dask, "--cluster", address).finish(exit=2).err
+        assert ".[cluster]" in project.start_patched(without_dask, "--cluster", address).finish(exit=2).err
     project.start_patched(without_dask + "; sys.modules['tri.cluster'] = None").finish()
 
 

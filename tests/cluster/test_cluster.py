@@ -251,7 +251,7 @@ def test_preflight_names_what_a_worker_lacks_and_spends_nothing(project, cluster
     cluster.joined("older")
     refused = project.dispatch(*cluster.flags, exit=2).err
     cluster.kill("older")
-    assert f"the worker older cannot be used: it has tri 0.0.1; install 'tri[cluster]=={__version__}'" in refused
+    assert f"the worker older cannot be used: it has tri 0.0.1; install tri {__version__} there" in refused
     assert "the worker two cannot be used: mine: only-here is not installed" in refused
 
     project.configure(copy=["*.pem"])

@@ -159,3 +159,13 @@ def test_time_with_no_dispatcher_is_not_a_tasks_duration():
     world.now += 30_000
     world.record(e.RunResumed(world.state.config, world.state.origin))
     assert world.state.tasks["a"].duration(world.now + 5) == 5
+
+
+def test_a_short_pause_after_a_long_one_wants_no_attention():
+    world = World("a")
+    for seconds, word in ((86400, "ATTENTION"), (900, "RUNNING"), (86400, "ATTENTION")):
+        world.start()
+        world.end("a", Failure("usage_limit", retry_at=world.now + seconds))
+        assert said(world).startswith(word)
+        world.now += seconds
+    assert world.state.attention_count == 2

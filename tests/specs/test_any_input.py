@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from tri.errors import Refusal
-from tri.specs.load import load_settings
+from tri.specs.settings_file import load_settings
 
 SAMPLES = Path(__file__).with_name("samples")
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "150"))

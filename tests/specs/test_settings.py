@@ -8,9 +8,9 @@ import yaml
 from support.plans import write
 
 from tri.errors import Refusal
-from tri.specs.load import load_settings
 from tri.specs.schema import settings_schema
 from tri.specs.settings import EngineSettings, Settings
+from tri.specs.settings_file import load_settings
 from tri.specs.task_keys import TaskKeys
 
 TYPICAL = """\

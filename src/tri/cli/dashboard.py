@@ -7,7 +7,6 @@ import typer
 
 from tri.cli import options as o
 from tri.dashboard import launch
-from tri.operations.options import has_desktop
 
 PATIENCE = 300  # seconds in which to copy the address into a browser
 
@@ -22,5 +21,5 @@ def dashboard(
 ) -> None:
     """Show a run, live or past, in the browser. It closes once the run is over and nobody is watching."""
     run = o.run_folder(path or folder, run_id)
-    address = launch.start(run, port=port, open_browser=has_desktop() and not no_open, patience=PATIENCE)
+    address = launch.start(run, port=port, open_browser=o.has_desktop() and not no_open, patience=PATIENCE)
     o.show(address, {"runId": run.name, "url": address}, as_json=as_json)

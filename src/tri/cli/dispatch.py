@@ -13,7 +13,7 @@ from tri.runs.claim import Claim
 
 def dispatch(
     path: Annotated[Path | None, typer.Argument(metavar="PATH", help="A folder of task specs, or a plan.")] = None,
-    parallel: Annotated[bool, typer.Option("--parallel", help="Run four tasks at once.")] = False,
+    parallel: Annotated[bool, typer.Option("--parallel", help="Run several tasks at once: four by default.")] = False,
     concurrency: Annotated[
         int | None, typer.Option("-j", "--concurrency", metavar="N", min=1, help="Run N tasks at once.")
     ] = None,

@@ -13,8 +13,7 @@ from tri.units import plural
 
 def list_(folder: o.Dir = None, as_json: o.Json = False) -> None:
     """List a task folder's runs, newest first."""
-    logs = layout.find_logs(folder)
-    runs = {run_id: poll.signal_of(f"{logs}/{run_id}") for run_id in reversed(layout.run_ids(logs))}
+    runs = poll.signals_of(folder)
     data = {"runs": [{"runId": run_id, "signal": signal} for run_id, signal in runs.items()]}
     o.show("\n".join(f"{run_id}  {signal}" for run_id, signal in runs.items()) or "no runs", data, as_json=as_json)
 
@@ -40,16 +39,15 @@ def init(cwd: o.Cwd = None, as_json: o.Json = False) -> None:
 
 
 def doctor(
-    folder: Annotated[Path, typer.Option("--dir", metavar="FOLDER", help="Check this folder's tri.yaml.")] = Path(
-        "tasks"
-    ),
+    folder: Annotated[Path | None, typer.Option("--dir", metavar="FOLDER", help="Default: tasks.")] = None,
     cwd: o.Cwd = None,
     as_json: o.Json = False,
 ) -> None:
     """Check git, the repository, the settings and each engine."""
     from tri.operations import preflight, setting_up
 
-    findings = list(setting_up.doctor(preflight.working_folder(cwd), folder))
+    place = preflight.working_folder(cwd)
+    findings = list(setting_up.doctor(place, folder or place / "tasks"))
     rows = (f"{'ok' if it.ok else 'FAIL' if it.needed else '--':4} {it.name:10} {it.detail}" for it in findings)
     healthy = all(finding.ok or not finding.needed for finding in findings)
     o.show("\n".join(rows), {"ok": healthy, "checks": findings}, as_json=as_json)

@@ -43,7 +43,9 @@ def wait(
 
 def logs(
     task: Annotated[str, typer.Argument(metavar="ID", help="The task; or `gate`, for the gate's last run.")],
-    follow: Annotated[bool, typer.Option("-f", "--follow", help="Go on until the task ends.")] = False,
+    follow: Annotated[
+        bool, typer.Option("-f", "--follow", help="Go on until the task ends. Not for the gate.")
+    ] = False,
     last: Annotated[int, typer.Option("-n", "--lines", metavar="N", min=0, help="The last N; 0 is all.")] = 40,
     folder: o.Dir = None,
     run_id: o.RunId = None,

@@ -1,5 +1,6 @@
 """The options that several commands share, and how commands print."""
 
+import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -60,6 +61,11 @@ MaxTime = Annotated[
 
 def run_folder(folder: Path | None, run_id: str | None) -> Path:
     return Path(poll.begun_run(folder, run_id))
+
+
+def has_desktop() -> bool:
+    has_screen = sys.platform == "darwin" or bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
+    return has_screen and "SSH_CONNECTION" not in os.environ
 
 
 def split_ids(given: list[str] | None) -> tuple[str, ...]:

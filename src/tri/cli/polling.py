@@ -42,14 +42,10 @@ def status(folder: str | None, run_id: str | None, *, as_json: bool) -> int:
 
 
 def wait(folder: str | None, run_id: str | None, timeout: float | None, *, as_json: bool) -> int:
-    try:
-        run, signal = poll.wait(folder, run_id, timeout)
-        code = poll.exit_code(signal)
-    except TimeoutError as late:
-        (run, signal), code = late.args, poll.EXIT_CODES["RUNNING"]
+    run, signal, has_news = poll.wait(folder, run_id, timeout)
     files = _files_of(run) | {layout.SIGNAL: signal}
     _say(_as_json(run, files) if as_json else f"{signal}\n{files[layout.DIGEST]}")
-    return code
+    return poll.exit_code(signal) if has_news else poll.EXIT_CODES["RUNNING"]
 
 
 def _files_of(run: str) -> dict[str, str]:

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tri.cli.display import display_for
-from tri.cli.options import show, tell
+from tri.cli.options import has_desktop, show, tell
 from tri.operations import execute
-from tri.operations.options import has_desktop, is_ci
+from tri.operations.options import is_ci
 from tri.operations.reporting import report_to_ci
 from tri.operations.start import Prepared
 from tri.runtime.dispatcher import Dispatcher, Program

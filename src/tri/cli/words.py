@@ -48,5 +48,5 @@ def _is_value_of(flag: str, command: str, rest: list[str]) -> bool:
         return False
     word = rest[-1]
     if flag == "--clean" or word == "latest" or word[:8].isdigit():
-        return word[0].isdigit() or word == "latest"
+        return word[:1].isdigit() or not word or word == "latest"
     return command == "dispatch" and not os.path.exists(word)

@@ -80,7 +80,9 @@ async def connect(address: str) -> AsyncIterator[Connection]:
     try:
         from distributed import Client
     except ImportError:
-        raise Refusal("--cluster needs Dask; install tri with its extra: pip install 'tri[cluster]'") from None
+        raise Refusal(
+            "--cluster needs Dask; install tri with its `cluster` extra, as in `pip install '.[cluster]'` in its source"
+        ) from None
     logging.disable()  # Dask would print a traceback for each trouble that tri reports in a line
     warnings.filterwarnings("ignore", module="distributed")
     if address.startswith("tls:"):

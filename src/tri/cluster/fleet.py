@@ -147,7 +147,7 @@ class Fleet:
         member, state = link.worker, self.run.state
         await preflight.check_worker(self._connection, member, self._info.required)
         running = () if self.ready.is_set() else state.having(Status.RUNNING)  # only an earlier dispatcher's are kept
-        names = (task.attempt_name(task.attempt.number) for task in running)
+        names = (task.current_name for task in running)
         keep = [name for name in names if (place := self.placements.of(name)) and place.worker == member.name]
         await link.open(self._info, keep)
         if link.lacks_history:

@@ -63,4 +63,4 @@ class Placements:
         return next(tree for tree in count(1) if (worker, tree) not in held)
 
     def _held_by(self, task: Task) -> tuple[Place | None, ...]:
-        return self.of(task.attempt_name(task.attempt.number)), self._home(task), self._checking.get(task.id)
+        return self.of(task.current_name), self._home(task), self._checking.get(task.id)

@@ -26,7 +26,7 @@ from tri.units import plural
 from tri.workspace.repo import Repo
 
 Answer = TypeVar("Answer")
-_INSTALL = f"install 'tri[cluster]=={__version__}' there and restart it"
+_INSTALL = f"install tri {__version__} there, with its `cluster` extra, and restart it"
 
 
 def common_engine(cluster: str, settings: Settings) -> str:

@@ -1,4 +1,4 @@
-"""What workers are shared of a run. No secret is among it."""
+"""What workers are told of a run."""
 
 import os
 import re

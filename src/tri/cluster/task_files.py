@@ -7,9 +7,9 @@ from pathlib import Path
 from tri.cluster.messages import File
 from tri.errors import Refusal
 from tri.specs.model import TaskSpec
+from tri.specs.settings import FILE_NAMES
 from tri.workspace.git import Git
 
-_SETTINGS = ("tri.yaml", "tri.yml")
 LARGEST_FOLDER = 64 << 20  # bytes
 
 
@@ -50,7 +50,7 @@ def _visible(folder: Path) -> Iterator[Path]:
     """A hidden file, `tri.yaml` or whatever a link points to may hold a key."""
     for place, subfolders, names in os.walk(folder):
         subfolders[:] = [name for name in subfolders if not name.startswith(".")]
-        paths = (Path(place, name) for name in names if not name.startswith(".") and name not in _SETTINGS)
+        paths = (Path(place, name) for name in names if not name.startswith(".") and name not in FILE_NAMES)
         yield from (path for path in paths if path.is_file() and not path.is_symlink())
 
 

@@ -239,10 +239,13 @@ def _limit_engine(state: State, event: e.EnginePaused | e.EngineThrottled | e.En
     if isinstance(event, e.EngineThrottled):
         engine.width, engine.throttled_at, engine.throttled_until = event.width, state.now, event.until
         return
+    was_out = engine.is_out(state.now)
     if isinstance(event, e.EngineRetired):
         engine.retired = event.failure
     else:
         engine.paused_until = event.until
+        if not was_out:  # an earlier pause is over, and this one is news
+            state.attention.pop(("paused", event.engine), None)
     for task in state.slots.values():  # those that waited for it as their fallback
         state.enqueue(task)
     for name, paused in list(state.engines.items()):

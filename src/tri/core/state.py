@@ -75,6 +75,10 @@ class State:
         return f"tri/{self.run_id}"
 
     @property
+    def ref(self) -> str:
+        return f"refs/heads/{self.branch}"
+
+    @property
     def has_unapplied_commits(self) -> bool:
         return self.tip != self.base and self.tip not in self.deliveries.values()
 
@@ -92,8 +96,12 @@ class State:
     def having(self, *statuses: Status) -> list[Task]:
         return [task for status in statuses for task in self.by_status[status].values()]
 
+    def clock(self, now: float) -> float:
+        """It stands still once the run has ended."""
+        return self.now if self.ending else now
+
     def elapsed(self, now: float) -> float:
-        return max(0.0, (self.now if self.ending else now) - self.started - self.idle)
+        return max(0.0, self.clock(now) - self.started - self.idle)
 
     def engine(self, name: str) -> EngineState:
         if name not in self.engines:

@@ -93,6 +93,10 @@ class Task:
         return f"{self.file_name}.{number}"
 
     @property
+    def current_name(self) -> str:
+        return self.attempt_name(self.attempt.number)
+
+    @property
     def attempt(self) -> Attempt:
         return self.attempts[-1]
 

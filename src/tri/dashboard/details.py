@@ -13,7 +13,7 @@ from tri.dashboard.board import Board, Json
 from tri.errors import Refusal
 from tri.operations.diff import diff
 from tri.operations.logs import GATE, LogReader
-from tri.runs import layout
+from tri.runtime.job import JobFiles
 from tri.tail import last_text
 from tri.text import clip, printable
 
@@ -88,8 +88,8 @@ class Details:
         folder, to_come = self.reader.folder, iter(commands)
         for file in self.reader.check_files(name):
             stem = file.removesuffix(".out")
-            kind, recorded = stem.rpartition("-")[2], layout.read(folder, f"{stem}.exit").split()
-            code = int(recorded[1]) if recorded[1:] and recorded[1].isdigit() else None
+            kind, recorded = stem.rpartition("-")[2], JobFiles(folder / stem).recorded()
+            code = recorded[1] if len(recorded) > 1 else None
             output = last_text(folder / file, LONGEST_OUTPUT)
             if (folder / file).stat().st_size > LONGEST_OUTPUT:  # a secret that was cut in two would not be known
                 output = "[the start is left out; `tri logs` shows it]\n" + output.partition("\n")[2]

@@ -8,6 +8,7 @@ from tri.dashboard.board import Board, Json
 from tri.dashboard.details import Details, latest
 from tri.dashboard.page import page
 from tri.errors import Refusal
+from tri.operations.reporting import write_report
 
 BUDGET = 20_000_000  # bytes of details
 MOST_DIFFS, LOG_LINES = 500, 500  # each diff takes a call to git
@@ -16,11 +17,7 @@ MOST_DIFFS, LOG_LINES = 500, 500  # each diff takes a call to git
 def write_html(run: Path, file: Path) -> None:
     board = Board(run).refresh()
     html = page({"state": board.since(0), "report": _report(Details(board))})
-    try:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_text(html, encoding="utf-8")
-    except OSError as error:
-        raise Refusal(f"cannot write {file}: {error.strerror}; name another file") from None
+    write_report(file, html)
 
 
 def _report(details: Details) -> Json:

@@ -101,7 +101,6 @@ class EventTranscript(Transcript, ABC):
 
 
 class Engine(ABC):
-    program: ClassVar[str] = ""
     install_hint: ClassVar[str] = "check its command in tri.yaml"
     converses: ClassVar[bool] = True  # prints events, and can continue a conversation
     reports_cost: ClassVar[bool] = False

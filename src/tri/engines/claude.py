@@ -33,7 +33,6 @@ _CLASSES = {
 
 
 class Claude(Engine):
-    program = "claude"
     install_hint = "install it with `npm install -g @anthropic-ai/claude-code`"
     reports_cost = True
     # A background command keeps the CLI alive after its result, and starts another turn.

@@ -29,7 +29,6 @@ _CLASSES = {
 
 
 class Codex(Engine):
-    program = "codex"
     install_hint = "install it with `npm install -g @openai/codex`"
 
     def arguments(self, launch: Launch) -> list[str]:
@@ -144,7 +143,8 @@ class CodexTranscript(EventTranscript):
     def _retry(self, message: str) -> str:
         failure = _classify(message)
         self.throttled |= failure.kind == "rate_limit"
-        self.refusals += [failure] * (failure.kind == "auth")
+        if failure.kind == "auth":
+            self.refusals.append(failure)
         self.action = f"retrying after {failure.kind}"
         return f"! {message}"
 

@@ -3,7 +3,6 @@
 import subprocess
 import sys
 from collections import deque
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -64,11 +63,8 @@ async def wait(
     """Block until the run ends or wants a decision, then give its signal and digest. On RUNNING, call again."""
     deadline = anyio.current_time() + timeout
     while True:  # a look at a time, so that a cancelled call cannot use up an ATTENTION that nobody hears
-        with suppress(TimeoutError):
-            folder, signal = poll.wait(dir, run, 0)
-            break
-        if anyio.current_time() >= deadline:
-            signal = poll.signal_of(folder := layout.find_run(dir, run, refused=True))
+        folder, signal, has_news = poll.wait(dir, run, 0)
+        if has_news or anyio.current_time() >= deadline:
             break
         await anyio.sleep(poll.INTERVAL)
     return f"{signal}\n{(await to_thread.run_sync(reading.files_of, folder))[layout.DIGEST]}"
@@ -98,8 +94,7 @@ def report(dir: Dir = None, run: RunId = None) -> str:
 
 def runs(dir: Dir = None) -> str:
     """List the task folder's runs, newest first."""
-    place = layout.find_logs(dir)
-    return "\n".join(f"{name}  {poll.signal_of(f'{place}/{name}')}" for name in layout.run_ids(place)[::-1])
+    return "\n".join(f"{name}  {signal}" for name, signal in poll.signals_of(dir).items())
 
 
 def steer(task: str, text: str, dir: Dir = None, run: RunId = None) -> str:

@@ -12,8 +12,8 @@ from tri.errors import Obstacle, Refusal
 from tri.operations import offline, preflight
 from tri.runtime import delivery, pulse, recovery
 from tri.runtime.gate import Gate, Interrupted
+from tri.runtime.interrupts import obey_signals
 from tri.runtime.run import Run
-from tri.runtime.signals import obey_signals
 from tri.workspace.branches import Blocked, short_name
 from tri.workspace.git import GitKilled
 

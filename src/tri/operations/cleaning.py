@@ -11,12 +11,12 @@ from tri.operations.ledger import Ledger, entry_for
 from tri.runs import layout, lock
 from tri.runs.claim import Claim
 from tri.runtime.journal import Replay
-from tri.runtime.orphans import has_live_jobs, stop_orphans
+from tri.runtime.orphans import has_live_jobs, stop_jobs, stop_orphans
 from tri.text import some
 from tri.units import plural
-from tri.workspace import branches, history, keepsakes
+from tri.workspace import branches, history, kept_work
+from tri.workspace.pool import remove_trees, remove_worktrees
 from tri.workspace.repo import Repo
-from tri.workspace.slot import remove_trees, remove_worktrees
 
 
 def supersede(claim: Claim, repo: Repo | None, ledger: Ledger, *, forced: bool) -> Iterator[str]:
@@ -25,17 +25,26 @@ def supersede(claim: Claim, repo: Repo | None, ledger: Ledger, *, forced: bool) 
     ledger.write(claim.logs)
     for run_id in earlier:
         folder = Path(claim.logs, run_id)
-        if forced and has_live_jobs(folder):
-            stop_orphans(folder)
-            yield f"stopped the builders of run {run_id}"
-        if repo and repo.pool(run_id).exists() and (replay := Replay(folder).to_end()).has_begun:
-            if not replay.state.count(Status.RUNNING):  # else its trees hold work that is in no commit
-                keepsakes.keep(repo, replay.state)
-                remove_worktrees(repo, repo.pool(run_id))
-            _drop_branch_if_merged(repo, replay.state)
-    for ref in repo.refs(*(f"refs/heads/tri/{run_id}" for run_id in earlier)) if repo and earlier else ():
-        if forced:
+        if (repo and repo.pool(run_id).exists()) or (forced and has_live_jobs(folder)):
+            yield from _wind_up(Replay(folder).to_end(), repo, forced=forced)
+    if repo and earlier and forced:
+        for ref in repo.refs(*(f"refs/heads/tri/{run_id}" for run_id in earlier)):
             yield f"the earlier run's branch {branches.short_name(ref)} is kept"
+
+
+def _wind_up(replay: Replay, repo: Repo | None, *, forced: bool) -> Iterator[str]:
+    if not replay.has_begun:
+        return
+    state = replay.state
+    if forced:
+        if has_live_jobs(replay.run):
+            yield f"stopped the builders of run {state.run_id}"
+        stop_orphans(replay.run, state)
+    if repo and not state.config.in_place:
+        if not state.count(Status.RUNNING):  # else its trees hold work that is in no commit
+            kept_work.keep(repo, state)
+            remove_worktrees(repo, repo.pool(state.run_id))
+        _drop_branch_if_merged(repo, state)
 
 
 def clean(logs: str, keep: int, *, force: bool = False) -> list[str]:
@@ -51,7 +60,7 @@ def clean(logs: str, keep: int, *, force: bool = False) -> list[str]:
                 if (held := _work_held(replay.state, repo)) and not force:
                     said.append(f"kept {run_id}: it has {held}; resume or apply it, or clean with --force")
                     continue
-                stop_orphans(replay.run)
+                stop_jobs(replay.run)
                 said += _remove_from_git(repo, replay.state) if repo else ()
                 if held:
                     ledger.runs.pop(run_id, None)
@@ -79,7 +88,7 @@ def _work_held(state: State, repo: Repo | None) -> str | None:
 
 def _is_merged(repo: Repo, state: State) -> bool:
     """Whether the user has all that is on the run's branch, by tri's doing or their own."""
-    tip = repo.resolve(f"refs/heads/{state.branch}") or state.tip
+    tip = repo.resolve(state.ref) or state.tip
     if tip in (state.base, *state.deliveries.values()) or repo.is_ancestor(tip, "HEAD"):
         return True
     picked = history.landed(repo, "HEAD", [state.first_base])
@@ -88,16 +97,16 @@ def _is_merged(repo: Repo, state: State) -> bool:
 
 
 def _drop_branch_if_merged(repo: Repo, state: State) -> None:
-    ref = f"refs/heads/{state.branch}"
+    ref = state.ref
     with contextlib.suppress(branches.Blocked):
         if _is_merged(repo, state) and not branches.checkout_of(repo, ref):
             repo.set_refs({ref: None})
 
 
 def _remove_from_git(repo: Repo, state: State) -> Iterator[str]:
-    ref = f"refs/heads/{state.branch}"
+    ref = state.ref
     _drop_branch_if_merged(repo, state)
-    doomed = repo.refs(keepsakes.prefix(state.run_id), ref)
+    doomed = repo.refs(kept_work.prefix(state.run_id), ref)
     if ref in doomed and branches.checkout_of(repo, ref):
         raise Refusal(f"{state.branch} is checked out; switch to another branch, then clean again")
     if trees := [task.id for task in state.having(Status.RUNNING)]:

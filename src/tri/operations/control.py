@@ -14,10 +14,11 @@ from tri.core.state import State
 from tri.core.task import Status
 from tri.errors import Refusal
 from tri.operations import offline, preflight
+from tri.operations.options import for_agents
 from tri.runs import layout, lock, poll
 from tri.runtime import inbox, recovery
 from tri.runtime.journal import read_state
-from tri.runtime.orphans import has_live_jobs, redact_leftovers, stop_orphans
+from tri.runtime.orphans import has_live_jobs, stop_orphans
 from tri.runtime.stored import settings_of
 from tri.specs.load import load_files
 from tri.text import some
@@ -58,6 +59,13 @@ def add(run: Path, files: Sequence[Path], by: str | None = None) -> str:
     if not state.ending:
         config, in_use = replace(state.config, settings=settings_of(state)), state.engines.keys()
         preflight.engines_needed(config, specs, [])
+        inferred: list[str] = []
+        for_agents(config, Path(state.origin.root), inferred)
+        if inferred and any(spec.is_agent for spec in specs):
+            raise Refusal(
+                f"the run began with no agent task, so it lacks what one needs ({inferred[0]}); "
+                f"put the specs in its task folder, then run `tri stop` and `{advice.resume(state)}`"
+            )
         preflight.check_engines(config, [spec for spec in specs if state.engine_for(spec) not in in_use], [])
     if not _sent(run, Request("add", by or whoami(), specs=specs)):
         raise Refusal(f"the run has ended; put the specs in its task folder and run `{advice.resume(state)}`")
@@ -82,8 +90,7 @@ def _stop(run: Path, asked: Request) -> str:
     if not (is_remote or has_live_jobs(run)):
         return f"nothing to stop: {poll.signal_of(str(run))}"
     with offline.reopened(run) as dead:
-        stop_orphans(run)
-        redact_leftovers(run, state)
+        stop_orphans(run, state)
         if is_remote:
             from tri.cluster.orphans import stop_on_workers
 

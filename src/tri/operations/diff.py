@@ -7,11 +7,13 @@ from tri.core.controls import find_task
 from tri.core.state import State
 from tri.core.task import Status, Task
 from tri.errors import Refusal
+from tri.runs import layout
+from tri.runtime.run import site_for
 from tri.runtime.stored import secrets_of
-from tri.workspace import keepsakes
+from tri.runtime.trees import Worktree
+from tri.workspace import kept_work
 from tri.workspace.git import GitError
 from tri.workspace.repo import Repo
-from tri.workspace.slot import Slot
 
 _repo_at = cache(Repo.at)  # a report asks for hundreds of diffs
 
@@ -31,7 +33,12 @@ def diff(state: State, task_id: str | None = None, *, stat: bool = False) -> str
     except GitError:
         raise Refusal(f"{repo.root} no longer has the commits of run {state.run_id}") from None
     text = patch.decode(errors="surrogateescape")
-    return secrets_of(state).redact(text) if task and not task.commit else text
+    return secrets_of(state).redact(text) if task and not _has_landed(task) else text
+
+
+def _has_landed(task: Task) -> bool:
+    """A task that was edited and runs again still has its earlier commit."""
+    return task.commit is not None and task.status is Status.SUCCESS
 
 
 def _whole_run(repo: Repo, state: State) -> list[tuple[str, str]]:
@@ -42,11 +49,14 @@ def _whole_run(repo: Repo, state: State) -> list[tuple[str, str]]:
 
 
 def _sides(repo: Repo, state: State, task: Task) -> tuple[str, str]:
-    if task.commit and task.status is Status.SUCCESS:
-        return f"{task.commit}^", task.commit
+    if _has_landed(task):
+        return f"{task.commit}^", f"{task.commit}"
     if task.status is Status.RUNNING and not task.attempt.progress.built:
-        slot = Slot(repo, repo.slot_path(state.run_id, task.attempt.slot))
-        if slot.belongs_to(task.attempt_name(task.attempt.number)):
-            return task.attempt.base, slot.peek(task.attempt.base)
-    work = keepsakes.unlanded(task)
+        tree = Worktree(
+            site_for(Path(state.origin.folder, layout.LOGS, state.run_id), state.config, state.origin, repo),
+            task.attempt.slot,
+        )
+        if tree.slot.belongs_to(task.current_name):
+            return task.attempt.base, tree.peek(task.attempt.base)
+    work = kept_work.unlanded(task)
     return (work.base, work.commit) if work else (state.base, state.base)

@@ -7,7 +7,7 @@ from functools import cache
 
 from tri.core import graph
 from tri.errors import Refusal
-from tri.operations.ledger import Deed, Entry, Ledger
+from tri.operations.ledger import Entry, Ledger, Success
 from tri.specs.model import TaskSpec
 from tri.text import some
 from tri.workspace import history
@@ -31,10 +31,10 @@ class Earlier:
     def refuse_to_abandon_work(self) -> None:
         folder = shlex.quote(self.typed)
         for run_id, entry in reversed(self.ledger.runs.items()):
-            standing = (task for task, deed in entry.deeds.items() if deed.committed and not deed.undone)
+            standing = (task for task, success in entry.successes.items() if success.committed and not success.undone)
             waiting = any((run_id, task) not in self._commits for task in standing)
             if run_id not in self.ledger.disowned and (entry.unfinished or (entry.unapplied and waiting)):
-                apply = f"`tri apply --dir {folder} --run {run_id}` takes what is checked, " * (not entry.unfinished)
+                apply = "" if entry.unfinished else f"`tri apply --dir {folder} --run {run_id}` takes what is checked, "
                 raise Refusal(
                     f"run {run_id} has {'unfinished' if entry.unfinished else 'unapplied'} work\n"
                     f"`tri dispatch {folder} --resume {run_id}` carries on, {apply}and --force runs everything afresh"
@@ -42,38 +42,40 @@ class Earlier:
 
     def known_ids(self) -> set[str]:
         """Those that new specs may depend on."""
-        return {task for run_id, task, deed in self.ledger.deeds() if self.stands(run_id, task, deed)}
+        return {task for run_id, task, success in self.ledger.successes() if self.stands(run_id, task, success)}
 
     def messages(self, tasks: Iterable[TaskSpec], *, afresh: bool = False) -> dict[str, str]:
         """The final message of each task that need not run again, and of each dependency whose spec is gone."""
         specs = {spec.id: spec for spec in tasks}
         needed = {need for spec in specs.values() for need in spec.depends_on} - specs.keys()
         to_run = {spec.id for spec in specs.values() if spec.is_agent and not spec.done}
-        found, unclear = dict[str, Deed](), {}
-        for run_id, task, deed in self.ledger.deeds():
-            if task in needed or (task in to_run and not afresh and specs[task].digest == deed.digest):
-                if (stands := self.stands(run_id, task, deed)) is None:
+        found, unclear = dict[str, Success](), {}
+        for run_id, task, success in self.ledger.successes():
+            if task in needed or (task in to_run and not afresh and specs[task].digest == success.digest):
+                if (stands := self.stands(run_id, task, success)) is None:
                     unclear[task] = run_id
                 elif stands:
-                    found[task] = deed
+                    found[task] = success
                 else:
                     unclear.pop(task, None)
+            elif task in found and success.committed and self.stands(run_id, task, success):
+                del found[task]  # another version of the spec has landed on top of it
         if lost := [task for task in unclear if task not in found]:
             raise Refusal(self.doubt(lost, unclear[lost[0]]))
         # An answer, or a verdict that nothing needs changing, was about work that is now to be done again.
         stale = graph.reachable(to_run - found.keys(), graph.dependants_of(specs.values())) if found else ()
-        return {task: deed.message for task, deed in found.items() if deed.committed or task not in stale}
+        return {task: success.message for task, success in found.items() if success.committed or task not in stale}
 
-    def stands(self, run_id: str, task: str, deed: Deed) -> bool | None:
+    def stands(self, run_id: str, task: str, success: Success) -> bool | None:
         """None where history does not tell."""
         entry, unclear = self.ledger.runs[run_id], False if run_id in self.ledger.disowned else None
         if self.repo is None or entry.in_place:
-            return unclear if deed.is_agent else True
-        if not deed.committed:
+            return unclear if success.is_agent else True
+        if not success.committed:
             return self._is_ancestor(entry.base, self.head)
         if (run_id, task) in self._commits:
             return bool(self._commits[run_id, task])
-        return False if deed.undone or self._was_reset(entry) else unclear
+        return False if success.undone or self._was_reset(entry) else unclear
 
     def _was_reset(self, entry: Entry) -> bool:
         """Whether the user went back to before the run's end, and has made no commit since."""

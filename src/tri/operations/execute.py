@@ -3,6 +3,7 @@
 import contextlib
 import gc
 import os
+import resource
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -30,9 +31,17 @@ def execute(prepared: Prepared, program: Program | None, attach: Callable[[Dispa
             attach(dispatcher)
             await dispatcher.dispatch(program)
 
+    _allow_open_files(prepared.run.state.config.concurrency)
     gc.freeze()  # what has been loaded stays, so no collection need walk it
     gc.set_threshold(50_000)
     anyio.run(main)
+
+
+def _allow_open_files(builders: int) -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < (wanted := 128 + 8 * builders):  # a builder's pipe and output, or its git's pipes
+        with contextlib.suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted if hard < 0 else min(wanted, hard), hard))
 
 
 async def _runner(prepared: Prepared, stack: contextlib.AsyncExitStack) -> Runner:

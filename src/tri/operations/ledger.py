@@ -21,7 +21,7 @@ FILE, VERSION = "landed.json", 1
 
 
 @dataclass
-class Deed:
+class Success:
     """A task that succeeded."""
 
     digest: str
@@ -43,7 +43,7 @@ class Entry:
     branch: str | None  # where it delivered, if not to the branch that it started on
     unapplied: bool
     unfinished: bool  # it has paid-for work that a resume would finish
-    deeds: dict[str, Deed]
+    successes: dict[str, Success]
 
 
 @dataclass
@@ -68,7 +68,7 @@ class Ledger:
         for run_id in run_ids:
             size, known = os.path.getsize(os.path.join(logs, run_id, layout.JOURNAL)), ledger.runs.get(run_id)
             if not (known and known.journal_size == size):
-                with contextlib.suppress(*[Refusal] * (run_id in ledger.disowned)):
+                with contextlib.suppress(Refusal) if run_id in ledger.disowned else contextlib.nullcontext():
                     replay = Replay(Path(logs, run_id)).to_end()
                     if replay.has_begun and not replay.state.origin.protocol:
                         ledger.runs[run_id] = entry_for(replay.state, size)
@@ -78,14 +78,16 @@ class Ledger:
         if self.runs or self.disowned or os.path.exists(os.path.join(logs, FILE)):
             layout.write(logs, FILE, to_json(self).decode())
 
-    def deeds(self) -> Iterator[tuple[str, str, Deed]]:
-        """(run, task, deed), oldest first."""
-        return ((run_id, task, deed) for run_id, entry in self.runs.items() for task, deed in entry.deeds.items())
+    def successes(self) -> Iterator[tuple[str, str, Success]]:
+        """(run, task, success), oldest first."""
+        return (
+            (run_id, task, success) for run_id, entry in self.runs.items() for task, success in entry.successes.items()
+        )
 
 
 def entry_for(state: State, journal_size: int = 0) -> Entry:
-    deeds = {
-        task.id: Deed(
+    successes = {
+        task.id: Success(
             task.digest,
             task.spec.is_agent,
             task.commit is not None,
@@ -106,5 +108,5 @@ def entry_for(state: State, journal_size: int = 0) -> Entry:
         elsewhere,
         state.has_unapplied_commits,
         unfinished,
-        deeds,
+        successes,
     )

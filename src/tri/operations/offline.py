@@ -16,7 +16,7 @@ from tri.runtime.journal import DIED, Replay
 from tri.runtime.publisher import Publisher
 from tri.runtime.run import Run
 from tri.runtime.stored import with_secrets
-from tri.specs.load import load_settings
+from tri.specs.settings_file import load_settings
 from tri.workspace.repo import Repo
 
 
@@ -45,7 +45,7 @@ def opened(folder: Path) -> Iterator[Run]:
     finally:
         run.journal.sync()
         run.journal.close()
-        Publisher(folder).publish(state)
+        Publisher(folder, run.site.envs.for_checks, was=layout.read(folder, layout.SIGNAL)).publish(state)
     if run.broken:
         raise run.broken
 

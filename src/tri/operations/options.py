@@ -1,14 +1,12 @@
 """The flags of a dispatch, and the configuration that they make together with `tri.yaml`."""
 
 import os
-import shutil
-import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tri.core.values import Config, GateMode
-from tri.engines import BUILT_IN
-from tri.specs.settings import ApprovalMode, Settings
+from tri.engines import default_engine
+from tri.specs.settings import ApprovalMode
 from tri.workspace.infer import infer
 
 PARALLEL = 4
@@ -82,25 +80,8 @@ def overlay(config: Config, options: Options) -> Config:
     return replace(config, **{key: value for key, value in given.items() if value is not None})  # type: ignore[arg-type]
 
 
-def has_desktop() -> bool:
-    has_screen = sys.platform == "darwin" or bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
-    return has_screen and "SSH_CONNECTION" not in os.environ
-
-
 def is_ci() -> bool:
     return os.environ.get("CI", "").lower() not in ("", "0", "false")
-
-
-def program_of(name: str, settings: Settings) -> list[str]:
-    return list(settings.for_engine(name).command or (name,))
-
-
-def installed_engines(settings: Settings) -> list[str]:
-    return [name for name in BUILT_IN if shutil.which(program_of(name, settings)[0])]
-
-
-def default_engine(settings: Settings) -> str | None:
-    return settings.engine or next(iter(installed_engines(settings)), None)
 
 
 def for_agents(config: Config, root: Path, notices: list[str]) -> Config:
@@ -111,8 +92,10 @@ def for_agents(config: Config, root: Path, notices: list[str]) -> Config:
         found = infer(root)
         if settings.setup is None and not config.in_place:
             filled |= {"setup": tuple(found.setup), "keep": (*settings.keep, *found.keep)}
-            notices += [f"inferred setup: {' && '.join(found.setup)}"] * bool(found.setup)
+            if found.setup:
+                notices.append(f"inferred setup: {' && '.join(found.setup)}")
         if settings.allow is None:
             filled["allow"] = tuple(found.allow)
-            notices += [f"inferred allow: {', '.join(found.allow)}"] * bool(found.allow)
+            if found.allow:
+                notices.append(f"inferred allow: {', '.join(found.allow)}")
     return replace(config, settings=settings.model_copy(update=filled))

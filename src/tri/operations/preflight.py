@@ -1,40 +1,25 @@
 """What is checked before anything is spent. Each check raises a Refusal, or adds to what the user is told."""
 
 import contextlib
-import os
-import re
-import shutil
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from tri.core.values import Config
 from tri.engines import BUILT_IN, engine_named
-from tri.engines.base import Login
 from tri.errors import Refusal
-from tri.operations.options import program_of
-from tri.runtime.environment import Environments
+from tri.runtime.readiness import readiness
 from tri.specs.model import TaskSpec
-from tri.specs.settings import Settings
 from tri.text import one_line, some
-from tri.workspace.git import Git, GitError
+from tri.workspace.git import GitError, git_version
 from tri.workspace.repo import Repo
 from tri.workspace.supplies import files_to_copy
-
-OLDEST_GIT = (2, 38)
 
 
 def working_folder(cwd: Path | None) -> Path:
     if cwd and not cwd.is_dir():
         raise Refusal(f"--cwd {cwd}: no such folder")
     return (cwd or Path()).resolve()
-
-
-def git_version() -> str:
-    version = Git(Path("/"))("version").split()[2]
-    if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST_GIT:
-        raise Refusal(f"git {version} is too old; install git {OLDEST_GIT[0]}.{OLDEST_GIT[1]} or later")
-    return version
 
 
 def check_repository(repo: Repo, config: Config, notices: list[str]) -> None:
@@ -139,7 +124,8 @@ def check_engines(config: Config, tasks: Sequence[TaskSpec], notices: list[str])
         login = readiness(name, config.settings)
         if not login.ok:
             raise Refusal(f"the engine {name} cannot be used: {login.detail}")
-        notices += [f"{name}: {login.detail}"] * bool(login.detail)
+        if login.detail:
+            notices.append(f"{name}: {login.detail}")
 
 
 def engines_needed(config: Config, tasks: Sequence[TaskSpec], notices: list[str]) -> list[str]:
@@ -163,18 +149,3 @@ def engines_needed(config: Config, tasks: Sequence[TaskSpec], notices: list[str]
         if own.fallback and own.fallback not in names:
             names.append(own.fallback)
     return names
-
-
-def readiness(name: str, settings: Settings) -> Login:
-    """Whether an engine can build on this machine, and who pays."""
-    engine, program, env = (
-        engine_named(name, settings),
-        program_of(name, settings),
-        Environments(settings).for_engine(name),
-    )
-    assert engine is not None
-    if not shutil.which(program[0], path=env.get("PATH", os.defpath)):
-        return Login(False, f"{program[0]} is not installed; {engine.install_hint}")
-    if objection := engine.objection(settings.approval_mode, env):
-        return Login(False, objection)
-    return engine.login(program, env)

@@ -3,15 +3,17 @@
 import contextlib
 from dataclasses import replace
 
+from tri.engines import default_engine
 from tri.errors import Refusal
 from tri.operations.earlier import Earlier
 from tri.operations.ledger import Ledger
-from tri.operations.options import Options, default_engine
+from tri.operations.options import Options
 from tri.operations.preflight import working_folder
 from tri.operations.start import starting_commit
 from tri.runs import layout
-from tri.specs.load import load_plan, load_settings
+from tri.specs.load import load_plan
 from tri.specs.model import Plan
+from tri.specs.settings_file import load_settings
 from tri.specs.sizing import oversized
 from tri.workspace.repo import Repo
 

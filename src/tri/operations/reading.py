@@ -20,7 +20,7 @@ def files_of(run: str) -> dict[str, str]:
     if not poll.is_stale(run):
         return poll.stored_files(run)
     if not _has_begun(run):
-        news = "the dispatcher died in preflight, so nothing ran\nnext: dispatch again\n"
+        news = f"{poll.DIED_IN_PREFLIGHT}\n"
         return {layout.SIGNAL: poll.DIED, layout.DIGEST: news, layout.STATUS: f"{poll.DIED}\n{news}"}
     state, now = read_state(Path(run)), time.time()
     if state.ending is DIED and (said := poll.signal_of(run)).startswith(

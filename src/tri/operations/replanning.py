@@ -19,7 +19,7 @@ from tri.workspace.repo import Repo
 
 
 @dataclass(frozen=True)
-class Changes:
+class Drift:
     plan: PlanChanged = field(default_factory=lambda: controls.plan_change(()))
     withdrawn: tuple[str, ...] = ()  # begun tasks that their file no longer wants, as by `status: cancelled`
     gone: tuple[str, ...] = ()  # successes that the user has reverted or reset away
@@ -36,14 +36,14 @@ class Changes:
         return [spec for spec in specs.values() if not (spec.done or self.settles(spec.id))]
 
 
-def changes(state: State, repo: Repo | None, logs: str, reopened: Collection[str]) -> Changes:
+def drift(state: State, repo: Repo | None, logs: str, reopened: Collection[str]) -> Drift:
     """History is asked only if there is more to run, so that resuming a completed run never spends anything."""
     ledger = Ledger.read(logs)
     found = _in_plan(state, repo, ledger)
     return _in_history(state, repo, ledger, found) if repo and found.to_run(state, reopened) else found
 
 
-def _in_plan(state: State, repo: Repo | None, ledger: Ledger) -> Changes:
+def _in_plan(state: State, repo: Repo | None, ledger: Ledger) -> Drift:
     """New and edited specs join the run, and deleted ones leave it unless something was spent on them."""
     origin = state.origin
     others = replace(ledger, runs={run_id: entry for run_id, entry in ledger.runs.items() if run_id != state.run_id})
@@ -64,20 +64,20 @@ def _in_plan(state: State, repo: Repo | None, ledger: Ledger) -> Changes:
     landed = earlier.messages(spec for spec in specs.values() if spec.id not in state.tasks)
     landed |= _landed_since(state, origin, repo, ledger, specs)
     changed = tuple(spec for spec in specs.values() if spec.id in landed or _is_news(state, spec))
-    return Changes(replace(controls.plan_change(changed), dropped=dropped, earlier=landed), tuple(withdrawn))
+    return Drift(replace(controls.plan_change(changed), dropped=dropped, earlier=landed), tuple(withdrawn))
 
 
-def _in_history(state: State, repo: Repo, ledger: Ledger, found: Changes) -> Changes:
+def _in_history(state: State, repo: Repo, ledger: Ledger, found: Drift) -> Drift:
     if not (head := repo.resolve(state.target)) or not repo.resolve(state.tip):
         return found
     edited = {spec.id: spec for spec in found.plan.tasks}
     waiting = history.landed(repo, state.tip, [state.delivered(state.target), head])
     earlier, verdicts = Earlier(ledger, repo, head, state.origin.typed), dict[str, dict[bool | None, str]]()
-    for run_id, task_id, deed in ledger.deeds():
+    for run_id, task_id, success in ledger.successes():
         task = state.by_status[Status.SUCCESS].get(task_id)
-        if task and deed.committed and deed.digest == task.digest and not edited.get(task_id, task.spec).done:
+        if task and success.committed and success.digest == task.digest and not edited.get(task_id, task.spec).done:
             own = waiting.get((run_id, task_id))
-            stands = earlier.stands(run_id, task_id, deed) if own is None else bool(own)
+            stands = earlier.stands(run_id, task_id, success) if own is None else bool(own)
             verdicts.setdefault(task_id, {})[stands] = run_id
     missing = {task_id: runs for task_id, runs in verdicts.items() if True not in runs}
     if unclear := [task_id for task_id, runs in missing.items() if None in runs]:

@@ -38,17 +38,17 @@ class Reports:
     def write_junit(self, file: Path) -> None:
         from tri.views.junit import junit
 
-        _write(file, junit(self.data(everything=True)))
+        write_report(file, junit(self.data(everything=True)))
 
     def add_to_summary(self, file: Path) -> None:
-        _write(file, clip(self.markdown(), _LARGEST_SUMMARY) + "\n", "a")
+        write_report(file, clip(self.markdown(), _LARGEST_SUMMARY) + "\n", "a")
 
 
 def reserve_junit(file: Path) -> None:
     """Finds a bad path before anything is spent, and leaves no earlier run's green file to be read as this one's."""
     from tri.views.junit import unfinished
 
-    _write(file, unfinished())
+    write_report(file, unfinished())
 
 
 def report_to_ci(run: Run, junit_file: Path | None) -> list[str]:
@@ -63,7 +63,7 @@ def report_to_ci(run: Run, junit_file: Path | None) -> list[str]:
     return warnings
 
 
-def _write(file: Path, text: str, mode: str = "w") -> None:
+def write_report(file: Path, text: str, mode: str = "w") -> None:
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
         with file.open(mode, encoding="utf-8", errors="replace") as stream:

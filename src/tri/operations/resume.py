@@ -22,8 +22,8 @@ from tri.runtime.journal import Replay
 from tri.runtime.publisher import Publisher
 from tri.runtime.run import Run
 from tri.runtime.stored import with_secrets
-from tri.specs.load import load_settings
 from tri.specs.settings import Settings
+from tri.specs.settings_file import load_settings
 from tri.text import some
 from tri.views import advice
 
@@ -43,9 +43,10 @@ def prepare(claim: Claim, options: Options, protocol: str = "") -> Prepared:
 
     state.config, state.origin = replace(state.config, branch=config.branch), origin  # where its work goes now
     reopened = _to_reopen(state, options)
-    changes = replanning.Changes() if protocol else replanning.changes(state, repo, claim.logs, reopened)
-    to_run = changes.to_run(state, reopened)
-    notices += [f"running {some(changes.gone)} again, as your branch no longer has that work"] * bool(changes.gone)
+    drift = replanning.Drift() if protocol else replanning.drift(state, repo, claim.logs, reopened)
+    to_run = drift.to_run(state, reopened)
+    if drift.gone:
+        notices.append(f"running {some(drift.gone)} again, as your branch no longer has that work")
     if any(spec.is_agent for spec in to_run) and not protocol:
         config = for_agents(config, Path(origin.root), notices)
     if repo and not (protocol and all(spec.question for spec in to_run)):  # questions commit nothing
@@ -59,16 +60,16 @@ def prepare(claim: Claim, options: Options, protocol: str = "") -> Prepared:
     if repo:
         recovery.reconcile(run)
     claim.cover(str(run.folder))
-    if changes.gone or changes.restored:
-        run.record(e.Undone(changes.gone, whoami(), changes.restored))
-    for task in map(state.tasks.__getitem__, changes.withdrawn):
+    if drift.gone or drift.restored:
+        run.record(e.Undone(drift.gone, whoami(), drift.restored))
+    for task in map(state.tasks.__getitem__, drift.withdrawn):
         if task.status is Status.RUNNING:
             recovery.abandon(run, task)
         run.record(e.Skipped(task.id, "its spec"))
     run.record(e.RunResumed(config, origin))
-    if changes.plan.tasks or changes.plan.dropped:
-        run.record(changes.plan)
-    if reopened := tuple(task_id for task_id in reopened if task_id in state.tasks and not changes.settles(task_id)):
+    if drift.plan.tasks or drift.plan.dropped:
+        run.record(drift.plan)
+    if reopened := tuple(task_id for task_id in reopened if task_id in state.tasks and not drift.settles(task_id)):
         run.record(e.Reopened(reopened, whoami()))
     Publisher(run.folder).publish(state)
     claim.move_to(str(run.folder))

@@ -10,13 +10,15 @@ from pathlib import Path
 import yaml
 
 from tri.core.values import Config
-from tri.engines import BUILT_IN
+from tri.engines import BUILT_IN, default_engine, program_of
 from tri.errors import Refusal
 from tri.operations import preflight
-from tri.operations.options import default_engine, program_of
-from tri.specs.load import load_settings
-from tri.specs.settings import Settings
+from tri.runtime.environment import Environments
+from tri.runtime.readiness import readiness
+from tri.specs.settings import FILE_NAMES, Settings
+from tri.specs.settings_file import load_settings
 from tri.text import one_line
+from tri.workspace.git import git_version
 from tri.workspace.infer import infer
 from tri.workspace.repo import Repo
 
@@ -33,7 +35,7 @@ def init(place: Path) -> tuple[Path, str]:
     """Write `tri.yaml` at the repository's root. Returns the file and its text."""
     repo = Repo.find(place)
     root = repo.root if repo else place
-    if existing := [path for name in ("tri.yaml", "tri.yml") if os.path.lexists(path := root / name)]:
+    if existing := [path for name in FILE_NAMES if os.path.lexists(path := root / name)]:
         raise Refusal(f"{existing[0]} already exists, and is left as it is; remove it to start again")
     found = infer(root)
     values = {"engine": default_engine(Settings()), "setup": found.setup, "keep": found.keep, "allow": found.allow}
@@ -71,7 +73,7 @@ def doctor(place: Path, folder: Path) -> Iterator[Finding]:
     """One engine is enough, so the other's absence is no fault."""
     settings, subject = Settings(), "git"
     try:
-        yield Finding(subject, True, preflight.git_version())
+        yield Finding(subject, True, git_version())
         repo, subject = Repo.find(place), "settings"
         settings, file = load_settings(folder, repo.root if repo else place)
         yield Finding(subject, True, str(file or "no tri.yaml; `tri init` writes one"))
@@ -81,15 +83,16 @@ def doctor(place: Path, folder: Path) -> Iterator[Finding]:
     except Refusal as refusal:
         yield Finding(subject, False, str(refusal))
     for name in {**BUILT_IN, **settings.engines}:
-        login = preflight.readiness(name, settings)
-        version = _version(program_of(name, settings)) if name in BUILT_IN else ""
+        login = readiness(name, settings)
+        version = _version(name, settings) if name in BUILT_IN else ""
         detail = "; ".join(filter(None, [version, login.detail]))
         yield Finding(name, login.ok, detail, needed=name == (default_engine(settings) or name))
 
 
-def _version(program: list[str]) -> str:
+def _version(name: str, settings: Settings) -> str:
+    command, env = [*program_of(name, settings), "--version"], Environments(settings).for_engine(name)
     try:
-        asked = subprocess.run([*program, "--version"], stdin=subprocess.DEVNULL, capture_output=True, timeout=15)
+        asked = subprocess.run(command, env=env, stdin=subprocess.DEVNULL, capture_output=True, timeout=15)
     except (OSError, subprocess.TimeoutExpired):
         return ""
     return one_line(asked.stdout.decode(errors="replace"), 60)

@@ -13,8 +13,9 @@ from tri.operations.ledger import Ledger
 from tri.operations.options import Options, for_agents, overlay
 from tri.runs.claim import Claim
 from tri.runtime.run import Run
-from tri.specs.load import load_plan, load_settings
+from tri.specs.load import load_plan
 from tri.specs.model import Plan
+from tri.specs.settings_file import load_settings
 from tri.text import some
 from tri.units import plural
 from tri.workspace.repo import Repo
@@ -84,7 +85,7 @@ def open_run(claim: Claim, config: Config, origin: Origin, repo: Repo | None, ba
     run = Run.create(Path(claim.run), e.RunStarted(claim.run_id, config, origin, base), repo)
     claim.begin(origin.root)
     if repo:
-        repo.set_refs({f"refs/heads/{run.state.branch}": base})
+        repo.set_refs({run.state.ref: base})
     return run
 
 
@@ -112,8 +113,10 @@ def _own_paths(plan: Plan, root: Path, settings_file: Path | None) -> list[Path]
 
 
 def _about(plan: Plan, landed: dict[str, str]) -> list[str]:
-    notices = [f"read as {plan.format}: {plural(len(plan.tasks), 'task')}"] * (plan.format != "native")
+    notices = [] if plan.format == "native" else [f"read as {plan.format}: {plural(len(plan.tasks), 'task')}"]
     if skipped := [spec.id for spec in plan.tasks if spec.id in landed]:
         notices.append(f"skipping {some(skipped)}: landed by an earlier run (--force runs them again)")
-    more = [f"and {len(plan.notes) - 3} more notes, which --dry-run shows"] * (len(plan.notes) > 3)
-    return [*notices, *plan.notes[:3], *more]
+    notices += plan.notes[:3]
+    if len(plan.notes) > 3:
+        notices.append(f"and {len(plan.notes) - 3} more notes, which --dry-run shows")
+    return notices

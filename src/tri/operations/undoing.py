@@ -19,7 +19,7 @@ from tri.workspace import branches, history
 from tri.workspace.branches import Blocked, short_name
 
 
-def undo(folder: Path, task: str | None = None, by: str | None = None) -> str:
+def undo(folder: Path, task: str | None = None) -> str:
     with offline.reopened(folder) as run:
         state, logs = run.state, str(folder.parent)
         if state.config.in_place:
@@ -41,46 +41,46 @@ def undo(folder: Path, task: str | None = None, by: str | None = None) -> str:
         except Blocked as obstacle:
             raise Obstacle(f"nothing was undone: {obstacle}") from None
         taken = {key for commit in commits for key in commit.trailers()}
-        chosen = [key for key in chosen if key in taken or not ledger.runs[key[0]].deeds[key[1]].committed]
+        chosen = [key for key in chosen if key in taken or not ledger.runs[key[0]].successes[key[1]].committed]
         names = dict.fromkeys(task_id for _, task_id in chosen)
-        _mark(run, names, by)
-        if ref == f"refs/heads/{state.branch}":
+        _mark(run, names)
+        if ref == state.ref:
             run.record(BranchRewritten(state.delivered(state.target), reverted, {}))
         recovery.tidy(run)
         for run_id in ({run_id for run_id, _ in chosen} - {state.run_id}).intersection(layout.run_ids(logs)):
             with offline.opened(Path(logs, run_id)) as other:
-                _mark(other, (task_id for of_run, task_id in chosen if of_run == run_id), by)
+                _mark(other, (task_id for of_run, task_id in chosen if of_run == run_id))
         return f"undid {some(names)} on {short_name(ref)}"
 
 
-def _mark(run: Run, names: Iterable[str], by: str | None) -> None:
-    run.record(Undone(tuple(name for name in names if name in run.state.by_status[Status.SUCCESS]), by or whoami()))
+def _mark(run: Run, names: Iterable[str]) -> None:
+    run.record(Undone(tuple(name for name in names if name in run.state.by_status[Status.SUCCESS]), whoami()))
 
 
 def _chosen(state: State, ledger: Ledger, task_id: str | None) -> list[tuple[str, str]]:
     """The (run, task) pairs to take back: those asked for, and their dependants in this and later runs."""
-    deeds = {(run_id, task): deed for run_id, task, deed in ledger.deeds()}
+    successes = {(run_id, task): success for run_id, task, success in ledger.successes()}
     age = {run_id: position for position, run_id in enumerate(ledger.runs)}
     if task_id:
-        asked = [key for key in deeds if key[1] == task_id and age[key[0]] <= age[state.run_id]][-1:]
+        asked = [key for key in successes if key[1] == task_id and age[key[0]] <= age[state.run_id]][-1:]
     else:
-        asked = [key for key in deeds if key[0] == state.run_id]
+        asked = [key for key in successes if key[0] == state.run_id]
     if not asked:
         raise Refusal(f"nothing to undo: {task_id or 'run ' + state.run_id} has not landed, or was undone already")
     dependants = graph.dependants_of(task.spec for task in state.tasks.values())
-    for (_, task), deed in deeds.items():
-        for need in deed.needs:
+    for (_, task), success in successes.items():
+        for need in success.needs:
             dependants.setdefault(need, []).append(task)
     roots = {task for _, task in asked}
     downstream = graph.reachable(roots, dependants) - roots
-    return [*asked, *(key for key in deeds if key[1] in downstream and age[key[0]] >= age[asked[0][0]])]
+    return [*asked, *(key for key in successes if key[1] in downstream and age[key[0]] >= age[asked[0][0]])]
 
 
 def _find(run: Run, ledger: Ledger, chosen: list[tuple[str, str]]) -> tuple[str, str, list[history.Commit]]:
     """The branch that has the chosen tasks' commits, its tip, and those of them that stand, oldest first."""
     state, repo = run.state, run.repo
-    wanted = {key for key in chosen if ledger.runs[key[0]].deeds[key[1]].committed}
-    own = [f"refs/heads/{state.branch}"] if state.has_unapplied_commits else []
+    wanted = {key for key in chosen if ledger.runs[key[0]].successes[key[1]].committed}
+    own = [state.ref] if state.has_unapplied_commits else []
     for ref in own or dict.fromkeys([repo.current_ref(), state.applied_to or state.target]):
         tip = repo.resolve(ref)
         found = history.landed(repo, tip, [ledger.runs[chosen[0][0]].base]) if tip else {}

@@ -22,12 +22,13 @@ from tri.protocols.view import View, capture, scratch_repository
 from tri.runs import layout
 from tri.runs.claim import Claim
 from tri.runtime.journal import Replay
-from tri.specs.load import load_settings
 from tri.specs.model import TaskSpec
+from tri.specs.settings_file import load_settings
 from tri.text import some
-from tri.workspace import keepsakes
+from tri.workspace import kept_work
+from tri.workspace.git import git_version
+from tri.workspace.pool import remove_trees
 from tri.workspace.repo import Repo
-from tri.workspace.slot import remove_trees
 
 Given = dict[str, Any]  # the fields of a brief that were typed
 
@@ -54,7 +55,7 @@ class Launched:
     @property
     def pin(self) -> str:
         """The ref that keeps the members' view for a resume."""
-        return f"{keepsakes.prefix(self.prepared.run.state.run_id)}view"
+        return f"{kept_work.prefix(self.prepared.run.state.run_id)}view"
 
 
 def rehearse(name: str, given: Given, options: Options) -> Protocol[Any]:
@@ -89,7 +90,7 @@ def start(name: str, given: Given, options: Options, claim: Claim) -> Launched |
     protocol = _described(name, given, options, notices)
     scene, repo = protocol.scene, Repo.find(protocol.scene.home)
     config = _configured(protocol, options, notices)
-    preflight.git_version()
+    git_version()
     checkout = _check_checkout(protocol, repo, config, options, notices)
     with contextlib.ExitStack() as unless_started:
         if repo is None:

@@ -4,10 +4,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tri.engines import BUILT_IN, engine_named
+from tri.engines import BUILT_IN, engine_named, installed_engines
 from tri.errors import Refusal
-from tri.operations.options import installed_engines
-from tri.operations.preflight import readiness
+from tri.runtime.readiness import readiness
 from tri.specs.settings import Settings
 from tri.specs.task_keys import engine_name
 from tri.text import one_line, some

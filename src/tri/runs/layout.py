@@ -75,7 +75,7 @@ def find_logs(folder: str | os.PathLike[str] | None, *, refused: bool = False) -
     while True:
         recent = os.path.join(state_home(), "recent", name_for(place))
         for logs in (
-            recent + _BEGUN * (not refused),
+            recent if refused else recent + _BEGUN,
             recent,
             os.path.join(place, LOGS),
             os.path.join(place, "tasks", LOGS),

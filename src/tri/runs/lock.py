@@ -38,10 +38,9 @@ def is_live(run: str | os.PathLike[str]) -> bool:
 
 
 class FolderLock:
-    def __init__(self, logs: str | os.PathLike[str], patience: float = 0.3) -> None:
-        """The patience is for pollers, which hold the lock for an instant to see whether it is free."""
+    def __init__(self, logs: str | os.PathLike[str]) -> None:
         self._descriptor = os.open(os.path.join(logs, LOCK), os.O_RDWR | os.O_CREAT, 0o600)
-        if not acquire(self._descriptor, patience):
+        if not acquire(self._descriptor, patience=0.3):  # a poller holds it for an instant, to see if it is free
             self.release()
             pid = layout.read(logs, LOCK).partition(" ")[0]
             raise Refusal(

@@ -7,6 +7,7 @@ from tri.runs import layout, lock
 
 EXIT_CODES = {"COMPLETED": 0, "FAILED": 1, "FATAL": 3, "ATTENTION": 4, "RUNNING": 5}
 DIED = "FATAL dispatcher_died check:digest.txt"
+DIED_IN_PREFLIGHT = "the dispatcher died in preflight, so nothing ran\nnext: run the command again"
 INTERVAL = 0.05
 
 
@@ -23,12 +24,18 @@ def signal_of(run: str) -> str:
     return signal
 
 
+def signals_of(folder: str | os.PathLike[str] | None) -> dict[str, str]:
+    """By run id, newest first."""
+    logs = layout.find_logs(folder)
+    return {run_id: signal_of(os.path.join(logs, run_id)) for run_id in reversed(layout.run_ids(logs))}
+
+
 def exit_code(signal: str) -> int:
     return EXIT_CODES.get(signal.partition(" ")[0], 3)
 
 
-def wait(folder: str | None, run_id: str | None, timeout: float | None) -> tuple[str, str]:
-    """The run folder and its signal, once there is something new to decide or the time is up."""
+def wait(folder: str | None, run_id: str | None, timeout: float | None) -> tuple[str, str, bool]:
+    """The run folder and its signal, once there is something new to decide or the time is up; and whether there is."""
     deadline = None if timeout is None else time.monotonic() + timeout
     run = layout.find_run(folder, run_id, refused=True)
     while True:
@@ -38,14 +45,14 @@ def wait(folder: str | None, run_id: str | None, timeout: float | None) -> tuple
             run = layout.find_run(folder, run_id, refused=True)
             continue
         if is_over(signal):
-            return run, signal
+            return run, signal, True
         if signal.startswith("ATTENTION") and not news <= (
             seen := set(layout.read(run, layout.ATTENTION_SEEN).split())
         ):
             layout.write(run, layout.ATTENTION_SEEN, " ".join(seen | news))
-            return run, signal
+            return run, signal, True
         if deadline is not None and time.monotonic() >= deadline:
-            raise TimeoutError(run, signal)
+            return run, signal, False
         time.sleep(INTERVAL)
 
 

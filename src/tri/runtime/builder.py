@@ -11,7 +11,7 @@ import anyio
 from anyio import to_thread
 
 from tri.core.values import Conflict, Failure, Progress
-from tri.engines import engine_named
+from tri.engines import engine_named, program_of
 from tri.engines.base import Launch, Transcript
 from tri.runtime import prompt
 from tri.runtime.order import Control, Order
@@ -73,7 +73,7 @@ class Builder:
         )
         if order.model and not self.converses:
             env["TRI_MODEL"] = order.model
-        argv = [*(own.command or (self.engine.program,)), *self.engine.arguments(launch)]
+        argv = [*program_of(order.engine, site.settings), *self.engine.arguments(launch)]
         return self.job.start(argv, self.tree, env, files("prompt.md"))
 
     def report(self, progress: Progress) -> None:

@@ -10,6 +10,7 @@ from anyio import to_thread
 
 from tri.core.values import Failure
 from tri.runtime.order import Control
+from tri.runtime.script import strict
 from tri.runtime.site import Site
 from tri.tail import Tail, size_of
 from tri.text import clip, one_line, printable
@@ -44,10 +45,9 @@ class Checker:
     async def _run_one(self, kind: str, command: str) -> Failure | None:
         site = self.site
         self.count += 1
+        script = await to_thread.run_sync(strict, command) if "\n" in command else command
         job = site.job(f"{self.name}.{self.count}-{kind}", self.name)
-        job.start_shell(
-            _strict(command), self.tree, site.env_in(self.tree, site.envs.for_checks) | dict(self.variables)
-        )
+        job.start_shell(script, self.tree, site.env_in(self.tree, site.envs.for_checks) | dict(self.variables))
         stopped = await job.wait(self.control, site.settings.check_timeout)
         await job.finish(self.tree if site.repo else None, stop=stopped is not None)
         await to_thread.run_sync(job.files.redact, site.secrets)
@@ -60,11 +60,6 @@ class Checker:
         gist = one_line(_gist(output), 100)
         detail = f"`{one_line(command, 80)}` {how}" + (gist and f": {gist}")
         return site.secrets.redact_failure(Failure(kind, detail, f"$ {command}\n{output}\n({how})"))
-
-
-def _strict(command: str) -> str:
-    """A check of several lines fails if any of them does, not only the last."""
-    return f"set -e; {command}" if "\n" in command.strip() else command
 
 
 def _gist(output: str) -> str:

@@ -1,22 +1,15 @@
 """What happens before a run's first task and after its last."""
 
-import contextlib
-import os
-from itertools import count
-
-from anyio import to_thread
+from itertools import chain, count
 
 from tri.core.controls import plan_change
-from tri.core.events import Noted
 from tri.core.task import REPAIRER, Status
 from tri.core.values import Ending, Failure
 from tri.runtime import delivery
 from tri.runtime.gate import Gate
 from tri.runtime.run import Run
 from tri.specs.model import TaskSpec
-from tri.text import some
 from tri.workspace.branches import Blocked
-from tri.workspace.folder import is_own_output
 
 REPAIR = "gate-repair"
 _REPAIR_PROMPT = """\
@@ -63,31 +56,8 @@ def _repair(run: Run, failure: Failure) -> Ending | None:
     if state.has_repaired or engine is None:
         return Ending("FAILED", "gate", failure.detail)
     prompt = _REPAIR_PROMPT.format(failure.evidence)
-    name = next(name for name in (REPAIR + f"-{n}" * (n > 1) for n in count(1)) if name not in state.tasks)
+    names = chain([REPAIR], (f"{REPAIR}-{number}" for number in count(2)))
+    name = next(name for name in names if name not in state.tasks)
     repair = TaskSpec(name, "Make the project's checks pass", prompt=prompt, engine=engine, verify=state.config.gate)
     run.record(plan_change((repair,), by=REPAIRER))
     return None
-
-
-class CheckoutWatch:
-    """A worktree is no sandbox, so a change in the user's checkout may be a builder's doing."""
-
-    def __init__(self, run: Run, changes: dict[str, str]) -> None:
-        self.run = run
-        self._seen = self._stamped(changes)
-
-    def _stamped(self, changes: dict[str, str]) -> set[tuple[str, int]]:
-        root, own = self.run.repo.root, f"{self.run.site.plan}/"
-        own = "" if own == f"{root}/" else own.removeprefix(f"{root}/")
-        stamps = {path: 0 for path in changes if not (own and path.startswith(own))}
-        for path in stamps.keys() - {path for path in stamps if path.endswith("/")}:
-            with contextlib.suppress(OSError):
-                stamps[path] = 0 if is_own_output(root / path) else os.lstat(root / path).st_mtime_ns
-        return set(stamps.items())
-
-    async def look(self) -> None:
-        before, self._seen = self._seen, self._stamped(await to_thread.run_sync(self.run.repo.changes))
-        if changed := sorted({path for path, _ in self._seen - before}):
-            warning = f"your checkout changed during the run, perhaps by a builder: {some(changed, 3)}"
-            if warning not in self.run.state.warnings:
-                self.run.record(Noted(warning))

@@ -18,7 +18,7 @@ from tri.core.task import Status, Task
 from tri.core.values import Failure, Outcome, Progress, Verdict
 from tri.runtime.order import Control, Order, Runner, order_for
 from tri.runtime.run import Run
-from tri.workspace import keepsakes
+from tri.workspace import kept_work
 
 PROGRESS_LINES = 50  # a second, at most, however many builders there are
 NEARLY_FULL = 64 * 1024
@@ -34,9 +34,6 @@ class Crew:
         self._ended: dict[str, anyio.Event] = {}
         self._unjournalled: dict[str, Task] = {}
         self._progress_due = 0.0
-
-    def name_of(self, task: Task) -> str:
-        return task.attempt_name(task.attempt.number)
 
     def assign(self, task: Task, *, adopt: bool = False) -> Callable[[], Awaitable[None]]:
         """Take on a task's current attempt. Returns the coroutine function that sees it through."""
@@ -80,7 +77,7 @@ class Crew:
             if ended := self._ended.pop(task.id, None):
                 ended.set()
         if task.work and task.status in (Status.FAILED, Status.SKIPPED):
-            await to_thread.run_sync(self.run.repo.set_refs, {keepsakes.ref_for(self.state, task): task.work.commit})
+            await to_thread.run_sync(self.run.repo.set_refs, {kept_work.ref_for(self.state, task): task.work.commit})
 
     def _conclude(self, task: Task, outcome: Outcome) -> None:
         if task.id in self._sequels:

@@ -69,7 +69,7 @@ async def _replay(run: Run, gate: Gate, target: str, onto: str, *, gated: bool) 
     rewritten = await to_thread.run_sync(_copy_commits, run, target, onto)
     if gated and (failure := await gate.check(rewritten.tip)):
         raise Blocked(f"together with your new commits, {failure}")
-    ref = f"refs/heads/{run.state.branch}"
+    ref = run.state.ref
     if await to_thread.run_sync(branches.checkout_of, run.repo, ref):
         raise Blocked(f"{run.state.branch} is checked out; switch to another branch")
     run.record(rewritten)

@@ -13,19 +13,21 @@ from anyio import to_thread
 
 from tri.core import events as e
 from tri.core import policy, schedule
+from tri.core.state import State
 from tri.core.task import Status
 from tri.core.values import BREAKDOWNS, Ending, Failure
 from tri.runtime import conclusion, delivery, pulse, recovery
+from tri.runtime.checkout_watch import CheckoutWatch
 from tri.runtime.crew import Crew
 from tri.runtime.descendants import OWN
 from tri.runtime.desk import Desk
 from tri.runtime.gate import Gate, Interrupted
+from tri.runtime.interrupts import obey_signals
 from tri.runtime.landing import MergeQueue
 from tri.runtime.order import Runner
 from tri.runtime.orphans import redact_leftovers
 from tri.runtime.publisher import Publisher
 from tri.runtime.run import Run
-from tri.runtime.signals import obey_signals
 from tri.runtime.trees import is_disk_full
 from tri.text import one_line
 from tri.workspace.branches import Blocked
@@ -35,6 +37,7 @@ from tri.workspace.git import GitKilled
 # the run goes on to gate and apply what has landed.
 Program = Callable[["Dispatcher"], Awaitable[Ending | None]]
 Result = TypeVar("Result")
+GROUPING = 0.1  # seconds
 
 
 class Dispatcher:
@@ -49,21 +52,22 @@ class Dispatcher:
         self.desk = Desk(run, self.crew, self.queue)
         self.on_beat: list[Callable[[], None]] = []
         self.on_end: list[Callable[[], None]] = []  # after every observer has heard of it, and before the signal
-        self._watch = conclusion.CheckoutWatch(run, checkout) if checkout is not None else None
-        self._publisher = Publisher(run.folder, run.site.envs.for_checks | {run.site.family.variable: OWN})
-        self._changed = anyio.Event()
+        self._watch = CheckoutWatch(run, checkout) if checkout is not None else None
+        self._publisher = Publisher(run.folder, run.site.envs.for_checks | {run.site.descendants.variable: OWN})
+        self._changed, self._unpublished = anyio.Event(), anyio.Event()
         self._busy = 0
         self._landing, self._may_land = False, True
         self._program_scope = anyio.CancelScope()
         self._program_ending: Ending | None = None
 
     async def dispatch(self, program: Program | None = None) -> None:
-        self.run.site.family.adopt_orphans()
+        self.run.site.descendants.adopt_orphans()
         to_thread.current_default_thread_limiter().total_tokens = 256  # threads here only wait for processes
-        self.run.observers.append(lambda state, event: self.wake())
+        self.run.observers.append(self._note_event)
         async with anyio.create_task_group() as self._group:
             await self._group.start(obey_signals, lambda name: self._interrupt(f"by {name}"))
             self._group.start_soon(self._keep_time)
+            self._group.start_soon(self._publish_events)
             ending = await self._guarded(partial(self._work, program))
             self.desk.is_closed = True
             await self._drain()
@@ -117,7 +121,7 @@ class Dispatcher:
 
     async def _take_over(self) -> None:
         adopted = self.state.having(Status.RUNNING)
-        await to_thread.run_sync(self.run.site.family.end_all_but, {self.crew.name_of(task) for task in adopted})
+        await to_thread.run_sync(self.run.site.descendants.end_all_but, {task.current_name for task in adopted})
         await to_thread.run_sync(redact_leftovers, self.run.folder, self.state)
         for task in adopted:
             self._spawn(self.crew.assign(task, adopt=True))
@@ -205,6 +209,19 @@ class Dispatcher:
             self.wake()
             await anyio.sleep(pulse.INTERVAL)
 
+    def _note_event(self, state: State, event: e.Event) -> None:
+        self._unpublished.set()
+        self.wake()
+
+    async def _publish_events(self) -> None:
+        """Sooner than the next beat would, but in groups."""
+        while True:
+            await self._unpublished.wait()
+            await anyio.sleep(GROUPING)
+            self._unpublished = anyio.Event()
+            with contextlib.suppress(OSError):  # the beat meets it too, and deals with it
+                self._publisher.publish(self.state)
+
     async def _beat(self) -> None:
         if self.run.restore_folder():
             self._publisher.forget()
@@ -240,4 +257,4 @@ def _fatal(error: BaseException) -> Ending:
         return Ending("FATAL", "unwritable", one_line(f"{error.strerror}; make this writable: {error.filename}", 300))
     if isinstance(error, Blocked):
         return Ending("FATAL", "branch_blocked", f"the run's branch cannot move; switch away from it: {error}")
-    return Ending("FATAL", "internal", one_line(str(error) or type(error).__name__, 300))
+    return Ending("FATAL", "internal", one_line(f"see crash.log: {str(error) or type(error).__name__}", 300))

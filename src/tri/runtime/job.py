@@ -26,7 +26,7 @@ from tri.units import format_duration
 # Its stdin is the locked exit file, and its stdout a pipe that closes when it ends. The command inherits neither.
 _WRAPPER = 'echo $$ >&0; {command} <"$1" >&2 {errors}; echo $? >&0'
 _SUBSHELL = '(shift 2; "$@")'  # keeps `exit`, `exec` and `trap` away from the wrapper
-_PLAIN = re.compile(r"([\w-]+)[\w ./:=,@+-]*", re.ASCII)
+_PLAIN = re.compile(r"([\w-]++)[\w ./:=,@+-]*", re.ASCII)
 SUM_UP = 2.0  # seconds
 _SHUTDOWN = 0.3  # seconds between the first and the last SIGTERM, when every process on the machine gets one
 _SIGNALLED = (None, 128 + signal.SIGTERM, 128 + signal.SIGHUP, 128 + signal.SIGINT)
@@ -52,14 +52,22 @@ class JobFiles:
     def __call__(self, suffix: str) -> Path:
         return Path(f"{self.stem}.{suffix}")
 
+    def recorded(self) -> list[int]:
+        """The wrapper's pid once it has started, then the exit code once it has ended."""
+        try:
+            with open(f"{self.stem}.exit", "rb", buffering=0) as file:
+                return [int(word) for word in file.read().split() if word.isdigit()]
+        except FileNotFoundError:
+            return []
+
     def redact(self, secrets: Secrets) -> None:
         for suffix in ("out", "err", "prompt.md", "sh") if secrets.values else ():
             secrets.redact_file(self(suffix))
 
 
 class Job:
-    def __init__(self, files: JobFiles, mark: str, family: Descendants, pulse: Pulse) -> None:
-        self.files, self.mark, self.family, self.pulse = files, mark, family, pulse
+    def __init__(self, files: JobFiles, mark: str, descendants: Descendants, pulse: Pulse) -> None:
+        self.files, self.mark, self.descendants, self.pulse = files, mark, descendants, pulse
         self._process: subprocess.Popen[bytes] | None = None
         self._pipe = -1
         self._exit_code: int | None = None
@@ -94,26 +102,26 @@ class Job:
             self._process = subprocess.Popen(
                 ["/bin/sh", "-c", wrapper, "tri", prompt or os.devnull, f"{stem}.err", *argv],
                 cwd=cwd,
-                env={**env, "PWD": str(cwd), self.family.variable: self.mark},
+                env={**env, "PWD": str(cwd), self.descendants.variable: self.mark},
                 stdin=state,
                 stdout=pipe,
                 stderr=out,
                 start_new_session=True,
             )
         os.close(pipe)
-        self.family.wrappers.add(self._process.pid)
+        self.descendants.wrappers.add(self._process.pid)
         self._born = self.pulse.awake()
 
     def was_started(self) -> bool:
-        return self.is_running() or bool(self._recorded())
+        return self.is_running() or bool(self.files.recorded())
 
     def is_running(self) -> bool:
         return self._process.poll() is None if self._process else lock.is_held(self.files("exit"))
 
     def has_processes(self) -> bool:
         """Whether anything is left of its own process group."""
-        recorded = self._recorded()
-        return bool(recorded) and self.family.has_group(int(recorded[0]))
+        recorded = self.files.recorded()
+        return bool(recorded) and self.descendants.has_group(recorded[0])
 
     @property
     def is_adopted(self) -> bool:
@@ -122,16 +130,9 @@ class Job:
     @property
     def exit_code(self) -> int | None:
         """None if it was stopped, or went down with the machine."""
-        if self._exit_code is None and len(recorded := self._recorded()) > 1:
-            self._exit_code = int(recorded[1])
+        if self._exit_code is None and len(recorded := self.files.recorded()) > 1:
+            self._exit_code = recorded[1]
         return self._exit_code
-
-    def _recorded(self) -> list[bytes]:
-        try:
-            with open(f"{self.files.stem}.exit", "rb", buffering=0) as file:
-                return [word for word in file.read().split() if word.isdigit()]
-        except FileNotFoundError:
-            return []
 
     async def wait(
         self, control: Control, limit: float, check: Callable[[float], Failure | None] | None = None
@@ -172,8 +173,8 @@ class Job:
         self, own_tree: Path | None, *, stop: bool = False, sum_up: Callable[[], bool] | None = None
     ) -> None:
         """Leave nothing of it running. With `sum_up`, a CLI first gets a moment to report what it used."""
-        recorded = self._recorded() if self.is_adopted and self.is_running() else []
-        leader = self._process.pid if self._process else int(recorded[0]) if recorded else None
+        recorded = self.files.recorded() if self.is_adopted and self.is_running() else []
+        leader = self._process.pid if self._process else recorded[0] if recorded else None
         if stop and sum_up and leader and self.is_running():
             with contextlib.suppress(ProcessLookupError, PermissionError), anyio.move_on_after(SUM_UP):
                 interrupt(leader)
@@ -183,9 +184,9 @@ class Job:
                     await anyio.sleep(0.02)
         if self._process and not stop:
             self._process.wait()
-        if stop or self.is_adopted or self.family.may_remain():
-            await to_thread.run_sync(self.family.end, self.mark.__eq__, leader, own_tree)
+        if stop or self.is_adopted or self.descendants.may_remain():
+            await to_thread.run_sync(self.descendants.end, self.mark.__eq__, leader, own_tree)
         if self._process:
             self._process.wait()
-            self.family.wrappers.discard(self._process.pid)
+            self.descendants.wrappers.discard(self._process.pid)
             os.close(self._pipe)

@@ -20,12 +20,12 @@ SUMMARY_SHARE = 0.02  # of the dispatcher's time: the summary grows with the run
 
 
 class Publisher:
-    def __init__(self, run: Path, hook_env: Mapping[str, str] | None = None) -> None:
-        """`on_signal` runs only if it is given an environment."""
+    def __init__(self, run: Path, hook_env: Mapping[str, str] | None = None, was: str = "") -> None:
+        """`on_signal` runs only if it is given an environment. `was` is the signal that it last heard of."""
         self.run, self._hook_env = run, hook_env
         self._written: dict[str, str] = {}
         self._summary_due, self._summarised = 0.0, -1.0
-        self._word, self._shown = "", (0.0, 0)
+        self._word, self._shown = was.partition(" ")[0], (0.0, 0)
 
     def publish(self, state: State) -> None:
         """The signal comes after the files that it points to."""

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 
-INTERVAL = 0.2
+INTERVAL = 0.25
 LONGEST_BEAT = 3.0  # a longer gap means that the machine was asleep, or tri was suspended
 
 

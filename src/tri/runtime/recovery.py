@@ -7,14 +7,14 @@ from tri.core.task import Status, Task
 from tri.core.values import Failure, Outcome, Verdict, Work
 from tri.errors import Refusal
 from tri.runs import layout
-from tri.runtime.orphans import redact_leftovers, stop_orphans
+from tri.runtime.orphans import stop_orphans
 from tri.runtime.review import leaking_files
 from tri.runtime.run import Run
 from tri.runtime.trees import Worktree
 from tri.text import some
-from tri.workspace import branches, history, keepsakes
+from tri.workspace import branches, history, kept_work
 from tri.workspace.git import GitError
-from tri.workspace.slot import follow_move, remove_worktrees
+from tri.workspace.pool import follow_move, remove_worktrees
 
 
 def reconcile(run: Run) -> None:
@@ -23,8 +23,8 @@ def reconcile(run: Run) -> None:
     follow_move(repo, state.run_id)
     if (run.folder / layout.BUNDLE).exists():
         with contextlib.suppress(GitError):  # what matters is whether the commits are here, which is asked next
-            keepsakes.read_bundle(repo, run.folder / layout.BUNDLE)
-    held = {task.id: work.commit for task in state.tasks.values() if (work := keepsakes.unlanded(task))}
+            kept_work.read_bundle(repo, run.folder / layout.BUNDLE)
+    held = {task.id: work.commit for task in state.tasks.values() if (work := kept_work.unlanded(task))}
     found_here = repo.git("cat-file", "--batch-check", stdin="\n".join({state.tip, *held.values()}))
     missing = {line.split()[0] for line in found_here.splitlines() if line.endswith(" missing")}
     if state.tip in missing:
@@ -35,7 +35,7 @@ def reconcile(run: Run) -> None:
     if lost := tuple(task_id for task_id, commit in held.items() if commit in missing):
         run.record(WorkLost(lost))
         run.record(Noted(f"this repository lacks the unlanded work of {some(lost)}, which starts afresh"))
-    ref = f"refs/heads/{state.branch}"
+    ref = state.ref
     found = repo.resolve(ref)
     ahead = found or repo.resolve(state.origin.target)  # a run that was applied has no branch
     if ahead and ahead != state.tip and repo.is_ancestor(state.tip, ahead):
@@ -49,7 +49,7 @@ def reconcile(run: Run) -> None:
     if found != state.tip:
         if found and branches.checkout_of(repo, ref):
             raise Refusal(f"{state.branch} is checked out and has been rewritten; switch to another branch first")
-        stray = {f"{keepsakes.prefix(state.run_id)}stray-{found[:8]}": found} if found else {}
+        stray = {kept_work.stray_ref(state, found): found} if found else {}
         repo.set_refs({ref: state.tip} | stray)
     if state.has_unapplied_commits and not state.config.branch:
         _note_merge_by_hand(run)
@@ -64,26 +64,28 @@ def _note_merge_by_hand(run: Run) -> None:
 
 def abandon(run: Run, task: Task) -> None:
     """End an attempt that has no dispatcher, and keep its files as a commit."""
-    stop_orphans(run.folder, lambda mark: mark.startswith(f"{task.file_name}."))
-    redact_leftovers(run.folder, run.state)
+    stop_orphans(run.folder, run.state, task)
     if run.site.repo is None:
         return
-    attempt, tree, work = task.attempt, Worktree(run.site, task.attempt.slot), keepsakes.unlanded(task)
-    if not attempt.progress.built and tree.slot.belongs_to(task.attempt_name(attempt.number)):
-        work = Work(run.repo.commit(tree.slot.peek(attempt.base, tree.withholder()), attempt.base), attempt.base)
+    attempt, tree, work = task.attempt, Worktree(run.site, task.attempt.slot), kept_work.unlanded(task)
+    was_building = run.site.job(task.current_name, "").was_started() and not attempt.progress.built
+    if was_building and tree.slot.belongs_to(task.current_name):
+        work = Work(
+            run.repo.commit(tree.peek(attempt.base), attempt.base), attempt.base, work.conflict if work else None
+        )
     run.record(AttemptEnded(task.id, Outcome(attempt.progress, Failure("killed"), work), Verdict("cancel")))
-    keepsakes.keep(run.repo, run.state)
+    kept_work.keep(run.repo, run.state)
 
 
 def tidy(run: Run) -> None:
     """Keep what a resume or `tri apply` needs, and nothing else."""
     state, repo = run.state, run.repo
-    pool, ref = repo.pool(state.run_id), f"refs/heads/{state.branch}"
-    kept = [ref for ref, work in keepsakes.keep(repo, state).items() if not leaking_files(run.site, work)]
+    pool, ref = repo.pool(state.run_id), state.ref
+    kept = [ref for ref, work in kept_work.keep(repo, state).items() if not leaking_files(run.site, work)]
     is_waiting = state.tip != state.delivered(state.target)  # a copy on another branch may be deleted
     if is_waiting and not repo.resolve(ref):
         repo.set_refs({ref: state.tip})
-    keepsakes.write_bundle(repo, state, [*kept, *[ref] * is_waiting], run.folder / layout.BUNDLE)
+    kept_work.write_bundle(repo, state, [*kept, ref] if is_waiting else kept, run.folder / layout.BUNDLE)
     held = {run.site.slot(number).path for number in state.slots}
     for place in [path for path in pool.glob("*") if path not in held] if held else [pool]:
         remove_worktrees(repo, place)

@@ -80,6 +80,8 @@ def leaking_files(site: Site, work: Work) -> list[str]:
         before, after = (
             git.run("grep", "-lF", "-f", "-", side, stdin=secret, ok=(0, 1)).stdout for side in (work.base, work.commit)
         )
-        if after and not before:
-            return [line.partition(":")[2] for line in after.decode(errors="replace").splitlines()]
+        if not before:
+            return [line.partition(":")[2] for line in after.decode(errors="replace").splitlines()] or [
+                "a link or a name"
+            ]
     return []

@@ -28,7 +28,8 @@ class Run:
         self.folder, self.state, self.journal, self.site = folder, state, journal, site
         self.observers: list[Observer] = []
         self.broken: OSError | None = None  # why the journal can no longer be written
-        self._protect_plan()
+        site.open()
+        site.protect(task.spec.file for task in state.tasks.values() if task.spec.file)
 
     @classmethod
     def create(cls, folder: Path, started: e.RunStarted, repo: Repo | None) -> "Run":
@@ -71,6 +72,3 @@ class Run:
         layout.hide_from_git(self.folder.parent)
         layout.link(self.folder.name, str(self.folder.parent / layout.LATEST))
         return True
-
-    def _protect_plan(self) -> None:
-        self.site.protect(["tri.yaml", *(task.spec.file for task in self.state.tasks.values() if task.spec.file)])

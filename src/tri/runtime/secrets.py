@@ -53,8 +53,10 @@ class Secrets:
             with open(path, "r+b", buffering=0) as file:
                 os.pwrite(file.fileno(), masked, offset)
 
-    def are_in(self, path: Path) -> bool:
-        return any(self._masked_parts(path))
+    def may_be_in(self, path: Path) -> bool:
+        return bool(self.values) and (
+            path.is_symlink() or MASK in self.redact(str(path)) or any(self._masked_parts(path))
+        )
 
     def _masked_parts(self, path: Path) -> Iterator[tuple[int, bytes]]:
         """Each part of a file that holds a secret, as it should be, and where it starts."""

@@ -9,7 +9,7 @@ from tri.runtime.environment import Environments, redirected
 from tri.runtime.job import Job, JobFiles
 from tri.runtime.pulse import Pulse
 from tri.runtime.secrets import Secrets
-from tri.specs.settings import Settings
+from tri.specs.settings import FILE_NAMES, Settings
 from tri.workspace.editable import import_roots
 from tri.workspace.repo import Repo
 from tri.workspace.slot import Slot
@@ -24,7 +24,7 @@ class Site:
         self.run_id, self.settings, self.root, self.repo = run_id, settings, root, repo
         self.attempts, self.plan = attempts, plan
         self.plan_files: set[str] = set()  # relative to the root
-        self.pulse, self.family = Pulse(), Descendants(attempts)
+        self.pulse, self.descendants = Pulse(), Descendants(attempts)
         self.copied = files_to_copy(root, settings.copied) if repo else []
         self.envs = Environments(
             settings, {"TRI_RUN": run_id, "TRI_TASK_DIR": str(plan), **(repo.identity if repo else {})}
@@ -32,8 +32,12 @@ class Site:
         self.secrets = secrets_in_reach(settings, self.envs, (root / name for name in self.copied))
         self._import_roots = import_roots(root) if repo else []
         self._slots: dict[int, Slot] = {}
-        os.environ[self.family.variable] = OWN
-        attempts.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.protect(str(place / name) for place in (plan, root) for name in FILE_NAMES)
+
+    def open(self) -> None:
+        """Before any job is started here."""
+        os.environ[self.descendants.variable] = OWN
+        self.attempts.mkdir(mode=0o700, parents=True, exist_ok=True)
 
     def protect(self, files: Iterable[str]) -> None:
         """Builders' edits to these files of the task folder do not land."""
@@ -48,7 +52,7 @@ class Site:
         return self._slots[number]
 
     def job(self, name: str, mark: str) -> Job:
-        return Job(JobFiles(self.attempts / name), mark, self.family, self.pulse)
+        return Job(JobFiles(self.attempts / name), mark, self.descendants, self.pulse)
 
     def env_in(self, tree: Path, env: Mapping[str, str]) -> dict[str, str]:
         return {**env, **(redirected(env, self.root, tree, self._import_roots) if self.repo else {})}

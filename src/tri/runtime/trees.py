@@ -97,14 +97,18 @@ class Worktree:
     async def collect(self, order: Order) -> Changes:
         return await to_thread.run_sync(self._commit, order)
 
-    def withholder(self) -> Withholder:
+    def peek(self, base: str) -> str:
+        """The tree that would be the builder's work if it stopped now."""
+        return self.slot.peek(base, self._withholder())
+
+    def _withholder(self) -> Withholder:
         """Tells what must not land."""
         plan_files, is_supplied = self.site.plan_files, self.supplies.recogniser()
         return lambda path, is_new: path in plan_files or (is_new and (is_supplied(path) or _is_draft(path)))
 
     def _commit(self, order: Order) -> Changes:
         try:
-            snapshot = self.slot.snapshot(order.base, self.withholder())
+            snapshot = self.slot.snapshot(order.base, self._withholder())
         except (GitError, OSError) as error:
             if is_disk_full(error):
                 raise
@@ -116,7 +120,7 @@ class Worktree:
         if snapshot is None:
             return Changes()
         commit = self.repo.commit(snapshot.tree, order.base, history.message_for(order.spec, self.site.run_id))
-        may_leak = any(self.site.secrets.are_in(self.path / path) for path in snapshot.changed)
+        may_leak = any(self.site.secrets.may_be_in(self.path / path) for path in snapshot.changed)
         return Changes(snapshot.changed, Work(commit, order.base), may_leak)
 
     async def show(self, commit: str, checker: Checker) -> Failure | None:

@@ -22,13 +22,13 @@ def main(logs: str, settling: int) -> None:
     from tri.runs.claim import SETTLING, say
     from tri.runtime.environment import Environments
     from tri.runtime.journal import DIED, Replay
-    from tri.runtime.orphans import has_live_jobs, redact_leftovers, stop_orphans
+    from tri.runtime.orphans import has_live_jobs, stop_orphans
     from tri.runtime.publisher import Publisher
     from tri.runtime.stored import settings_of
 
     replay = Replay(Path(run))
     if not (os.path.exists(journal) and replay.to_end().has_begun):
-        return say(run, poll.DIED, "the dispatcher died in preflight, so nothing ran\nnext: dispatch again")
+        return say(run, poll.DIED, poll.DIED_IN_PREFLIGHT)
     state = replay.state
     state.ending, state.config = state.ending or DIED, replace(state.config, settings=settings_of(state))
     Publisher(Path(run), Environments(state.config.settings).for_checks).publish_last(state)
@@ -39,8 +39,7 @@ def main(logs: str, settling: int) -> None:
         while not lock.is_live(run):
             orphaned = has_live_jobs(Path(run))
             if (not orphaned or time.monotonic() > deadline) and lock.acquire(door.fileno(), 0):
-                stop_orphans(Path(run))
-                return redact_leftovers(Path(run), state)
+                return stop_orphans(Path(run), state)
             if not orphaned:
                 break
             time.sleep(0.5)

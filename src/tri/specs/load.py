@@ -11,10 +11,7 @@ from tri.specs.detect import Source, locate
 from tri.specs.entry import Draft
 from tri.specs.formats import native
 from tri.specs.model import Plan, TaskSpec
-from tri.specs.settings_file import load_settings
 from tri.text import some
-
-__all__ = ["FORMATS", "load_files", "load_plan", "load_settings"]
 
 # A reader is imported only when its format is met.
 _READERS = {

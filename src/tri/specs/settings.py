@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from tri.specs.globs import checked_glob
 from tri.units import parse_duration
 
+FILE_NAMES = ("tri.yaml", "tri.yml")
 ApprovalMode = Literal["suggest", "auto-edit", "full-auto"]
 Texts = Annotated[tuple[str, ...], BeforeValidator(lambda value: (value,) if isinstance(value, str) else value)]
 Seconds = Annotated[

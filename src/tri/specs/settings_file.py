@@ -13,7 +13,7 @@ from tri.specs.documents import Fields, parse_yaml
 from tri.specs.files import read_text
 from tri.specs.keys import Report, fold, near_miss, rename, validate
 from tri.specs.problems import Flaw, Problems, quoted
-from tri.specs.settings import EngineSettings, Prices, Settings
+from tri.specs.settings import FILE_NAMES, EngineSettings, Prices, Settings
 from tri.specs.task_keys import engine_name, id_list
 
 _BUILT_IN = ("claude", "codex")
@@ -22,7 +22,7 @@ _NAME_LISTS = ("copy", "keep", "allow", "pass_env", "members")
 
 def load_settings(folder: Path, root: Path | None) -> tuple[Settings, Path | None]:
     """The settings in the task folder, else at the repository's root, and the file that holds them."""
-    places = [base / name for base in (folder, root) if base for name in ("tri.yaml", "tri.yml")]
+    places = [base / name for base in (folder, root) if base for name in FILE_NAMES]
     path = next(filter(os.path.lexists, places), None)
     if path is None:
         return Settings(), None

@@ -19,7 +19,7 @@ _POINT = re.compile(r"(\s*+)(?:[-*+]|\d++[.)])\s")
 
 def oversized(tasks: Sequence[TaskSpec]) -> list[str]:
     """A line for each open agent task that is over a threshold."""
-    levels = _levels(tasks)
+    levels = levels_of(tasks)
     warnings = []
     for task in tasks:
         if task.is_agent and not task.done and (excesses := list(_excesses(task, levels[task.id]))):
@@ -39,7 +39,7 @@ def _excesses(task: TaskSpec, level: int) -> Iterator[str]:
             yield f"{count} {what} (over {most})"
 
 
-def _levels(tasks: Sequence[TaskSpec]) -> dict[str, int]:
+def levels_of(tasks: Sequence[TaskSpec]) -> dict[str, int]:
     """The length of the longest chain of open tasks below each task."""
     waits = {task.id: task.depends_on for task in tasks if not task.done}
     levels: dict[str, int] = {}

@@ -6,6 +6,7 @@ from typing import Any
 from tri.core import graph
 from tri.core.task import RUN_ENGINE
 from tri.specs.model import Plan, TaskSpec
+from tri.specs.sizing import levels_of
 from tri.text import one_line, printable, short_id, some
 from tri.units import plural
 
@@ -65,9 +66,7 @@ def _lines(plan: Plan, engine: str | None, warnings: Collection[str]) -> Iterato
 
 def _levels(plan: Plan) -> list[list[TaskSpec]]:
     """Open tasks by the length of the longest chain that they wait for."""
-    depth: dict[str, int] = {}
-    for spec in graph.in_order(spec for spec in plan.tasks if not spec.done):
-        depth[spec.id] = 1 + max((depth.get(need, -1) for need in spec.depends_on), default=-1)
+    depth = levels_of(plan.tasks)
     levels: list[list[TaskSpec]] = [[] for _ in range(1 + max(depth.values(), default=-1))]
     for spec in plan.tasks:
         if not spec.done:

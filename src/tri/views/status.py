@@ -34,10 +34,13 @@ def status(state: State, now: float, dashboard: str = "") -> str:
 
 
 def _rows(state: State, now: float) -> Iterator[str]:
-    tasks = {short_id(task.id, 24): task for task in islice(by_urgency(state), MOST_ROWS)}
-    width = max(map(len, tasks), default=0)
-    for name, task in tasks.items():
-        took = format_duration(task.duration(state.now if state.ending else now)) if task.attempts else ""
+    tasks = list(islice(by_urgency(state), MOST_ROWS))
+    names = [short_id(task.id, 24) for task in tasks]
+    if len(set(names)) < len(names):
+        names = [short_id(task.id, 48) for task in tasks]
+    width = max(map(len, names), default=0)
+    for name, task in zip(names, tasks, strict=True):
+        took = format_duration(task.duration(state.clock(now))) if task.attempts else ""
         why = one_line(wording.why(state, task, now), 140 if task.status is Status.FAILED else 70)
         yield f"{name:{width}} {wording.shown_status(state, task):9} {took:>5} {why}".rstrip()
 

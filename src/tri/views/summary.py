@@ -47,7 +47,7 @@ def task_row(state: State, task: Task, now: float) -> dict[str, Any]:
         "file": task.spec.file,
         "engine": task.engine,
         "status": wording.shown_status(state, task),
-        "duration": round(task.duration(state.now if state.ending else now), 3),
+        "duration": round(task.duration(state.clock(now)), 3),
         "threadId": (task.attempt.progress.thread if task.attempts else None) or task.thread,
         "usage": _usage(task.usage),
         "cost": _dollars(task.cost),

@@ -32,7 +32,7 @@ def _lines(state: State, task: Task, now: float) -> Iterator[str]:
     why = one_line(wording.why(state, task, now), 400)
     yield f"{task.id} {wording.shown_status(state, task)}" + (why and f": {why}")
     if task.attempts:
-        took = format_duration(task.duration(state.now if state.ending else now))
+        took = format_duration(task.duration(state.clock(now)))
         tokens = f", {wording.spending(task.usage, task.cost)}" if task.usage.total else ""
         yield f"{task.engine}, {plural(len(task.attempts), 'attempt')}, {took}{tokens}"
     if evidence := evidence_of(task):

@@ -12,7 +12,7 @@ from tri.units import format_count, format_duration
 
 
 def shown_status(state: State, task: Task) -> str:
-    """One of the contract's statuses, which know no merge queue and no work under way without a dispatcher."""
+    """One of the statuses that users see, which know no merge queue and no work under way without a dispatcher."""
     if task.status in UNDER_WAY:
         return Status.CANCELLED.value if state.ending else Status.RUNNING.value
     return task.status.value

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -12,6 +13,7 @@ from pathlib import Path
 
 from tri.errors import Refusal
 
+OLDEST = (2, 38)
 # Inherited from a hook or an alias, these would point git, and a builder's git, at the wrong repository.
 _LOCATING = {
     "GIT_DIR", "GIT_WORK_TREE", "GIT_IMPLICIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_PREFIX",
@@ -97,6 +99,13 @@ class Git:
     def fields(self, *args: str, ok: tuple[int, ...] = (0,)) -> list[str]:
         """The output of a command that was given `-z`."""
         return os.fsdecode(self.run(*args, ok=ok).stdout).split("\0")[:-1]
+
+
+def git_version() -> str:
+    version = Git(Path("/"))("version").split()[2]
+    if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST:
+        raise Refusal(f"git {version} is too old; install git {OLDEST[0]}.{OLDEST[1]} or later")
+    return version
 
 
 def literal(path: str) -> str:

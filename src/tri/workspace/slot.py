@@ -1,16 +1,15 @@
 """One reusable worktree of a run's pool."""
 
-import contextlib
 import hashlib
 import os
 import shutil
-import subprocess
 import tempfile
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tri.workspace.git import Git, GitError, literal
+from tri.workspace.pool import make_writable, remove_trees, remove_worktrees
 from tri.workspace.repo import Repo
 
 _SUSPECT, _OWNER = "tri-suspect", "tri-owner"
@@ -66,7 +65,7 @@ class Slot:
         command = ("clean", "-ffdx", *(f"--exclude={pattern}" for pattern in spared))
         cleaned = self.git.run(*command, ok=None, env={"LC_ALL": "C"})
         if cleaned.returncode:
-            _make_writable(self.path)
+            make_writable(self.path)
             cleaned = self.git.run(*command, env={"LC_ALL": "C"})
         return [line.removeprefix("Removing ") for line in cleaned.stdout.decode(errors="replace").splitlines()]
 
@@ -81,7 +80,7 @@ class Slot:
         self._index_seen = self._index_stamp()
         return snapshot
 
-    def peek(self, base: str, must_not_land: Withholder = lambda path, is_new: False) -> str:
+    def peek(self, base: str, must_not_land: Withholder) -> str:
         """The tree of the files as they are now, with a builder at work left undisturbed."""
         with tempfile.TemporaryDirectory() as scratch:
             own_index = {"GIT_INDEX_FILE": shutil.copy2(f"{self.git_dir}/index", scratch)}
@@ -184,44 +183,3 @@ def _staged(git: Git, base: str) -> dict[str, str]:
     """Each path that differs from `base` in the index, with git's record of modes, blobs and kind of change."""
     raw = git.fields("diff-index", "--cached", "--no-renames", "--ignore-submodules=none", "-z", base, "--")
     return dict(zip(raw[1::2], raw[::2], strict=True))
-
-
-def follow_move(repo: Repo, run_id: str) -> None:
-    """A pool is named after its repository's path, so after a `mv` of that, bring the pool along."""
-    pool = repo.pool(run_id)
-    for own, place in list(repo.linked_worktrees()):
-        if place.parent != pool and place.parent.name.rpartition("-")[0] == run_id and (place / ".git").is_file():
-            owner = os.fsdecode((place / ".git").read_bytes()).removeprefix("gitdir: ").rstrip()
-            if not (place / owner).exists():  # else this is a copy of the repository, and the pool the original's
-                pool.mkdir(mode=0o700, exist_ok=True)
-                moved = place.rename(pool / place.name)
-                (moved / ".git").write_bytes(os.fsencode(f"gitdir: {own}\n"))
-                (own / "gitdir").write_bytes(os.fsencode(f"{moved}/.git\n"))
-
-
-def remove_worktrees(repo: Repo, under: Path) -> None:
-    """Not `git worktree prune`, which would also forget a worktree of the user's on an unmounted disk."""
-    is_pool = under.is_dir() and not under.is_symlink() and not os.path.lexists(under / ".git")
-    remove_trees(list(under.iterdir()) if is_pool else [under] * os.path.lexists(under))
-    if is_pool:
-        under.rmdir()
-    with repo.lock():
-        remove_trees([own for own, place in repo.linked_worktrees() if place.is_relative_to(under)], ways=1)
-        with contextlib.suppress(OSError):
-            (repo.common_dir / "worktrees").rmdir()
-
-
-def remove_trees(paths: list[Path], ways: int = 8) -> None:
-    """In several processes at once, as a large tree takes long."""
-    shares = [paths[start::ways] for start in range(min(ways, len(paths)))]
-    removals = [(share, subprocess.Popen(["rm", "-rf", "--", *share], stderr=subprocess.DEVNULL)) for share in shares]
-    for share, removal in removals:
-        if removal.wait():
-            _make_writable(*share)
-            if error := subprocess.run(["rm", "-rf", "--", *share], capture_output=True).stderr:
-                raise OSError(error.decode(errors="replace").splitlines()[0])
-
-
-def _make_writable(*paths: Path) -> None:
-    """Some package caches, Go's among them, are read-only."""
-    subprocess.run(["chmod", "-R", "u+rwX", *paths], capture_output=True)

@@ -74,7 +74,8 @@ class Supplies:
         if altered := self._altered(setup.made):
             self._record.unlink()
             setup = _Setup()
-        removed = self.slot.clean([*self.settings.keep, *map(_exactly, (*setup.made, *self.copied))])
+        cleaned = self.slot.clean([*self.settings.keep, *map(_exactly, setup.made)])
+        removed = sorted(set(cleaned) - self._copies())
         for name in self.copied:
             copy = self.slot.path / name
             if copy.parent.resolve().is_relative_to(self.slot.path):  # a builder may have left a link in the way
@@ -91,7 +92,7 @@ class Supplies:
         """Note what setup made, and take back what it did to tracked files."""
         git = self.slot.git
         git("checkout-index", "--all", "--force", "-u")
-        copied = {f"{parent}/" for name in self.copied for parent in Path(name).parents} | {*self.copied}
+        copied = self._copies()
         made = [path for path in git.fields("ls-files", "--others", "--directory", "-z") if path not in copied]
         visible = git.fields("ls-files", "--others", "--exclude-standard", "-z") if made else []
         withheld = []
@@ -100,6 +101,10 @@ class Supplies:
             is_empty = path.endswith("/") and not any(names for _, _, names in os.walk(self.slot.path / path))
             withheld += files if is_empty or 0 < len(files) <= _FEW else [path]
         self._record.write_text(json.dumps(_Setup(self._inputs(made), made, withheld)))
+
+    def _copies(self) -> set[str]:
+        """With their folders, as git would list them."""
+        return {f"{parent}/" for name in self.copied for parent in Path(name).parents} | {*self.copied}
 
     def _inputs(self, made: Sequence[str]) -> str:
         """The manifests; or the whole tree, where installing also builds the project's own code."""

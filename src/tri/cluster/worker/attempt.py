@@ -50,7 +50,7 @@ class WorkerAttempt:
                 group.cancel_scope.cancel()
         except Exception as error:
             self.worker_error = self.site.secrets.redact(root_cause(error))
-            await to_thread.run_sync(self.site.family.end, self.order.name.__eq__)
+            await to_thread.run_sync(self.site.descendants.end, self.order.name.__eq__)
         finally:
             self.ended.set()
             self._on_end()
@@ -70,7 +70,7 @@ class WorkerAttempt:
         builder = self.site.job(order.name, order.name)
         if not builder.is_running():
             return False
-        tree = worktree.slot.peek(order.base, worktree.withholder())
+        tree = worktree.peek(order.base)
         before = self._checkpoint[0] if self._checkpoint else worktree.repo.git("rev-parse", f"{order.base}^{{tree}}")
         if tree != before and builder.is_running():
             laid_out = self._progress.work or order.work

@@ -13,10 +13,11 @@ from tri.cluster.connection import root_cause
 from tri.cluster.messages import Opened, Requirements, RunInfo, Unfit
 from tri.cluster.worker.run import WorkerRun
 from tri.cluster.worker.site import COPY_FROM, own_copy, own_settings
-from tri.operations.options import installed_engines
-from tri.operations.preflight import git_version, readiness
+from tri.engines import installed_engines
+from tri.runtime.readiness import readiness
 from tri.specs.settings import Settings
 from tri.text import some
+from tri.workspace.git import git_version
 
 _runs: dict[str, WorkerRun] = {}  # by task folder
 _runs_lock = anyio.Lock()

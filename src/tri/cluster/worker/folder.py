@@ -14,10 +14,10 @@ from pathlib import Path
 
 from tri.cluster.messages import RunInfo
 from tri.runs import layout, lock
-from tri.runtime.orphans import stop_orphans
+from tri.runtime.orphans import stop_jobs
 from tri.workspace.git import Git
+from tri.workspace.pool import remove_trees
 from tri.workspace.repo import Repo
-from tri.workspace.slot import remove_trees
 
 _CLEAR_TIMEOUT = 30  # seconds that the watchdog of a restarted worker may need
 # Its pipe closes with no line if the worker dies.
@@ -54,7 +54,7 @@ class RunFolder:
 
 
 def clear(folder: Path) -> None:
-    stop_orphans(folder)
+    stop_jobs(folder)
     repo = Repo.find(folder / "repo") if (folder / "repo/.git").exists() else None
     if repo:
         remove_trees([repo.pool(folder.stem)])

@@ -33,8 +33,9 @@ class WorkerSite(Site):
         attempts, plan = folder.path / layout.ATTEMPTS, folder.path_for(info.plan)
         plan.mkdir(parents=True, exist_ok=True)
         super().__init__(info.run_id, own_settings(required), repo.root, repo, attempts, plan)
+        self.open()
         self.folder, self.pulse, self._import_roots = folder, pulse, info.import_roots
-        del os.environ[self.family.variable]  # this process outlives the run
+        del os.environ[self.descendants.variable]  # this process outlives the run
         self._trees: dict[int, int] = {}  # by the run's slot
         self._jobs: dict[str, dict[JobFiles, None]] = {}  # by attempt, in order
 

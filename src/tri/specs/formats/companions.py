@@ -6,9 +6,10 @@ from collections.abc import Sequence
 
 from tri.specs.documents import Fields
 from tri.specs.keys import fold
+from tri.specs.settings import FILE_NAMES
 from tri.specs.task_keys import EDGE_KEYS
 
-_NEVER_TASKS = {"readme.md", "tri.yaml", "tri.yml", "skill.md"}
+_NEVER_TASKS = {"readme.md", "skill.md", *FILE_NAMES}
 _INSTRUCTIONS = {"AGENTS.md", "CLAUDE.md", "GEMINI.md"}
 _TASK_KEYS = {"run", "verify", "engine", "files", "readonly", "conflictswith", *EDGE_KEYS}
 _REPORTS = {"epic.md", "epic-analysis.md", "github-mapping.md", "execution-status.md"}

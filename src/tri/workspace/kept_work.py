@@ -16,6 +16,11 @@ def ref_for(state: State, task: Task) -> str:
     return prefix(state.run_id) + task.file_name
 
 
+def stray_ref(state: State, commit: str) -> str:
+    """For a commit that someone else put on the run's branch."""
+    return f"{prefix(state.run_id)}stray-{commit[:8]}"
+
+
 def unlanded(task: Task) -> Work | None:
     return (task.attempt.progress.work if task.status is Status.RUNNING else None) or task.work
 
