@@ -1,5 +1,6 @@
 """What was stored opens again: cut anywhere, and in every later release."""
 
+import os
 import shutil
 from pathlib import Path
 from typing import get_args
@@ -8,10 +9,11 @@ import pytest
 
 from tri.core.events import Event
 from tri.errors import Refusal
+from tri.operations.ledger import Ledger
 from tri.runtime.journal import Replay
 from tri.views.signal import signal
 
-# Never edit this file: it stands for the journals that users have.
+# Never edit the format-1 files: they stand for those that users have.
 FORMAT_1 = Path(__file__).with_name("journal-format-1.jsonl")
 
 
@@ -28,8 +30,9 @@ def test_a_journal_of_format_1_opens_whole(tmp_path):
 
 def test_a_journal_cut_at_any_byte_opens(tmp_path):
     whole = FORMAT_1.read_bytes()
-    for size in range(len(whole)):
-        (tmp_path / "journal.jsonl").write_bytes(whole[:size])
+    (tmp_path / "journal.jsonl").write_bytes(whole)
+    for size in reversed(range(len(whole))):
+        os.truncate(tmp_path / "journal.jsonl", size)
         assert Replay(tmp_path).to_end().offset == whole.rfind(b"\n", 0, size) + 1
 
 
@@ -40,3 +43,13 @@ def test_a_journal_that_cannot_be_read_says_why(tmp_path, text, cause):
     (tmp_path / "journal.jsonl").write_text(text)
     with pytest.raises(Refusal, match=cause):
         Replay(tmp_path).to_end()
+
+
+def test_a_record_of_landed_tasks_of_format_1_opens_whole(tmp_path):
+    shutil.copy(FORMAT_1.with_name("landed-format-1.json"), tmp_path / "landed.json")
+    ledger = Ledger.read(str(tmp_path))
+    assert [(task, it.committed, it.needs, it.undone) for _, task, it in ledger.successes()] == [
+        ("a", True, (), False),
+        ("b", True, ("a",), True),
+    ]
+    assert ledger.disowned == list(ledger.runs)[:1]
