@@ -117,10 +117,11 @@ def test_edits_to_the_plan_do_not_land(project):
 def test_a_check_of_several_lines_fails_if_any_command_does(project):
     red = {"plain": "false\ntrue", "and": "false && \\\n true\ntrue", "not": "# no\n! true\n\ntrue"}
     green = "grep -q '&&' <<END &&\na && b\nEND\n true\nif ! true\nthen false\nfi\nset +e\nfalse\ntest $? = 1"
-    for id, check in (red | {"green": green}).items():
+    red |= {"piped": "false | tail -1", "hushed": "false &>/dev/null", "bash": "#!/bin/bash\nfalse && true\ntrue"}
+    for id, check in (red | {"green": green, "strict": "set -euo pipefail\n[[ a == a ]] && source /dev/null"}).items():
         project.task(id, run="true", verify=check)
     project.dispatch(exit=1)
-    assert project.statuses == dict.fromkeys(red, "failed") | {"green": "success"}
+    assert project.statuses == dict.fromkeys(red, "failed") | {"green": "success", "strict": "success"}
 
 
 def test_in_place_neither_tris_own_log_nor_a_new_spec_is_a_builders_work(project):

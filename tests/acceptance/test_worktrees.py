@@ -3,6 +3,8 @@
 import json
 import sys
 
+import yaml
+
 
 def test_no_check_passes_on_an_ignored_file_that_will_not_land(project):
     project.commit({".gitignore": "generated/\n.cache/\ndeps/\n"})
@@ -156,3 +158,9 @@ def test_odd_names_and_a_long_script_work(project):
     assert "scope" in project.tri("status", "latin").out
     project.task("malformed", files=["a\\"])
     assert "malformed.md:" in project.dispatch("--dry-run", exit=2).err
+
+
+def test_init_proposes_a_makefiles_checks(project):
+    project.commit({"Makefile": "test := x\nlint:\n\ttrue\ndeploy:\n\ttrue\n"})
+    project.tri("init")
+    assert yaml.safe_load(project.read("tri.yaml")) == {"allow": ["make lint"], "gate": ["make lint"]}

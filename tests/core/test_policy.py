@@ -169,3 +169,10 @@ def test_a_short_pause_after_a_long_one_wants_no_attention():
         assert said(world).startswith(word)
         world.now += seconds
     assert world.state.attention_count == 2
+
+
+def test_one_engines_bad_key_does_not_count_as_a_failing_plan():
+    world = World(*"abcd", TaskSpec("other", engine="codex", size="S"), concurrency=4)
+    for id in world.start():
+        world.end(id, "auth")
+    assert world.start() == ["other"]

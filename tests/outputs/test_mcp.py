@@ -27,6 +27,7 @@ def test_a_client_drives_a_run_which_outlives_the_server(project):
     async def begin(call):
         assert "no run was started" in await call("status", fails=True)
         assert "does not exist" in await call("dispatch", fails=True, path="--force")
+        assert "no argument dry_run" in await call("dispatch", fails=True, path="tasks", dry_run=True)
         assert "3 tasks to run" in await call("preview", path="tasks")
         started = await call("dispatch", path="tasks", concurrency=2, approval_mode="suggest", max_time="1h")
         assert started.startswith(project.run_folder.name)

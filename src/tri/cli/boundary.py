@@ -54,6 +54,8 @@ def _explain(error: Exception) -> str:
     from tri.runs.layout import state_home
     from tri.workspace.git import GitError, GitKilled
 
+    if isinstance(error, PermissionError) and error.filename:
+        return f"{error.filename}: {error.strerror}; give yourself access to it, and run the command again"
     if isinstance(error, OSError | GitError | GitKilled):
         return str(error)
     log = os.path.join(state_home(), "crash.log")

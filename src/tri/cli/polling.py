@@ -43,7 +43,9 @@ def status(folder: str | None, run_id: str | None, *, as_json: bool) -> int:
 
 def wait(folder: str | None, run_id: str | None, timeout: float | None, *, as_json: bool) -> int:
     run, signal, has_news = poll.wait(folder, run_id, timeout)
-    files = _files_of(run) | {layout.SIGNAL: signal}
+    files = _files_of(run)
+    signal = files[layout.SIGNAL].strip() if signal == poll.DIED else signal  # the journal may know the cause
+    files[layout.SIGNAL] = signal
     _say(_as_json(run, files) if as_json else f"{signal}\n{files[layout.DIGEST]}")
     return poll.exit_code(signal) if has_news else poll.EXIT_CODES["RUNNING"]
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import assert_never
 
 from tri.core import events as e
+from tri.core.policy import ENGINE_FAULTS
 from tri.core.schedule import fallbacks
 from tri.core.state import EngineState, State
 from tri.core.task import REPAIRER, UNDER_WAY, Attempt, Status, Task
@@ -160,7 +161,8 @@ def _follow(state: State, task: Task, verdict: Verdict) -> None:
             state.set_status(task, Status.CANCELLED)
         case "fail":
             if task.spec.question is None and not (task.failure and task.failure.kind == "killed"):
-                state.finished[task.spec.is_agent, Status.FAILED] += 1
+                is_engines = task.failure is not None and task.failure.kind in ENGINE_FAULTS
+                state.finished[task.spec.is_agent and not is_engines, Status.FAILED] += 1
             state.fail(task)
 
 

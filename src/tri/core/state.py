@@ -53,7 +53,9 @@ class State:
     cost: float = 0  # as far as it is known
     unpriced_tokens: int = 0
     uncharged_tokens: int = 0  # under --max-cost, of builders that were killed before they named their cost
-    finished: Counter[tuple[bool, Status]] = field(default_factory=Counter)  # (is agent, how), since the last resume
+    finished: Counter[tuple[bool, Status]] = field(
+        default_factory=Counter
+    )  # (by an agent's doing, how), since a resume
 
     gate_runs: int = 0
     gating: bool = False

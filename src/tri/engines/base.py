@@ -52,6 +52,7 @@ class Transcript:
     commands: set[str] = field(default_factory=set)  # those still running
     finished: bool = False  # the turn is over, whether or not the process is
     throttled: bool = False
+    delay: float = 0  # seconds that the CLI has said it will wait before it asks again
     refusals: list[Failure] = field(default_factory=list)  # of its credentials, since the model last answered
 
     def feed(self, line: bytes) -> str:

@@ -121,7 +121,7 @@ class ClaudeTranscript(EventTranscript):
     def _assistant(self, event: Json) -> str:
         message = event["message"]
         self.finished, self.error = False, event if event.get("error") else {}
-        self.refusals.clear()
+        self.refusals, self.delay = [], 0
         if not self.error and not event.get("parent_tool_use_id"):
             self.model = message.get("model")
         if "usage" in message and (name := message.get("id")) not in self.messages:
@@ -142,6 +142,7 @@ class ClaudeTranscript(EventTranscript):
 
     def _retry(self, event: Json) -> str:
         self.throttled |= event["error"] == "rate_limit"
+        self.delay = event.get("retry_delay_ms", 0) / 1000
         if event["error"] == "authentication_failed":
             self.refusals.append(Failure("auth", f"the API refused the credentials ({event['error_status']})"))
         self.action = f"retrying after {event['error']}"

@@ -12,7 +12,7 @@ from mcp.types import CallToolResult, TextContent, ToolAnnotations
 from tri import __version__
 from tri.errors import Refusal
 from tri.mcp import tools as t
-from tri.text import clip, printable
+from tri.text import clip, printable, some
 from tri.workspace.git import GitError
 
 LONGEST = 20_000  # bytes of one answer, since the caller pays for each
@@ -27,8 +27,19 @@ _LOOKING = t.preview, t.wait, t.status, t.logs, t.diff, t.report, t.runs
 _CHANGING = t.dispatch, t.steer, t.kill, t.skip, t.retry, t.approve, t.add, t.stop, t.apply, t.undo
 
 
+class _Server(MCPServer[Any]):
+    async def call_tool(self, name: str, arguments: dict[str, Any], *rest: Any, **named: Any) -> Any:
+        """The SDK drops an unknown argument, and `undo` without its task means the whole run."""
+        known = next(
+            (inspect.signature(it).parameters for it in (*_LOOKING, *_CHANGING) if it.__name__ == name), arguments
+        )
+        if unknown := [key for key in arguments if key not in known]:
+            return _result(f"{name} has no argument {some(unknown)}; it takes {', '.join(known)}", failed=True)
+        return await super().call_tool(name, arguments, *rest, **named)
+
+
 def build() -> MCPServer[Any]:
-    server: MCPServer[Any] = MCPServer("tri", instructions=INSTRUCTIONS, version=__version__, log_level="WARNING")
+    server = _Server("tri", instructions=INSTRUCTIONS, version=__version__, log_level="WARNING")
     for tool in (*_LOOKING, *_CHANGING):
         hints = ToolAnnotations(read_only_hint=tool in _LOOKING)
         server.add_tool(_answering(tool), annotations=hints, structured_output=False)
@@ -45,9 +56,13 @@ def _answering(tool: Callable[..., Any]) -> Callable[..., Awaitable[CallToolResu
             text, failed = await (work() if inspect.iscoroutinefunction(tool) else to_thread.run_sync(work)), False
         except (Refusal, OSError, GitError) as error:
             text, failed = str(error), True
-        text = printable(text).rstrip()
-        if (shown := clip(text, LONGEST)) != text:
-            shown += f"\n(cut at {LONGEST} bytes; ask for less, or use the command line)"
-        return CallToolResult(content=[TextContent(type="text", text=shown)], is_error=failed)
+        return _result(text, failed=failed)
 
     return call
+
+
+def _result(text: str, *, failed: bool) -> CallToolResult:
+    text = printable(text).rstrip()
+    if (shown := clip(text, LONGEST)) != text:
+        shown += f"\n(cut at {LONGEST} bytes; ask for less, or use the command line)"
+    return CallToolResult(content=[TextContent(type="text", text=shown)], is_error=failed)

@@ -133,7 +133,8 @@ class Builder:
             return _LINGERING if now - self._heard > LINGER else None
         if self.order.allowance is not None and (self.progress.cost or 0) >= self.order.allowance:
             return Failure("budget", "it has spent its share of --max-cost")
-        silent = self.engine and not transcript.commands and now - self._heard > self.site.settings.stall_timeout
+        patience = self.site.settings.stall_timeout + transcript.delay
+        silent = self.engine and not transcript.commands and now - self._heard > patience
         return transcript.hopeless or (_SILENT if silent else None)
 
     def _has_summed_up(self) -> bool:

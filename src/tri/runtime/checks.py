@@ -10,7 +10,7 @@ from anyio import to_thread
 
 from tri.core.values import Failure
 from tri.runtime.order import Control
-from tri.runtime.script import strict
+from tri.runtime.script import as_check
 from tri.runtime.site import Site
 from tri.tail import Tail, size_of
 from tri.text import clip, one_line, printable
@@ -45,7 +45,7 @@ class Checker:
     async def _run_one(self, kind: str, command: str) -> Failure | None:
         site = self.site
         self.count += 1
-        script = await to_thread.run_sync(strict, command) if "\n" in command else command
+        script = await to_thread.run_sync(as_check, command)
         job = site.job(f"{self.name}.{self.count}-{kind}", self.name)
         job.start_shell(script, self.tree, site.env_in(self.tree, site.envs.for_checks) | dict(self.variables))
         stopped = await job.wait(self.control, site.settings.check_timeout)

@@ -20,6 +20,7 @@ from tri.runs import lock
 from tri.runtime.descendants import Descendants
 from tri.runtime.order import Control
 from tri.runtime.pulse import INTERVAL, Pulse
+from tri.runtime.script import shell_for
 from tri.runtime.secrets import Secrets
 from tri.units import format_duration
 
@@ -79,11 +80,13 @@ class Job:
         if len(command) > _LONGEST_ARGUMENT:
             self.is_scripted = True
             self.files("sh").write_bytes(os.fsencode(command))
-            self.start(["/bin/sh", str(self.files("sh"))], cwd, env)
+            self.start([shell_for(command), str(self.files("sh"))], cwd, env)
         elif (plain := _PLAIN.fullmatch(command)) and _is_program(plain[1]):
             self.start([], cwd, env, command=command)
-        else:  # in the subshell, `$$` would be the wrapper
-            self.start(["/bin/sh", "-c", command] if "$$" in command else ["eval", f"set --; {command}"], cwd, env)
+        elif (shell := shell_for(command)) == "bash" or "$$" in command:  # in the subshell, `$$` would be the wrapper
+            self.start([shell, "-c", command], cwd, env)
+        else:
+            self.start(["eval", f"set --; {command}"], cwd, env)
 
     def start(
         self,

@@ -1,5 +1,6 @@
 """Judging what a builder left, before any command is spent on it. Its own word can fail a task, but never pass one."""
 
+import os
 import re
 from itertools import filterfalse
 
@@ -10,10 +11,12 @@ from tri.runtime.trees import Changes
 from tri.specs.globs import matcher
 from tri.specs.model import TaskSpec
 from tri.text import one_line, some
+from tri.workspace.git import literal
 from tri.workspace.merge import why_unresolved
 
 _LAST_LINE = re.compile(r"[\s*_`>#-]*TRI:[\s*_`]*(gave_up|nothing_to_change)\b[\s*_`:-]*(.*?)[\s*_`]*")
 _KEEP = re.compile(r"^[ *`>-]*TRI: keep +`?(.+?)[ *`\r]*$", re.MULTILINE)
+_LINK, _MOST_ARGUMENTS = "120000", 500
 _SHORTEST_LEAK = 12  # a shorter secret, such as a development password, is also an ordinary word in code
 
 
@@ -71,17 +74,24 @@ def review_secrets(site: Site, changes: Changes) -> Failure | None:
 
 def leaking_files(site: Site, work: Work) -> list[str]:
     """Those with a secret that the repository did not already have. It must not land, under whatever name."""
-    secrets = [secret for secret in site.secrets.values if len(secret) >= _SHORTEST_LEAK and "\n" not in secret]
+    secrets = [secret for secret in site.secrets.known if len(secret) >= _SHORTEST_LEAK and "\n" not in secret]
     if not (secrets and site.repo):
         return []
     git = site.repo.git
-    patch = git("diff-tree", "-r", "-p", "-U0", "--text", "--no-textconv", "--diff-filter=d", work.base, work.commit)
-    for secret in (secret for secret in secrets if secret in patch):
-        before, after = (
-            git.run("grep", "-lF", "-f", "-", side, stdin=secret, ok=(0, 1)).stdout for side in (work.base, work.commit)
-        )
-        if not before:
-            return [line.partition(":")[2] for line in after.decode(errors="replace").splitlines()] or [
-                "a link or a name"
-            ]
+
+    def holding(needles: list[str], side: str, paths: list[str]) -> list[str]:
+        found = git.run("grep", "-zlF", "-f", "-", side, "--", *paths, stdin="\n".join(needles), ok=(0, 1)).stdout
+        return [name.partition(":")[2] for name in os.fsdecode(found).split("\0")[:-1]]
+
+    raw = git.fields("diff-tree", "-r", "-z", "--diff-filter=d", work.base, work.commit)
+    changed = {path: record.split() for record, path in zip(raw[::2], raw[1::2], strict=True)}
+    # `git grep` sees neither a file's name nor where a link points.
+    labels = {path: path + (git("cat-file", "blob", it[3]) if it[1] == _LINK else "") for path, it in changed.items()}
+    paths = list(map(literal, changed)) if len(changed) <= _MOST_ARGUMENTS else []
+    in_contents = bool(changed and holding(secrets, work.commit, paths))
+    for secret in secrets:
+        files = [path for path, label in labels.items() if secret in label]
+        files += holding([secret], work.commit, paths) if in_contents else []
+        if files and not holding([secret], work.base, []):
+            return files
     return []

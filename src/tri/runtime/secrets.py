@@ -10,26 +10,24 @@ from typing import Any
 
 from tri.core import events as e
 from tri.core.values import Failure
+from tri.runtime.secret_signs import in_file, in_variable
 from tri.specs.settings import Settings
 
 MASK = "[redacted]"
 SHORTEST = 8  # anything shorter is too likely to be an ordinary word
 _CHUNK = 1 << 20
 _COMMAND_SETTINGS = ("setup", "allow", "gate", "on_signal", "engines")
-_SECRET_NAME = re.compile(
-    r"SECRET|TOKEN(?!S|IZ)|PASSW|PASSPHRASE|CREDENTIAL|WEBHOOK|(KEY|_PASS|_PWD|_PAT|AUTH|DSN)$", re.I
-)
-_ASSIGNMENT = re.compile(
-    r"""\s*(?:export\s+)?["']?([^\s"'=]{1,200}?)["']?\s*(?:=|:\s)\s*(?:"([^"]+)"|'([^']+)'|([^\s=]\S*))"""
-)
-_URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/@\s]+)@")
 
 
 class Secrets:
     def __init__(self, variables: Iterable[tuple[str, str]], files: Iterable[Path] = ()) -> None:
-        found = [secret for name, value in variables for secret in _in_variable(name, value)]
-        found += [secret for file in files for secret in _in_file(file)]
-        self.values = sorted({secret for secret in found if len(secret) >= SHORTEST}, key=len, reverse=True)
+        known = {secret for name, value in variables for secret in in_variable(name, value)}
+        suspected = set[str]()
+        for file in files:
+            for value, is_sure in in_file(file):
+                (known if is_sure else suspected).add(value)
+        self.values = sorted((it for it in known | suspected if len(it) >= SHORTEST), key=len, reverse=True)
+        self.known = known.intersection(self.values)  # the rest are hidden, but may be ordinary settings
         spellings = [form for secret in self.values for form in (secret, json.dumps(secret)[1:-1])]
         self._spellings = list(dict.fromkeys(spellings))
 
@@ -105,25 +103,3 @@ def _without_clipped(text: str, secret: str) -> str:
     start = secret[:6]
     unrepeated = rf"(?:(?!{re.escape(start)}).){{0,{len(secret)}}}?"
     return re.sub(rf"({re.escape(start)}{unrepeated})\.\.", masked, text) if start in text else text
-
-
-def _in_variable(name: str, value: str) -> Iterator[str]:
-    yield from _URL_PASSWORD.findall(value)
-    if _SECRET_NAME.search(name) and not (value.startswith("/") and os.path.exists(value)):
-        yield value
-        yield from (line for line in value.splitlines() if len(line) >= 2 * SHORTEST)
-
-
-def _in_file(path: Path) -> Iterator[str]:
-    """A copied file is ignored for a reason, so in it any value counts that is not a plain word or address."""
-    if path.stat().st_size > 64 * 1024:  # data, not credentials
-        return
-    lines = path.read_text(errors="replace").splitlines()
-    for line in lines:
-        if assignment := _ASSIGNMENT.match(line):
-            name, value = assignment[1], assignment[2] or assignment[3] or assignment[4]
-            yield from _in_variable(name, value)
-            if "://" not in value and not value.isalpha():
-                yield value
-        elif re.fullmatch(r"[\w+/=.-]{16,}", line.strip()) or len(lines) == 1:
-            yield line.strip()

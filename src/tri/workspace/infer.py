@@ -1,6 +1,8 @@
 """What a project's lock files say about how to set it up, build it and test it."""
 
+import contextlib
 import json
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -34,7 +36,17 @@ def infer(root: Path) -> Inferred:
         found.setup.append("go mod download")
         found.allow += ["go build", "go test", "go vet"]
         found.gate += ["go build ./...", "go test ./..."]
+    if not found.gate:
+        _make(root, found)
     return found
+
+
+def _make(root: Path, found: Inferred) -> None:
+    with contextlib.suppress(OSError):
+        targets = re.findall(rb"^(build|lint|check|test) *:(?!=)", (root / "Makefile").read_bytes(), re.MULTILINE)
+        commands = [f"make {target.decode()}" for target in dict.fromkeys(targets)]
+        found.allow += commands
+        found.gate += commands
 
 
 def _node(root: Path, found: Inferred) -> None:
