@@ -38,7 +38,7 @@ def _run(words: list[str]) -> int:
     if (code := polling.answer(words)) is not None:
         return code
 
-    from tri.cli.boundary import run_command
+    from tri.cli.main import run_command
 
     return run_command(words)
 

@@ -10,7 +10,7 @@ import pytest
 import typer
 from typer.main import get_command
 
-from tri.cli import words
+from tri.cli import argv
 from tri.cli.dispatch import dispatch
 
 HALFWAY = "echo $TRI_ATTEMPT >>$TRI_TASK.txt; hold"
@@ -121,9 +121,9 @@ def test_the_folder_is_known_before_typer_wherever_it_stands():
     app = typer.Typer(add_completion=False)
     app.command()(dispatch)
     switches = {name for option in get_command(app).params if getattr(option, "is_flag", False) for name in option.opts}
-    assert switches == {*words.SWITCHES, "--dry-run", "--list"}
+    assert switches == {*argv.SWITCHES, "--dry-run", "--list"}
     for line in ("tasks -j 2", "--parallel tasks", "-j2 tasks", "--cwd . --gate=end tasks", "-j 2 -- tasks"):
-        assert words.dispatched_path(["dispatch", *line.split()]) == "tasks"
+        assert argv.dispatched_path(["dispatch", *line.split()]) == "tasks"
 
 
 def test_max_time_also_stops_the_last_gate(project):

@@ -11,8 +11,10 @@ from support.world import World
 
 from tri.core import events as e
 from tri.core import policy, reduce, schedule
+from tri.core.endings import Ending
+from tri.core.failures import Failure, Kind
 from tri.core.task import SETTLED, UNDER_WAY, Status
-from tri.core.values import NO_USAGE, Ending, Failure
+from tri.core.values import NO_USAGE
 from tri.errors import Refusal
 from tri.specs.model import TaskSpec
 from tri.views.digest import digest
@@ -20,7 +22,14 @@ from tri.views.signal import signal
 from tri.views.status import status
 from tri.views.summary import summary
 
-KINDS = [*policy.BACK_OFF, *policy.ENGINE_FAULTS, "verify", "usage_limit", "context", "gave_up", "steered"]
+KINDS = [
+    *("rate_limit", "server", "network", "setup", "auth", "billing", "model"),
+    "verify",
+    "usage_limit",
+    "context",
+    "gave_up",
+    "steered",
+]
 picks = st.integers(0, 1000)
 
 
@@ -60,7 +69,7 @@ class Runs(RuleBasedStateMachine):
     @precondition(lambda self: self.state.count(Status.RUNNING) and not self.state.ending)
     @rule(pick=picks, kind=st.sampled_from([None] * 8 + KINDS))
     def attempt_ends(self, pick, kind):
-        self.world.end(self.some(Status.RUNNING, pick).id, kind and Failure(kind, "\x1b[2J" + "é" * 300))
+        self.world.end(self.some(Status.RUNNING, pick).id, kind and Failure(Kind(kind), "\x1b[2J" + "é" * 300))
         self.world.start()
 
     @precondition(lambda self: self.state.count(Status.LANDING) and not self.state.ending)
@@ -68,7 +77,7 @@ class Runs(RuleBasedStateMachine):
     def queue_decides(self, pick, refusal):
         task, world = self.some(Status.LANDING, pick), self.world
         if refusal:
-            failure = Failure(refusal)
+            failure = Failure(Kind(refusal))
             world.record(e.LandingRefused(task.id, failure, policy.judge(self.state, task, failure, world.now)))
         else:
             world.land(task.id)
@@ -144,7 +153,7 @@ class Runs(RuleBasedStateMachine):
         for task in state.having(Status.PENDING):
             retired = all(state.engine(name).retired for name in schedule.fallbacks(state, task.engine))
             held = any(
-                other is not task and other.id in state.rivals.get(task.id, ()) for other in state.slots.values()
+                other is not task and other.id in state.conflicts.get(task.id, ()) for other in state.slots.values()
             )
             assert task.unmet or retired or held or schedule.too_many_failures(state)
 

@@ -7,7 +7,9 @@ from support.world import World
 
 from tri.core import events as e
 from tri.core import policy
-from tri.core.values import Ending, Failure, Progress, Usage
+from tri.core.endings import Ending, Reason
+from tri.core.failures import Failure, Kind
+from tri.core.values import Progress, Usage
 from tri.specs.model import TaskSpec
 from tri.views.advice import next_command
 from tri.views.signal import signal
@@ -37,7 +39,7 @@ def test_backoff_doubles_from_five_seconds_up_to_two_minutes():
 def test_the_servers_own_delay_is_kept():
     world = World("a")
     world.start()
-    world.end("a", Failure("rate_limit", retry_at=world.now + 300))
+    world.end("a", Failure(Kind.RATE_LIMIT, retry_at=world.now + 300))
     assert world.state.tasks["a"].not_before == world.now + 300
 
 
@@ -106,7 +108,7 @@ def test_the_signals_of_an_ended_run():
     world.start()
     world.land("b")
     assert end_run(world) == "COMPLETED 2/2 100% elapsed=15m unchecked=1 unapplied"
-    assert end_run(world, Ending("FAILED", "apply_blocked")) == "FAILED 2/2 ok apply_blocked"
+    assert end_run(world, Ending.of(Reason.APPLY_BLOCKED)) == "FAILED 2/2 ok apply_blocked"
 
 
 def test_skipping_the_middle_of_a_chain_keeps_its_order():
@@ -121,7 +123,7 @@ def test_a_task_goes_back_to_its_own_engine_when_its_fallback_is_out():
     world = World("a", settings={"engines": {"claude": {"fallback": "codex"}}})
     for hours in (1, 100):
         world.start()
-        world.end("a", Failure("usage_limit", retry_at=world.now + hours * 3600))
+        world.end("a", Failure(Kind.USAGE_LIMIT, retry_at=world.now + hours * 3600))
     assert world.start() == []
     world.now += 3600
     assert world.start() == ["a"]
@@ -132,7 +134,7 @@ def test_a_long_pause_wants_attention_only_when_no_fallback_is_left():
     world = World("a", settings={"engines": {"claude": {"fallback": "codex"}, "codex": {"fallback": "claude"}}})
     for word in ("RUNNING", "ATTENTION"):
         world.start()
-        world.end("a", Failure("usage_limit", retry_at=world.now + 86400))
+        world.end("a", Failure(Kind.USAGE_LIMIT, retry_at=world.now + 86400))
         assert said(world).startswith(word)
 
 
@@ -150,7 +152,7 @@ def test_a_builder_that_was_killed_before_it_named_its_cost_counts_against_the_b
     world.end("a", "crashed", usage=Usage(2000))
     world.start()
     world.record(e.Progressed("a", Progress(usage=Usage(1000), cost=0.4)))
-    assert policy.reason_to_stop(world.state, world.now) == Ending("FAILED", "budget", "--max-cost")
+    assert policy.reason_to_stop(world.state, world.now) == Ending.of(Reason.BUDGET, "--max-cost")
 
 
 def test_time_with_no_dispatcher_is_not_a_tasks_duration():
@@ -165,7 +167,7 @@ def test_a_short_pause_after_a_long_one_wants_no_attention():
     world = World("a")
     for seconds, word in ((86400, "ATTENTION"), (900, "RUNNING"), (86400, "ATTENTION")):
         world.start()
-        world.end("a", Failure("usage_limit", retry_at=world.now + seconds))
+        world.end("a", Failure(Kind.USAGE_LIMIT, retry_at=world.now + seconds))
         assert said(world).startswith(word)
         world.now += seconds
     assert world.state.attention_count == 2

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tri.runtime.secrets import Secrets
+from tri.process.secrets import Secrets
 from tri.text import clip
 
 SECRET = "sk-live.abcdefghijklmnopqrstuvwxyz"

@@ -8,7 +8,9 @@ from playwright.sync_api import expect
 
 from tri.core import events as e
 from tri.core.controls import plan_change
-from tri.core.values import Config, Ending, Failure, Origin, Outcome, Progress, Usage, Verdict
+from tri.core.endings import Ending
+from tri.core.failures import Failure, Kind
+from tri.core.values import Config, Origin, Outcome, Progress, Usage, Verdict
 from tri.dashboard.export import write_html
 from tri.runtime.journal import Journal
 from tri.specs.model import Question, TaskSpec
@@ -129,7 +131,7 @@ def test_graphs_of_any_shape_are_drawn_whole_and_without_overlap(show, page):
 def test_spending_follows_the_engine_and_a_pause_has_its_lane(show, page):
     show(
         plan_change((TaskSpec("a"), TaskSpec("b"))),
-        *attempt("a", failure=Failure("usage_limit"), usage=Usage(1000, 400, 50), cost=0.25),
+        *attempt("a", failure=Failure(Kind.USAGE_LIMIT), usage=Usage(1000, 400, 50), cost=0.25),
         e.EnginePaused("claude", 1060),
         *attempt("a", "codex", usage=Usage(3000, 0, 70)),
         *attempt("b", usage=Usage(1000, 100, 50), cost=0.5),

@@ -12,7 +12,8 @@ from support.tools import ROOT, tool
 from tri.core import events as e
 from tri.core import reduce
 from tri.core.controls import plan_change
-from tri.core.values import Config, Failure, Origin, Outcome, Progress, Verdict
+from tri.core.failures import Failure, Kind
+from tri.core.values import Config, Origin, Outcome, Progress, Verdict
 from tri.specs.model import TaskSpec
 from tri.specs.settings import Settings
 from tri.views.junit import junit
@@ -109,7 +110,7 @@ def test_a_report_of_5000_tasks_is_short_but_junit_lists_them_all():
     state = reduce.begin(e.RunStarted("1", Config(Settings()), Origin("t", "t", ".")), now)
     reduce.apply(state, plan_change(specs), now)
     for number, spec in enumerate(specs):
-        failure = Failure("exit", "why " * 500, "line\n" * 9000) if number % 10 == 0 else None
+        failure = Failure(Kind.EXIT, "why " * 500, "line\n" * 9000) if number % 10 == 0 else None
         verdict = Verdict("fail" if failure else "succeed")
         reduce.apply(state, e.AttemptStarted(spec.id, "run", 1), now)
         reduce.apply(state, e.AttemptEnded(spec.id, Outcome(Progress(), failure), verdict), now)

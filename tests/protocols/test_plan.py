@@ -2,7 +2,7 @@ import pytest
 from support import answers as a
 
 from tri.protocols.plan.blueprint import Blueprint
-from tri.protocols.view import View
+from tri.protocols.snapshot import View
 from tri.workspace.repo import Repo
 
 

@@ -2,8 +2,9 @@
 
 from tri.core import controls, policy, reduce, schedule
 from tri.core import events as e
+from tri.core.failures import Failure, Kind
 from tri.core.task import Status
-from tri.core.values import Config, Failure, Origin, Outcome, Progress, Usage, Work
+from tri.core.values import Config, Origin, Outcome, Progress, Usage, Work
 from tri.specs.model import TaskSpec
 from tri.specs.settings import Settings
 
@@ -33,7 +34,7 @@ class World:
 
     def end(self, id, failure=None, usage=USED, jitter=0):
         task = self.state.tasks[id]
-        failure = Failure(failure) if isinstance(failure, str) else failure
+        failure = Failure(Kind(failure)) if isinstance(failure, str) else failure
         progress = Progress(thread=f"thread-{id}", usage=usage, built=failure is None)
         outcome = Outcome(progress, failure, Work(f"work-{len(self.history)}", task.attempt.base))
         for event in policy.attempt_ended(self.state, task, outcome, self.now, jitter):

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from tri import __version__
-from tri.cli.words import spelled_out
+from tri.cli.argv import spelled_out
 from tri.errors import refusal_as_json
 
 # command -> the module of this package that has a function of that name
@@ -14,7 +14,7 @@ COMMANDS = {
     "dispatch": "dispatch",
     "dashboard": "dashboard",
     "report": "report",
-    **dict.fromkeys(("status", "wait", "logs", "diff"), "looking"),
+    **dict.fromkeys(("status", "wait", "logs", "diff"), "inspect"),
     **dict.fromkeys(("steer", "kill", "skip", "retry", "approve", "add", "stop", "apply", "undo"), "controls"),
     **dict.fromkeys(("list", "clean", "init", "doctor", "import", "schema"), "housekeeping"),
     **dict.fromkeys(("plan", "decide", "debate", "investigate", "govern"), "protocols"),

@@ -77,9 +77,9 @@ def apply(
     as_json: o.Json = False,
 ) -> None:
     """Bring the work that waits on a run's branch to yours."""
-    from tri.operations import applying
+    from tri.operations.apply import apply as apply_run
 
-    o.show(applying.apply(o.run_folder(folder, run_id), branch, gated=not no_gate), as_json=as_json)
+    o.show(apply_run(o.run_folder(folder, run_id), branch, gated=not no_gate), as_json=as_json)
 
 
 def undo(
@@ -89,6 +89,6 @@ def undo(
     as_json: o.Json = False,
 ) -> None:
     """Revert a run, or a task and its dependants, with new commits."""
-    from tri.operations import undoing
+    from tri.operations.undo import undo as undo_run
 
-    o.show(undoing.undo(o.run_folder(folder, run_id), task), as_json=as_json)
+    o.show(undo_run(o.run_folder(folder, run_id), task), as_json=as_json)

@@ -50,13 +50,13 @@ def dispatch(
 ) -> None:
     """Run a folder of task specs, or a plan, and land the work that passes its checks."""
     if status or listing or clean is not None:
-        from tri.cli import housekeeping, looking
+        from tri.cli import housekeeping, inspect
 
         if clean is not None and dry_run:
             raise typer.BadParameter("it has no dry run; `tri list` shows the runs", param_hint="--clean")
         if clean is not None:
             return housekeeping.clean(clean, path, force, as_json)
-        return housekeeping.list_(path, as_json) if listing else looking.status(None, path, status, as_json)
+        return housekeeping.list_(path, as_json) if listing else inspect.status(None, path, status, as_json)
 
     if resume == "":
         raise typer.BadParameter("the run's id is empty", param_hint="--resume")
@@ -99,8 +99,8 @@ def dispatch(
         seen = preview(options)
         return o.show("" if as_json else outline(*seen), as_json and outline_data(*seen), as_json=as_json)
 
-    from tri.cli.running import Front, see_through
-    from tri.operations.reporting import reserve_junit
+    from tri.cli.foreground import Front, see_through
+    from tri.operations.report import reserve_junit
 
     if junit:
         reserve_junit(junit)

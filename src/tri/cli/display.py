@@ -24,12 +24,12 @@ class Display:
     def attach(self, dispatcher: Dispatcher) -> None:
         self._lines.append(f"run {dispatcher.state.run_id}")
         dispatcher.run.observers.append(self._observe)
-        dispatcher.on_beat.append(lambda: self.beat(dispatcher.state))
+        dispatcher.on_tick.append(lambda: self.tick(dispatcher.state))
 
     def _observe(self, state: State, event: Event) -> None:
         self._lines.extend(lines_for(state, event))
 
-    def beat(self, state: State) -> None:
+    def tick(self, state: State) -> None:
         if self._lines:
             self.flush()
 

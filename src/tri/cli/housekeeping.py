@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from tri.cli import options as o
-from tri.cli.words import KEEP_DEFAULT
+from tri.cli.argv import KEEP_DEFAULT
 from tri.runs import layout, poll
 from tri.units import plural
 
@@ -25,9 +25,9 @@ def clean(
     as_json: o.Json = False,
 ) -> None:
     """Remove all but the newest runs, with their worktrees and refs."""
-    from tri.operations import cleaning
+    from tri.operations.clean import clean as clean_runs
 
-    o.show("\n".join(cleaning.clean(layout.find_logs(folder), keep, force=force)), as_json=as_json)
+    o.show("\n".join(clean_runs(layout.find_logs(folder), keep, force=force)), as_json=as_json)
 
 
 def init(cwd: o.Cwd = None, as_json: o.Json = False) -> None:

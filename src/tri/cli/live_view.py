@@ -34,7 +34,7 @@ class LiveView(Display):
             redirect_stderr=False,
         )
 
-    def beat(self, state: State) -> None:
+    def tick(self, state: State) -> None:
         now = time.time()
         self._frame = Group(_builders(state, now, self._console.height - 5), _progress(state, now), *_alert(state, now))
         self.flush()

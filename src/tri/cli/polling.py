@@ -53,7 +53,7 @@ def wait(folder: str | None, run_id: str | None, timeout: float | None, *, as_js
 def _files_of(run: str) -> dict[str, str]:
     if not poll.is_stale(run):
         return poll.stored_files(run)
-    from tri.operations.reading import files_of
+    from tri.operations.status import files_of
 
     return files_of(run)
 

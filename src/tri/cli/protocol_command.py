@@ -80,7 +80,7 @@ def _run(name: str, own: dict[str, Any], flags: Flags) -> int:
     claim = None if flags.dry_run else Claim.of(folder)
 
     from tri.cli import protocol_output
-    from tri.cli.running import Front, see_through
+    from tri.cli.foreground import Front, see_through
     from tri.operations.options import Options
     from tri.protocols import launch
     from tri.protocols.driver import Driver
@@ -114,7 +114,7 @@ def _run(name: str, own: dict[str, Any], flags: Flags) -> int:
 
 def _typed(own: dict[str, Any], flags: Flags) -> dict[str, Any]:
     """The fields of the brief that were given."""
-    from tri.protocols.view import decoded
+    from tri.protocols.snapshot import decoded
 
     text = own["subject"] or ""
     data = sys.stdin.buffer.read(LONGEST_SUBJECT + 1) if text == "-" else os.fsencode(text)

@@ -17,7 +17,7 @@ def report(
     as_json: o.Json = False,
 ) -> None:
     """Print a run's report as Markdown, failures first."""
-    from tri.operations.reporting import Reports
+    from tri.operations.report import Reports
 
     run = o.run_folder(folder, run_id)
     if html:

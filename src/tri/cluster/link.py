@@ -12,13 +12,13 @@ from anyio import to_thread
 from anyio.abc import ObjectReceiveStream
 from anyio.streams.memory import MemoryObjectSendStream
 
+from tri.attempt.input import AttemptInput
 from tri.cluster import packs
 from tri.cluster.connection import Connection, Worker, WorkerFailed
 from tri.cluster.messages import Assignment, LogChunk, News, Opened, Report, RunInfo
 from tri.cluster.task_files import TaskFiles
 from tri.cluster.worker import calls
 from tri.cluster.worker.run import WorkerRun
-from tri.runtime.order import Order
 from tri.runtime.run import Run
 
 CHUNK = 4 << 20  # bytes of history in one call, each of which passes through the scheduler's memory
@@ -66,14 +66,14 @@ class Link:
                     inbox.send_nowait(report)
 
     async def start(
-        self, ticket: str, order: Order, tree: int, builder_logs: list[LogChunk]
+        self, ticket: str, order: AttemptInput, tree: int, builder_logs: list[LogChunk]
     ) -> ObjectReceiveStream[Report]:
         """Returns the attempt's reports, which stop short if the link closes."""
-        site, known = self._run.site, tuple(self._bases)
+        host, known = self._run.host, tuple(self._bases)
         wanted = {order.base, *packs.objects_of(order.adopted.work if order.adopted else order.work)}
         pack = await to_thread.run_sync(packs.pack, self._run.repo, wanted, known)
-        task_files, stamps = await to_thread.run_sync(self._task_files.read, order.spec, site.plan, self._files_sent)
-        plan_files = site.plan_files - self._plan_files if len(site.plan_files) > len(self._plan_files) else set()
+        task_files, stamps = await to_thread.run_sync(self._task_files.read, order.spec, host.plan, self._files_sent)
+        plan_files = host.plan_files - self._plan_files if len(host.plan_files) > len(self._plan_files) else set()
         reports = self._expect(order.name)
         assignment = Assignment(order, tree, pack, task_files, plan_files, builder_logs)
         await self.call(WorkerRun.start, ticket, assignment, slow=True)

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from tri.cluster.messages import LogChunk
+from tri.process.job import JobFiles
+from tri.process.secrets import Secrets
 from tri.runs import lock
-from tri.runtime.job import JobFiles
-from tri.runtime.secrets import Secrets
 
 CHUNK = 1 << 20
 _MARGIN = 1 << 14  # read on both sides of a chunk, so that a secret across its edge is still known

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from tri.attempt.input import AttemptInput
 from tri.core.values import Outcome, Progress
-from tri.runtime.order import Order
 from tri.specs.settings import Settings
 
 
@@ -62,7 +62,7 @@ class Opened(NamedTuple):
 class Assignment:
     """An attempt to start, with all that the worker lacks for it."""
 
-    order: Order
+    order: AttemptInput
     tree: int  # which of the worker's own worktrees stands for the order's slot
     pack: bytes
     task_files: dict[Path, File]

@@ -5,10 +5,10 @@ from dataclasses import replace
 from itertools import count
 from typing import NamedTuple
 
+from tri.attempt.input import AttemptInput
 from tri.core.task import Task
 from tri.core.values import NO_USAGE
 from tri.runs import layout
-from tri.runtime.order import Order
 from tri.runtime.run import Run
 
 
@@ -19,7 +19,7 @@ class Place(NamedTuple):
 
 class Placements:
     def __init__(self, run: Run) -> None:
-        self._state, self._folder = run.state, run.site.attempts
+        self._state, self._folder = run.state, run.host.attempts
         self._known: dict[str, Place | None] = {}
         self._checking: dict[str, Place] = {}  # by task, where its checks moved to after its builder had finished
 
@@ -32,13 +32,13 @@ class Placements:
                 self._known[attempt] = None
         return self._known[attempt]
 
-    def preferred(self, order: Order) -> str | None:
+    def preferred(self, order: AttemptInput) -> str | None:
         """An agent's retry goes back to the worker that has its conversation, or that judged its work so far."""
         task = self._state.tasks[order.spec.id]
         place = self._home(task) or (self.of(task.attempt_name(order.number - 1)) if order.work else None)
         return place.worker if place and order.spec.is_agent else None
 
-    def settle(self, order: Order, worker: str) -> tuple[Order, int]:
+    def settle(self, order: AttemptInput, worker: str) -> tuple[AttemptInput, int]:
         """Give an attempt a worktree of that worker. Away from home, its order starts a fresh conversation."""
         task_id, home = order.spec.id, self._home(self._state.tasks[order.spec.id])
         self._checking.pop(task_id, None)
@@ -49,7 +49,7 @@ class Placements:
             self._known[order.name] = place
             layout.write(self._folder, f"{order.name}.worker", json.dumps({"version": 1, **place._asdict()}) + "\n")
         if self.of(order.name) != home:
-            order = replace(order, thread=None, thread_usage=NO_USAGE, notes_heard=0)
+            order = replace(order, thread=None, thread_usage=NO_USAGE, steering_heard=0)
         return order, place.tree
 
     def _home(self, task: Task) -> Place | None:

@@ -6,17 +6,17 @@ import secrets
 from collections.abc import Iterable
 from pathlib import Path
 
+from tri.attempt.host import secrets_in_reach
 from tri.cluster.messages import Requirements, RunInfo
 from tri.core.schedule import fallbacks
 from tri.core.task import SETTLED
+from tri.process.environment import Environments
 from tri.runs import layout
-from tri.runtime.environment import Environments
 from tri.runtime.run import Run
-from tri.runtime.site import secrets_in_reach
 from tri.specs.settings import Settings
-from tri.workspace.editable import import_roots
+from tri.workspace.python_paths import import_roots
 from tri.workspace.repo import Repo
-from tri.workspace.supplies import files_to_copy
+from tri.workspace.untracked import files_to_copy
 
 _KEY = "cluster-key"
 
@@ -49,8 +49,8 @@ def describe_run(run: Run) -> RunInfo:
     engines = {name for first in first_choices for name in fallbacks(state, first)}
     return RunInfo(
         run_id=state.run_id,
-        required=requirements_of(run.site.settings, sorted(engines), repo.root),
-        plan=run.site.plan,
+        required=requirements_of(run.host.settings, sorted(engines), repo.root),
+        plan=run.host.plan,
         identity=_identity(repo),
         object_format=repo.config.get("extensions.objectformat", "sha1"),
         git_config={key: repo.config[key] for key in ("core.autocrlf", "core.eol") if key in repo.config},

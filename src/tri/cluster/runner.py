@@ -9,16 +9,19 @@ import anyio
 from anyio import to_thread
 from anyio.abc import ObjectReceiveStream
 
+from tri.attempt.input import AttemptInput
+from tri.attempt.stages import LocalRunner
 from tri.cluster import logs, packs
 from tri.cluster.connection import SchedulerLost, WorkerFailed, root_cause
 from tri.cluster.fleet import Fleet
 from tri.cluster.link import Link
 from tri.cluster.messages import Report, Unfit
 from tri.cluster.worker.run import WorkerRun
+from tri.core.endings import Ending, Reason
 from tri.core.events import RunStopping
-from tri.core.values import Ending, Failure, Outcome, Progress
-from tri.runtime.attempt import RUN_IS_STOPPING, LocalRunner
-from tri.runtime.order import Control, Order
+from tri.core.failures import Failure, Kind
+from tri.core.values import Outcome, Progress
+from tri.process.interrupter import Interrupter
 from tri.runtime.run import Run
 
 FREE_LOSSES = 3  # a task that loses more workers is probably what brings them down
@@ -39,19 +42,19 @@ class ClusterRunner:
     def __init__(self, fleet: Fleet) -> None:
         self._fleet, self._losses = fleet, Counter[str]()
 
-    async def run(self, order: Order, control: Control) -> Outcome | None:
-        site = self._fleet.run.site
+    async def run(self, order: AttemptInput, interrupter: Interrupter) -> Outcome | None:
+        host = self._fleet.run.host
         if order.adopted and not self._fleet.placements.of(order.name):
-            if site.job(order.name, order.name).was_started():  # before the run moved to a cluster
-                return await LocalRunner(site).run(order, control)
+            if host.job(order.name, order.name).was_started():  # before the run moved to a cluster
+                return await LocalRunner(host).run(order, interrupter)
             order = replace(order, adopted=None)
-        return await _RemoteAttempt(self._fleet, order, control, self._losses).run()
+        return await _RemoteAttempt(self._fleet, order, interrupter, self._losses).run()
 
 
 class _RemoteAttempt:
-    def __init__(self, fleet: Fleet, order: Order, control: Control, losses: Counter[str]) -> None:
-        self.fleet, self.order, self.control, self.losses = fleet, order, control, losses
-        self.site, self.repo = fleet.run.site, fleet.run.repo
+    def __init__(self, fleet: Fleet, order: AttemptInput, interrupter: Interrupter, losses: Counter[str]) -> None:
+        self.fleet, self.order, self.interrupter, self.losses = fleet, order, interrupter, losses
+        self.host, self.repo = fleet.run.host, fleet.run.repo
         self.progress = order.adopted or Progress()
         self.files: set[str] = set()
 
@@ -59,18 +62,18 @@ class _RemoteAttempt:
         """None also if the cluster is lost: the attempt may be going on there, for a resume to adopt."""
         outcome = await self._holding_thread(self._adopt if self.order.adopted else self._start)
         # Once its builder has finished, any worker can run the checks, and nothing is paid for again.
-        while outcome is None and self.progress.built and not (self.control.interruption or self.fleet.loss):
+        while outcome is None and self.progress.built and not (self.interrupter.interruption or self.fleet.loss):
             outcome = await self._holding_thread(self._start)
         await to_thread.run_sync(self._redact_files)
         if outcome:
-            secrets, failure = self.site.secrets, outcome.failure
+            secrets, failure = self.host.secrets, outcome.failure
             message, note = secrets.redact(outcome.message), secrets.redact(outcome.note)
             return replace(outcome, message=message, note=note, failure=failure and secrets.redact_failure(failure))
         if self.fleet.loss:
             self._stop_the_run(self.fleet.loss)
             return None
-        reason = self.control.interruption
-        if reason is None or (self.progress.built and reason.kind in RUN_IS_STOPPING):
+        reason = self.interrupter.interruption
+        if reason is None or (self.progress.built and reason.handling.leaves_checks_to_resume):
             return None
         return self._cut_short(reason)
 
@@ -98,7 +101,7 @@ class _RemoteAttempt:
         if not (reserved := await self._reserve(held)):
             return None
         (link, ticket), built = reserved, self.progress.built
-        builder_logs = await to_thread.run_sync(logs.reclaim, self.site.attempts, self.order.name) if built else []
+        builder_logs = await to_thread.run_sync(logs.reclaim, self.host.attempts, self.order.name) if built else []
         order = replace(self.order, adopted=self.progress if built else None)
         try:
             reports = await link.start(ticket, *self.fleet.placements.settle(order, link.worker.name), builder_logs)
@@ -112,10 +115,10 @@ class _RemoteAttempt:
 
     async def _reserve(self, held: ExitStack) -> tuple[Link, str] | None:
         fleet = self.fleet
-        if self.control.interruption:
+        if self.interrupter.interruption:
             return None
-        self.control.report(replace(self.progress, action=WAITING))
-        with self.control.interruptible():
+        self.interrupter.report(replace(self.progress, action=WAITING))
+        with self.interrupter.interruptible():
             await fleet.ready.wait()
             preferred = None if self.progress.built else fleet.placements.preferred(self.order)
             return None if fleet.loss else await fleet.reservations.find(lambda: fleet.choice(preferred), held)
@@ -128,8 +131,8 @@ class _RemoteAttempt:
             async for report in reports:
                 await to_thread.run_sync(self._store, report)
                 if report.progress:
-                    self.progress = replace(report.progress, action=self.site.secrets.redact(report.progress.action))
-                    self.control.report(self.progress)
+                    self.progress = replace(report.progress, action=self.host.secrets.redact(report.progress.action))
+                    self.interrupter.report(self.progress)
                 if report.ended:
                     break
             group.cancel_scope.cancel()
@@ -138,34 +141,34 @@ class _RemoteAttempt:
         return report.outcome if report.ended and not report.worker_error else self._lost(link.worker.name)
 
     async def _pass_on_interruption(self, link: Link) -> None:
-        with self.control.interruptible():
+        with self.interrupter.interruptible():
             await anyio.sleep_forever()
         with suppress(WorkerFailed, SchedulerLost, Unfit):  # the link will close
-            await link.call(WorkerRun.interrupt, self.order.name, self.control.interruption)
+            await link.call(WorkerRun.interrupt, self.order.name, self.interrupter.interruption)
 
     def _store(self, report: Report) -> None:
-        logs.write(self.site.attempts, report.chunks)
+        logs.write(self.host.attempts, report.chunks)
         self.files.update(chunk.file for chunk in report.chunks)
         packs.unpack(self.repo, report.pack)
 
     def _redact_files(self) -> None:
         """The worker has masked the secrets that it knows, and these are the dispatcher's."""
         for file in self.files:
-            self.site.secrets.redact_file(self.site.attempts / file)
+            self.host.secrets.redact_file(self.host.attempts / file)
 
     def _stop_the_run(self, loss: Exception) -> None:
         run = self.fleet.run
         if not run.state.stopping:
-            reason = "cluster_lost" if isinstance(loss, SchedulerLost) else "internal"
-            run.record(RunStopping(Ending("FATAL", reason, f"{run.state.config.cluster}: {root_cause(loss)}")))
+            reason = Reason.CLUSTER_LOST if isinstance(loss, SchedulerLost) else Reason.INTERNAL
+            run.record(RunStopping(Ending.of(reason, f"{run.state.config.cluster}: {root_cause(loss)}")))
 
     def _lost(self, worker: str) -> Outcome | None:
         if self.fleet.loss:
             return None
         self.losses[self.order.spec.id] += 1
         if self.losses[self.order.spec.id] > FREE_LOSSES:
-            return self._cut_short(Failure("crashed", f"lost the worker {worker}, after {FREE_LOSSES} others"))
-        return None if self.progress.built else self._cut_short(Failure("interrupted", f"lost the worker {worker}"))
+            return self._cut_short(Failure(Kind.CRASHED, f"lost the worker {worker}, after {FREE_LOSSES} others"))
+        return None if self.progress.built else self._cut_short(Failure(Kind.INTERRUPTED, f"lost the worker {worker}"))
 
     def _cut_short(self, failure: Failure) -> Outcome:
         """With the last of its work that arrived."""

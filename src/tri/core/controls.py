@@ -8,9 +8,9 @@ from typing import Literal
 
 from tri.core import events as e
 from tri.core import graph
+from tri.core.endings import Ending, Reason
 from tri.core.state import State
 from tri.core.task import SETTLED, Status, Task
-from tri.core.values import Ending
 from tri.errors import Refusal
 from tri.specs.model import TaskSpec
 from tri.text import some
@@ -52,7 +52,7 @@ def plan_change(specs: tuple[TaskSpec, ...], by: str = "") -> e.PlanChanged:
 def event_for(state: State, request: Request) -> e.Event:
     """The event that grants a request. Raises a Refusal that says why there is none."""
     if request.verb == "stop":
-        return e.RunStopping(Ending("FAILED", "stopped"), request.by)
+        return e.RunStopping(Ending.of(Reason.STOPPED), request.by)
     if request.verb == "add":
         _check_addition(state, request.specs)
         return plan_change(request.specs, request.by)

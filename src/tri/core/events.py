@@ -6,7 +6,9 @@ Events are never compared or printed, and leaving out those methods shortens eve
 from dataclasses import dataclass, field
 from typing import Any
 
-from tri.core.values import Config, Ending, Failure, Origin, Outcome, Progress, Verdict
+from tri.core.endings import Ending
+from tri.core.failures import Failure
+from tri.core.values import Config, Origin, Outcome, Progress, Verdict
 from tri.specs.model import TaskSpec
 
 

@@ -1,15 +1,13 @@
 """How tri responds to each class of failure, and how a run ends."""
 
 from tri.core import events as e
+from tri.core.endings import Ending, Reason
+from tri.core.failures import Failure, Kind, Response
 from tri.core.schedule import fallbacks, running_on, too_many_failures
 from tri.core.state import State
 from tri.core.task import SETTLED, Status, Task
-from tri.core.values import Ending, Failure, Outcome, Verdict
+from tri.core.values import Outcome, Verdict
 
-BACK_OFF = ("rate_limit", "server", "network", "setup")
-ENGINE_FAULTS = ("auth", "billing", "model")
-FINAL = ("gave_up", "killed", "readonly", "void")
-INTERRUPTIONS = ("steered", "interrupted", "stopped", "budget", "usage_limit")  # no fault of the task's
 MAX_BACKOFF = 120
 UNKNOWN_RESET = 900  # how long to pause when a usage limit names no time
 
@@ -18,7 +16,7 @@ def attempt_ended(state: State, task: Task, outcome: Outcome, now: float, jitter
     """The events that follow from an attempt's outcome. `jitter` is random, from 0 to 1."""
     failure = outcome.failure
     if failure is None:
-        unheard = len(task.notes) > task.attempt.notes
+        unheard = len(task.steering) > task.attempt.steering
         verdict = Verdict("retry" if unheard else "land" if outcome.work else "succeed")
         return [e.AttemptEnded(task.id, outcome, verdict)]
     verdict = judge(state, task, failure, now, jitter)
@@ -26,17 +24,17 @@ def attempt_ended(state: State, task: Task, outcome: Outcome, now: float, jitter
 
 
 def judge(state: State, task: Task, failure: Failure, now: float, jitter: float = 0) -> Verdict:
-    kind = failure.kind
-    if kind in INTERRUPTIONS or (kind == "conflict" and not task.spec.is_agent):
+    kind, response = failure.kind, failure.handling.response
+    if response in (Response.CONTINUE, Response.PAUSE_ENGINE) or (kind is Kind.CONFLICT and not task.spec.is_agent):
         return Verdict("cancel" if state.stopping else "retry")
     if _retires_engine(task, failure):
         others = [name for name in fallbacks(state, state.engine_for(task.spec)) if name != task.engine]
         return Verdict("retry" if any(not state.engine(name).retired for name in others) else "fail")
-    if kind == "timeout" and task.spec.question:  # a protocol goes on without a slow member
+    if kind is Kind.TIMEOUT and task.spec.question:  # a protocol goes on without a slow member
         return Verdict("fail")
-    if kind in FINAL or kind in ENGINE_FAULTS or task.retries_left <= 0:
+    if response in (Response.FAIL, Response.RETIRE_ENGINE) or task.retries_left <= 0:
         return Verdict("fail")
-    if kind not in BACK_OFF:
+    if response is Response.RETRY:
         return Verdict("retry", spends_retry=True)
     doublings = min(task.retries - task.retries_forgiven, 16)
     delay = min(state.config.settings.backoff * 2**doublings * (1 + jitter / 4), MAX_BACKOFF)
@@ -49,15 +47,15 @@ def throttle(state: State, engine: str, until: float = 0) -> e.EngineThrottled:
 
 def _retires_engine(task: Task, failure: Failure) -> bool:
     """A model that one task names is that task's problem, not the engine's."""
-    return failure.kind in ENGINE_FAULTS and not (failure.kind == "model" and task.spec.model)
+    return failure.handling.response is Response.RETIRE_ENGINE and not (failure.kind is Kind.MODEL and task.spec.model)
 
 
 def _engine_events(state: State, task: Task, failure: Failure, verdict: Verdict, now: float) -> list[e.Event]:
-    if failure.kind == "usage_limit":
+    if failure.kind is Kind.USAGE_LIMIT:
         # A reset time that has passed must not turn free retries into a busy loop.
         until = max(failure.retry_at or now + UNKNOWN_RESET, now + state.config.settings.backoff)
         return [e.EnginePaused(task.engine, until)]
-    if failure.kind == "rate_limit":
+    if failure.kind is Kind.RATE_LIMIT:
         return [throttle(state, task.engine, verdict.not_before)]
     return [e.EngineRetired(task.engine, failure)] if _retires_engine(task, failure) else []
 
@@ -66,19 +64,19 @@ def reason_to_stop(state: State, now: float) -> Ending | None:
     """Why a live run must not go on, if it must not."""
     config = state.config
     if config.fail_fast and (state.finished[True, Status.FAILED] or state.finished[False, Status.FAILED]):
-        return Ending("FAILED", "", "stopped at the first failure") if _has_work_left(state) else None
+        return Ending.of(Reason.NONE, "stopped at the first failure") if _has_work_left(state) else None
     if (
         config.max_time is not None
         and state.elapsed(now) >= config.max_time
         and (_has_work_left(state) or state.gating)
     ):
-        return Ending("FAILED", "budget", "--max-time")
+        return Ending.of(Reason.BUDGET, "--max-time")
     for flag, spent, limit in (
         ("--max-tokens", state.usage.total, config.max_tokens),
         ("--max-cost", state.spent + 1e-6, config.max_cost),
     ):
         if limit is not None and spent >= limit and _will_spend_more(state):
-            return Ending("FAILED", "budget", flag)
+            return Ending.of(Reason.BUDGET, flag)
     return None
 
 
@@ -100,9 +98,9 @@ def unfinished(state: State) -> Ending | None:
     for name, engine in state.engines.items():
         stranded = (task for task in state.having(Status.FAILED, Status.PENDING) if task.engine == name)
         if engine.retired and any(stranded):
-            return Ending("FATAL", engine.retired.kind, f"{name}: {engine.retired.detail}")
+            return Ending.of(Reason(engine.retired.kind), f"{name}: {engine.retired.detail}")
     if state.count(Status.FAILED) and not state.count(Status.SUCCESS) and not state.stopping:
-        return Ending("FATAL", "all_failed")
+        return Ending.of(Reason.ALL_FAILED)
     if too_many_failures(state):
-        return Ending("FAILED", "", "over half of the finished agent tasks failed, so no more were started")
-    return state.stopping or Ending("FAILED", "" if state.count(Status.FAILED) else "approval_needed")
+        return Ending.of(Reason.NONE, "over half of the finished agent tasks failed, so no more were started")
+    return state.stopping or Ending.of(Reason.NONE if state.count(Status.FAILED) else Reason.APPROVAL_NEEDED)

@@ -4,11 +4,11 @@ from dataclasses import replace
 from typing import assert_never
 
 from tri.core import events as e
-from tri.core.policy import ENGINE_FAULTS
+from tri.core.failures import Failure, Kind, Response
 from tri.core.schedule import fallbacks
 from tri.core.state import EngineState, State
 from tri.core.task import REPAIRER, UNDER_WAY, Attempt, Status, Task
-from tri.core.values import NO_USAGE, Failure, Outcome, Progress, Verdict
+from tri.core.values import NO_USAGE, Outcome, Progress, Verdict
 from tri.specs.model import TaskSpec
 
 LONG_PAUSE = 6 * 3600
@@ -107,8 +107,8 @@ def _start(state: State, task: Task, event: e.AttemptStarted) -> None:
         task.forget_conversation()
     task.engine, task.slot, task.is_behind = event.engine, event.slot, False
     state.slots[event.slot] = task
-    number, notes = len(task.attempts) + 1, len(task.notes)
-    task.attempts.append(Attempt(number, event.engine, event.slot, event.base, state.now, notes, event.allowance))
+    number, steering = len(task.attempts) + 1, len(task.steering)
+    task.attempts.append(Attempt(number, event.engine, event.slot, event.base, state.now, steering, event.allowance))
     state.set_status(task, Status.RUNNING)
 
 
@@ -135,10 +135,10 @@ def _end(state: State, task: Task, outcome: Outcome, verdict: Verdict) -> None:
         earlier = task.thread_usage if progress.thread == task.thread else NO_USAGE  # a cluster may start afresh
         task.thread, task.thread_usage = progress.thread, earlier + progress.usage
     if progress.built or (progress.thread and progress.usage.total):
-        task.notes_heard, task.feedback = task.attempt.notes, None
+        task.steering_heard, task.feedback = task.attempt.steering, None
     if failure and failure.evidence:
         task.feedback = failure
-    if failure and failure.kind == "context":
+    if failure and failure.kind is Kind.CONTEXT:
         task.forget_conversation()
     engine = state.engine(task.engine)
     if engine.width and progress.built:
@@ -160,8 +160,8 @@ def _follow(state: State, task: Task, verdict: Verdict) -> None:
         case "cancel":
             state.set_status(task, Status.CANCELLED)
         case "fail":
-            if task.spec.question is None and not (task.failure and task.failure.kind == "killed"):
-                is_engines = task.failure is not None and task.failure.kind in ENGINE_FAULTS
+            if task.spec.question is None and not (task.failure and task.failure.kind is Kind.KILLED):
+                is_engines = task.failure is not None and task.failure.handling.response is Response.RETIRE_ENGINE
                 state.finished[task.spec.is_agent and not is_engines, Status.FAILED] += 1
             state.fail(task)
 
@@ -183,7 +183,7 @@ def _reopen(state: State, task: Task) -> None:
     task.retries_forgiven, task.not_before, task.undone, task.note = task.retries, 0, False, ""
     task.engine = state.engine_for(task.spec)
     task.forget_conversation()
-    state.handovers.pop(task.id, None)
+    state.earlier_messages.pop(task.id, None)
     state.set_status(task, Status.PENDING)
 
 
@@ -212,7 +212,7 @@ def _change_plan(state: State, event: e.PlanChanged) -> None:
             task.note = "marked done in the plan" if spec.done else "landed by an earlier run"
             task.message, task.failure, task.work = event.earlier.get(spec.id, ""), None, None
             state.set_status(task, Status.SUCCESS)
-    state.handovers |= event.earlier
+    state.earlier_messages |= event.earlier
     state.reindex()
 
 
@@ -227,7 +227,9 @@ def _edit(state: State, task: Task, spec: TaskSpec, digest: str) -> None:
         return
     task.digest, task.approved = digest, False
     if task.slot is not None:
-        task.notes.append("The task's spec has been edited. It now reads:\n\n" + "\n".join((spec.prompt, *spec.verify)))
+        task.steering.append(
+            "The task's spec has been edited. It now reads:\n\n" + "\n".join((spec.prompt, *spec.verify))
+        )
         if task.status is Status.LANDING:
             state.set_status(task, Status.PENDING)
     elif task.status is not Status.SKIPPED:
@@ -258,7 +260,7 @@ def _limit_engine(state: State, event: e.EnginePaused | e.EngineThrottled | e.En
 
 def _control(state: State, task: Task, event: e.Steered | e.Killed | e.Skipped | e.Approved) -> None:
     if isinstance(event, e.Steered):
-        task.notes.append(event.text)
+        task.steering.append(event.text)
     elif isinstance(event, e.Approved):
         task.approved = True
         state.attention.pop(("approval_needed", task.id), None)
@@ -268,7 +270,7 @@ def _control(state: State, task: Task, event: e.Steered | e.Killed | e.Skipped |
         state.finished.clear()
         state.reindex()
     else:
-        task.failure = Failure("killed", f"by {event.by}")
+        task.failure = Failure(Kind.KILLED, f"by {event.by}")
         state.fail(task)
     if isinstance(event, e.Killed | e.Skipped) and task.attempts:
         task.attempt.ended = task.attempt.ended or state.now

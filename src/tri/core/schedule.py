@@ -92,9 +92,9 @@ def _route(state: State, name: str, now: float) -> str | None:
 def _first_startable(state: State, name: str, now: float) -> QueueEntry | None:
     queue, passed_over, found = state.engine(name).queue, [], None
     while queue and not found:
-        *_, ticket, task_id = queue[0]
+        *_, version, task_id = queue[0]
         task = state.tasks[task_id]
-        if ticket != task.ticket:
+        if version != task.version:
             heapq.heappop(queue)
         elif task.not_before > now or _has_rival(state, task):
             passed_over.append(heapq.heappop(queue))
@@ -107,7 +107,7 @@ def _first_startable(state: State, name: str, now: float) -> QueueEntry | None:
 
 def _has_rival(state: State, task: Task) -> bool:
     """One that is between attempts still counts, unless it waits for a dependency, which might be this task."""
-    rivals = state.rivals.get(task.id, ())
+    rivals = state.conflicts.get(task.id, ())
     return bool(rivals or state.config.in_place) and any(
         (other.id in rivals or (state.config.in_place and not _may_share_folder(task, other)))
         and (other.status in UNDER_WAY or (task.slot is None and not other.unmet))
@@ -135,5 +135,5 @@ def _base(state: State, task: Task) -> str:
     """A task in mid-conversation keeps its files where they were, unless they clash with what has landed since."""
     if task.spec.question:
         return task.spec.question.tree
-    clashed = task.failure is not None and task.failure.kind in ("conflict", "gate")
+    clashed = task.failure is not None and task.failure.handling.moves_to_tip
     return task.attempt.base if task.slot is not None and not (clashed or task.is_behind) else state.tip

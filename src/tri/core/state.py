@@ -6,11 +6,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tri.core import graph
+from tri.core.endings import Ending
+from tri.core.failures import Failure
 from tri.core.task import RUN_ENGINE, SETTLED, Status, Task
-from tri.core.values import NO_USAGE, Config, Ending, Failure, Origin, Usage
+from tri.core.values import NO_USAGE, Config, Origin, Usage
 from tri.specs.model import TaskSpec
 
-QueueEntry = tuple[bool, int, int, int, str]  # (is new, -rank, index, ticket, id): the smallest starts first
+QueueEntry = tuple[bool, int, int, int, str]  # (is new, -rank, index, version, id): the smallest starts first
 
 
 @dataclass(slots=True)
@@ -42,7 +44,7 @@ class State:
     tasks_seen: int = 0
     by_status: dict[Status, dict[str, Task]] = field(default_factory=lambda: {status: {} for status in Status})
     dependants: dict[str, list[str]] = field(default_factory=dict)
-    rivals: dict[str, set[str]] = field(default_factory=dict)
+    conflicts: dict[str, set[str]] = field(default_factory=dict)
     engines: dict[str, EngineState] = field(default_factory=dict)
     delayed: dict[str, Task] = field(default_factory=dict)  # backing off
     slots: dict[int, Task] = field(default_factory=dict)
@@ -63,7 +65,7 @@ class State:
     deliveries: dict[str, str] = field(default_factory=dict)  # by target, the tip that it was last given
     applied_to: str = ""  # the latest target
     must_catch_up: bool = False  # its tasks' fates follow from commits that its branch does not have yet
-    handovers: dict[str, str] = field(default_factory=dict)  # final messages of tasks that earlier runs landed
+    earlier_messages: dict[str, str] = field(default_factory=dict)  # final messages of tasks that earlier runs landed
     unchanged: dict[str, Task] = field(default_factory=dict)  # accepted with nothing to change
     warnings: list[str] = field(default_factory=list)
     records: dict[str, Any] = field(default_factory=dict)
@@ -127,7 +129,7 @@ class State:
         self.by_status[task.status].pop(task.id, None)
         self.by_status[status][task.id] = task
         task.status = status
-        task.ticket += 1
+        task.version += 1
         self.delayed.pop(task.id, None)
         self.unchanged.pop(task.id, None)
         self.attention.pop(("failed", task.id), None)
@@ -152,9 +154,9 @@ class State:
             self.delayed[task.id] = task
         if self.engine(task.engine).is_out(self.now):  # if that is a fallback, its own engine may be back first
             task.engine = self.engine_for(task.spec)
-        task.ticket += 1
+        task.version += 1
         heapq.heappush(
-            self.engine(task.engine).queue, (task.slot is None, -task.rank, task.index, task.ticket, task.id)
+            self.engine(task.engine).queue, (task.slot is None, -task.rank, task.index, task.version, task.id)
         )
 
     def succeed(self, task: Task) -> None:
@@ -178,7 +180,7 @@ class State:
         """Work out all that follows from the graph, after a change to it."""
         ordered = graph.in_order(task.spec for task in self.tasks.values())
         ranks = graph.ranks(ordered)
-        self.dependants, self.rivals = {}, {}
+        self.dependants, self.conflicts = {}, {}
         for engine in self.engines.values():
             engine.queue.clear()
         for spec in ordered:
@@ -189,8 +191,8 @@ class State:
             for need in task.needs:
                 self.dependants.setdefault(need, []).append(spec.id)
             for rival in spec.conflicts_with:
-                self.rivals.setdefault(spec.id, set()).add(rival)
-                self.rivals.setdefault(rival, set()).add(spec.id)
+                self.conflicts.setdefault(spec.id, set()).add(rival)
+                self.conflicts.setdefault(rival, set()).add(spec.id)
             if task.status in (Status.PENDING, Status.BLOCKED):
                 status = Status.BLOCKED if Status.FAILED in needs or Status.BLOCKED in needs else Status.PENDING
                 if status is not task.status:

@@ -4,7 +4,8 @@ import re
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from tri.core.values import NO_USAGE, Failure, Progress, Usage, Work
+from tri.core.failures import Failure
+from tri.core.values import NO_USAGE, Progress, Usage, Work
 from tri.specs.model import TaskSpec
 
 RUN_ENGINE = "run"  # stands for the shell, wherever a task needs an engine's name
@@ -33,7 +34,7 @@ class Attempt:
     slot: int
     base: str
     started: float
-    notes: int  # how many of the task's notes existed when it started
+    steering: int  # how many steering messages the task had when it started
     allowance: float | None
     progress: Progress = field(default_factory=Progress)
     ended: float | None = None
@@ -53,7 +54,7 @@ class Task:
     rank: int = 0  # the weight of the longest path from here to the end
     needs: tuple[str, ...] = ()  # its dependencies, with each skipped one replaced by what that one needs
     unmet: int = 0  # how many of those have not succeeded
-    ticket: int = 0  # marks its one valid entry in the queues
+    version: int = 0  # marks its one valid entry in the queues
     not_before: float = 0
     approved: bool = False
     slot: int | None = None  # held from first attempt to last, as a conversation remembers its paths
@@ -64,8 +65,8 @@ class Task:
     retries_forgiven: int = 0  # spent before it was last reopened
     thread: str | None = None
     thread_usage: Usage = NO_USAGE
-    notes: list[str] = field(default_factory=list)  # from `tri steer`
-    notes_heard: int = 0
+    steering: list[str] = field(default_factory=list)  # from `tri steer`
+    steering_heard: int = 0
     work: Work | None = None
     failure: Failure | None = None
     feedback: Failure | None = None  # a failed check that the builder has yet to hear of
@@ -120,4 +121,4 @@ class Task:
         return sum(max(0.0, (attempt.ended or now) - attempt.started - attempt.idle) for attempt in self.attempts)
 
     def forget_conversation(self) -> None:
-        self.thread, self.thread_usage, self.notes_heard = None, NO_USAGE, 0
+        self.thread, self.thread_usage, self.steering_heard = None, NO_USAGE, 0

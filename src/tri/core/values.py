@@ -3,11 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from tri.core.failures import Failure
 from tri.specs.settings import Settings
 
 GateMode = Literal["each", "end", "off"]
-Phase = Literal["COMPLETED", "FAILED", "FATAL"]
-BREAKDOWNS = ("internal", "disk_full", "unwritable", "branch_blocked")  # after these, nothing more can land
 
 
 @dataclass(slots=True, unsafe_hash=True)  # never changed; but a frozen one takes thrice as long to make, at each event
@@ -28,17 +27,6 @@ class Usage:
 
 
 NO_USAGE = Usage()
-
-
-@dataclass(frozen=True, slots=True)
-class Failure:
-    kind: str  # the error class, which decides the response
-    detail: str = ""  # one line, for status files
-    evidence: str = ""  # what the builder needs in order to put it right
-    retry_at: float | None = None  # when the provider says to come back
-
-    def __str__(self) -> str:
-        return f"{self.kind}: {self.detail}" if self.detail else self.kind
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,13 +79,6 @@ class Verdict:
     next: Literal["land", "succeed", "retry", "fail", "cancel"]
     spends_retry: bool = False
     not_before: float = 0
-
-
-@dataclass(frozen=True, slots=True)
-class Ending:
-    phase: Phase
-    reason: str = ""  # one word, for the signal
-    detail: str = ""
 
 
 @dataclass(frozen=True, slots=True)

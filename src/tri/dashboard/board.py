@@ -111,7 +111,14 @@ class Board:
         self._head = self._heading(state, now)
         for task in state.tasks.values():
             why = wording.why(state, task, now)
-            source = task.ticket, why, len(task.notes), task.approved, state.ending, task.status in UNDER_WAY and now
+            source = (
+                task.version,
+                why,
+                len(task.steering),
+                task.approved,
+                state.ending,
+                task.status in UNDER_WAY and now,
+            )
             if task.id not in self._rows or self._rows[task.id][1] != source:
                 self._rows[task.id] = self.version, source, self._row(state, task, why, now)
         self._span_versions |= dict.fromkeys(sorted(self.timeline.touched), self.version)

@@ -8,12 +8,13 @@ from typing import get_args
 
 from tri.core import controls
 from tri.core.controls import Request, Verb
+from tri.core.failures import Kind
 from tri.core.task import Attempt, Task
 from tri.dashboard.board import Board, Json
 from tri.errors import Refusal
 from tri.operations.diff import diff
 from tri.operations.logs import GATE, LogReader
-from tri.runtime.job import JobFiles
+from tri.process.job import JobFiles
 from tri.tail import last_text
 from tri.text import clip, printable
 
@@ -95,7 +96,7 @@ class Details:
                 output = "[the start is left out; `tri logs` shows it]\n" + output.partition("\n")[2]
             unfinished = None if is_running else "interrupted"
             yield {
-                "command": printable(kind if kind == "setup" else next(to_come, kind)),
+                "command": printable(kind if kind is Kind.SETUP else next(to_come, kind)),
                 "of": of,
                 "exit": code,
                 "outcome": unfinished if code is None else kind if code else "passed",

@@ -8,7 +8,7 @@ from tri.dashboard.board import Board, Json
 from tri.dashboard.details import Details, latest
 from tri.dashboard.page import page
 from tri.errors import Refusal
-from tri.operations.reporting import write_report
+from tri.operations.report import write_report
 
 BUDGET = 20_000_000  # bytes of details
 MOST_DIFFS, LOG_LINES = 500, 500  # each diff takes a call to git

@@ -3,9 +3,9 @@
 from typing import Any, NamedTuple
 
 from tri.core import events as e
+from tri.core.failures import Failure
 from tri.core.state import State
 from tri.core.task import Status
-from tri.core.values import Failure
 from tri.text import one_line
 
 Span = dict[str, Any]

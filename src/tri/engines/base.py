@@ -8,7 +8,8 @@ from typing import Any, ClassVar, Literal
 
 from pydantic_core import from_json
 
-from tri.core.values import NO_USAGE, Failure, Usage
+from tri.core.failures import Failure, Kind
+from tri.core.values import NO_USAGE, Usage
 from tri.specs.settings import ApprovalMode
 from tri.text import one_line
 
@@ -78,7 +79,7 @@ class Transcript:
             return None
         last = one_line(stderr.strip().rpartition("\n")[2])
         signalled = exit_code < 0 or 128 < exit_code <= 192
-        return Failure("crashed" if signalled else "exit", f"code {exit_code}" + (last and f": {last}"))
+        return Failure(Kind.CRASHED if signalled else Kind.EXIT, f"code {exit_code}" + (last and f": {last}"))
 
 
 class EventTranscript(Transcript, ABC):
@@ -97,7 +98,7 @@ class EventTranscript(Transcript, ABC):
         """The failure of a CLI that ended with no verdict of its own."""
         lines = [line for line in stderr.splitlines() if line.strip() and not line.lower().startswith("warning")]
         last = next((line for line in lines if line.lower().startswith("error")), lines[-1] if lines else "")
-        kind = "crashed" if self.thread or exit_code not in (1, 2) else "exit"
+        kind = Kind.CRASHED if self.thread or exit_code not in (1, 2) else Kind.EXIT
         return Failure(kind, one_line(f"code {exit_code} with no result" + (last and f": {last}")))
 
 

@@ -8,7 +8,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import ClassVar
 
-from tri.core.values import NO_USAGE, Failure, Usage
+from tri.core.failures import Failure, Kind
+from tri.core.values import NO_USAGE, Usage
 from tri.engines.base import Engine, EventTranscript, Json, Launch, Login, Transcript
 from tri.specs.settings import ApprovalMode
 from tri.text import one_line
@@ -16,19 +17,19 @@ from tri.text import one_line
 _KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
 _TOOLS = {"read": "Read,Grep,Glob", "measure": "Read,Grep,Glob,Bash", "web": "WebSearch,WebFetch"}
 _CLASSES = {
-    "authentication_failed": "auth",
-    "billing_error": "billing",
-    "model_not_found": "model",
-    "rate_limit": "rate_limit",
-    "server_error": "server",
-    "overloaded": "server",
-    "connection_failed": "network",
-    "request_timeout": "network",
-    "usage_limit_reached": "usage_limit",
-    "prompt_too_long": "context",
-    "budget_exhausted": "budget",
-    "aborted_tools": "crashed",
-    "aborted_streaming": "crashed",
+    "authentication_failed": Kind.AUTH,
+    "billing_error": Kind.BILLING,
+    "model_not_found": Kind.MODEL,
+    "rate_limit": Kind.RATE_LIMIT,
+    "server_error": Kind.SERVER,
+    "overloaded": Kind.SERVER,
+    "connection_failed": Kind.NETWORK,
+    "request_timeout": Kind.NETWORK,
+    "usage_limit_reached": Kind.USAGE_LIMIT,
+    "prompt_too_long": Kind.CONTEXT,
+    "budget_exhausted": Kind.BUDGET,
+    "aborted_tools": Kind.CRASHED,
+    "aborted_streaming": Kind.CRASHED,
 }
 
 
@@ -144,7 +145,7 @@ class ClaudeTranscript(EventTranscript):
         self.throttled |= event["error"] == "rate_limit"
         self.delay = event.get("retry_delay_ms", 0) / 1000
         if event["error"] == "authentication_failed":
-            self.refusals.append(Failure("auth", f"the API refused the credentials ({event['error_status']})"))
+            self.refusals.append(Failure(Kind.AUTH, f"the API refused the credentials ({event['error_status']})"))
         self.action = f"retrying after {event['error']}"
         return f"! {self.action}"
 
@@ -175,11 +176,11 @@ class ClaudeTranscript(EventTranscript):
         errors = " ".join(map(str, result.get("errors", ())))
         detail = one_line(errors or self.message or str(result.get("subtype")))
         if errors.startswith("No conversation found"):
-            return Failure("context", detail)
+            return Failure(Kind.CONTEXT, detail)
         signs = result.get("terminal_reason"), self.error.get("api_error"), self.error.get("error")
-        kind = next((_CLASSES[sign] for sign in signs if sign in _CLASSES), "exit")
-        if kind in ("rate_limit", "usage_limit") and self.resets_at:
-            return Failure("usage_limit", detail, retry_at=self.resets_at)
+        kind = next((_CLASSES[sign] for sign in signs if sign in _CLASSES), Kind.EXIT)
+        if kind in (Kind.RATE_LIMIT, Kind.USAGE_LIMIT) and self.resets_at:
+            return Failure(Kind.USAGE_LIMIT, detail, retry_at=self.resets_at)
         return Failure(kind, detail)
 
 

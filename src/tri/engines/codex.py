@@ -10,21 +10,22 @@ from pathlib import Path
 
 from pydantic_core import from_json
 
-from tri.core.values import NO_USAGE, Failure, Usage
+from tri.core.failures import Failure, Kind
+from tri.core.values import NO_USAGE, Usage
 from tri.engines.base import Engine, EventTranscript, Json, Launch, Login, Transcript
 from tri.tail import Tail
 from tri.text import one_line
 
 # Codex reports errors as prose alone. The first match wins.
 _CLASSES = {
-    "usage_limit": r"hit your usage limit",
-    "billing": r"quota exceeded|status:? 402",
-    "auth": r"status:? 40[13]|missing environment variable|access token could not be refreshed",
-    "context": r"ran out of room in the model|exceeds the context window",
-    "model": r"model .* does not exist|model_not_found|model is not supported",
-    "rate_limit": r"status:? 429|rate limit",
-    "server": r"high demand|at capacity|status:? 5\d\d",
-    "network": r"stream disconnected|connection failed|timed out|error sending request",
+    Kind.USAGE_LIMIT: r"hit your usage limit",
+    Kind.BILLING: r"quota exceeded|status:? 402",
+    Kind.AUTH: r"status:? 40[13]|missing environment variable|access token could not be refreshed",
+    Kind.CONTEXT: r"ran out of room in the model|exceeds the context window",
+    Kind.MODEL: r"model .* does not exist|model_not_found|model is not supported",
+    Kind.RATE_LIMIT: r"status:? 429|rate limit",
+    Kind.SERVER: r"high demand|at capacity|status:? 5\d\d",
+    Kind.NETWORK: r"stream disconnected|connection failed|timed out|error sending request",
 }
 
 
@@ -142,8 +143,8 @@ class CodexTranscript(EventTranscript):
 
     def _retry(self, message: str) -> str:
         failure = _classify(message)
-        self.throttled |= failure.kind == "rate_limit"
-        if failure.kind == "auth":
+        self.throttled |= failure.kind is Kind.RATE_LIMIT
+        if failure.kind is Kind.AUTH:
             self.refusals.append(failure)
         self.action = f"retrying after {failure.kind}"
         return f"! {message}"
@@ -188,7 +189,7 @@ class CodexTranscript(EventTranscript):
         if self.finished:
             return super().verdict(exit_code, stderr)
         if self.thread is None and re.search("no rollout found|already has an active writer", stderr):
-            return Failure("context", "the conversation cannot be resumed")
+            return Failure(Kind.CONTEXT, "the conversation cannot be resumed")
         return self.unfinished(exit_code, stderr)
 
 
@@ -197,7 +198,9 @@ def _usage(total: Json) -> Usage:
 
 
 def _classify(message: str) -> Failure:
-    kind = next((kind for kind, signs in _CLASSES.items() if re.search(signs, message[:2000], re.IGNORECASE)), "exit")
+    kind = next(
+        (kind for kind, signs in _CLASSES.items() if re.search(signs, message[:2000], re.IGNORECASE)), Kind.EXIT
+    )
     return Failure(kind, one_line(message), retry_at=reset_time(message, datetime.now()))
 
 

@@ -11,12 +11,13 @@ from anyio import to_thread
 from pydantic import Field
 
 from tri.errors import Refusal
-from tri.operations import control, reading
+from tri.operations import control
 from tri.operations import diff as diffing
 from tri.operations import preview as previewing
 from tri.operations.logs import log_lines
 from tri.operations.options import Options
-from tri.operations.reporting import Reports
+from tri.operations.report import Reports
+from tri.operations.status import explain, files_of
 from tri.runs import layout, poll
 from tri.runtime.journal import read_state
 from tri.specs.settings import ApprovalMode
@@ -67,14 +68,14 @@ async def wait(
         if has_news or anyio.current_time() >= deadline:
             break
         await anyio.sleep(poll.INTERVAL)
-    return f"{signal}\n{(await to_thread.run_sync(reading.files_of, folder))[layout.DIGEST]}"
+    return f"{signal}\n{(await to_thread.run_sync(files_of, folder))[layout.DIGEST]}"
 
 
 def status(task: str | None = None, dir: Dir = None, run: RunId = None) -> str:
     """Show the run; or why one task is where it is, with its failed check or its answer."""
     if task:
-        return reading.explain(_folder(dir, run), task)[0]
-    return reading.files_of(layout.find_run(dir, run, refused=True))[layout.STATUS]
+        return explain(_folder(dir, run), task)[0]
+    return files_of(layout.find_run(dir, run, refused=True))[layout.STATUS]
 
 
 def logs(task: str, lines: Annotated[int, Field(ge=1)] = 40, dir: Dir = None, run: RunId = None) -> str:

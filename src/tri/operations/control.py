@@ -19,7 +19,7 @@ from tri.runs import layout, lock, poll
 from tri.runtime import inbox, recovery
 from tri.runtime.journal import read_state
 from tri.runtime.orphans import has_live_jobs, stop_orphans
-from tri.runtime.stored import settings_of
+from tri.runtime.stored_settings import settings_of
 from tri.specs.load import load_files
 from tri.text import some
 from tri.views import advice
@@ -55,7 +55,7 @@ def request(run: Path, verb: Verb, task: str = "", text: str = "", by: str | Non
 
 def add(run: Path, files: Sequence[Path], by: str | None = None) -> str:
     state = read_state(run)
-    specs = load_files(files, Path(state.origin.folder), state.tasks.keys() | state.handovers.keys())
+    specs = load_files(files, Path(state.origin.folder), state.tasks.keys() | state.earlier_messages.keys())
     if not state.ending:
         config, in_use = replace(state.config, settings=settings_of(state)), state.engines.keys()
         preflight.engines_needed(config, specs, [])

@@ -3,15 +3,15 @@
 from functools import cache
 from pathlib import Path
 
+from tri.attempt.workdir import Worktree
 from tri.core.controls import find_task
 from tri.core.state import State
 from tri.core.task import Status, Task
 from tri.errors import Refusal
 from tri.runs import layout
-from tri.runtime.run import site_for
-from tri.runtime.stored import secrets_of
-from tri.runtime.trees import Worktree
-from tri.workspace import kept_work
+from tri.runtime.run import host_for
+from tri.runtime.stored_settings import secrets_of
+from tri.workspace import unlanded
 from tri.workspace.git import GitError
 from tri.workspace.repo import Repo
 
@@ -53,10 +53,10 @@ def _sides(repo: Repo, state: State, task: Task) -> tuple[str, str]:
         return f"{task.commit}^", f"{task.commit}"
     if task.status is Status.RUNNING and not task.attempt.progress.built:
         tree = Worktree(
-            site_for(Path(state.origin.folder, layout.LOGS, state.run_id), state.config, state.origin, repo),
+            host_for(Path(state.origin.folder, layout.LOGS, state.run_id), state.config, state.origin, repo),
             task.attempt.slot,
         )
         if tree.slot.belongs_to(task.current_name):
             return task.attempt.base, tree.peek(task.attempt.base)
-    work = kept_work.unlanded(task)
+    work = unlanded.unlanded(task)
     return (work.base, work.commit) if work else (state.base, state.base)

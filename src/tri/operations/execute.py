@@ -10,15 +10,12 @@ from pathlib import Path
 
 import anyio
 
+from tri.attempt.input import Runner
+from tri.attempt.stages import LocalRunner
 from tri.core.state import State
 from tri.operations.start import Prepared
-from tri.runs import poll
-from tri.runtime.attempt import LocalRunner
 from tri.runtime.dispatcher import Dispatcher, Program
-from tri.runtime.order import Runner
 from tri.runtime.publisher import Publisher
-
-INTERRUPTED = 130
 
 
 def execute(prepared: Prepared, program: Program | None, attach: Callable[[Dispatcher], None]) -> None:
@@ -46,7 +43,7 @@ def _allow_open_files(builders: int) -> None:
 
 async def _runner(prepared: Prepared, stack: contextlib.AsyncExitStack) -> Runner:
     if not prepared.run.state.config.cluster:
-        return LocalRunner(prepared.run.site)
+        return LocalRunner(prepared.run.host)
     from tri.cluster.runner import cluster_runner
 
     return await stack.enter_async_context(cluster_runner(prepared.run))
@@ -74,4 +71,4 @@ def detach(prepared: Prepared) -> bool:
 
 def exit_code(state: State) -> int:
     assert state.ending is not None
-    return {"interrupted": INTERRUPTED, "preflight": 2}.get(state.ending.reason, poll.EXIT_CODES[state.ending.phase])
+    return state.ending.meaning.exit_code

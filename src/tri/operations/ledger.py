@@ -9,12 +9,12 @@ from pathlib import Path
 from pydantic import TypeAdapter
 from pydantic_core import to_json
 
+from tri.attempt.input import DEPENDENCY_MESSAGE
 from tri.core.state import State
 from tri.core.task import UNDER_WAY, Status
 from tri.errors import Refusal
 from tri.runs import layout
 from tri.runtime.journal import Replay
-from tri.runtime.order import DEPENDENCY_MESSAGE
 from tri.text import clip
 
 FILE, VERSION = "landed.json", 1
@@ -96,7 +96,9 @@ def entry_for(state: State, journal_size: int = 0) -> Entry:
             task.undone,
         )
         for task in state.having(Status.SUCCESS)
-        if task.attempts and (task.commit or not task.undone) and not (task.spec.question or task.id in state.handovers)
+        if task.attempts
+        and (task.commit or not task.undone)
+        and not (task.spec.question or task.id in state.earlier_messages)
     }
     unfinished = any(task.work or task.status in UNDER_WAY for task in state.slots.values())
     elsewhere = state.applied_to if state.applied_to not in ("", state.origin.target) else None

@@ -13,7 +13,7 @@ from tri.engines import engine_named
 from tri.engines.base import Transcript
 from tri.runs import layout, lock
 from tri.runtime.journal import Replay
-from tri.runtime.stored import secrets_of
+from tri.runtime.stored_settings import secrets_of
 from tri.tail import Tail
 from tri.text import clip, printable
 

@@ -15,7 +15,7 @@ from tri.runs.lock import FolderLock
 from tri.runtime.journal import DIED, Replay
 from tri.runtime.publisher import Publisher
 from tri.runtime.run import Run
-from tri.runtime.stored import with_secrets
+from tri.runtime.stored_settings import with_secrets
 from tri.specs.settings_file import load_settings
 from tri.workspace.repo import Repo
 
@@ -45,7 +45,7 @@ def opened(folder: Path) -> Iterator[Run]:
     finally:
         run.journal.sync()
         run.journal.close()
-        Publisher(folder, run.site.envs.for_checks, was=layout.read(folder, layout.SIGNAL)).publish(state)
+        Publisher(folder, run.host.envs.for_checks, was=layout.read(folder, layout.SIGNAL)).publish(state)
     if run.broken:
         raise run.broken
 

@@ -5,15 +5,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from tri.attempt.login import readiness
 from tri.core.values import Config
 from tri.engines import BUILT_IN, engine_named
 from tri.errors import Refusal
-from tri.runtime.readiness import readiness
 from tri.specs.model import TaskSpec
 from tri.text import one_line, some
 from tri.workspace.git import GitError, git_version
 from tri.workspace.repo import Repo
-from tri.workspace.supplies import files_to_copy
+from tri.workspace.untracked import files_to_copy
 
 
 def working_folder(cwd: Path | None) -> Path:

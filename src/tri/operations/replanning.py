@@ -103,7 +103,9 @@ def _reread(state: State, task: Task, origin: Origin) -> TaskSpec:
     """The spec of a task that `tri add` took from elsewhere."""
     file = Path(origin.folder, task.spec.file)
     specs = (
-        load_files([file], Path(origin.folder), state.tasks.keys() | state.handovers.keys()) if file.exists() else ()
+        load_files([file], Path(origin.folder), state.tasks.keys() | state.earlier_messages.keys())
+        if file.exists()
+        else ()
     )
     if spec := next((spec for spec in specs if spec.id == task.id), None):
         return spec

@@ -21,7 +21,7 @@ from tri.runtime import recovery
 from tri.runtime.journal import Replay
 from tri.runtime.publisher import Publisher
 from tri.runtime.run import Run
-from tri.runtime.stored import with_secrets
+from tri.runtime.stored_settings import with_secrets
 from tri.specs.settings import Settings
 from tri.specs.settings_file import load_settings
 from tri.text import some

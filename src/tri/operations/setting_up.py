@@ -9,12 +9,12 @@ from pathlib import Path
 
 import yaml
 
+from tri.attempt.login import readiness
 from tri.core.values import Config
 from tri.engines import BUILT_IN, default_engine, program_of
 from tri.errors import Refusal
 from tri.operations import preflight
-from tri.runtime.environment import Environments
-from tri.runtime.readiness import readiness
+from tri.process.environment import Environments
 from tri.specs.settings import FILE_NAMES, Settings
 from tri.specs.settings_file import load_settings
 from tri.text import one_line

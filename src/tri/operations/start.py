@@ -7,7 +7,7 @@ from tri.core import events as e
 from tri.core.controls import plan_change
 from tri.core.values import Config, Origin
 from tri.errors import Refusal
-from tri.operations import cleaning, preflight
+from tri.operations import clean, preflight
 from tri.operations.earlier import Earlier
 from tri.operations.ledger import Ledger
 from tri.operations.options import Options, for_agents, overlay
@@ -60,7 +60,7 @@ def prepare(claim: Claim, options: Options) -> Prepared:
     preflight.check_engines(config, to_run, notices)
 
     target = preflight.target_in(repo) if repo else "HEAD"
-    notices += cleaning.supersede(claim, repo, ledger, forced=options.force)
+    notices += clean.supersede(claim, repo, ledger, forced=options.force)
     origin = Origin(
         str(options.path.resolve()), str(plan.folder), str(root), target, options.typed, plan.format, options.only
     )

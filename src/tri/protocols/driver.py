@@ -3,14 +3,14 @@
 import contextlib
 
 from tri.core import events as e
+from tri.core.endings import Ending, Reason
 from tri.core.state import State
 from tri.core.task import Status
-from tri.core.values import Ending
 from tri.errors import Refusal
 from tri.protocols import report
 from tri.protocols.launch import Launched
 from tri.protocols.panel import Absent, Halt, Panel
-from tri.protocols.view import View
+from tri.protocols.snapshot import View
 from tri.runs import layout
 from tri.runtime.dispatcher import Dispatcher
 from tri.text import one_line
@@ -48,12 +48,12 @@ class Driver:
                 panel.record("missed", [task.id for task in halt.tasks])
             return halt.ending
         except Refusal as refusal:
-            return Ending("FAILED", "refused", one_line(self.run.site.secrets.redact(str(refusal)), 400))
+            return Ending.of(Reason.REFUSED, one_line(self.run.host.secrets.redact(str(refusal)), 400))
 
     def _observe(self, state: State, event: e.Event) -> None:
         """The report is there before the signal says that the run is over, however it ended."""
         if isinstance(event, e.RunEnded):
             with contextlib.suppress(OSError, GitError):  # a full disk has ended the run already
                 report.write(self.protocol, self.launched.setup.key)
-                if event.ending.phase == "COMPLETED" or event.ending.reason in report.VERDICTS:
+                if event.ending.meaning.is_ruling:
                     self.run.repo.set_refs({self.launched.pin: None})

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from tri.protocols.answers import Answer, Text
-from tri.protocols.view import View
+from tri.protocols.snapshot import View
 
 Access = Literal["read", "measure", "web"]
 

@@ -18,14 +18,14 @@ from tri.operations.start import Prepared, open_run, starting_commit
 from tri.protocols import report
 from tri.protocols.members import Member, Roster, roster
 from tri.protocols.protocol import Protocol, Scene
-from tri.protocols.view import View, capture, scratch_repository
+from tri.protocols.snapshot import View, capture, scratch_repository
 from tri.runs import layout
 from tri.runs.claim import Claim
 from tri.runtime.journal import Replay
 from tri.specs.model import TaskSpec
 from tri.specs.settings_file import load_settings
 from tri.text import some
-from tri.workspace import kept_work
+from tri.workspace import unlanded
 from tri.workspace.git import git_version
 from tri.workspace.pool import remove_trees
 from tri.workspace.repo import Repo
@@ -55,7 +55,7 @@ class Launched:
     @property
     def pin(self) -> str:
         """The ref that keeps the members' view for a resume."""
-        return f"{kept_work.prefix(self.prepared.run.state.run_id)}view"
+        return f"{unlanded.prefix(self.prepared.run.state.run_id)}view"
 
 
 def rehearse(name: str, given: Given, options: Options) -> Protocol[Any]:

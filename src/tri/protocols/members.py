@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from tri.attempt.login import readiness
 from tri.engines import BUILT_IN, engine_named, installed_engines
 from tri.errors import Refusal
-from tri.runtime.readiness import readiness
 from tri.specs.settings import Settings
 from tri.specs.task_keys import engine_name
 from tri.text import one_line, some

@@ -15,14 +15,15 @@ from pydantic_core import to_jsonable_python
 
 from tri.core import events as e
 from tri.core import schedule
+from tri.core.endings import Ending, Reason
+from tri.core.failures import Failure, Kind
 from tri.core.task import UNDER_WAY, Status, Task
-from tri.core.values import Ending, Failure
 from tri.engines import BUILT_IN
 from tri.protocols import templates
 from tri.protocols.answers import A, Choices, Invalid, parse, schema_of
 from tri.protocols.evidence import Access, evidence_in, unfounded
 from tri.protocols.members import Member, Roster, Seat
-from tri.protocols.view import View
+from tri.protocols.snapshot import View
 from tri.runtime.dispatcher import Dispatcher
 from tri.specs.model import Question, TaskSpec
 from tri.text import one_line
@@ -79,11 +80,11 @@ class Halt(Exception):
 class Absent(Halt):
     """The protocol cannot go on without these answers. A resume asks for them again."""
 
-    def __init__(self, *calls: Call[Any], reason: str = "absent", detail: str = "") -> None:
+    def __init__(self, *calls: Call[Any], reason: Reason = Reason.ABSENT, detail: str = "") -> None:
         self.tasks, state = [call.task for call in calls], calls[0].panel.state
         detail = detail or f"{calls[0].task.id} ({calls[0].seat.member}) gave no answer: {calls[0].absence}"
         fault = next(filter(None, (state.engine(call.task.engine).retired for call in calls)), None)
-        super().__init__(Ending("FATAL" if fault else "FAILED", fault.kind if fault else reason, one_line(detail, 400)))
+        super().__init__(Ending.of(Reason(fault.kind) if fault else reason, one_line(detail, 400)))
 
 
 class Panel:
@@ -137,7 +138,7 @@ class Panel:
         if task.id in self._absences or task.status is Status.SUCCESS:
             return self._absences.get(task.id)
         if task.status is Status.FAILED and task.failure:
-            is_void = task.failure.kind in ("readonly", "void")
+            is_void = task.failure.kind in (Kind.READONLY, Kind.VOID)
             return f"void: {task.failure.detail}" if is_void else str(task.failure)
         return UNHEARD if task.status in _OPEN else task.status.value
 
@@ -185,12 +186,12 @@ class Panel:
             question=Question(schema, tree, access),
         )
         call = Call(self, self.add(spec), seat, read, exact_model)
-        self.dispatcher.crew.answer_checks[name] = partial(_judge, call)
+        self.dispatcher.attempts.answer_checks[name] = partial(_judge, call)
         return call
 
     def add(self, spec: TaskSpec) -> Task:
         """Add a task to the run, unless the run has it with the same prompt."""
-        digest = replace(spec, prompt=self.run.site.secrets.redact(spec.prompt)).digest  # as a replay will find it
+        digest = replace(spec, prompt=self.run.host.secrets.redact(spec.prompt)).digest  # as a replay will find it
         if (known := self.state.tasks.get(spec.id)) is None or known.digest != digest:
             self.show_phase()
             self.run.record(e.PlanChanged((spec,), (digest,), by=self.state.origin.protocol))
@@ -237,7 +238,7 @@ class Panel:
 
 def _judge(call: Call[Any], message: str) -> Failure | None:
     if call.stand_in:
-        return Failure("void", call.stand_in)
+        return Failure(Kind.VOID, call.stand_in)
     try:
         call.read(message)
     except Invalid as invalid:
@@ -245,5 +246,5 @@ def _judge(call: Call[Any], message: str) -> Failure | None:
         evidence = (
             f"Your answer was not accepted:\n{listed}Mend this, and give the whole answer again as one JSON object."
         )
-        return Failure("answer", one_line(invalid.problems[0]), evidence)
+        return Failure(Kind.ANSWER, one_line(invalid.problems[0]), evidence)
     return None

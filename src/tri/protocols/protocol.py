@@ -7,14 +7,12 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
-from tri.core.values import Ending
+from tri.core.endings import Ending
 from tri.protocols.evidence import Access
 from tri.protocols.members import Roster, Seat
 from tri.protocols.panel import Panel
-from tri.protocols.view import View
+from tri.protocols.snapshot import View
 from tri.specs.settings import Settings
-
-COMPLETED = Ending("COMPLETED")
 
 
 class Brief(BaseModel):

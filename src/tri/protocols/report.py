@@ -10,6 +10,7 @@ from typing import Any
 from pydantic.alias_generators import to_camel
 from pydantic_core import to_jsonable_python
 
+from tri.core.endings import Ending, Reason
 from tri.core.task import Task
 from tri.errors import Refusal
 from tri.protocols import templates
@@ -20,7 +21,6 @@ from tri.views import advice, wording
 
 DATA, VERSION = "report.json", 1
 FRESH_FOR = 30 * 60
-VERDICTS = ("no_consensus", "rejected", "blocked", "still_open")  # the failures that a resume would not change
 
 
 def write(protocol: Protocol[Any], key: str | None) -> None:
@@ -45,7 +45,7 @@ def write(protocol: Protocol[Any], key: str | None) -> None:
         "key": key,
         "next": advice.next_command(state, state.now),
     }
-    data = run.site.secrets.redact_within(to_jsonable_python(data))
+    data = run.host.secrets.redact_within(to_jsonable_python(data))
     layout.write(run.folder, DATA, json.dumps(_in_camel_case(data)))
     layout.write(run.folder, layout.REPORT, templates.document(protocol.name, **data))
 
@@ -62,7 +62,7 @@ def fresh_runs(logs: str, key: str) -> Iterator[Path]:
     for run in (Path(logs, run_id) for run_id in reversed(layout.run_ids(logs))):
         with contextlib.suppress(OSError, Refusal):  # it left no report that can be read
             if time.time() - (run / DATA).stat().st_mtime < FRESH_FOR and (data := stored(run)).get("key") == key:
-                is_verdict = data["phase"] == "COMPLETED" or data["reason"] in VERDICTS
+                is_verdict = Ending(data["phase"], Reason(data["reason"])).meaning.is_ruling
                 if is_verdict and time.time() - data["answeredAt"] < FRESH_FOR:
                     yield run
 

@@ -8,7 +8,7 @@ from anyio import to_thread
 from tri.core.events import Noted
 from tri.runtime.run import Run
 from tri.text import some
-from tri.workspace.folder import is_own_output
+from tri.workspace.fingerprints import is_own_output
 
 
 class CheckoutWatch:
@@ -19,7 +19,7 @@ class CheckoutWatch:
         self._seen = self._stamped(changes)
 
     def _stamped(self, changes: dict[str, str]) -> set[tuple[str, int]]:
-        root, own = self.run.repo.root, f"{self.run.site.plan}/"
+        root, own = self.run.repo.root, f"{self.run.host.plan}/"
         own = "" if own == f"{root}/" else own.removeprefix(f"{root}/")
         stamps = {path: 0 for path in changes if not (own and path.startswith(own))}
         for path in stamps.keys() - {path for path in stamps if path.endswith("/")}:

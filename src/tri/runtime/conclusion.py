@@ -3,8 +3,9 @@
 from itertools import chain, count
 
 from tri.core.controls import plan_change
+from tri.core.endings import COMPLETED, Ending, Reason
+from tri.core.failures import Failure
 from tri.core.task import REPAIRER, Status
-from tri.core.values import Ending, Failure
 from tri.runtime import delivery
 from tri.runtime.gate import Gate
 from tri.runtime.run import Run
@@ -31,7 +32,7 @@ async def check_start(run: Run, gate: Gate) -> Ending | None:
         return None
     if state.config.gates_each and state.count(Status.PENDING) and (failure := await gate.check(state.tip)):
         advice = "fix it, or dispatch with --gate end if these tasks are meant to"
-        return Ending("FATAL", "preflight", f"the gate is red before any task; {advice}: {failure.detail}")
+        return Ending.of(Reason.PREFLIGHT, f"the gate is red before any task; {advice}: {failure.detail}")
     return None
 
 
@@ -46,15 +47,15 @@ async def conclude(run: Run, gate: Gate) -> Ending | None:
         try:
             await delivery.deliver(run, gate, state.target)
         except Blocked as obstacle:
-            return Ending("FAILED", "apply_blocked", str(obstacle))
-    return Ending("COMPLETED")
+            return Ending.of(Reason.APPLY_BLOCKED, str(obstacle))
+    return COMPLETED
 
 
 def _repair(run: Run, failure: Failure) -> Ending | None:
     state = run.state
     engine = next((task.engine for task in state.tasks.values() if task.spec.is_agent and task.attempts), None)
     if state.has_repaired or engine is None:
-        return Ending("FAILED", "gate", failure.detail)
+        return Ending.of(Reason.GATE, failure.detail)
     prompt = _REPAIR_PROMPT.format(failure.evidence)
     names = chain([REPAIR], (f"{REPAIR}-{number}" for number in count(2)))
     name = next(name for name in names if name not in state.tasks)

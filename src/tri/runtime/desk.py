@@ -7,17 +7,17 @@ import anyio
 
 from tri.core import controls
 from tri.core.events import Killed, Skipped, Steered
-from tri.core.values import Failure
+from tri.core.failures import Failure, Kind
 from tri.errors import Refusal
-from tri.runtime.crew import Crew
+from tri.runtime.attempts import Attempts
 from tri.runtime.inbox import Inbox
-from tri.runtime.landing import MergeQueue
+from tri.runtime.merge_queue import MergeQueue
 from tri.runtime.run import Run
 
 
 class Desk:
-    def __init__(self, run: Run, crew: Crew, queue: MergeQueue) -> None:
-        self.run, self.crew, self.queue = run, crew, queue
+    def __init__(self, run: Run, attempts: Attempts, queue: MergeQueue) -> None:
+        self.run, self.attempts, self.queue = run, attempts, queue
         self.inbox = Inbox(run.folder)
         self._turn = anyio.Lock()  # each request is judged on the state that the last one left
         self.is_closed = False  # the run's end is decided; whoever asks now will find that it has ended
@@ -39,10 +39,10 @@ class Desk:
         state = self.run.state
         async with self.queue.moving:
             event = controls.event_for(state, request)
-        if not (isinstance(event, Steered | Killed | Skipped) and event.task in self.crew.controls):
+        if not (isinstance(event, Steered | Killed | Skipped) and event.task in self.attempts.controls):
             self.run.record(event)
         elif isinstance(event, Steered):
             self.run.record(event)
-            await self.crew.interrupt(state.tasks[event.task], Failure("steered"))
+            await self.attempts.interrupt(state.tasks[event.task], Failure(Kind.STEERED))
         else:
-            await self.crew.interrupt(state.tasks[event.task], Failure("killed"), sequel=event)
+            await self.attempts.interrupt(state.tasks[event.task], Failure(Kind.KILLED), sequel=event)

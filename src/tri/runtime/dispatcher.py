@@ -11,24 +11,26 @@ from typing import TypeVar
 import anyio
 from anyio import to_thread
 
+from tri.attempt.input import Runner
+from tri.attempt.workdir import is_disk_full
 from tri.core import events as e
 from tri.core import policy, schedule
+from tri.core.endings import Ending, Reason
+from tri.core.failures import Failure
 from tri.core.state import State
 from tri.core.task import Status
-from tri.core.values import BREAKDOWNS, Ending, Failure
-from tri.runtime import conclusion, delivery, pulse, recovery
+from tri.process import clock
+from tri.process.descendants import OWN
+from tri.runtime import conclusion, delivery, recovery
+from tri.runtime.attempts import Attempts
 from tri.runtime.checkout_watch import CheckoutWatch
-from tri.runtime.crew import Crew
-from tri.runtime.descendants import OWN
 from tri.runtime.desk import Desk
 from tri.runtime.gate import Gate, Interrupted
 from tri.runtime.interrupts import obey_signals
-from tri.runtime.landing import MergeQueue
-from tri.runtime.order import Runner
+from tri.runtime.merge_queue import MergeQueue
 from tri.runtime.orphans import redact_leftovers
 from tri.runtime.publisher import Publisher
 from tri.runtime.run import Run
-from tri.runtime.trees import is_disk_full
 from tri.text import one_line
 from tri.workspace.branches import Blocked
 from tri.workspace.git import GitKilled
@@ -48,12 +50,12 @@ class Dispatcher:
         self.run, self.state, self.resumed = run, run.state, resumed
         self.gate = Gate(run)
         self.queue = MergeQueue(run, self.gate)
-        self.crew = Crew(run, runner)
-        self.desk = Desk(run, self.crew, self.queue)
-        self.on_beat: list[Callable[[], None]] = []
+        self.attempts = Attempts(run, runner)
+        self.desk = Desk(run, self.attempts, self.queue)
+        self.on_tick: list[Callable[[], None]] = []
         self.on_end: list[Callable[[], None]] = []  # after every observer has heard of it, and before the signal
         self._watch = CheckoutWatch(run, checkout) if checkout is not None else None
-        self._publisher = Publisher(run.folder, run.site.envs.for_checks | {run.site.descendants.variable: OWN})
+        self._publisher = Publisher(run.folder, run.host.envs.for_checks | {run.host.descendants.variable: OWN})
         self._changed, self._unpublished = anyio.Event(), anyio.Event()
         self._busy = 0
         self._landing, self._may_land = False, True
@@ -61,7 +63,7 @@ class Dispatcher:
         self._program_ending: Ending | None = None
 
     async def dispatch(self, program: Program | None = None) -> None:
-        self.run.site.descendants.adopt_orphans()
+        self.run.host.descendants.adopt_orphans()
         to_thread.current_default_thread_limiter().total_tokens = 256  # threads here only wait for processes
         self.run.observers.append(self._note_event)
         async with anyio.create_task_group() as self._group:
@@ -71,7 +73,7 @@ class Dispatcher:
             ending = await self._guarded(partial(self._work, program))
             self.desk.is_closed = True
             await self._drain()
-            ending = ending or self.state.stopping or Ending("FATAL", "internal")
+            ending = ending or self.state.stopping or Ending.of(Reason.INTERNAL)
             await self._guarded(self._tidy)
             self.run.record(e.RunEnded(_fatal(self.run.broken) if self.run.broken else ending))
             with contextlib.suppress(OSError):
@@ -121,15 +123,15 @@ class Dispatcher:
 
     async def _take_over(self) -> None:
         adopted = self.state.having(Status.RUNNING)
-        await to_thread.run_sync(self.run.site.descendants.end_all_but, {task.current_name for task in adopted})
+        await to_thread.run_sync(self.run.host.descendants.end_all_but, {task.current_name for task in adopted})
         await to_thread.run_sync(redact_leftovers, self.run.folder, self.state)
         for task in adopted:
-            self._spawn(self.crew.assign(task, adopt=True))
+            self._spawn(self.attempts.assign(task, adopt=True))
         try:
-            if self.run.site.repo:
+            if self.run.host.repo:
                 await delivery.catch_up(self.run, self.gate)
         except Blocked as obstacle:
-            self.stop(Ending("FAILED", "apply_blocked", str(obstacle)))
+            self.stop(Ending.of(Reason.APPLY_BLOCKED, str(obstacle)))
 
     async def _follow(self, program: Program) -> None:
         with self._program_scope:
@@ -143,7 +145,7 @@ class Dispatcher:
             self._check_limits(now)
             while not self.desk.is_closed and (started := schedule.next_attempt(state, now)):
                 self.run.record(started)
-                self._spawn(self.crew.assign(state.tasks[started.task]))
+                self._spawn(self.attempts.assign(state.tasks[started.task]))
                 self._check_limits(now)
             may_land = self._may_land and not (self.run.broken or (state.stopping and state.config.gates_each))
             if state.count(Status.LANDING) and may_land and not self._landing:
@@ -160,17 +162,17 @@ class Dispatcher:
             self._landing = False
 
     def _check_limits(self, now: float) -> None:
-        if slept := self.run.site.pulse.slept():
+        if slept := self.run.host.clock.slept():
             self.run.record(e.Slept(slept))
         if not self.state.stopping and (
             ending := _fatal(self.run.broken) if self.run.broken else policy.reason_to_stop(self.state, now)
         ):
             self.stop(ending)
         if stopping := self.state.stopping:
-            reason = stopping.reason if stopping.reason in ("budget", "interrupted") else "stopped"
-            for control in (self.gate.control, *self.crew.controls.values()):
-                if control.interruption is None:
-                    control.interrupt(Failure(reason, stopping.detail))
+            reason = stopping.meaning.interrupts_as
+            for interrupter in (self.gate.interrupter, *self.attempts.controls.values()):
+                if interrupter.interruption is None:
+                    interrupter.interrupt(Failure(reason, stopping.detail))
             self._program_scope.cancel()
 
     def _spawn(self, work: Callable[[], Awaitable[object]]) -> None:
@@ -193,43 +195,43 @@ class Dispatcher:
             self._may_land = False
         except Exception as error:
             with contextlib.suppress(OSError), open(self.run.folder / "crash.log", "a") as log:
-                log.write(self.run.site.secrets.redact(traceback.format_exc()))
+                log.write(self.run.host.secrets.redact(traceback.format_exc()))
             self._may_land = False
-            if self.state.stopping is None or self.state.stopping.reason not in BREAKDOWNS:
+            if self.state.stopping is None or not self.state.stopping.meaning.is_breakdown:
                 self.run.record(e.RunStopping(_fatal(error)))
         return None
 
     async def _tidy(self) -> None:
-        if self.run.site.repo and not self.run.broken:
+        if self.run.host.repo and not self.run.broken:
             await to_thread.run_sync(recovery.tidy, self.run)
 
     async def _keep_time(self) -> None:
         while True:
-            await self._guarded(self._beat)
+            await self._guarded(self._tick)
             self.wake()
-            await anyio.sleep(pulse.INTERVAL)
+            await anyio.sleep(clock.INTERVAL)
 
     def _note_event(self, state: State, event: e.Event) -> None:
         self._unpublished.set()
         self.wake()
 
     async def _publish_events(self) -> None:
-        """Sooner than the next beat would, but in groups."""
+        """Sooner than the next tick would, but in groups."""
         while True:
             await self._unpublished.wait()
             await anyio.sleep(GROUPING)
             self._unpublished = anyio.Event()
-            with contextlib.suppress(OSError):  # the beat meets it too, and deals with it
+            with contextlib.suppress(OSError):  # the tick meets it too, and deals with it
                 self._publisher.publish(self.state)
 
-    async def _beat(self) -> None:
+    async def _tick(self) -> None:
         if self.run.restore_folder():
             self._publisher.forget()
             self._interrupt("its run folder was deleted, as by `git clean -x`; the journal has been put back")
         self._check_limits(time.time())
-        self.run.site.pulse.beat()
-        self.crew.journal_progress()
-        for callback in self.on_beat:
+        self.run.host.clock.tick()
+        self.attempts.journal_progress()
+        for callback in self.on_tick:
             callback()
         self._publisher.publish(self.state)
         for request in self.desk.requests():
@@ -242,7 +244,7 @@ class Dispatcher:
         self._publisher.publish(self.state)
 
     def _interrupt(self, how: str) -> None:
-        self.stop(Ending("FATAL", "interrupted", how))
+        self.stop(Ending.of(Reason.INTERRUPTED, how))
         self._check_limits(time.time())
 
 
@@ -250,11 +252,9 @@ def _fatal(error: BaseException) -> Ending:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     if is_disk_full(error):
-        return Ending(
-            "FATAL", "disk_full", f"{getattr(error, 'strerror', None) or 'the disk is full'}; free some space"
-        )
+        return Ending.of(Reason.DISK_FULL, f"{getattr(error, 'strerror', None) or 'the disk is full'}; free some space")
     if isinstance(error, OSError) and error.errno in (EACCES, EPERM, EROFS):
-        return Ending("FATAL", "unwritable", one_line(f"{error.strerror}; make this writable: {error.filename}", 300))
+        return Ending.of(Reason.UNWRITABLE, one_line(f"{error.strerror}; make this writable: {error.filename}", 300))
     if isinstance(error, Blocked):
-        return Ending("FATAL", "branch_blocked", f"the run's branch cannot move; switch away from it: {error}")
-    return Ending("FATAL", "internal", one_line(f"see crash.log: {str(error) or type(error).__name__}", 300))
+        return Ending.of(Reason.BRANCH_BLOCKED, f"the run's branch cannot move; switch away from it: {error}")
+    return Ending.of(Reason.INTERNAL, one_line(f"see crash.log: {str(error) or type(error).__name__}", 300))

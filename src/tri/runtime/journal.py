@@ -12,13 +12,13 @@ from pydantic_core import to_jsonable_python
 
 from tri.core import events as e
 from tri.core import reduce
+from tri.core.endings import Ending, Reason
 from tri.core.state import State
-from tri.core.values import Ending
 from tri.errors import Refusal
 from tri.runs import layout, lock
 
 VERSION = 1
-DIED = Ending("FATAL", "dispatcher_died")
+DIED = Ending.of(Reason.DISPATCHER_DIED)
 _encode = json.JSONEncoder(separators=(",", ":")).encode  # pydantic's refuses a file name that is not UTF-8
 _EVENTS = {kind.__name__: kind for kind in get_args(e.Event)}
 

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from tri.core.state import State
 from tri.core.task import Status, Task
+from tri.process.descendants import Descendants
+from tri.process.job import SUM_UP, JobFiles, interrupt
 from tri.runs import layout, lock
-from tri.runtime.descendants import Descendants
-from tri.runtime.job import SUM_UP, JobFiles, interrupt
-from tri.runtime.stored import secrets_of
+from tri.runtime.stored_settings import secrets_of
 
 
 def _live_jobs(run: Path) -> list[JobFiles]:

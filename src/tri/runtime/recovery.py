@@ -2,17 +2,18 @@
 
 import contextlib
 
+from tri.attempt.rules import leaking_files
+from tri.attempt.workdir import Worktree
 from tri.core.events import Applied, AttemptEnded, Landed, Noted, WorkLost
+from tri.core.failures import Failure, Kind
 from tri.core.task import Status, Task
-from tri.core.values import Failure, Outcome, Verdict, Work
+from tri.core.values import Outcome, Verdict, Work
 from tri.errors import Refusal
 from tri.runs import layout
 from tri.runtime.orphans import stop_orphans
-from tri.runtime.review import leaking_files
 from tri.runtime.run import Run
-from tri.runtime.trees import Worktree
 from tri.text import some
-from tri.workspace import branches, history, kept_work
+from tri.workspace import branches, history, unlanded
 from tri.workspace.git import GitError
 from tri.workspace.pool import follow_move, remove_worktrees
 
@@ -23,8 +24,8 @@ def reconcile(run: Run) -> None:
     follow_move(repo, state.run_id)
     if (run.folder / layout.BUNDLE).exists():
         with contextlib.suppress(GitError):  # what matters is whether the commits are here, which is asked next
-            kept_work.read_bundle(repo, run.folder / layout.BUNDLE)
-    held = {task.id: work.commit for task in state.tasks.values() if (work := kept_work.unlanded(task))}
+            unlanded.read_bundle(repo, run.folder / layout.BUNDLE)
+    held = {task.id: work.commit for task in state.tasks.values() if (work := unlanded.unlanded(task))}
     found_here = repo.git("cat-file", "--batch-check", stdin="\n".join({state.tip, *held.values()}))
     missing = {line.split()[0] for line in found_here.splitlines() if line.endswith(" missing")}
     if state.tip in missing:
@@ -49,7 +50,7 @@ def reconcile(run: Run) -> None:
     if found != state.tip:
         if found and branches.checkout_of(repo, ref):
             raise Refusal(f"{state.branch} is checked out and has been rewritten; switch to another branch first")
-        stray = {kept_work.stray_ref(state, found): found} if found else {}
+        stray = {unlanded.stray_ref(state, found): found} if found else {}
         repo.set_refs({ref: state.tip} | stray)
     if state.has_unapplied_commits and not state.config.branch:
         _note_merge_by_hand(run)
@@ -65,28 +66,28 @@ def _note_merge_by_hand(run: Run) -> None:
 def abandon(run: Run, task: Task) -> None:
     """End an attempt that has no dispatcher, and keep its files as a commit."""
     stop_orphans(run.folder, run.state, task)
-    if run.site.repo is None:
+    if run.host.repo is None:
         return
-    attempt, tree, work = task.attempt, Worktree(run.site, task.attempt.slot), kept_work.unlanded(task)
-    was_building = run.site.job(task.current_name, "").was_started() and not attempt.progress.built
+    attempt, tree, work = task.attempt, Worktree(run.host, task.attempt.slot), unlanded.unlanded(task)
+    was_building = run.host.job(task.current_name, "").was_started() and not attempt.progress.built
     if was_building and tree.slot.belongs_to(task.current_name):
         work = Work(
             run.repo.commit(tree.peek(attempt.base), attempt.base), attempt.base, work.conflict if work else None
         )
-    run.record(AttemptEnded(task.id, Outcome(attempt.progress, Failure("killed"), work), Verdict("cancel")))
-    kept_work.keep(run.repo, run.state)
+    run.record(AttemptEnded(task.id, Outcome(attempt.progress, Failure(Kind.KILLED), work), Verdict("cancel")))
+    unlanded.keep(run.repo, run.state)
 
 
 def tidy(run: Run) -> None:
     """Keep what a resume or `tri apply` needs, and nothing else."""
     state, repo = run.state, run.repo
     pool, ref = repo.pool(state.run_id), state.ref
-    kept = [ref for ref, work in kept_work.keep(repo, state).items() if not leaking_files(run.site, work)]
+    kept = [ref for ref, work in unlanded.keep(repo, state).items() if not leaking_files(run.host, work)]
     is_waiting = state.tip != state.delivered(state.target)  # a copy on another branch may be deleted
     if is_waiting and not repo.resolve(ref):
         repo.set_refs({ref: state.tip})
-    kept_work.write_bundle(repo, state, [*kept, ref] if is_waiting else kept, run.folder / layout.BUNDLE)
-    held = {run.site.slot(number).path for number in state.slots}
+    unlanded.write_bundle(repo, state, [*kept, ref] if is_waiting else kept, run.folder / layout.BUNDLE)
+    held = {run.host.slot(number).path for number in state.slots}
     for place in [path for path in pool.glob("*") if path not in held] if held else [pool]:
         remove_worktrees(repo, place)
     if not state.has_unapplied_commits and not branches.checkout_of(repo, ref):

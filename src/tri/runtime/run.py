@@ -4,49 +4,49 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from tri.attempt.host import Host
 from tri.core import events as e
 from tri.core import reduce
 from tri.core.state import State
 from tri.core.values import Config, Origin
 from tri.runs import layout
 from tri.runtime.journal import Journal, Replay
-from tri.runtime.site import Site
 from tri.workspace.repo import Repo
 
 Observer = Callable[[State, e.Event], None]
 
 
-def site_for(folder: Path, config: Config, origin: Origin, repo: Repo | None) -> Site:
+def host_for(folder: Path, config: Config, origin: Origin, repo: Repo | None) -> Host:
     settings = config.settings.model_copy(update={"gate": config.gate})
-    return Site(folder.name, settings, Path(origin.root), repo, folder / layout.ATTEMPTS, Path(origin.folder))
+    return Host(folder.name, settings, Path(origin.root), repo, folder / layout.ATTEMPTS, Path(origin.folder))
 
 
 class Run:
     """The caller holds the task folder's lock."""
 
-    def __init__(self, folder: Path, state: State, journal: Journal, site: Site) -> None:
-        self.folder, self.state, self.journal, self.site = folder, state, journal, site
+    def __init__(self, folder: Path, state: State, journal: Journal, host: Host) -> None:
+        self.folder, self.state, self.journal, self.host = folder, state, journal, host
         self.observers: list[Observer] = []
         self.broken: OSError | None = None  # why the journal can no longer be written
-        site.open()
-        site.protect(task.spec.file for task in state.tasks.values() if task.spec.file)
+        host.open()
+        host.protect(task.spec.file for task in state.tasks.values() if task.spec.file)
 
     @classmethod
     def create(cls, folder: Path, started: e.RunStarted, repo: Repo | None) -> "Run":
-        now, site, journal = time.time(), site_for(folder, started.config, started.origin, repo), Journal(folder)
-        journal.append(site.secrets.for_journal(started), now)
-        return cls(folder, reduce.begin(started, now), journal, site)
+        now, host, journal = time.time(), host_for(folder, started.config, started.origin, repo), Journal(folder)
+        journal.append(host.secrets.for_journal(started), now)
+        return cls(folder, reduce.begin(started, now), journal, host)
 
     @classmethod
     def reopen(cls, replay: Replay, config: Config, origin: Origin, repo: Repo | None) -> "Run":
         return cls(
-            replay.run, replay.state, Journal(replay.run, replay.offset), site_for(replay.run, config, origin, repo)
+            replay.run, replay.state, Journal(replay.run, replay.offset), host_for(replay.run, config, origin, repo)
         )
 
     @property
     def repo(self) -> Repo:
-        assert self.site.repo is not None
-        return self.site.repo
+        assert self.host.repo is not None
+        return self.host.repo
 
     def record(self, event: e.Event) -> None:
         """Once a write has failed no other is tried, so that the journal stays a true beginning of the run."""
@@ -54,11 +54,11 @@ class Run:
         reduce.apply(self.state, event, now)  # first, so that an event that cannot be replayed is never stored
         if self.broken is None:
             try:
-                self.journal.append(self.site.secrets.for_journal(event), now)
+                self.journal.append(self.host.secrets.for_journal(event), now)
             except OSError as error:
                 self.broken = error
         if isinstance(event, e.PlanChanged):
-            self.site.protect(spec.file for spec in event.tasks if spec.file)
+            self.host.protect(spec.file for spec in event.tasks if spec.file)
         for observer in self.observers:
             observer(self.state, event)
 
@@ -66,7 +66,7 @@ class Run:
         """If the run's folder has been deleted, put back all that a resume needs. Returns whether it was."""
         if not self.journal.is_deleted():
             return False
-        for folder in (self.folder.parent, self.folder, self.site.attempts, self.folder / layout.INBOX):
+        for folder in (self.folder.parent, self.folder, self.host.attempts, self.folder / layout.INBOX):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.journal.restore()
         layout.hide_from_git(self.folder.parent)

@@ -19,12 +19,12 @@ def main(logs: str, settling: int) -> None:
     from dataclasses import replace
     from pathlib import Path
 
+    from tri.process.environment import Environments
     from tri.runs.claim import SETTLING, say
-    from tri.runtime.environment import Environments
     from tri.runtime.journal import DIED, Replay
     from tri.runtime.orphans import has_live_jobs, stop_orphans
     from tri.runtime.publisher import Publisher
-    from tri.runtime.stored import settings_of
+    from tri.runtime.stored_settings import settings_of
 
     replay = Replay(Path(run))
     if not (os.path.exists(journal) and replay.to_end().has_begun):

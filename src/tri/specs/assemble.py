@@ -4,13 +4,13 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 from tri.specs import limits
+from tri.specs.edges import Order
 from tri.specs.entry import Draft, Entry
 from tri.specs.exclusion import keep_apart
 from tri.specs.links import Links
 from tri.specs.model import Plan, TaskSpec
 from tri.specs.named_files import mark_named_files
-from tri.specs.order import Order
-from tri.specs.triage import Triage
+from tri.specs.selection import Triage
 from tri.text import clip, one_line
 
 _PARENT_BYTES = 16_000

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 from tri.errors import Refusal
 from tri.specs import limits, markdown
-from tri.specs.documents import Fields
 from tri.specs.files import peek, read_text
 from tri.specs.formats import companions, trinity
 from tri.specs.formats.task_file import MARKDOWN, YAML
+from tri.specs.parsing import Fields
 from tri.specs.problems import Flaw
 from tri.text import some
 

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from tri.specs.documents import Fields
+from tri.specs.parsing import Fields
 from tri.specs.problems import quoted
 
 Report = Callable[[int, str], None]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from tri.specs import limits
-from tri.specs.documents import Fields, parse_toml, parse_yaml
+from tri.specs.parsing import Fields, parse_toml, parse_yaml
 from tri.specs.problems import Flaw
 
 _OPENING = re.compile(r"\s*+---[ \t]*+\n")

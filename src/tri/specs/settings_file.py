@@ -9,9 +9,9 @@ from typing import Any
 from pydantic import BaseModel
 
 from tri.specs import limits
-from tri.specs.documents import Fields, parse_yaml
 from tri.specs.files import read_text
 from tri.specs.keys import Report, fold, near_miss, rename, validate
+from tri.specs.parsing import Fields, parse_yaml
 from tri.specs.problems import Flaw, Problems, quoted
 from tri.specs.settings import FILE_NAMES, EngineSettings, Prices, Settings
 from tri.specs.task_keys import engine_name, id_list

@@ -2,14 +2,13 @@
 
 import shlex
 
+from tri.core.endings import Ending, Next
 from tri.core.state import State
 from tri.core.task import Status
-from tri.core.values import BREAKDOWNS, Ending
 from tri.text import printable, short_id
 from tri.views import wording
 
 _LONGEST_PATH = 120  # without a path, tri finds the latest run that was started from here
-_MENDABLE = ("absent", "subtasks_failed", "refused")  # a protocol's endings that a resume tries again
 _FOR_CONCERN = {"approval_needed": "approve", "failed": "retry", "token_budget_exceeded": "logs"}
 
 
@@ -52,25 +51,29 @@ def _is_plain(path: str) -> bool:
 
 
 def _after(state: State, ending: Ending) -> str:
-    if ending.reason == "apply_blocked" or (ending.phase == "COMPLETED" and state.has_unapplied_commits):
+    is_protocol = bool(state.origin.protocol)
+    if ending.phase == "COMPLETED" and state.has_unapplied_commits:
         return command(state, "apply")
-    if ending.reason == "budget":
-        return resume(state, "--resume", *_twice_the_budget(state, ending.detail))
-    if ending.reason == "approval_needed":
-        waiting = next((subject for reason, subject in state.attention if reason == "approval_needed"), None)
-        return command(state, "approve", waiting) if waiting else resume(state)
-    if ending.reason in ("dispatcher_died", "interrupted", "stopped", "cluster_lost", *BREAKDOWNS):
-        return resume(state)
-    if ending.reason == "gate":
-        return command(state, "logs", "gate")
-    if state.origin.protocol:
-        is_mendable = ending.reason in _MENDABLE or (ending.phase == "FATAL" and ending.reason != "preflight")
-        return resume(state) if is_mendable else command(state, "report")
-    if ending.reason == "preflight":
-        return resume(state, "--resume", "--gate", "end")
-    if ending.phase == "COMPLETED":
-        return command(state, "status")
-    return resume(state, "--retry-failed") if state.count(Status.FAILED) else resume(state)
+    match ending.meaning.next:
+        case Next.RESUME:
+            return resume(state)
+        case Next.APPLY:
+            return command(state, "apply")
+        case Next.RAISE_BUDGET:
+            return resume(state, "--resume", *_twice_the_budget(state, ending.detail))
+        case Next.APPROVE:
+            waiting = next((subject for reason, subject in state.attention if reason == "approval_needed"), None)
+            return command(state, "approve", waiting) if waiting else resume(state)
+        case Next.READ_GATE_LOG:
+            return command(state, "logs", "gate")
+        case Next.READ_REPORT:
+            return command(state, "report" if is_protocol else "status")
+        case Next.GATE_AT_END:
+            return command(state, "report") if is_protocol else resume(state, "--resume", "--gate", "end")
+        case Next.RETRY_FAILED:
+            if is_protocol:  # it asks again by itself for the answers that it lacks
+                return resume(state) if ending.phase == "FATAL" else command(state, "report")
+            return resume(state, "--retry-failed") if state.count(Status.FAILED) else resume(state)
 
 
 def _twice_the_budget(state: State, flag: str) -> tuple[str, ...]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from itertools import islice
 
+from tri.core.endings import Reason
 from tri.core.state import State
 from tri.core.task import UNDER_WAY, Status
 from tri.text import one_line, short_id
@@ -22,7 +23,7 @@ def digest(state: State, now: float) -> str:
 
 
 def _cause(state: State) -> Iterator[str]:
-    if (ending := state.ending) and ending.reason == "dispatcher_died":
+    if (ending := state.ending) and ending.reason is Reason.DISPATCHER_DIED:
         yield f"the dispatcher died with {wording.progress(state)} done; nothing is lost"
     elif ending and ending.detail:
         yield f"{ending.reason}: {ending.detail}".removeprefix(": ")

@@ -1,9 +1,10 @@
 """An event as a line of a log."""
 
 from tri.core import events as e
+from tri.core.failures import Failure
 from tri.core.state import State
 from tri.core.task import Task
-from tri.core.values import Failure, Verdict
+from tri.core.values import Verdict
 from tri.text import one_line
 from tri.units import format_duration, plural
 from tri.views import wording

@@ -1,9 +1,9 @@
 """The signal: a run in one line."""
 
+from tri.core.endings import Ending
 from tri.core.reduce import LONG_PAUSE
 from tri.core.state import State
 from tri.core.task import SETTLED, UNDER_WAY, Status, Task
-from tri.core.values import Ending
 from tri.text import clip, short_id
 from tri.units import format_duration
 from tri.views import wording

@@ -101,5 +101,5 @@ def _wait(state: State, task: Task, now: float) -> str:
         return f"{task.engine} is paused until {clock(until)}"
     if task.not_before > now:
         return f"retries in {format_duration(task.not_before - now)} after {task.failure}"
-    rivals = [other.id for other in state.slots.values() if other.id in state.rivals.get(task.id, ())]
+    rivals = [other.id for other in state.slots.values() if other.id in state.conflicts.get(task.id, ())]
     return f"conflicts with {names(rivals)}" if rivals else "waits for a free slot"

@@ -8,24 +8,25 @@ from dataclasses import replace
 import anyio
 from anyio import to_thread
 
+from tri.attempt.input import AttemptInput
+from tri.attempt.rules import review_secrets
+from tri.attempt.stages import LocalRunner
+from tri.attempt.workdir import Changes, Worktree
 from tri.cluster import logs, packs
 from tri.cluster.connection import root_cause
 from tri.cluster.messages import Report
-from tri.cluster.worker.site import WorkerSite
+from tri.cluster.worker.host import WorkerHost
 from tri.core.values import Outcome, Progress, Work
-from tri.runtime.attempt import LocalRunner
-from tri.runtime.order import Control, Order
-from tri.runtime.review import review_secrets
-from tri.runtime.trees import Changes, Worktree
+from tri.process.interrupter import Interrupter
 from tri.workspace.git import GitError
 
 FIRST_CHECKPOINT, CHECKPOINT_EVERY = 1, 30  # seconds; the gap doubles from the one to the other
 
 
 class WorkerAttempt:
-    def __init__(self, site: WorkerSite, order: Order, ticket: str, on_end: Callable[[], None]) -> None:
-        self.site, self.order, self.ticket, self._on_end = site, order, ticket, on_end
-        self.control = Control(self._note)
+    def __init__(self, host: WorkerHost, order: AttemptInput, ticket: str, on_end: Callable[[], None]) -> None:
+        self.host, self.order, self.ticket, self._on_end = host, order, ticket, on_end
+        self.interrupter = Interrupter(self._note)
         self.outcome: Outcome | None = None
         self.worker_error = ""
         self.ended = anyio.Event()
@@ -46,11 +47,11 @@ class WorkerAttempt:
             async with anyio.create_task_group() as group:
                 if self.order.spec.is_agent and not self.order.spec.readonly:
                     group.start_soon(self._keep_checkpoints)
-                self.outcome = await LocalRunner(self.site).run(self.order, self.control)
+                self.outcome = await LocalRunner(self.host).run(self.order, self.interrupter)
                 group.cancel_scope.cancel()
         except Exception as error:
-            self.worker_error = self.site.secrets.redact(root_cause(error))
-            await to_thread.run_sync(self.site.descendants.end, self.order.name.__eq__)
+            self.worker_error = self.host.secrets.redact(root_cause(error))
+            await to_thread.run_sync(self.host.descendants.end, self.order.name.__eq__)
         finally:
             self.ended.set()
             self._on_end()
@@ -66,8 +67,8 @@ class WorkerAttempt:
 
     def _take_checkpoint(self) -> bool:
         """Whether the builder was at work. What setup or a check writes is never taken for its work."""
-        order, worktree = self.order, Worktree(self.site, self.order.slot)
-        builder = self.site.job(order.name, order.name)
+        order, worktree = self.order, Worktree(self.host, self.order.slot)
+        builder = self.host.job(order.name, order.name)
         if not builder.is_running():
             return False
         tree = worktree.peek(order.base)
@@ -75,7 +76,7 @@ class WorkerAttempt:
         if tree != before and builder.is_running():
             laid_out = self._progress.work or order.work
             work = Work(worktree.repo.commit(tree, order.base), order.base, laid_out.conflict if laid_out else None)
-            if not review_secrets(self.site, Changes(work=work)):  # another worker would not know it for one
+            if not review_secrets(self.host, Changes(work=work)):  # another worker would not know it for one
                 self._checkpoint = tree, work
         return True
 
@@ -84,7 +85,7 @@ class Reporter:
     """What one dispatcher has been told of an attempt."""
 
     def __init__(self, attempt: WorkerAttempt) -> None:
-        self._attempt, self._reader = attempt, logs.Reader(attempt.site.secrets)
+        self._attempt, self._reader = attempt, logs.Reader(attempt.host.secrets)
         self._progress: Progress | None = None
         self._sent, self._known = {attempt.order.base}, [attempt.order.base]
 
@@ -93,9 +94,9 @@ class Reporter:
         return self._reader.is_behind
 
     def report(self) -> Report | None:
-        attempt, site = self._attempt, self._attempt.site
+        attempt, host = self._attempt, self._attempt.host
         ended, progress = attempt.ended.is_set(), attempt.progress  # before the files, which are then complete for them
-        report = Report(self._reader.read(site.jobs_of(attempt.order.name)))
+        report = Report(self._reader.read(host.jobs_of(attempt.order.name)))
         if self.is_behind and progress.built:
             return report
         if progress != self._progress:
@@ -104,7 +105,7 @@ class Reporter:
             report.ended, report.outcome, report.worker_error = True, attempt.outcome, attempt.worker_error
         wanted = packs.objects_of(progress.work) | packs.objects_of(report.outcome.work if report.outcome else None)
         if wanted := wanted - self._sent:
-            report.pack = packs.pack(site.folder.repo, wanted, self._known)
+            report.pack = packs.pack(host.folder.repo, wanted, self._known)
             self._sent |= wanted
             self._known[1:] = (f"{name}^{{tree}}" for name in wanted)  # the next commit is no child of these
         return report if report != Report([]) else None

@@ -9,12 +9,12 @@ from typing import Any
 import anyio
 from anyio import to_thread
 
+from tri.attempt.login import readiness
 from tri.cluster.connection import root_cause
 from tri.cluster.messages import Opened, Requirements, RunInfo, Unfit
+from tri.cluster.worker.host import COPY_FROM, own_copy, own_settings
 from tri.cluster.worker.run import WorkerRun
-from tri.cluster.worker.site import COPY_FROM, own_copy, own_settings
 from tri.engines import installed_engines
-from tri.runtime.readiness import readiness
 from tri.specs.settings import Settings
 from tri.text import some
 from tri.workspace.git import git_version

@@ -12,13 +12,13 @@ from tri.cluster import packs
 from tri.cluster.messages import Assignment, News, Opened, Report, RunInfo
 from tri.cluster.worker.attempt import Reporter, WorkerAttempt
 from tri.cluster.worker.folder import RunFolder
-from tri.cluster.worker.site import WorkerSite
-from tri.core.values import Failure
-from tri.runtime.pulse import INTERVAL, Pulse
+from tri.cluster.worker.host import WorkerHost
+from tri.core.failures import Failure, Kind
+from tri.process.clock import INTERVAL, Clock
 
 NEWS_TIMEOUT = 2.0  # asking again is how a dispatcher shows that it lives
 KEEP_WORK_FOR = 24 * 3600  # seconds that stopped work waits for a dispatcher
-_UNOWNED = Failure("interrupted", "while no dispatcher was running")
+_UNOWNED = Failure(Kind.INTERRUPTED, "while no dispatcher was running")
 
 
 @dataclass
@@ -38,8 +38,8 @@ class WorkerRun:
     def __init__(self, run_id: str, folder: RunFolder) -> None:
         self.run_id, self._folder = run_id, folder
         self.token, self.is_closed = "", False
-        self._site: WorkerSite
-        self._pulse, self._orphan_timeout, self._heard = Pulse(), float(KEEP_WORK_FOR), time.monotonic()
+        self._site: WorkerHost
+        self._pulse, self._orphan_timeout, self._heard = Clock(), float(KEEP_WORK_FOR), time.monotonic()
         self._attempts: dict[str, WorkerAttempt] = {}  # ended ones too: a dispatcher may die before it records the end
         self._reporters: dict[str, Reporter] = {}
         self._reservations: dict[str, _Reservation] = {}
@@ -60,7 +60,7 @@ class WorkerRun:
         await self.stop_builders(keep)
         self._attempts = {name: attempt for name, attempt in self._attempts.items() if name in keep}
         self._reporters = {name: Reporter(attempt) for name, attempt in self._attempts.items()}
-        self._site = await to_thread.run_sync(WorkerSite, self._folder, info, self._pulse)
+        self._site = await to_thread.run_sync(WorkerHost, self._folder, info, self._pulse)
         return Opened({name: attempt.ticket for name, attempt in self._attempts.items()}, self._base)
 
     async def receive_history(self, chunk: bytes) -> None:
@@ -81,22 +81,22 @@ class WorkerRun:
             await reservation.attempt.ended.wait()
 
     async def start(self, ticket: str, assignment: Assignment) -> None:
-        site, name = self._site, assignment.order.name
+        host, name = self._site, assignment.order.name
         try:
-            order = await to_thread.run_sync(site.receive, assignment)
+            order = await to_thread.run_sync(host.receive, assignment)
             if ticket not in self._reservations:
                 raise ConnectionError("its thread was given up")
-            attempt = WorkerAttempt(site, order, ticket, on_end=lambda: self._changed.set())
+            attempt = WorkerAttempt(host, order, ticket, on_end=lambda: self._changed.set())
             self._reservations[ticket].attempt = self._attempts[name] = attempt
             self._reporters[name] = Reporter(attempt)
         finally:
             self._decide([ticket])
 
     async def interrupt(self, name: str, reason: Failure) -> None:
-        self._attempts[name].control.interrupt(reason)
+        self._attempts[name].interrupter.interrupt(reason)
 
     async def news(self, declined: list[str]) -> News:
-        """Waits until there is some. Output is gathered once a beat, and an offer or an end is told at once."""
+        """Waits until there is some. Output is gathered once a tick, and an offer or an end is told at once."""
         self._decide(declined)
         token, reporters, news = self.token, self._reporters, News()
         self._heard = time.monotonic()
@@ -122,7 +122,7 @@ class WorkerRun:
         self._decide(list(self._reservations))
         doomed = [attempt for name, attempt in self._attempts.items() if name not in spared]
         for attempt in doomed:
-            attempt.control.interrupt(_UNOWNED)
+            attempt.interrupter.interrupt(_UNOWNED)
         for attempt in doomed:
             await attempt.ended.wait()
 
@@ -141,6 +141,6 @@ class WorkerRun:
     async def _keep_time(self) -> None:
         while not self.is_closed:
             await anyio.sleep(INTERVAL)
-            self._pulse.beat()
+            self._pulse.tick()
             if (silence := time.monotonic() - self._heard) > self._orphan_timeout:
                 await (self.close() if silence > KEEP_WORK_FOR else self.stop_builders())

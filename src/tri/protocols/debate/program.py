@@ -5,13 +5,13 @@ from typing import Any, Literal
 
 import anyio
 
+from tri.core.endings import COMPLETED, Ending, Reason
 from tri.core.task import Task
-from tri.core.values import Ending
 from tri.protocols.answers import each_once
 from tri.protocols.debate import answers as a
 from tri.protocols.members import Seat
 from tri.protocols.panel import Absent, Call, Prompt
-from tri.protocols.protocol import COMPLETED, Brief, Part, Protocol, Scene
+from tri.protocols.protocol import Brief, Part, Protocol, Scene
 
 
 class DebateBrief(Brief):
@@ -173,7 +173,7 @@ class Debate(Protocol[DebateBrief]):
             after=[task for chain in self.chains for task in chain.last_answered],
         )
         if all(ruling.verdict == "rejected" for ruling in self.judgement.rulings):
-            return Ending("FAILED", "rejected", "the judge adopted no proposal")
+            return Ending.of(Reason.REJECTED, "the judge adopted no proposal")
         return COMPLETED
 
     def _expert(self, chain: Chain) -> Seat:

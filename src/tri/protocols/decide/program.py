@@ -3,7 +3,7 @@
 import hashlib
 from typing import Any
 
-from tri.core.values import Ending
+from tri.core.endings import COMPLETED, Ending, Reason
 from tri.errors import Refusal
 from tri.protocols.answers import Choices, Score, each_once
 from tri.protocols.decide import answers as a
@@ -11,8 +11,8 @@ from tri.protocols.decide.perspectives import best_match, template_named
 from tri.protocols.decide.record import Record
 from tri.protocols.decide.tally import SIZES, Tier, carried, tier_for
 from tri.protocols.panel import Absent, Call, Prompt
-from tri.protocols.protocol import COMPLETED, Brief, Part, Protocol, Scene
-from tri.protocols.view import View
+from tri.protocols.protocol import Brief, Part, Protocol, Scene
+from tri.protocols.snapshot import View
 from tri.text import clip, one_line
 
 VOTING_ROUNDS, MOST_OPTIONS, MOST_SKILLS, LONGEST_SKILL = 2, 20, 40, 32_000
@@ -144,7 +144,7 @@ class Decide(Protocol[DecideBrief]):
         await panel.hear(*calls)
         if 2 * len(failed := record.failed_subtasks()) > len(numbers):
             detail = f"{len(failed)} of {len(numbers)} subtasks failed, which is too many to decide on"
-            raise Absent(*{record.executors[number] for number in failed}, reason="subtasks_failed", detail=detail)
+            raise Absent(*{record.executors[number] for number in failed}, reason=Reason.SUBTASKS_FAILED, detail=detail)
 
     def _assign(self, executor: int, numbers: list[int]) -> Call[a.Results]:
         panel, record = self.panel, self.record
@@ -194,10 +194,10 @@ class Decide(Protocol[DecideBrief]):
             if not (earlier := record.ballots()):
                 raise Absent(*calls.values())
             if record.winner == a.NONE_OF_THESE:
-                return Ending("FAILED", "rejected", "the deciders turned down every candidate")
+                return Ending.of(Reason.REJECTED, "the deciders turned down every candidate")
             if record.winner:
                 return COMPLETED
-        return Ending("FAILED", "no_consensus", "no option had two thirds of the seats in two rounds, so you rule")
+        return Ending.of(Reason.NO_CONSENSUS, "no option had two thirds of the seats in two rounds, so you rule")
 
     def _keep_to_the_budget(self) -> None:
         """Drop to `light` if the rest, at the price of the calls so far, would pass a budget."""

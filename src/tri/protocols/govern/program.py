@@ -6,18 +6,19 @@ from typing import Any
 
 from tri.core import controls
 from tri.core import events as e
+from tri.core.endings import Ending, Reason
+from tri.core.failures import Kind
 from tri.core.graph import in_order
 from tri.core.task import Status, Task
-from tri.core.values import Ending
 from tri.errors import Refusal
 from tri.protocols.govern import answers as a
 from tri.protocols.govern import signing
-from tri.protocols.govern.papers import note, note_answer, read_papers, seal, trail
+from tri.protocols.govern.signed_files import note, note_answer, read_papers, seal, trail
 from tri.protocols.govern.signing import Mandate, Signing, office
 from tri.protocols.panel import Halt, Prompt
 from tri.protocols.plan.blueprint import Strategy, guides_in
 from tri.protocols.protocol import Brief, Part, Protocol, Scene
-from tri.protocols.view import View
+from tri.protocols.snapshot import View
 from tri.text import clip, one_line, some
 from tri.views import advice, wording
 from tri.workspace.branches import short_name
@@ -53,7 +54,7 @@ class Govern(Protocol[GovernBrief]):
         else:
             await self._release()
         while failed := await self._execute():
-            if any(task.failure and task.failure.kind == "killed" for task in failed):
+            if any(task.failure and task.failure.kind is Kind.KILLED for task in failed):
                 return None  # the user has ruled
             await self._recover(failed)
         if self._builders(Status.PENDING):
@@ -64,7 +65,7 @@ class Govern(Protocol[GovernBrief]):
         """Builders get the journal's copy of the signed specs, which no later edit can reach."""
         panel, state = self.panel, self.panel.state
         if not state.tasks and (failure := await panel.dispatcher.gate.check(state.tip)):
-            raise Halt(Ending("FATAL", "preflight", f"the gate is red before any task: {failure.detail}"))
+            raise Halt(Ending.of(Reason.PREFLIGHT, f"the gate is red before any task: {failure.detail}"))
         specs = await Signing(panel, self.mandate, self.brief.budget, self.brief.strategy).obtain()
         self.mandate.seal = seal(specs)
         panel.phase("execute")
@@ -109,7 +110,7 @@ class Govern(Protocol[GovernBrief]):
 
     def _rolled_back(self, analysis: a.Analysis) -> Halt:
         """Work is applied only when all of it is done, so to roll back is to leave it unapplied."""
-        return Halt(Ending("FAILED", "rolled_back", one_line(analysis.cause, 300)))
+        return Halt(Ending.of(Reason.ROLLED_BACK, one_line(analysis.cause, 300)))
 
     async def _verify(self) -> Ending | None:
         panel, state = self.panel, self.panel.state
@@ -134,7 +135,7 @@ class Govern(Protocol[GovernBrief]):
         self.verification = await call
         unmet = [str(check.point) for check in self.verification.checks if not check.met]
         note_answer(call, "found the order unmet" if unmet else "verified the order", self.verification.summary)
-        return Ending("FAILED", "unverified", f"not met: acceptance point {some(unmet)}") if unmet else None
+        return Ending.of(Reason.UNVERIFIED, f"not met: acceptance point {some(unmet)}") if unmet else None
 
     def _builders(self, *statuses: Status) -> list[Task]:
         tasks = (task for task in self.panel.state.tasks.values() if not task.spec.question)

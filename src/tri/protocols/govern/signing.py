@@ -6,13 +6,13 @@ from functools import partial
 
 from pydantic import BaseModel
 
+from tri.core.endings import Ending, Reason
 from tri.core.task import Status
-from tri.core.values import Ending
 from tri.errors import Refusal
 from tri.operations import preflight
 from tri.protocols import templates
 from tri.protocols.govern import answers as a
-from tri.protocols.govern.papers import ORDER, Papers, note, note_answer, read_papers, seal, signature
+from tri.protocols.govern.signed_files import ORDER, Papers, note, note_answer, read_papers, seal, signature
 from tri.protocols.members import Roster, Seat
 from tri.protocols.panel import Halt, Panel, Prompt
 from tri.protocols.plan.blueprint import Strategy, planning_facts
@@ -63,7 +63,7 @@ class Signing:
             dispatch = await self._dispatch(number)
             if specs := await self._sign(order, dispatch):
                 return specs
-        raise Halt(Ending("FAILED", "rejected", f"the security reviewer refused: {self.mandate.objections[0]}"))
+        raise Halt(Ending.of(Reason.REJECTED, f"the security reviewer refused: {self.mandate.objections[0]}"))
 
     async def _settle_order(self) -> a.Order:
         panel, mandate = self.panel, self.mandate
@@ -92,7 +92,7 @@ class Signing:
         return passed
 
     def _turned_down(self) -> Halt:
-        return Halt(Ending("FAILED", "rejected", f"the auditor did not pass the order: {self.mandate.objections[0]}"))
+        return Halt(Ending.of(Reason.REJECTED, f"the auditor did not pass the order: {self.mandate.objections[0]}"))
 
     async def _dispatch(self, number: int) -> a.Dispatch:
         panel, mandate = self.panel, self.mandate
@@ -172,6 +172,6 @@ class Signing:
             panel.warn(f"{APPROVAL}: {why}; the papers are in {self.folder}")
         await panel.until_idle(lambda: task.status not in (Status.PENDING, Status.RUNNING))
         if task.status is Status.PENDING:
-            raise Halt(Ending("FAILED", "approval_needed", one_line(why, 300)))
+            raise Halt(Ending.of(Reason.APPROVAL_NEEDED, one_line(why, 300)))
         if not (task.approved and task.status is Status.SUCCESS):
-            raise Halt(Ending("FAILED", "rejected", f"{APPROVAL} was not given: {task.failure or task.status}"))
+            raise Halt(Ending.of(Reason.REJECTED, f"{APPROVAL} was not given: {task.failure or task.status}"))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import cycle, islice
 from typing import Any
 
-from tri.core.values import Ending
+from tri.core.endings import COMPLETED, Ending, Reason
 from tri.errors import Refusal
 from tri.protocols import templates
 from tri.protocols.evidence import Access, firm
@@ -13,9 +13,9 @@ from tri.protocols.investigate import answers as a
 from tri.protocols.investigate.casefile import Cabinet, Case
 from tri.protocols.members import Seat
 from tri.protocols.panel import Call, Prompt
-from tri.protocols.protocol import COMPLETED, Brief, Part, Protocol, Scene
+from tri.protocols.protocol import Brief, Part, Protocol, Scene
 from tri.protocols.report import answered_by
-from tri.protocols.view import View
+from tri.protocols.snapshot import View
 from tri.text import one_line, some
 
 ROLES = (
@@ -68,11 +68,11 @@ class Investigate(Protocol[InvestigateBrief]):
                 return self._blocked(f"round {self.case.rounds} has no valid answer: {self.rounds[-1]['lost']}")
             synthesis = await self._weigh(planned, calls)
             if synthesis.status == "blocked":
-                return Ending("FAILED", "blocked", one_line(synthesis.needs_a_person[0]))
+                return Ending.of(Reason.BLOCKED, one_line(synthesis.needs_a_person[0]))
             if synthesis.next_round is None:
                 return COMPLETED
             planned = synthesis.next_round
-        return Ending("FAILED", "still_open", f"no rounds are left; `tri investigate {self.case.name}` goes on")
+        return Ending.of(Reason.STILL_OPEN, f"no rounds are left; `tri investigate {self.case.name}` goes on")
 
     def result(self) -> dict[str, Any]:
         folder = os.path.relpath(self.cabinet.folder, self.scene.here)
@@ -161,7 +161,7 @@ class Investigate(Protocol[InvestigateBrief]):
     def _blocked(self, why: str) -> Ending:
         self.case.status = "blocked"
         self._file("blocked")
-        return Ending("FAILED", "blocked", one_line(why, 400))
+        return Ending.of(Reason.BLOCKED, one_line(why, 400))
 
     def _file(self, step: str) -> list[str]:
         """Write the case, once for each step. Returns the documents that someone else had changed."""
@@ -175,7 +175,7 @@ class Investigate(Protocol[InvestigateBrief]):
 
     def _save(self, case: Case, step: str) -> list[str]:
         run = self.panel.run
-        filed = run.site.secrets.redact_within(case.model_dump() | {"run": run.state.run_id})
+        filed = run.host.secrets.redact_within(case.model_dump() | {"run": run.state.run_id})
         aside = run.folder / "altered" / step
         if altered := self.cabinet.save(Case.model_validate(filed), aside):
             self.panel.warn(f"restored {some(altered)}, which someone else had changed; their text is in {aside}")

@@ -14,7 +14,7 @@ from pydantic import Field
 from tri.core import graph
 from tri.errors import Refusal
 from tri.protocols.answers import Answer, Text, each_once
-from tri.protocols.view import View
+from tri.protocols.snapshot import View
 from tri.specs import sizing
 from tri.specs.export import write_specs
 from tri.specs.load import load_plan

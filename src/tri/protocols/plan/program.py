@@ -6,12 +6,12 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from tri.core.values import Ending
+from tri.core.endings import COMPLETED, Ending
 from tri.errors import Refusal
 from tri.protocols.panel import Prompt
 from tri.protocols.plan.blueprint import Blueprint, Strategy, guides_in, planning_facts
-from tri.protocols.protocol import COMPLETED, Brief, Part, Protocol
-from tri.protocols.view import View
+from tri.protocols.protocol import Brief, Part, Protocol
+from tri.protocols.snapshot import View
 from tri.specs.load import load_plan
 
 

@@ -7,11 +7,11 @@ from itertools import islice
 from pathlib import Path
 
 from tri.specs import limits
-from tri.specs.documents import Fields, parse_json
 from tri.specs.entry import Draft, Entry
 from tri.specs.files import read_text
 from tri.specs.formats import records
 from tri.specs.keys import fold
+from tri.specs.parsing import Fields, parse_json
 from tri.specs.problems import Flaw
 from tri.specs.status import State, is_true
 

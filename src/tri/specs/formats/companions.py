@@ -4,8 +4,8 @@ import os
 import re
 from collections.abc import Sequence
 
-from tri.specs.documents import Fields
 from tri.specs.keys import fold
+from tri.specs.parsing import Fields
 from tri.specs.settings import FILE_NAMES
 from tri.specs.task_keys import EDGE_KEYS
 

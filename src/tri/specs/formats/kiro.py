@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from tri.specs import limits
-from tri.specs.documents import parse_json
 from tri.specs.entry import Draft, Entry
 from tri.specs.files import read_text
 from tri.specs.formats import checklist, records
 from tri.specs.formats.checklist import BOX, Item, Scanner
+from tri.specs.parsing import parse_json
 from tri.specs.problems import Flaw
 from tri.specs.status import State
 from tri.text import some

@@ -6,11 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from tri.specs import limits
-from tri.specs.documents import Fields
 from tri.specs.entry import Draft
 from tri.specs.files import walk
 from tri.specs.formats import companions, task_file, trinity
 from tri.specs.formats.task_file import MARKDOWN, YAML, stem_of
+from tri.specs.parsing import Fields
 
 
 def read(draft: Draft, path: Path) -> None:

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from tri.specs import limits
-from tri.specs.documents import Fields, parse_yaml
 from tri.specs.entry import Draft, Entry
 from tri.specs.files import read_text
 from tri.specs.formats import records
+from tri.specs.parsing import Fields, parse_yaml
 from tri.specs.problems import Flaw, quoted
 
 

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from tri.specs import limits
-from tri.specs.documents import Fields, parse_json
 from tri.specs.entry import Draft, Entry
 from tri.specs.files import read_text
 from tri.specs.keys import fold, near_miss
 from tri.specs.model import TaskSpec
+from tri.specs.parsing import Fields, parse_json
 from tri.specs.problems import Flaw, quoted
 from tri.specs.status import DONE_KEYS, State, is_true, rank_of, state_of
 from tri.specs.task_keys import EDGE_KEYS, GUARDED_EDGES

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from tri.specs import markdown, task_keys
-from tri.specs.documents import Fields
 from tri.specs.entry import Draft, Entry
 from tri.specs.keys import Report, fold, near_miss, rename, validate
 from tri.specs.model import TaskSpec
+from tri.specs.parsing import Fields
 from tri.specs.problems import quoted
 from tri.specs.status import DONE_KEYS, State, is_true, rank_of, state_of
 from tri.specs.task_keys import NAMES, TaskKeys, id_list

@@ -8,12 +8,12 @@ from itertools import islice
 from typing import Any
 
 from tri.specs import limits, markdown
-from tri.specs.documents import Fields, parse_yaml
 from tri.specs.entry import Draft, Entry
 from tri.specs.files import peek, read_text
 from tri.specs.formats import trinity
 from tri.specs.formats.task_entry import make_entry, proper_keys
 from tri.specs.keys import Report, fold, near_miss, rename
+from tri.specs.parsing import Fields, parse_yaml
 from tri.specs.problems import Flaw, quoted
 from tri.specs.status import State, state_of
 from tri.specs.task_keys import NAMES

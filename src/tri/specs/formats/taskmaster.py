@@ -4,9 +4,9 @@ import os
 from pathlib import Path
 from typing import Any
 
-from tri.specs.documents import Fields
 from tri.specs.entry import Draft, Entry
 from tri.specs.formats import records
+from tri.specs.parsing import Fields
 from tri.specs.problems import Flaw, quoted
 from tri.specs.status import State
 from tri.text import some

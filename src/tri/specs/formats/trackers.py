@@ -7,12 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from tri.specs import limits
-from tri.specs.documents import Fields, parse_yaml
 from tri.specs.entry import Draft, Entry
 from tri.specs.files import read_text, walk
 from tri.specs.formats import companions, records, task_file
 from tri.specs.formats.task_file import MARKDOWN
 from tri.specs.keys import fold
+from tri.specs.parsing import Fields, parse_yaml
 from tri.specs.status import State, is_true
 
 _BACKLOG_FILE = re.compile(r"([A-Za-z]++-\d++(?:\.\d++)*+)(?: - .*|-.*)?\.md")

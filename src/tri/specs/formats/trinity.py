@@ -3,8 +3,8 @@
 import re
 
 from tri.specs import markdown
-from tri.specs.documents import Fields
 from tri.specs.keys import fold
+from tri.specs.parsing import Fields
 from tri.specs.task_keys import NOTHING, engine_name
 
 _ID = re.compile(r"T\d++(?:\.\d++)*+[a-z]?(?=$|[-_ .：:—–]|[^\x00-\x7f])")

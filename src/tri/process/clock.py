@@ -4,10 +4,10 @@ import time
 from collections.abc import Callable
 
 INTERVAL = 0.25
-LONGEST_BEAT = 3.0  # a longer gap means that the machine was asleep, or tri was suspended
+LONGEST_TICK = 3.0  # a longer gap means that the machine was asleep, or tri was suspended
 
 
-class Pulse:
+class Clock:
     def __init__(self) -> None:
         self.watchers: dict[Callable[[float], None], None] = {}  # each is given the time awake
         self._awake, self._last = 0.0, time.time()
@@ -15,15 +15,15 @@ class Pulse:
     def awake(self) -> float:
         """Seconds, for timeouts. It stands still while the machine sleeps."""
         gap = time.time() - self._last
-        return self._awake + (gap if 0 < gap < LONGEST_BEAT else 0)
+        return self._awake + (gap if 0 < gap < LONGEST_TICK else 0)
 
     def slept(self) -> float:
         """How long the machine has slept since this was last asked."""
         now = time.time()
         gap, self._awake, self._last = now - self._last, self.awake(), now
-        return gap if gap >= LONGEST_BEAT else 0
+        return gap if gap >= LONGEST_TICK else 0
 
-    def beat(self) -> None:
+    def tick(self) -> None:
         self.slept()
         for watcher in list(self.watchers):
             watcher(self._awake)

@@ -24,9 +24,9 @@ def status(
         folder, subject = Path(subject), None
     if not subject:
         raise typer.Exit(polling.status(os.fspath(folder) if folder else None, run_id, as_json=as_json))
-    from tri.operations import reading
+    from tri.operations import status
 
-    o.show(*reading.explain(o.run_folder(folder, run_id), subject), as_json=as_json)
+    o.show(*status.explain(o.run_folder(folder, run_id), subject), as_json=as_json)
 
 
 def wait(

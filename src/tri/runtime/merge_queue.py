@@ -8,12 +8,13 @@ from anyio import to_thread
 
 from tri.core import policy
 from tri.core.events import Landed, LandingRefused, Noted
+from tri.core.failures import Failure, Kind
 from tri.core.task import Status, Task
-from tri.core.values import Failure, Work
+from tri.core.values import Work
 from tri.runtime.gate import Gate
 from tri.runtime.run import Run
 from tri.text import one_line, some
-from tri.workspace import branches, history, kept_work
+from tri.workspace import branches, history, unlanded
 from tri.workspace.merge import merge
 
 
@@ -21,14 +22,14 @@ class _Entry(NamedTuple):
     """A task as it stood when its round began."""
 
     task: Task
-    ticket: int
+    version: int
     work: Work
     commit: str = ""  # its place in the round's chain
 
     @property
     def is_withdrawn(self) -> bool:
         """Killed or skipped since."""
-        return self.task.ticket != self.ticket
+        return self.task.version != self.version
 
 
 class MergeQueue:
@@ -41,10 +42,10 @@ class MergeQueue:
         """One round. A task that is neither landed nor refused in it waits for the next."""
         if self.state.tip not in self._lineage:
             self._lineage = {self.state.tip}
-        waiting = [_Entry(task, task.ticket, task.work) for task in self.state.having(Status.LANDING) if task.work]
+        waiting = [_Entry(task, task.version, task.work) for task in self.state.having(Status.LANDING) if task.work]
         links, conflicts = await to_thread.run_sync(self._chain, waiting)
         for entry, paths in conflicts:
-            self._refuse(entry, Failure("conflict", one_line(f"in {some(paths, 3)}")))
+            self._refuse(entry, Failure(Kind.CONFLICT, one_line(f"in {some(paths, 3)}")))
         size, red = len(links), None
         while links:
             gated = self.state.config.gates_each and not (red and size == len(links))
@@ -104,7 +105,7 @@ class MergeQueue:
             found = repo.resolve(ref)
             if found == self.state.tip or branches.checkout_of(repo, ref):
                 raise
-            stray = found and kept_work.stray_ref(self.state, found)
+            stray = found and unlanded.stray_ref(self.state, found)
             repo.set_refs({ref: tip} | ({stray: found} if stray else {}))
             return stray
         return None

@@ -4,19 +4,19 @@ import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from tri.runtime.descendants import OWN, Descendants
-from tri.runtime.environment import Environments, redirected
-from tri.runtime.job import Job, JobFiles
-from tri.runtime.pulse import Pulse
-from tri.runtime.secrets import Secrets
+from tri.process.clock import Clock
+from tri.process.descendants import OWN, Descendants
+from tri.process.environment import Environments, redirected
+from tri.process.job import Job, JobFiles
+from tri.process.secrets import Secrets
 from tri.specs.settings import FILE_NAMES, Settings
-from tri.workspace.editable import import_roots
+from tri.workspace.python_paths import import_roots
 from tri.workspace.repo import Repo
 from tri.workspace.slot import Slot
-from tri.workspace.supplies import files_to_copy
+from tri.workspace.untracked import files_to_copy
 
 
-class Site:
+class Host:
     def __init__(
         self, run_id: str, settings: Settings, root: Path, repo: Repo | None, attempts: Path, plan: Path
     ) -> None:
@@ -24,7 +24,7 @@ class Site:
         self.run_id, self.settings, self.root, self.repo = run_id, settings, root, repo
         self.attempts, self.plan = attempts, plan
         self.plan_files: set[str] = set()  # relative to the root
-        self.pulse, self.descendants = Pulse(), Descendants(attempts)
+        self.clock, self.descendants = Clock(), Descendants(attempts)
         self.copied = files_to_copy(root, settings.copied) if repo else []
         self.envs = Environments(
             settings, {"TRI_RUN": run_id, "TRI_TASK_DIR": str(plan), **(repo.identity if repo else {})}
@@ -52,7 +52,7 @@ class Site:
         return self._slots[number]
 
     def job(self, name: str, mark: str) -> Job:
-        return Job(JobFiles(self.attempts / name), mark, self.descendants, self.pulse)
+        return Job(JobFiles(self.attempts / name), mark, self.descendants, self.clock)
 
     def env_in(self, tree: Path, env: Mapping[str, str]) -> dict[str, str]:
         return {**env, **(redirected(env, self.root, tree, self._import_roots) if self.repo else {})}

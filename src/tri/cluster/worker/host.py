@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from tri.attempt.host import Host
+from tri.attempt.input import AttemptInput
 from tri.cluster import logs, packs
 from tri.cluster.messages import Assignment, Requirements, RunInfo
 from tri.cluster.worker.folder import RunFolder, write_file
+from tri.process.clock import Clock
+from tri.process.job import Job, JobFiles
 from tri.runs import layout
-from tri.runtime.job import Job, JobFiles
-from tri.runtime.order import Order
-from tri.runtime.pulse import Pulse
-from tri.runtime.site import Site
 from tri.specs.settings import Settings
 from tri.workspace.slot import Slot
 
@@ -24,8 +24,8 @@ _SET_BY_DASK = {
 }  # fmt: skip
 
 
-class WorkerSite(Site):
-    def __init__(self, folder: RunFolder, info: RunInfo, pulse: Pulse) -> None:
+class WorkerHost(Host):
+    def __init__(self, folder: RunFolder, info: RunInfo, clock: Clock) -> None:
         repo, required = folder.repo, info.required
         for name in required.copied:
             own = own_copy(name)
@@ -34,12 +34,12 @@ class WorkerSite(Site):
         plan.mkdir(parents=True, exist_ok=True)
         super().__init__(info.run_id, own_settings(required), repo.root, repo, attempts, plan)
         self.open()
-        self.folder, self.pulse, self._import_roots = folder, pulse, info.import_roots
+        self.folder, self.clock, self._import_roots = folder, clock, info.import_roots
         del os.environ[self.descendants.variable]  # this process outlives the run
         self._trees: dict[int, int] = {}  # by the run's slot
         self._jobs: dict[str, dict[JobFiles, None]] = {}  # by attempt, in order
 
-    def receive(self, assignment: Assignment) -> Order:
+    def receive(self, assignment: Assignment) -> AttemptInput:
         """Returns the order as it reads here."""
         order, path_for = assignment.order, self.folder.path_for
         packs.unpack(self.folder.repo, assignment.pack)

@@ -46,7 +46,7 @@ class _Setup(NamedTuple):
     withheld: Sequence[str] = ()  # the same, but with a small folder that git does not ignore given as its files
 
 
-class Supplies:
+class Untracked:
     def __init__(self, slot: Slot, settings: Settings, copied: Sequence[str]) -> None:
         self.slot, self.settings, self.copied = slot, settings, copied
 

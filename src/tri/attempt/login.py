@@ -5,7 +5,7 @@ import shutil
 
 from tri.engines import engine_named, program_of
 from tri.engines.base import Login
-from tri.runtime.environment import Environments
+from tri.process.environment import Environments
 from tri.specs.settings import Settings
 
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from tri.core import events as e
-from tri.core.values import Failure
-from tri.runtime.secret_signs import in_file, in_variable
+from tri.core.failures import Failure
+from tri.process.secret_signs import in_file, in_variable
 from tri.specs.settings import Settings
 
 MASK = "[redacted]"

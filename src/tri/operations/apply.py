@@ -6,11 +6,13 @@ from pathlib import Path
 import anyio
 
 from tri.core import policy
+from tri.core.endings import COMPLETED, Reason
 from tri.core.events import RunEnded
-from tri.core.values import Ending, Failure
+from tri.core.failures import Failure, Kind
 from tri.errors import Obstacle, Refusal
 from tri.operations import offline, preflight
-from tri.runtime import delivery, pulse, recovery
+from tri.process import clock
+from tri.runtime import delivery, recovery
 from tri.runtime.gate import Gate, Interrupted
 from tri.runtime.interrupts import obey_signals
 from tri.runtime.run import Run
@@ -36,8 +38,8 @@ def apply(folder: Path, branch: str | None = None, *, gated: bool = True) -> str
             recovery.tidy(run)
         if obstacle:
             raise Obstacle(f"nothing was applied: {obstacle}")
-        if state.ending and state.ending.reason in ("apply_blocked", "gate") and not policy.unfinished(state):
-            run.record(RunEnded(Ending("COMPLETED")))
+        if state.ending and state.ending.reason in (Reason.APPLY_BLOCKED, Reason.GATE) and not policy.unfinished(state):
+            run.record(RunEnded(COMPLETED))
         return f"applied to {short_name(target)} as {state.tip[:8]}" if waiting else "nothing to apply"
 
 
@@ -47,12 +49,12 @@ async def _deliver(run: Run, target: str) -> str | None:
 
     async def keep_time() -> None:
         while True:
-            run.site.pulse.beat()
-            await anyio.sleep(pulse.INTERVAL)
+            run.host.clock.tick()
+            await anyio.sleep(clock.INTERVAL)
 
     async with anyio.create_task_group() as group:
         group.start_soon(keep_time)
-        await group.start(obey_signals, lambda name: gate.control.interrupt(Failure("interrupted")))
+        await group.start(obey_signals, lambda name: gate.interrupter.interrupt(Failure(Kind.INTERRUPTED)))
         try:
             await delivery.deliver(run, gate, target)
         except (Blocked, Interrupted, GitKilled) as obstacle:

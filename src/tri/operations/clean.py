@@ -14,7 +14,7 @@ from tri.runtime.journal import Replay
 from tri.runtime.orphans import has_live_jobs, stop_jobs, stop_orphans
 from tri.text import some
 from tri.units import plural
-from tri.workspace import branches, history, kept_work
+from tri.workspace import branches, history, unlanded
 from tri.workspace.pool import remove_trees, remove_worktrees
 from tri.workspace.repo import Repo
 
@@ -42,7 +42,7 @@ def _wind_up(replay: Replay, repo: Repo | None, *, forced: bool) -> Iterator[str
         stop_orphans(replay.run, state)
     if repo and not state.config.in_place:
         if not state.count(Status.RUNNING):  # else its trees hold work that is in no commit
-            kept_work.keep(repo, state)
+            unlanded.keep(repo, state)
             remove_worktrees(repo, repo.pool(state.run_id))
         _drop_branch_if_merged(repo, state)
 
@@ -106,7 +106,7 @@ def _drop_branch_if_merged(repo: Repo, state: State) -> None:
 def _remove_from_git(repo: Repo, state: State) -> Iterator[str]:
     ref = state.ref
     _drop_branch_if_merged(repo, state)
-    doomed = repo.refs(kept_work.prefix(state.run_id), ref)
+    doomed = repo.refs(unlanded.prefix(state.run_id), ref)
     if ref in doomed and branches.checkout_of(repo, ref):
         raise Refusal(f"{state.branch} is checked out; switch to another branch, then clean again")
     if trees := [task.id for task in state.having(Status.RUNNING)]:

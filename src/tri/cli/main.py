@@ -6,7 +6,7 @@ import os
 import signal
 import sys
 
-from tri.cli.words import dispatched_path
+from tri.cli.argv import dispatched_path
 from tri.errors import Refusal
 from tri.runs.claim import Claim
 

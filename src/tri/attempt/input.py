@@ -1,23 +1,21 @@
 """The seam between the dispatcher and whatever runs an attempt: this machine, or a cluster."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
-import anyio
-
+from tri.core.failures import Failure
 from tri.core.state import State
 from tri.core.task import Task
-from tri.core.values import NO_USAGE, Failure, Outcome, Progress, Usage, Work
+from tri.core.values import NO_USAGE, Outcome, Progress, Usage, Work
+from tri.process.interrupter import Interrupter
 from tri.specs.model import TaskSpec
 from tri.text import clip
 
 DEPENDENCY_MESSAGE = 8 * 1024
-_CONTINUED_BY_COMMANDS = ("exit", "crashed", "timeout", "verify", "scope")
 
 
 @dataclass(frozen=True, slots=True)
-class Order:
+class AttemptInput:
     """All that an attempt needs to know of the run's state."""
 
     name: str  # of its files, and the mark on its processes
@@ -32,49 +30,28 @@ class Order:
     thread_usage: Usage = NO_USAGE
     allowance: float | None = None
     needs: tuple[tuple[str, str], ...] = ()  # each dependency's id and final message
-    notes: tuple[str, ...] = ()  # from `tri steer`, oldest first
-    notes_heard: int = 0  # by this thread
+    steering: tuple[str, ...] = ()  # from `tri steer`, oldest first
+    steering_heard: int = 0  # by this thread
     feedback: Failure | None = None
     last_failure: Failure | None = None
     adopted: Progress | None = None  # how far it had come, if an earlier dispatcher began it
 
 
-class Control:
-    """The line between the dispatcher and one attempt, or one run of the gate."""
-
-    def __init__(self, report: Callable[[Progress], None] = lambda progress: None) -> None:
-        self.report = report
-        self.interruption: Failure | None = None
-        self._scope: anyio.CancelScope | None = None
-
-    def interrupt(self, reason: Failure) -> None:
-        self.interruption = reason
-        if self._scope:
-            self._scope.cancel()
-
-    def interruptible(self) -> anyio.CancelScope:
-        """A scope that is cancelled by an interruption, whether that came before or comes during it."""
-        self._scope = anyio.CancelScope()
-        if self.interruption:
-            self._scope.cancel()
-        return self._scope
-
-
 class Runner(Protocol):
-    async def run(self, order: Order, control: Control) -> Outcome | None:
+    async def run(self, attempt: AttemptInput, interrupter: Interrupter) -> Outcome | None:
         """Returns when none of the attempt's processes is left, and its work is a commit in the user's repository.
 
         None means that the run's stop caught it after the builder had finished: a resume adopts it at its checks.
         """
 
 
-def order_for(state: State, task: Task, *, adopt: bool = False) -> Order:
+def input_for(state: State, task: Task, *, adopt: bool = False) -> AttemptInput:
     attempt, spec = task.attempt, task.spec
     own_engine = attempt.engine == (spec.engine or state.config.settings.engine)  # a fallback knows other models
     # A command starts again from the top, so it sees its own leftovers only on a retry that its spec asked for.
-    retried = task.retries > task.retries_forgiven and task.failure and task.failure.kind in _CONTINUED_BY_COMMANDS
+    retried = task.retries > task.retries_forgiven and task.failure and task.failure.handling.keeps_leftovers
     needs = spec.depends_on if spec.is_agent else ()
-    return Order(
+    return AttemptInput(
         name=task.attempt_name(attempt.number),
         spec=spec,
         number=attempt.number,
@@ -87,8 +64,8 @@ def order_for(state: State, task: Task, *, adopt: bool = False) -> Order:
         thread_usage=task.thread_usage,
         allowance=attempt.allowance,
         needs=tuple((need, clip(_final_message(state, need), DEPENDENCY_MESSAGE)) for need in needs),
-        notes=tuple(task.notes[: attempt.notes]),
-        notes_heard=task.notes_heard,
+        steering=tuple(task.steering[: attempt.steering]),
+        steering_heard=task.steering_heard,
         feedback=task.feedback,
         last_failure=task.failure,
         adopted=attempt.progress if adopt else None,
@@ -96,4 +73,4 @@ def order_for(state: State, task: Task, *, adopt: bool = False) -> Order:
 
 
 def _final_message(state: State, task_id: str) -> str:
-    return state.tasks[task_id].message if task_id in state.tasks else state.handovers.get(task_id, "")
+    return state.tasks[task_id].message if task_id in state.tasks else state.earlier_messages.get(task_id, "")

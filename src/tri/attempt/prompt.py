@@ -3,44 +3,47 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from tri.attempt.input import AttemptInput
+from tri.core.failures import Kind
 from tri.core.values import Conflict
-from tri.runtime.order import Order
 
 _CHECKS_FAILED = {
-    "verify": "A check failed on your work. Fix the cause; do not weaken the check.",
-    "gate": "Your work failed the project's checks once merged with what others have landed. Their work is now in "
+    Kind.VERIFY: "A check failed on your work. Fix the cause; do not weaken the check.",
+    Kind.GATE: "Your work failed the project's checks once merged with what others have landed. Their work is now in "
     "your tree. Fix the cause; do not weaken the checks.",
-    "setup": "The project's setup failed.",
+    Kind.SETUP: "The project's setup failed.",
 }
 
 
-def compose(order: Order, plan: Path, gate: tuple[str, ...], conflict: Conflict | None, converses: bool) -> str:
+def compose(
+    attempt: AttemptInput, plan: Path, gate: tuple[str, ...], conflict: Conflict | None, converses: bool
+) -> str:
     """A conversation that goes on gets only what is new."""
-    if order.thread and converses:
-        parts = list(_news(order, conflict, order.notes[order.notes_heard :]))
+    if attempt.thread and converses:
+        parts = list(_news(attempt, conflict, attempt.steering[attempt.steering_heard :]))
         parts = parts or [
             "You were interrupted, and your last step may not have taken effect. Your files are as you left them. "
             "Carry on with the task, and finish it."
         ]
-    elif order.spec.question:
-        parts = [order.spec.prompt, *_news(order, conflict, order.notes)]
+    elif attempt.spec.question:
+        parts = [attempt.spec.prompt, *_news(attempt, conflict, attempt.steering)]
     else:
-        parts = [*_frame(order, plan, gate), *_earlier_attempt(order), *_news(order, conflict, order.notes)]
+        parts = [*_frame(attempt, plan, gate), *_earlier_attempt(attempt), *_news(attempt, conflict, attempt.steering)]
     return "\n\n".join(parts) + "\n"
 
 
-def _frame(order: Order, plan: Path, gate: tuple[str, ...]) -> Iterator[str]:
-    spec = order.spec
+def _frame(attempt: AttemptInput, plan: Path, gate: tuple[str, ...]) -> Iterator[str]:
+    spec = attempt.spec
     yield f"You are carrying out one task, {spec.id}, of a larger plan. You work alone: nobody can answer a question."
     yield f"<task>\n{spec.prompt.strip()}\n</task>"
-    for need, message in order.needs:
+    for need, message in attempt.needs:
         if message:
             yield f"This task builds on {need}, which ended with this message:\n<message>\n{message}\n</message>"
-    yield "Rules:\n" + "\n".join(f"- {rule}" for rule in _rules(order, plan, gate))
+    yield "Rules:\n" + "\n".join(f"- {rule}" for rule in _rules(attempt, plan, gate))
 
 
-def _rules(order: Order, plan: Path, gate: tuple[str, ...]) -> Iterator[str]:
-    spec = order.spec
+def _rules(attempt: AttemptInput, plan: Path, gate: tuple[str, ...]) -> Iterator[str]:
+    spec = attempt.spec
     if spec.skill:
         yield f"Read the skill at {spec.skill} first, and follow it."
     if spec.context:
@@ -62,20 +65,20 @@ def _rules(order: Order, plan: Path, gate: tuple[str, ...]) -> Iterator[str]:
         yield "If it needs no change, make your last line `TRI: nothing_to_change <why>`."
 
 
-def _earlier_attempt(order: Order) -> Iterator[str]:
-    if order.last_failure and not order.spec.readonly:
+def _earlier_attempt(attempt: AttemptInput) -> Iterator[str]:
+    if attempt.last_failure and not attempt.spec.readonly:
         yield (
-            f"An earlier attempt at this task ended with `{order.last_failure.kind}`. "
+            f"An earlier attempt at this task ended with `{attempt.last_failure.kind}`. "
             "Whatever it did is in your working folder: look at it first, and carry on from there."
         )
 
 
-def _news(order: Order, conflict: Conflict | None, notes: tuple[str, ...]) -> Iterator[str]:
-    if feedback := order.feedback:
+def _news(attempt: AttemptInput, conflict: Conflict | None, steering: tuple[str, ...]) -> Iterator[str]:
+    if feedback := attempt.feedback:
         lead = _CHECKS_FAILED.get(feedback.kind)
         if lead:
             yield f"{lead}\n<output>\n{feedback.evidence}\n</output>"
-        elif feedback.evidence and (feedback.kind != "conflict" or conflict):
+        elif feedback.evidence and (feedback.kind is not Kind.CONFLICT or conflict):
             yield feedback.evidence
     if conflict:
         yield (
@@ -86,5 +89,5 @@ def _news(order: Order, conflict: Conflict | None, notes: tuple[str, ...]) -> It
             "A binary file, or one that a side deleted, has no markers: if it is right as it stands, say so in a line "
             "`TRI: keep <path>`."
         )
-    for note in notes:
+    for note in steering:
         yield f"A message from whoever runs this task:\n<message>\n{note}\n</message>"

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 
 from tri.errors import Refusal
 from tri.specs import limits
+from tri.specs.edges import Order
 from tri.specs.entry import Draft
 from tri.specs.links import Links
-from tri.specs.order import Order
 from tri.specs.status import State
 from tri.text import one_line, some
 from tri.units import plural

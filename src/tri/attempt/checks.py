@@ -8,10 +8,10 @@ from pathlib import Path
 
 from anyio import to_thread
 
-from tri.core.values import Failure
-from tri.runtime.order import Control
-from tri.runtime.script import as_check
-from tri.runtime.site import Site
+from tri.attempt.host import Host
+from tri.core.failures import Failure, Kind
+from tri.process.interrupter import Interrupter
+from tri.process.shell import as_check
 from tri.tail import Tail, size_of
 from tri.text import clip, one_line, printable
 
@@ -28,30 +28,30 @@ _FIRST_TROUBLE, _AFTER_TROUBLE, _LAST_LINES, _WIDTH = 40, 3, 50, 240
 class Checker:
     """Runs commands in one tree, on behalf of one attempt or one run of the gate."""
 
-    site: Site
+    host: Host
     name: str
     tree: Path
-    control: Control
+    interrupter: Interrupter
     variables: Mapping[str, str] = field(default_factory=dict)
     count: int = 0
 
-    async def run(self, kind: str, commands: Sequence[str]) -> Failure | None:
+    async def run(self, kind: Kind, commands: Sequence[str]) -> Failure | None:
         """The first failure, of class `kind`; or the interruption, if one came."""
         for command in commands:
-            if failure := self.control.interruption or await self._run_one(kind, command):
+            if failure := self.interrupter.interruption or await self._run_one(kind, command):
                 return failure
         return None
 
-    async def _run_one(self, kind: str, command: str) -> Failure | None:
-        site = self.site
+    async def _run_one(self, kind: Kind, command: str) -> Failure | None:
+        host = self.host
         self.count += 1
         script = await to_thread.run_sync(as_check, command)
-        job = site.job(f"{self.name}.{self.count}-{kind}", self.name)
-        job.start_shell(script, self.tree, site.env_in(self.tree, site.envs.for_checks) | dict(self.variables))
-        stopped = await job.wait(self.control, site.settings.check_timeout)
-        await job.finish(self.tree if site.repo else None, stop=stopped is not None)
-        await to_thread.run_sync(job.files.redact, site.secrets)
-        if stopped and stopped.kind != "timeout":
+        job = host.job(f"{self.name}.{self.count}-{kind}", self.name)
+        job.start_shell(script, self.tree, host.env_in(self.tree, host.envs.for_checks) | dict(self.variables))
+        stopped = await job.wait(self.interrupter, host.settings.check_timeout)
+        await job.finish(self.tree if host.repo else None, stop=stopped is not None)
+        await to_thread.run_sync(job.files.redact, host.secrets)
+        if stopped and stopped.kind is not Kind.TIMEOUT:
             return stopped
         if not stopped and job.exit_code == 0:
             return None
@@ -59,7 +59,7 @@ class Checker:
         how = f"timed out {stopped.detail}" if stopped else f"exited {job.exit_code or 'by a signal'}"
         gist = one_line(_gist(output), 100)
         detail = f"`{one_line(command, 80)}` {how}" + (gist and f": {gist}")
-        return site.secrets.redact_failure(Failure(kind, detail, f"$ {command}\n{output}\n({how})"))
+        return host.secrets.redact_failure(Failure(kind, detail, f"$ {command}\n{output}\n({how})"))
 
 
 def _gist(output: str) -> str:

@@ -8,8 +8,8 @@ from typing import Any, cast
 import yaml
 
 from tri.specs import limits
-from tri.specs.mend import has_trap, mend
 from tri.specs.problems import Flaw, quoted
+from tri.specs.yaml_quoting import has_trap, mend
 
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _NULLS = {"", "~", "null", "Null", "NULL"}

@@ -15,13 +15,13 @@ from pathlib import Path
 import anyio
 from anyio import to_thread
 
-from tri.core.values import Failure
+from tri.core.failures import Failure, Kind
+from tri.process.clock import INTERVAL, Clock
+from tri.process.descendants import Descendants
+from tri.process.interrupter import Interrupter
+from tri.process.secrets import Secrets
+from tri.process.shell import shell_for
 from tri.runs import lock
-from tri.runtime.descendants import Descendants
-from tri.runtime.order import Control
-from tri.runtime.pulse import INTERVAL, Pulse
-from tri.runtime.script import shell_for
-from tri.runtime.secrets import Secrets
 from tri.units import format_duration
 
 # Its stdin is the locked exit file, and its stdout a pipe that closes when it ends. The command inherits neither.
@@ -67,13 +67,13 @@ class JobFiles:
 
 
 class Job:
-    def __init__(self, files: JobFiles, mark: str, descendants: Descendants, pulse: Pulse) -> None:
-        self.files, self.mark, self.descendants, self.pulse = files, mark, descendants, pulse
+    def __init__(self, files: JobFiles, mark: str, descendants: Descendants, clock: Clock) -> None:
+        self.files, self.mark, self.descendants, self.clock = files, mark, descendants, clock
         self._process: subprocess.Popen[bytes] | None = None
         self._pipe = -1
         self._exit_code: int | None = None
         self.is_scripted = False  # its command is in a file
-        self._born = pulse.awake()
+        self._born = clock.awake()
 
     def start_shell(self, command: str, cwd: Path, env: Mapping[str, str]) -> None:
         """Starts as few shells as it can."""
@@ -113,7 +113,7 @@ class Job:
             )
         os.close(pipe)
         self.descendants.wrappers.add(self._process.pid)
-        self._born = self.pulse.awake()
+        self._born = self.clock.awake()
 
     def was_started(self) -> bool:
         return self.is_running() or bool(self.files.recorded())
@@ -138,32 +138,32 @@ class Job:
         return self._exit_code
 
     async def wait(
-        self, control: Control, limit: float, check: Callable[[float], Failure | None] | None = None
+        self, interrupter: Interrupter, limit: float, check: Callable[[float], Failure | None] | None = None
     ) -> Failure | None:
-        """None once it has ended; or why it should be stopped. `check` is asked at each beat."""
+        """None once it has ended; or why it should be stopped. `check` is asked at each tick."""
         reason: Failure | None = None
 
         def watch(now: float) -> None:
             nonlocal reason
             reason = reason or (check(now) if check else None)
             if not reason and now - self._born > limit:
-                reason = Failure("timeout", f"after {format_duration(limit)}")
+                reason = Failure(Kind.TIMEOUT, f"after {format_duration(limit)}")
             if reason:
                 scope.cancel()
 
-        with control.interruptible() as scope:
-            self.pulse.watchers[watch] = None
+        with interrupter.interruptible() as scope:
+            self.clock.watchers[watch] = None
             try:
                 await self._ended()
             finally:
-                del self.pulse.watchers[watch]
+                del self.clock.watchers[watch]
         if scope.cancelled_caught and self.is_running():
-            return control.interruption or reason
+            return interrupter.interruption or reason
         if self.exit_code not in _SIGNALLED or self.is_adopted:
             return None
-        with control.interruptible():  # what ended it may be about to stop the run, and is then no fault of the task's
+        with interrupter.interruptible():  # what ended it may be about to stop the run too
             await anyio.sleep(_SHUTDOWN)
-        return control.interruption
+        return interrupter.interruption
 
     async def _ended(self) -> None:
         if self._process:

@@ -4,10 +4,11 @@ import os
 import re
 from itertools import filterfalse
 
-from tri.core.values import Conflict, Failure, Work
+from tri.attempt.host import Host
+from tri.attempt.workdir import Changes
+from tri.core.failures import Failure, Kind
+from tri.core.values import Conflict, Work
 from tri.engines.base import Transcript
-from tri.runtime.site import Site
-from tri.runtime.trees import Changes
 from tri.specs.globs import matcher
 from tri.specs.model import TaskSpec
 from tri.text import one_line, some
@@ -29,14 +30,14 @@ def declared(message: str, word: str) -> str | None:
 def review(spec: TaskSpec, transcript: Transcript, changes: Changes) -> Failure | None:
     denied = f" (denied: {one_line(transcript.denied[0], 80)})" if transcript.denied else ""
     if spec.is_agent and not spec.question and (why := declared(transcript.message, "gave_up")) is not None:
-        return Failure("gave_up", why + denied)
+        return Failure(Kind.GAVE_UP, why + denied)
     if spec.readonly:
         return _review_answer(spec, transcript, changes)
     if spec.files and (outside := list(filterfalse(matcher(spec.files), changes.paths))):
         evidence = (
             f"You may change only files that match: {', '.join(spec.files)}\nUndo your changes to: {some(outside, 50)}"
         )
-        return Failure("scope", one_line(f"changed {some(outside, 3)}, outside its files"), evidence)
+        return Failure(Kind.SCOPE, one_line(f"changed {some(outside, 3)}, outside its files"), evidence)
     if changes.paths or not spec.is_agent:
         return None
     if declared(transcript.message, "nothing_to_change") is not None and not spec.files and not denied:
@@ -44,7 +45,7 @@ def review(spec: TaskSpec, transcript: Transcript, changes: Changes) -> Failure 
     evidence = "You left no change to commit (ignored files and the plan's own do not count). Do the task now."
     if denied:
         evidence += f"\nThese were denied, so find another way: {some(map(one_line, transcript.denied))}"
-    return Failure("no_changes", f"the builder changed nothing{denied}", evidence)
+    return Failure(Kind.NO_CHANGES, f"the builder changed nothing{denied}", evidence)
 
 
 def _review_answer(spec: TaskSpec, transcript: Transcript, changes: Changes) -> Failure | None:
@@ -52,32 +53,36 @@ def _review_answer(spec: TaskSpec, transcript: Transcript, changes: Changes) -> 
     if changed := [path for path, how in changes.paths.items() if not (may_add and how == "A")]:
         evidence = f"This task is read-only, but you changed {some(changed, 50)}. Answer again, and change no file."
         return Failure(
-            "readonly" if spec.question else "scope", one_line(f"read-only, but changed {some(changed, 3)}"), evidence
+            Kind.READONLY if spec.question else Kind.SCOPE,
+            one_line(f"read-only, but changed {some(changed, 3)}"),
+            evidence,
         )
     if spec.is_agent and not transcript.message.strip():
-        return Failure("no_changes", "the answer is empty", "Your final message is the deliverable, and it was empty.")
+        return Failure(
+            Kind.NO_CHANGES, "the answer is empty", "Your final message is the deliverable, and it was empty."
+        )
     return None
 
 
-def review_resolution(site: Site, conflict: Conflict, commit: str, message: str) -> Failure | None:
-    assert site.repo is not None
-    why = why_unresolved(site.repo, conflict, commit, _KEEP.findall(message))
-    return Failure("conflict", one_line(why), f"The conflict is not resolved: {why}.") if why else None
+def review_resolution(host: Host, conflict: Conflict, commit: str, message: str) -> Failure | None:
+    assert host.repo is not None
+    why = why_unresolved(host.repo, conflict, commit, _KEEP.findall(message))
+    return Failure(Kind.CONFLICT, one_line(why), f"The conflict is not resolved: {why}.") if why else None
 
 
-def review_secrets(site: Site, changes: Changes) -> Failure | None:
-    if not (changes.work and (files := some(leaking_files(site, changes.work)))):
+def review_secrets(host: Host, changes: Changes) -> Failure | None:
+    if not (changes.work and (files := some(leaking_files(host, changes.work)))):
         return None
     evidence = f"A secret from the environment or from an ignored file is in {files}. Remove it."
-    return Failure("scope", one_line(f"put a secret in {files}"), evidence)
+    return Failure(Kind.SCOPE, one_line(f"put a secret in {files}"), evidence)
 
 
-def leaking_files(site: Site, work: Work) -> list[str]:
+def leaking_files(host: Host, work: Work) -> list[str]:
     """Those with a secret that the repository did not already have. It must not land, under whatever name."""
-    secrets = [secret for secret in site.secrets.known if len(secret) >= _SHORTEST_LEAK and "\n" not in secret]
-    if not (secrets and site.repo):
+    secrets = [secret for secret in host.secrets.known if len(secret) >= _SHORTEST_LEAK and "\n" not in secret]
+    if not (secrets and host.repo):
         return []
-    git = site.repo.git
+    git = host.repo.git
 
     def holding(needles: list[str], side: str, paths: list[str]) -> list[str]:
         found = git.run("grep", "-zlF", "-f", "-", side, "--", *paths, stdin="\n".join(needles), ok=(0, 1)).stdout

@@ -12,22 +12,24 @@ from pathlib import Path
 import anyio
 from anyio import to_thread
 
+from tri.attempt.input import AttemptInput, Runner, input_for
 from tri.core import policy, reduce
 from tri.core.events import AttemptEnded, Event, Progressed
+from tri.core.failures import Failure, Kind
 from tri.core.task import Status, Task
-from tri.core.values import Failure, Outcome, Progress, Verdict
-from tri.runtime.order import Control, Order, Runner, order_for
+from tri.core.values import Outcome, Progress, Verdict
+from tri.process.interrupter import Interrupter
 from tri.runtime.run import Run
-from tri.workspace import kept_work
+from tri.workspace import unlanded
 
 PROGRESS_LINES = 50  # a second, at most, however many builders there are
 NEARLY_FULL = 64 * 1024
 
 
-class Crew:
+class Attempts:
     def __init__(self, run: Run, runner: Runner) -> None:
         self.run, self.state, self.runner = run, run.state, runner
-        self.controls: dict[str, Control] = {}
+        self.controls: dict[str, Interrupter] = {}
         # By task, a further check of its final message. A failure's evidence goes back to the conversation.
         self.answer_checks: dict[str, Callable[[str], Failure | None]] = {}
         self._sequels: dict[str, Event] = {}
@@ -37,8 +39,8 @@ class Crew:
 
     def assign(self, task: Task, *, adopt: bool = False) -> Callable[[], Awaitable[None]]:
         """Take on a task's current attempt. Returns the coroutine function that sees it through."""
-        control = self.controls[task.id] = Control(partial(self._report, task))
-        return partial(self._attempt, task, order_for(self.state, task, adopt=adopt), control)
+        interrupter = self.controls[task.id] = Interrupter(partial(self._report, task))
+        return partial(self._attempt, task, input_for(self.state, task, adopt=adopt), interrupter)
 
     async def interrupt(self, task: Task, reason: Failure, sequel: Event | None = None) -> None:
         """Returns once the attempt is over. The sequel is recorded in the same step as its end, and overrules it."""
@@ -64,9 +66,9 @@ class Crew:
         if progress.throttled and not before.throttled:
             self.run.record(policy.throttle(self.state, task.engine))
 
-    async def _attempt(self, task: Task, order: Order, control: Control) -> None:
+    async def _attempt(self, task: Task, attempt: AttemptInput, interrupter: Interrupter) -> None:
         try:
-            outcome = await self.runner.run(order, control)
+            outcome = await self.runner.run(attempt, interrupter)
             self._unjournalled.pop(task.id, None)
             if outcome:
                 self._conclude(task, outcome)
@@ -77,23 +79,23 @@ class Crew:
             if ended := self._ended.pop(task.id, None):
                 ended.set()
         if task.work and task.status in (Status.FAILED, Status.SKIPPED):
-            await to_thread.run_sync(self.run.repo.set_refs, {kept_work.ref_for(self.state, task): task.work.commit})
+            await to_thread.run_sync(self.run.repo.set_refs, {unlanded.ref_for(self.state, task): task.work.commit})
 
     def _conclude(self, task: Task, outcome: Outcome) -> None:
         if task.id in self._sequels:
             return self.run.record(
-                AttemptEnded(task.id, replace(outcome, failure=Failure("killed")), Verdict("cancel"))
+                AttemptEnded(task.id, replace(outcome, failure=Failure(Kind.KILLED)), Verdict("cancel"))
             )
         if outcome.failure is None and (check := self.answer_checks.get(task.id)):
             outcome = replace(outcome, failure=check(outcome.message))
         elif outcome.failure and (full := self._full_disk()):
-            self._record(task, replace(outcome, failure=Failure("interrupted", "the disk is full")))
+            self._record(task, replace(outcome, failure=Failure(Kind.INTERRUPTED, "the disk is full")))
             raise OSError(ENOSPC, f"No space left on device for {full}")
         return self._record(task, outcome)
 
     def _full_disk(self) -> Path | None:
-        site = self.run.site
-        places = self.run.folder, site.repo.pool(site.run_id) if site.repo else site.root
+        host = self.run.host
+        places = self.run.folder, host.repo.pool(host.run_id) if host.repo else host.root
         return next((it for it in places if it.exists() and shutil.disk_usage(it).free < NEARLY_FULL), None)
 
     def _record(self, task: Task, outcome: Outcome) -> None:

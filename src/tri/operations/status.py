@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from tri.core.controls import find_task
-from tri.core.values import Ending
+from tri.core.endings import Ending, Reason
 from tri.runs import layout, poll
 from tri.runtime.journal import DIED, Replay, read_state
 from tri.views.digest import digest
@@ -26,7 +26,7 @@ def files_of(run: str) -> dict[str, str]:
     if state.ending is DIED and (said := poll.signal_of(run)).startswith(
         "FATAL"
     ):  # a full disk's journal lacks the end
-        state.ending = Ending("FATAL", said.split()[1])
+        state.ending = Ending.of(Reason(said.split()[1]))
     return {layout.SIGNAL: signal(state, now), layout.DIGEST: digest(state, now), layout.STATUS: status(state, now)}
 
 

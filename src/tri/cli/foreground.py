@@ -11,7 +11,7 @@ from tri.cli.display import display_for
 from tri.cli.options import has_desktop, show, tell
 from tri.operations import execute
 from tri.operations.options import is_ci
-from tri.operations.reporting import report_to_ci
+from tri.operations.report import report_to_ci
 from tri.operations.start import Prepared
 from tri.runtime.dispatcher import Dispatcher, Program
 from tri.views.digest import digest
@@ -36,7 +36,7 @@ def see_through(prepared: Prepared, front: Front, program: Program | None = None
     run, state = prepared.run, prepared.run.state
     with contextlib.suppress(OSError):  # a closed pipe or terminal must not cost the run
         for notice in (*prepared.notices, *_start_dashboard(prepared, front)):
-            tell(run.site.secrets.redact(notice))
+            tell(run.host.secrets.redact(notice))
     if front.detach and not execute.detach(prepared):
         with contextlib.suppress(OSError):
             show(state.run_id, {"runId": state.run_id, "dir": str(run.folder)}, as_json=front.as_json)

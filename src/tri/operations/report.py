@@ -9,7 +9,7 @@ from tri.errors import Refusal
 from tri.runs import layout
 from tri.runtime.journal import read_state
 from tri.runtime.run import Run
-from tri.runtime.stored import secrets_of
+from tri.runtime.stored_settings import secrets_of
 from tri.text import clip
 from tri.views.report import Json, Redact, markdown, report_data
 
@@ -53,7 +53,7 @@ def reserve_junit(file: Path) -> None:
 
 def report_to_ci(run: Run, junit_file: Path | None) -> list[str]:
     """Returns a warning for each file that could not be written, which must not change how the run ends."""
-    reports, warnings = Reports(run.folder, run.state, run.site.secrets.redact), []
+    reports, warnings = Reports(run.folder, run.state, run.host.secrets.redact), []
     for write, file in ((reports.write_junit, junit_file), (reports.add_to_summary, os.environ.get(STEP_SUMMARY))):
         try:
             if file:

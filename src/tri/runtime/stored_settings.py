@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
+from tri.attempt.host import secrets_in_reach
 from tri.core.state import State
 from tri.errors import Refusal
-from tri.runtime.environment import Environments
-from tri.runtime.secrets import MASK, Secrets
-from tri.runtime.site import secrets_in_reach
+from tri.process.environment import Environments
+from tri.process.secrets import MASK, Secrets
 from tri.specs.settings import Settings
 from tri.specs.settings_file import load_settings
-from tri.workspace.supplies import files_to_copy
+from tri.workspace.untracked import files_to_copy
 
 
 def with_secrets(stored: Settings, current: Settings) -> Settings:

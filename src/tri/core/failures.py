@@ -1,0 +1,106 @@
+"""The ways in which an attempt can fail, and how tri responds to each."""
+
+from dataclasses import dataclass
+from enum import Enum, StrEnum, auto
+
+
+class Kind(StrEnum):
+    """The first word of a task's `error`. The values are part of the journal's format."""
+
+    # The provider, or the user's account there
+    RATE_LIMIT = auto()
+    SERVER = auto()
+    NETWORK = auto()
+    USAGE_LIMIT = auto()
+    AUTH = auto()
+    BILLING = auto()
+    MODEL = auto()
+    CONTEXT = auto()  # the conversation cannot go on
+    # The builder's process
+    EXIT = auto()
+    CRASHED = auto()
+    TIMEOUT = auto()
+    STALLED = auto()
+    LINGERING = auto()  # it has given its result, and does not exit
+    # The work
+    SETUP = auto()
+    VERIFY = auto()
+    GATE = auto()
+    SCOPE = auto()
+    NO_CHANGES = auto()
+    CONFLICT = auto()
+    GAVE_UP = auto()
+    # The answer to a question
+    ANSWER = auto()  # it does not fit the schema, or cites what is not there
+    READONLY = auto()
+    VOID = auto()  # another model answered than the one that was asked
+    # The user, or the run
+    STEERED = auto()
+    KILLED = auto()
+    STOPPED = auto()
+    INTERRUPTED = auto()
+    BUDGET = auto()
+
+
+class Response(Enum):
+    RETRY = auto()  # at once, and it spends a retry
+    BACK_OFF = auto()  # after a delay, and it spends a retry
+    CONTINUE = auto()  # it was no fault of the task's, so it spends no retry
+    PAUSE_ENGINE = auto()  # until the limit resets, and it spends no retry
+    RETIRE_ENGINE = auto()  # for the rest of the run
+    FAIL = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Handling:
+    response: Response
+    moves_to_tip: bool = False  # the next attempt starts from all that has landed, even in mid-conversation
+    keeps_leftovers: bool = False  # a `run` task's retry sees the files that this attempt left
+    leaves_checks_to_resume: bool = False  # finished work that it catches at its checks is checked at the next resume
+
+
+HANDLING = {
+    Kind.RATE_LIMIT: Handling(Response.BACK_OFF),
+    Kind.SERVER: Handling(Response.BACK_OFF),
+    Kind.NETWORK: Handling(Response.BACK_OFF),
+    Kind.USAGE_LIMIT: Handling(Response.PAUSE_ENGINE),
+    Kind.AUTH: Handling(Response.RETIRE_ENGINE),
+    Kind.BILLING: Handling(Response.RETIRE_ENGINE),
+    Kind.MODEL: Handling(Response.RETIRE_ENGINE),
+    Kind.CONTEXT: Handling(Response.RETRY),
+    Kind.EXIT: Handling(Response.RETRY, keeps_leftovers=True),
+    Kind.CRASHED: Handling(Response.RETRY, keeps_leftovers=True),
+    Kind.TIMEOUT: Handling(Response.RETRY, keeps_leftovers=True),
+    Kind.STALLED: Handling(Response.RETRY),
+    Kind.LINGERING: Handling(Response.RETRY),
+    Kind.SETUP: Handling(Response.BACK_OFF),
+    Kind.VERIFY: Handling(Response.RETRY, keeps_leftovers=True),
+    Kind.GATE: Handling(Response.RETRY, moves_to_tip=True),
+    Kind.SCOPE: Handling(Response.RETRY, keeps_leftovers=True),
+    Kind.NO_CHANGES: Handling(Response.RETRY),
+    Kind.CONFLICT: Handling(Response.RETRY, moves_to_tip=True),
+    Kind.GAVE_UP: Handling(Response.FAIL),
+    Kind.ANSWER: Handling(Response.RETRY),
+    Kind.READONLY: Handling(Response.FAIL),
+    Kind.VOID: Handling(Response.FAIL),
+    Kind.STEERED: Handling(Response.CONTINUE),
+    Kind.KILLED: Handling(Response.FAIL),
+    Kind.STOPPED: Handling(Response.CONTINUE, leaves_checks_to_resume=True),
+    Kind.INTERRUPTED: Handling(Response.CONTINUE, leaves_checks_to_resume=True),
+    Kind.BUDGET: Handling(Response.CONTINUE, leaves_checks_to_resume=True),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    kind: Kind
+    detail: str = ""  # one line, for status files
+    evidence: str = ""  # what the builder needs in order to put it right
+    retry_at: float | None = None  # when the provider says to come back
+
+    def __str__(self) -> str:
+        return f"{self.kind}: {self.detail}" if self.detail else str(self.kind)
+
+    @property
+    def handling(self) -> Handling:
+        return HANDLING[self.kind]

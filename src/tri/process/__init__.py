@@ -1,0 +1,1 @@
+"""One command and all that it starts. Nothing here knows of tasks or runs."""
