@@ -170,8 +170,14 @@ def test_cleaning_never_drops_work_without_saying_so(project):
     project.task("bad", verify="false", retries=0)
     project.dispatch(exit=1)
     branch = project.run_branch
-    assert any("bad.txt" in project.files(ref) for ref in project.refs("refs/tri"))
+    (kept,) = project.refs("refs/tri")
+    commits = {"good.txt": project.git("rev-parse", branch), "bad.txt": project.git("rev-parse", kept)}
 
-    said = project.dispatch("--clean", "0", exit=None).text
-    assert project.run_folder.name in said or branch.removeprefix("tri/") in said
+    assert f"unapplied work on {branch}" in project.dispatch("--clean", "0").text
     assert project.landed(branch) == ["good"], "unapplied work that passed its checks is kept"
+
+    said = project.tri("clean", "0", "--force").text
+    project.assert_nothing_left()
+    for name, commit in commits.items():
+        assert f"git branch NAME {commit[:12]}" in said
+        assert name in project.files(commit)
