@@ -17,7 +17,9 @@ from tri.core.failures import Failure, Kind
 from tri.core.values import Conflict, Progress
 from tri.engines import engine_named, program_of
 from tri.engines.base import Launch, Transcript
+from tri.process.command import Command, Purpose
 from tri.process.interrupter import Interrupter
+from tri.process.shell import argv_for
 from tri.tail import Tail, last_text, size_of
 from tri.text import one_line
 from tri.units import format_duration
@@ -57,7 +59,7 @@ class Builder:
         host, attempt, spec, files = self.host, self.attempt, self.attempt.spec, self.job.files
         env = host.env_in(self.tree, self.env) | self.variables
         if self.engine is None:
-            return self.job.start_shell(spec.run or "", self.tree, env)
+            return self.job.start(Command(Purpose.TASK, argv_for(spec.run or "", files("sh")), self.tree, env))
         text = prompt.compose(attempt, host.plan, host.settings.gate, conflict, self.converses)
         files("prompt.md").write_text(text, "utf-8", errors="replace")
         if spec.question:
@@ -80,7 +82,7 @@ class Builder:
         if attempt.model and not self.converses:
             env["TRI_MODEL"] = attempt.model
         argv = [*program_of(attempt.engine, host.settings), *self.engine.arguments(launch)]
-        return self.job.start(argv, self.tree, env, files("prompt.md"))
+        return self.job.start(Command(Purpose.BUILDER, argv, self.tree, env, stdin=files("prompt.md")))
 
     def report(self, progress: Progress) -> None:
         if progress != self.progress:
@@ -101,7 +103,7 @@ class Builder:
         if self.converses:
             self.transcript.feed(self._tail.unterminated())
             self._read()
-        if self.engine or size_of(self._out) or self.job.is_scripted:
+        if self.engine or size_of(self._out) or self.job.files("sh").exists():
             await to_thread.run_sync(self.job.files.redact, self.host.secrets)
             if not self.converses:
                 self.transcript.message = last_text(

@@ -10,8 +10,9 @@ from anyio import to_thread
 
 from tri.attempt.host import Host
 from tri.core.failures import Failure, Kind
+from tri.process.command import Command, Purpose
 from tri.process.interrupter import Interrupter
-from tri.process.shell import as_check
+from tri.process.shell import argv_for, as_check
 from tri.tail import Tail, size_of
 from tri.text import clip, one_line, printable
 
@@ -47,7 +48,9 @@ class Checker:
         self.count += 1
         script = await to_thread.run_sync(as_check, command)
         job = host.job(f"{self.name}.{self.count}-{kind}", self.name)
-        job.start_shell(script, self.tree, host.env_in(self.tree, host.envs.for_checks) | dict(self.variables))
+        purpose = Purpose.SETUP if kind is Kind.SETUP else Purpose.CHECK
+        env = host.env_in(self.tree, host.envs.for_checks) | dict(self.variables)
+        job.start(Command(purpose, argv_for(script, job.files("sh")), self.tree, env))
         stopped = await job.wait(self.interrupter, host.settings.check_timeout)
         await job.finish(self.tree if host.repo else None, stop=stopped is not None)
         await to_thread.run_sync(job.files.redact, host.secrets)

@@ -1,15 +1,15 @@
-"""A process that does not need its dispatcher: its output and exit code go to files, and a lock shows that it lives."""
+"""A running command that can outlive the process that started it.
+
+Its output and exit code go to files, and a lock shows that it is alive, so a later process can adopt it.
+"""
 
 import contextlib
 import fcntl
 import os
-import re
-import shutil
 import signal
 import subprocess
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 import anyio
@@ -17,37 +17,34 @@ from anyio import to_thread
 
 from tri.core.failures import Failure, Kind
 from tri.process.clock import INTERVAL, Clock
+from tri.process.command import Command, Purpose
 from tri.process.descendants import Descendants
 from tri.process.interrupter import Interrupter
 from tri.process.secrets import Secrets
-from tri.process.shell import shell_for
 from tri.runs import lock
 from tri.units import format_duration
 
-# Its stdin is the locked exit file, and its stdout a pipe that closes when it ends. The command inherits neither.
-_WRAPPER = 'echo $$ >&0; {command} <"$1" >&2 {errors}; echo $? >&0'
-_SUBSHELL = '(shift 2; "$@")'  # keeps `exit`, `exec` and `trap` away from the wrapper
-_PLAIN = re.compile(r"([\w-]++)[\w ./:=,@+-]*", re.ASCII)
-SUM_UP = 2.0  # seconds
+# The wrapper is a small shell that records its own pid, runs the command, and records the exit code. Its stdin is the
+# locked exit file, and its stdout is a pipe that closes when it ends. The command inherits neither.
+_WRAPPER = 'echo $$ >&0; {{ shift 2; "$@"; }} <"$1" >&2 {errors}; echo $? >&0'
+SUM_UP = 2.0  # seconds that a stopped CLI gets to report what it used
 _SHUTDOWN = 0.3  # seconds between the first and the last SIGTERM, when every process on the machine gets one
 _SIGNALLED = (None, 128 + signal.SIGTERM, 128 + signal.SIGHUP, 128 + signal.SIGINT)
-_LONGEST_ARGUMENT = 30_000  # characters; Linux takes 128 KB
-
-
-@cache
-def _is_program(word: str) -> bool:
-    """Rather than a word of the shell's own."""
-    return word != "command" and shutil.which(word) is not None
 
 
 def interrupt(wrapper: int) -> None:
-    """SIGINT has a CLI report what it used. The wrapper goes first, so that it records no stopped job as failed."""
+    """Send a job SIGINT, which makes a CLI report what it used.
+
+    The wrapper is killed first, so that it cannot record the stopped job as a failed one.
+    """
     os.kill(wrapper, signal.SIGKILL)
     os.killpg(wrapper, signal.SIGINT)
 
 
 @dataclass(frozen=True)
 class JobFiles:
+    """The files of one job, which differ only in their suffix: `files("out")` is its output."""
+
     stem: Path
 
     def __call__(self, suffix: str) -> Path:
@@ -62,7 +59,9 @@ class JobFiles:
             return []
 
     def redact(self, secrets: Secrets) -> None:
-        for suffix in ("out", "err", "prompt.md", "sh") if secrets.values else ():
+        if not secrets.values:
+            return
+        for suffix in ("out", "err", "prompt.md", "sh"):
             secrets.redact_file(self(suffix))
 
 
@@ -72,40 +71,19 @@ class Job:
         self._process: subprocess.Popen[bytes] | None = None
         self._pipe = -1
         self._exit_code: int | None = None
-        self.is_scripted = False  # its command is in a file
         self._born = clock.awake()
 
-    def start_shell(self, command: str, cwd: Path, env: Mapping[str, str]) -> None:
-        """Starts as few shells as it can."""
-        if len(command) > _LONGEST_ARGUMENT:
-            self.is_scripted = True
-            self.files("sh").write_bytes(os.fsencode(command))
-            self.start([shell_for(command), str(self.files("sh"))], cwd, env)
-        elif (plain := _PLAIN.fullmatch(command)) and _is_program(plain[1]):
-            self.start([], cwd, env, command=command)
-        elif (shell := shell_for(command)) == "bash" or "$$" in command:  # in the subshell, `$$` would be the wrapper
-            self.start([shell, "-c", command], cwd, env)
-        else:
-            self.start(["eval", f"set --; {command}"], cwd, env)
-
-    def start(
-        self,
-        argv: Sequence[str],
-        cwd: Path,
-        env: Mapping[str, str],
-        prompt: Path | None = None,
-        command: str = _SUBSHELL,
-    ) -> None:
-        """A job with a prompt has its stderr kept apart."""
-        wrapper = _WRAPPER.format(command=command, errors='2>"$2"' if prompt else "")
+    def start(self, command: Command) -> None:
+        """A builder's stderr gets a file of its own, because its stdout is parsed."""
+        wrapper = _WRAPPER.format(errors='2>"$2"' if command.purpose is Purpose.BUILDER else "")
         stem = self.files.stem
         self._pipe, pipe = os.pipe()
         with open(f"{stem}.exit", "wb", buffering=0) as state, open(f"{stem}.out", "wb", buffering=0) as out:
             fcntl.flock(state, fcntl.LOCK_EX)
             self._process = subprocess.Popen(
-                ["/bin/sh", "-c", wrapper, "tri", prompt or os.devnull, f"{stem}.err", *argv],
-                cwd=cwd,
-                env={**env, "PWD": str(cwd), self.descendants.variable: self.mark},
+                ["/bin/sh", "-c", wrapper, "tri", command.stdin or os.devnull, f"{stem}.err", *command.argv],
+                cwd=command.cwd,
+                env={**command.env, "PWD": str(command.cwd), self.descendants.variable: self.mark},
                 stdin=state,
                 stdout=pipe,
                 stderr=out,
@@ -140,7 +118,10 @@ class Job:
     async def wait(
         self, interrupter: Interrupter, limit: float, check: Callable[[float], Failure | None] | None = None
     ) -> Failure | None:
-        """None once it has ended; or why it should be stopped. `check` is asked at each tick."""
+        """Return None once the job has ended, or else the reason to stop it.
+
+        That is an interruption, `limit` seconds having passed, or whatever `check` returns at a tick of the clock.
+        """
         reason: Failure | None = None
 
         def watch(now: float) -> None:
@@ -161,7 +142,7 @@ class Job:
             return interrupter.interruption or reason
         if self.exit_code not in _SIGNALLED or self.is_adopted:
             return None
-        with interrupter.interruptible():  # what ended it may be about to stop the run too
+        with interrupter.interruptible():  # the signal that ended the job may be about to reach tri too
             await anyio.sleep(_SHUTDOWN)
         return interrupter.interruption
 
@@ -175,9 +156,11 @@ class Job:
     async def finish(
         self, own_tree: Path | None, *, stop: bool = False, sum_up: Callable[[], bool] | None = None
     ) -> None:
-        """Leave nothing of it running. With `sum_up`, a CLI first gets a moment to report what it used."""
-        recorded = self.files.recorded() if self.is_adopted and self.is_running() else []
-        leader = self._process.pid if self._process else recorded[0] if recorded else None
+        """Leave nothing of the job running. `own_tree` is a folder in which no other job works.
+
+        With `sum_up`, a CLI that is stopped first gets a moment to report what it used, until `sum_up` returns true.
+        """
+        leader = self._wrapper_pid()
         if stop and sum_up and leader and self.is_running():
             with contextlib.suppress(ProcessLookupError, PermissionError), anyio.move_on_after(SUM_UP):
                 interrupt(leader)
@@ -193,3 +176,10 @@ class Job:
             self._process.wait()
             self.descendants.wrappers.discard(self._process.pid)
             os.close(self._pipe)
+
+    def _wrapper_pid(self) -> int | None:
+        """None for an adopted job that has ended, as its pid may belong to another process by now."""
+        if self._process:
+            return self._process.pid
+        recorded = self.files.recorded() if self.is_running() else []
+        return recorded[0] if recorded else None
