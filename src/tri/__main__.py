@@ -7,23 +7,26 @@ from tri.errors import Refusal, refusal_as_json
 
 
 def main() -> None:
-    code, answer, complaint = 0, "", ""
+    code = 0
+    for_stdout = for_stderr = ""
     try:
         code = _run(sys.argv[1:])
     except Refusal as refusal:
         from tri.text import printable
 
-        code, complaint = refusal.exit_code, printable(f"tri: {refusal}\n")
-        answer = refusal_as_json(str(refusal)) if "--json" in sys.argv else ""
+        code = refusal.exit_code
+        for_stderr = printable(f"tri: {refusal}\n")
+        if "--json" in sys.argv:
+            for_stdout = refusal_as_json(str(refusal))
     except BrokenPipeError:  # as in `tri logs ID | head`
         pass
     except KeyboardInterrupt:
         code = 130
-    for stream, text in ((sys.stdout, answer), (sys.stderr, complaint)):
+    for stream, text in ((sys.stdout, for_stdout), (sys.stderr, for_stderr)):
         try:
             stream.write(text)
             stream.flush()
-        except OSError:  # a reader that has gone does not change how the run ended
+        except OSError:  # a closed pipe must not change the exit code
             continue
     os._exit(code)  # tearing down the interpreter would take as long as a small run
 
@@ -32,7 +35,8 @@ def _run(words: list[str]) -> int:
     from tri.cli import polling
 
     for name in ("stdin", "stdout", "stderr"):
-        if getattr(sys, name) is None:  # closed by the caller, so a run's file would get its number
+        # If the caller closed a standard stream, the next file that tri opens would take over its descriptor.
+        if getattr(sys, name) is None:
             setattr(sys, name, open(os.devnull, "r+"))  # noqa: SIM115
 
     if (code := polling.answer(words)) is not None:

@@ -13,13 +13,14 @@ class Tail:
     """The complete lines of a file as they arrive. A line over `LONGEST_LINE` is left out."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self.offset = str(path), 0
-        self._partial: bytearray | None = bytearray()  # None within a line that is too long
+        self.path = str(path)
+        self.offset = 0
+        self._partial: bytearray | None = bytearray()  # the line so far, or None while skipping a long one
         self._held: int | None = None
 
     @contextlib.contextmanager
     def held_open(self) -> Iterator[None]:
-        """For a file that exists and is asked about several times a second, which then takes no search for it."""
+        """Keep the file open, which saves looking up its path when it is polled several times a second."""
         self._held = os.open(self.path, os.O_RDONLY)
         try:
             yield
@@ -28,21 +29,23 @@ class Tail:
             self._held = None
 
     def unread(self) -> int:
-        """Bytes."""
-        return max(
-            0, (size_of(self.path) if self._held is None else os.lseek(self._held, 0, os.SEEK_END)) - self.offset
-        )
+        """How many bytes have arrived since the last read."""
+        size = size_of(self.path) if self._held is None else os.lseek(self._held, 0, os.SEEK_END)
+        return max(0, size - self.offset)
 
     def read(self) -> list[bytes]:
         """The lines that the next chunk completes."""
         if self._held is None:
             with self.held_open():
                 return self.read()
-        chunk = os.pread(self._held, min(CHUNK, self.unread()), self.offset)  # asking for more costs an mmap
+        chunk = os.pread(self._held, min(CHUNK, self.unread()), self.offset)  # a needlessly big buffer is slow
         self.offset += len(chunk)
         *lines, rest = chunk.split(b"\n")
         if lines:
-            lines[:1] = [] if self._partial is None else [bytes(self._partial) + lines[0]]
+            if self._partial is None:
+                del lines[0]  # the end of the line that was too long
+            else:
+                lines[0] = bytes(self._partial) + lines[0]
             self._partial = bytearray()
         if self._partial is not None:
             self._partial += rest
@@ -60,7 +63,7 @@ class Tail:
 
 
 def size_of(path: str | Path) -> int:
-    """0 if there is no such file."""
+    """A file's size in bytes, or 0 if there is no such file."""
     try:
         return os.stat(path).st_size
     except FileNotFoundError:

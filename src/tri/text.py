@@ -15,11 +15,15 @@ def printable(text: str) -> str:
 def clip(text: str, limit: int) -> str:
     """The start of the text, in at most `limit` bytes of UTF-8."""
     data = text.encode(errors="replace")
-    return text if len(data) <= limit else data[: max(0, limit - 2)].decode(errors="ignore") + ".."
+    if len(data) <= limit:
+        return text
+    return data[: max(0, limit - 2)].decode(errors="ignore") + ".."
 
 
 def one_line(text: str, limit: int = 200) -> str:
-    return clip(" ".join(printable(text[: limit * 20]).split()), limit)
+    """The start of the text as one printable line, in at most `limit` bytes."""
+    start = text[: limit * 20]  # enough to fill the line after blanks are dropped; the text may be huge
+    return clip(" ".join(printable(start).split()), limit)
 
 
 def short_id(task_id: str, limit: int) -> str:

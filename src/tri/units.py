@@ -10,11 +10,15 @@ _PART = rf"(\d{{1,9}}(?:\.\d+)?)\s*({_UNIT})(?![a-z])\s*"
 def parse_duration(text: str) -> float:
     """Seconds in `90s`, `20m` or `1h30m`. A bare number is seconds."""
     typed = text.strip().lower()
-    typed += "s" if re.fullmatch(r"[\d.]+", typed) else ""
+    if re.fullmatch(r"[\d.]+", typed):
+        typed += "s"
     if not re.fullmatch(f"(?:{_PART})+", typed):
         raise ValueError(f"{text!r} is not a duration; write it like 90s, 20m or 2h")
-    parts = re.findall(_PART, typed)
-    return sum(float(number) * _SECONDS["ms" if unit.startswith(("ms", "mil")) else unit[0]] for number, unit in parts)
+    return sum(float(number) * _seconds_in(unit) for number, unit in re.findall(_PART, typed))
+
+
+def _seconds_in(unit: str) -> float:
+    return _SECONDS["ms" if unit.startswith(("ms", "mil")) else unit[0]]
 
 
 def parse_count(text: str) -> int:
@@ -35,7 +39,8 @@ def format_duration(seconds: float) -> str:
 def format_count(count: int) -> str:
     for size, suffix in ((10**9, "B"), (10**6, "M"), (10**3, "K")):
         if count >= size:
-            return f"{count / size:.{1 if count < 10 * size else 0}f}{suffix}"
+            decimals = 1 if count < 10 * size else 0
+            return f"{count / size:.{decimals}f}{suffix}"
     return str(count)
 
 

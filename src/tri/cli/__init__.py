@@ -1,1 +1,1 @@
-"""The command line: thin fronts over `tri.operations`."""
+"""The command line: each command parses its flags, calls `tri.operations`, and prints the result."""

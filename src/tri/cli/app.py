@@ -1,26 +1,69 @@
 """The table of commands. Only the one that is asked for is imported."""
 
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from tri import __version__
 from tri.cli.argv import spelled_out
 from tri.errors import refusal_as_json
 
-# command -> the module of this package that has a function of that name
-COMMANDS = {
-    "dispatch": "dispatch",
-    "dashboard": "dashboard",
-    "report": "report",
-    **dict.fromkeys(("status", "wait", "logs", "diff"), "inspect"),
-    **dict.fromkeys(("steer", "kill", "skip", "retry", "approve", "add", "stop", "apply", "undo"), "controls"),
-    **dict.fromkeys(("list", "clean", "init", "doctor", "import", "schema"), "housekeeping"),
-    **dict.fromkeys(("plan", "decide", "debate", "investigate", "govern"), "protocols"),
-    "skill": "skill",
-    "mcp": "mcp",
+# Under each heading of `tri --help`: a command, and the module of this package that has a function of that name.
+SECTIONS = {
+    "Set up": {
+        "init": "housekeeping",
+        "doctor": "housekeeping",
+        "plan": "protocols",
+        "import": "housekeeping",
+        "schema": "housekeeping",
+    },
+    "Run tasks and watch them": {
+        "dispatch": "dispatch",
+        "status": "inspect",
+        "wait": "inspect",
+        "logs": "inspect",
+        "dashboard": "dashboard",
+    },
+    "Step in": {
+        "steer": "controls",
+        "approve": "controls",
+        "retry": "controls",
+        "skip": "controls",
+        "kill": "controls",
+        "add": "controls",
+        "stop": "controls",
+    },
+    "Review the work and deliver it": {
+        "report": "report",
+        "diff": "inspect",
+        "apply": "controls",
+        "undo": "controls",
+    },
+    "Ask a panel of agents": {
+        "decide": "protocols",
+        "debate": "protocols",
+        "investigate": "protocols",
+        "govern": "protocols",
+    },
+    "Let an agent drive tri": {"skill": "skill", "mcp": "mcp"},
+    "Tidy up": {"list": "housekeeping", "clean": "housekeeping"},
 }
+COMMANDS = {name: module for section in SECTIONS.values() for name, module in section.items()}
+
+
+class _GroupedHelp(TyperGroup):
+    """Lists the commands by what the user is doing. Typer does that only through rich, which is slow to import."""
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, COMMANDS))
+        for heading, names in SECTIONS.items():
+            with formatter.section(heading):
+                formatter.write_dl([(name.ljust(width), self._summary(name)) for name in names])
+
+    def _summary(self, name: str) -> str:
+        return (self.commands[name].help or "").partition("\n")[0]
 
 
 def _print_version(asked: bool) -> None:
@@ -36,24 +79,28 @@ def _root(
 
 
 def invoke(words: list[str]) -> int:
+    """Run a command line, and return its exit code."""
     app = typer.Typer(
+        cls=_GroupedHelp,
         callback=_root,
         no_args_is_help=True,
         rich_markup_mode=None,
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     )
-    for name in words[:1] if words and words[0] in COMMANDS else COMMANDS:
+    needed = [words[0]] if words and words[0] in COMMANDS else list(COMMANDS)
+    for name in needed:
         module = import_module(f"tri.cli.{COMMANDS[name]}")
-        command = getattr(module, name, None) or getattr(module, f"{name}_")
+        command = getattr(module, name, None) or getattr(module, f"{name}_")  # `list_` and `import_`
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         else:
-            app.command(name, short_help=(command.__doc__ or "").partition("\n")[0])(command)  # else it is cut short
+            app.command(name)(command)
     try:
         app(spelled_out(words), prog_name="tri")
     except SystemExit as end:
-        if "--json" in words and (misuse := getattr(end.__context__, "format_message", None)):
-            print(refusal_as_json(misuse()), end="")
+        usage_error = end.__context__  # typer exits while it handles one
+        if "--json" in words and hasattr(usage_error, "format_message"):
+            print(refusal_as_json(usage_error.format_message()), end="")  # type: ignore[union-attr]
         return end.code if isinstance(end.code, int) else 0
     return 0

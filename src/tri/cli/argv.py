@@ -1,52 +1,62 @@
-"""Flags whose value is optional, or a list, rewritten into the form that typer knows."""
+"""Reading the command line ahead of typer, which knows neither optional values (`--resume [ID]`) nor `--only a b`."""
 
 import os
+from collections import deque
 
 KEEP_DEFAULT = "3"
-_OPTIONAL = {"--resume": "latest", "--status": "latest", "--clean": KEEP_DEFAULT}
+_DEFAULT_VALUES = {"--resume": "latest", "--status": "latest", "--clean": KEEP_DEFAULT}
 
-
+# The flags of `tri dispatch` that take no value.
 SWITCHES = (
     "--parallel", "--json", "--retry-failed", "--reload-settings", "--force", "--in-place", "--allow-dirty",
     "--fail-fast", "--detach", "--no-open",
 )  # fmt: skip
-_NO_RUN = ("--dry-run", "--status", "--list", "--clean", "--help", "-h")
+_STARTS_NO_RUN = ("--dry-run", "--status", "--list", "--clean", "--help", "-h")
 
 
 def dispatched_path(words: list[str]) -> str | None:
-    """The PATH of a `tri dispatch` that will start or resume a run, told without typer."""
-    if words[:1] != ["dispatch"] or any(word.partition("=")[0] in _NO_RUN for word in words):
+    """The PATH of a `tri dispatch` that will start or resume a run. It is needed before typer is imported."""
+    if words[:1] != ["dispatch"] or any(word.partition("=")[0] in _STARTS_NO_RUN for word in words):
         return None
     rest = iter(spelled_out(words)[1:])
     for word in rest:
         if not word.startswith("-"):
             return word
-        if word == "-j" or (word.startswith("--") and "=" not in word and word not in (*SWITCHES, "--")):
+        if _takes_next_word(word):
             next(rest, None)
     return None
 
 
+def _takes_next_word(flag: str) -> bool:
+    return flag == "-j" or (flag.startswith("--") and "=" not in flag and flag not in (*SWITCHES, "--"))
+
+
 def spelled_out(words: list[str]) -> list[str]:
-    spelled, rest = [], words[::-1]
-    while rest and rest[-1] != "--":
-        word = rest.pop()
-        if word in _OPTIONAL:
-            spelled.append(f"{word}={rest.pop() if _is_value_of(word, words[0], rest) else _OPTIONAL[word]}")
+    """The same command line, with `--resume` as `--resume=latest`, and `--only a b` as `--only=a --only=b`."""
+    path_came_first = len(words) > 1 and not words[1].startswith("-")
+    spelled = []
+    rest = deque(words)
+    while rest and rest[0] != "--":
+        word = rest.popleft()
+        if word in _DEFAULT_VALUES:
+            has_value = bool(rest) and _is_value_of(word, rest[0], command=words[0])
+            spelled.append(f"{word}={rest.popleft() if has_value else _DEFAULT_VALUES[word]}")
         elif word == "--only" and rest:
-            spelled.append(f"--only={rest.pop()}")
-            has_path = len(words) > 1 and not words[1].startswith("-")
-            while rest and not rest[-1].startswith("-") and (has_path or not os.path.exists(rest[-1])):
-                spelled.append(f"--only={rest.pop()}")
+            spelled.append(f"--only={rest.popleft()}")
+            while rest and not rest[0].startswith("-") and (path_came_first or not os.path.exists(rest[0])):
+                spelled.append(f"--only={rest.popleft()}")
         else:
             spelled.append(word)
-    return spelled + rest[::-1]
+    return [*spelled, *rest]
 
 
-def _is_value_of(flag: str, command: str, rest: list[str]) -> bool:
-    """Otherwise the next word is the command's own argument: a path, or a protocol's question."""
-    if not rest or rest[-1].startswith("-"):
+def _is_value_of(flag: str, word: str, *, command: str) -> bool:
+    """Whether the word after a flag is its value, and not the command's own path or question."""
+    if word.startswith("-"):
         return False
-    word = rest[-1]
-    if flag == "--clean" or word == "latest" or word[:8].isdigit():
-        return word[:1].isdigit() or not word or word == "latest"
-    return command == "dispatch" and not os.path.exists(word)
+    if word in ("latest", ""):
+        return True
+    if flag == "--clean":
+        return word[0].isdigit()
+    looks_like_run_id = word[:8].isdigit()  # a run's id starts with its date
+    return looks_like_run_id or (command == "dispatch" and not os.path.exists(word))

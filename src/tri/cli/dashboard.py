@@ -8,7 +8,7 @@ import typer
 from tri.cli import options as o
 from tri.dashboard import launch
 
-PATIENCE = 300  # seconds in which to copy the address into a browser
+FIRST_VISIT_TIMEOUT = 300  # seconds that the server waits for the user to copy its address into a browser
 
 
 def dashboard(
@@ -19,7 +19,10 @@ def dashboard(
     no_open: Annotated[bool, typer.Option("--no-open", help="Only print the address.")] = False,
     as_json: o.Json = False,
 ) -> None:
-    """Show a run, live or past, in the browser. It closes once the run is over and nobody is watching."""
+    """Show a run, live or past, in the browser.
+
+    The server closes once the run is over and nobody is watching.
+    """
     run = o.run_folder(path or folder, run_id)
-    address = launch.start(run, port=port, open_browser=o.has_desktop() and not no_open, patience=PATIENCE)
+    address = launch.start(run, port=port, open_browser=o.has_desktop() and not no_open, patience=FIRST_VISIT_TIMEOUT)
     o.show(address, {"runId": run.name, "url": address}, as_json=as_json)

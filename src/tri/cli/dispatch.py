@@ -52,17 +52,22 @@ def dispatch(
     if status or listing or clean is not None:
         from tri.cli import housekeeping, inspect
 
-        if clean is not None and dry_run:
-            raise typer.BadParameter("it has no dry run; `tri list` shows the runs", param_hint="--clean")
         if clean is not None:
-            return housekeeping.clean(clean, path, force, as_json)
-        return housekeeping.list_(path, as_json) if listing else inspect.status(None, path, status, as_json)
+            if dry_run:
+                raise typer.BadParameter("it has no dry run; `tri list` shows the runs", param_hint="--clean")
+            housekeeping.clean(clean, path, force, as_json)
+        elif listing:
+            housekeeping.list_(path, as_json)
+        else:
+            inspect.status(None, path, status, as_json)
+        return
 
     if resume == "":
         raise typer.BadParameter("the run's id is empty", param_hint="--resume")
     if path is None and not (resume or retry or retry_failed or reload_settings):
         raise typer.BadParameter("name a folder of task specs, as in `tri dispatch ./tasks`", param_hint="PATH")
-    path = path or Path(os.path.relpath(os.path.dirname(layout.find_logs(None))))
+    if path is None:  # resume the task folder that was last run from here
+        path = Path(os.path.relpath(os.path.dirname(layout.find_logs(None))))
     claim = None if dry_run else Claim.of(path)
 
     from tri.operations.options import Options
@@ -96,20 +101,24 @@ def dispatch(
         from tri.operations.preview import preview
         from tri.views.outline import outline, outline_data
 
-        seen = preview(options)
-        return o.show("" if as_json else outline(*seen), as_json and outline_data(*seen), as_json=as_json)
+        previewed = preview(options)
+        if as_json:
+            o.show("", outline_data(*previewed), as_json=True)
+        else:
+            o.show(outline(*previewed))
+        return
 
-    from tri.cli.foreground import Front, see_through
+    from tri.cli.foreground import Output, run_prepared
     from tri.operations.report import reserve_junit
 
     if junit:
         reserve_junit(junit)
-    front = Front(as_json=as_json, detach=detach, no_open=no_open, port=port, junit=junit)
+    output = Output(as_json=as_json, detach=detach, no_open=no_open, port=port, junit=junit)
     if options.resumes:
         from tri.operations.resume import prepare as prepare_resume
 
-        raise typer.Exit(see_through(prepare_resume(claim, options), front))
+        raise typer.Exit(run_prepared(prepare_resume(claim, options), output))
 
     from tri.operations.start import prepare
 
-    raise typer.Exit(see_through(prepare(claim, options), front))
+    raise typer.Exit(run_prepared(prepare(claim, options), output))

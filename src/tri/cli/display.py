@@ -13,7 +13,7 @@ from tri.views.lines import lines_for
 
 
 class Display:
-    """One plain line an event."""
+    """Prints a plain line for each event, as suits a pipe or a CI log."""
 
     def __init__(self, stream: TextIO) -> None:
         self.stream = stream
@@ -34,6 +34,7 @@ class Display:
             self.flush()
 
     def flush(self) -> None:
+        """Hand the new lines to the writer. An empty batch redraws a live view, so those must not pile up."""
         if self._lines or self._batches.empty():
             self._batches.put(self._lines)
             self._lines = []

@@ -1,4 +1,4 @@
-"""A prepared run, seen through in the foreground or the background."""
+"""Running a prepared run from the command line: its notices, its live display, and its last words."""
 
 import contextlib
 import os
@@ -20,7 +20,7 @@ from tri.views.summary import summary
 
 
 @dataclass(frozen=True, kw_only=True)
-class Front:
+class Output:
     """The flags that shape what the user sees, and not what the run does."""
 
     as_json: bool = False
@@ -31,44 +31,46 @@ class Front:
     prints_ending: bool = True
 
 
-def see_through(prepared: Prepared, front: Front, program: Program | None = None) -> int:
-    """Returns the exit code. With `detach`, only the background process returns."""
+def run_prepared(prepared: Prepared, output: Output, program: Program | None = None) -> int:
+    """Run to the end, and return the exit code. With `detach`, only the background process returns."""
     run, state = prepared.run, prepared.run.state
-    with contextlib.suppress(OSError):  # a closed pipe or terminal must not cost the run
-        for notice in (*prepared.notices, *_start_dashboard(prepared, front)):
+    with contextlib.suppress(OSError):  # a closed pipe or terminal must not stop the run
+        for notice in (*prepared.notices, *_start_dashboard(prepared, output)):
             tell(run.host.secrets.redact(notice))
-    if front.detach and not execute.detach(prepared):
+    if output.detach and not execute.detach(prepared):
         with contextlib.suppress(OSError):
-            show(state.run_id, {"runId": state.run_id, "dir": str(run.folder)}, as_json=front.as_json)
+            show(state.run_id, {"runId": state.run_id, "dir": str(run.folder)}, as_json=output.as_json)
             sys.stdout.flush()
-        os._exit(0)  # the claim is the other process's now
-    unwritten: list[str] = []
+        os._exit(0)  # a normal exit would release the task folder, which the background process now holds
+    report_warnings: list[str] = []
 
     def attach(dispatcher: Dispatcher) -> None:
         display.attach(dispatcher)
-        dispatcher.on_end.append(lambda: unwritten.extend(report_to_ci(run, front.junit)))
+        dispatcher.on_end.append(lambda: report_warnings.extend(report_to_ci(run, output.junit)))
 
-    with display_for(sys.stderr if front.as_json or not front.prints_ending else sys.stdout) as display:
+    stdout_is_for_result = output.as_json or not output.prints_ending
+    with display_for(sys.stderr if stdout_is_for_result else sys.stdout) as display:
         execute.execute(prepared, program, attach)
         prepared.claim.release()
     now = time.time()
     with contextlib.suppress(OSError):
-        for warning in unwritten:
+        for warning in report_warnings:
             tell(warning)
-        if front.prints_ending:
-            sys.stdout.write(summary(state, now) if front.as_json else f"{signal(state, now)}\n{digest(state, now)}")
+        if output.prints_ending:
+            sys.stdout.write(summary(state, now) if output.as_json else f"{signal(state, now)}\n{digest(state, now)}")
             sys.stdout.flush()
     return execute.exit_code(state)
 
 
-def _start_dashboard(prepared: Prepared, front: Front) -> list[str]:
-    opens = has_desktop() and not (front.no_open or is_ci())
-    if not opens and front.port is None:
+def _start_dashboard(prepared: Prepared, output: Output) -> list[str]:
+    """Start the dashboard if it is wanted, and return what to tell the user about it."""
+    open_browser = has_desktop() and not (output.no_open or is_ci())
+    if not open_browser and output.port is None:
         return []
     from tri.dashboard.launch import start
     from tri.errors import Refusal
 
     try:
-        return [f"dashboard: {start(prepared.run.folder, port=front.port, open_browser=opens)}"]
+        return [f"dashboard: {start(prepared.run.folder, port=output.port, open_browser=open_browser)}"]
     except Refusal as refusal:
         return [f"warning: no dashboard: {refusal}"]

@@ -15,7 +15,8 @@ def list_(folder: o.Dir = None, as_json: o.Json = False) -> None:
     """List a task folder's runs, newest first."""
     runs = poll.signals_of(folder)
     data = {"runs": [{"runId": run_id, "signal": signal} for run_id, signal in runs.items()]}
-    o.show("\n".join(f"{run_id}  {signal}" for run_id, signal in runs.items()) or "no runs", data, as_json=as_json)
+    rows = [f"{run_id}  {signal}" for run_id, signal in runs.items()]
+    o.show("\n".join(rows) or "no runs", data, as_json=as_json)
 
 
 def clean(
@@ -48,7 +49,10 @@ def doctor(
 
     place = preflight.working_folder(cwd)
     findings = list(setting_up.doctor(place, folder or place / "tasks"))
-    rows = (f"{'ok' if it.ok else 'FAIL' if it.needed else '--':4} {it.name:10} {it.detail}" for it in findings)
+    rows = []
+    for finding in findings:
+        mark = "ok" if finding.ok else "FAIL" if finding.needed else "--"
+        rows.append(f"{mark:4} {finding.name:10} {finding.detail}")
     healthy = all(finding.ok or not finding.needed for finding in findings)
     o.show("\n".join(rows), {"ok": healthy, "checks": findings}, as_json=as_json)
     raise typer.Exit(0 if healthy else 2)

@@ -36,7 +36,7 @@ def wait(
     run_id: o.RunId = None,
     as_json: o.Json = False,
 ) -> None:
-    """Block until the run ends or wants a decision, then print its signal and digest."""
+    """Block until the run ends or needs a decision, then say which."""
     place = path or folder
     raise typer.Exit(polling.wait(os.fspath(place) if place else None, run_id, timeout, as_json=as_json))
 
@@ -55,8 +55,10 @@ def logs(
     from tri.operations.logs import log_lines
 
     lines = log_lines(o.run_folder(folder, run_id), task, follow=follow)
-    so_far = deque(enumerate(takewhile(lambda line: line is not None, lines)), maxlen=last or None)
-    left_out, shown = so_far[0][0] if so_far else 0, [str(line) for _, line in so_far]
+    written_so_far = takewhile(lambda line: line is not None, lines)  # None comes before the lines that -f waits for
+    numbered = deque(enumerate(written_so_far), maxlen=last or None)
+    left_out = numbered[0][0] if numbered else 0
+    shown = [str(line) for _, line in numbered]
     if left_out and not as_json:
         o.tell(f"({left_out} earlier lines; -n 0 shows all)")
     o.show("\n".join(shown), {"id": task, "leftOut": left_out, "lines": shown}, as_json=as_json)
@@ -79,6 +81,7 @@ def diff(
 
     patch = os.fsencode(diff(read_state(o.run_folder(folder, run_id)), task, stat=stat))
     if as_json or sys.stdout.isatty():
-        o.show(patch.decode(errors="replace"), {"id": task, "diff": patch.decode(errors="replace")}, as_json=as_json)
+        text = patch.decode(errors="replace")
+        o.show(text, {"id": task, "diff": text}, as_json=as_json)
     else:
         sys.stdout.buffer.write(patch)  # byte for byte, for `git apply`

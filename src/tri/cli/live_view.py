@@ -36,15 +36,17 @@ class LiveView(Display):
 
     def tick(self, state: State) -> None:
         now = time.time()
-        self._frame = Group(_builders(state, now, self._console.height - 5), _progress(state, now), *_alert(state, now))
+        builders = _builders(state, now, most_rows=self._console.height - 5)
+        self._frame = Group(builders, _progress(state, now), *_alert(state, now))
         self.flush()
 
     def write(self, lines: list[str]) -> None:
         if not self._live.is_started:
             self._live.start()
-            self._console.show_cursor()  # a kill would leave it hidden
-        for word, _, rest in (line.partition(" ") for line in lines):
-            if word != "start":  # it has a row
+            self._console.show_cursor()  # rich hides the cursor, and `kill -9` would leave it hidden
+        for line in lines:
+            word, _, rest = line.partition(" ")
+            if word != "start":  # a task that has started is shown by its row
                 self._console.print(Text.assemble((word, _STYLES.get(word, "yellow")), " ", rest))
         self._live.refresh()
 
@@ -52,29 +54,38 @@ class LiveView(Display):
         self._live.stop()
 
 
-def _builders(state: State, now: float, most: int) -> Table:
+def _builders(state: State, now: float, most_rows: int) -> Table:
     rows = Table.grid(padding=(0, 2), expand=True)
     for style in ("bold", "dim", "dim", "dim"):
         rows.add_column(style=style, no_wrap=True)
     rows.add_column(no_wrap=True, ratio=1)
-    for task in [*state.having(*UNDER_WAY), *state.delayed.values()][: max(1, most)]:
+    active = [*state.having(*UNDER_WAY), *state.delayed.values()]
+    for task in active[: max(1, most_rows)]:
         spent = wording.spending(task.usage, task.cost) if task.usage.total else ""
-        cells = short_id(task.id, 24), task.engine, format_duration(task.duration(now)), spent
-        rows.add_row(*map(Text, (*cells, one_line(wording.why(state, task, now)))))
+        doing = one_line(wording.why(state, task, now))
+        cells = short_id(task.id, 24), task.engine, format_duration(task.duration(now)), spent, doing
+        rows.add_row(*map(Text, cells))
     return rows
 
 
 def _progress(state: State, now: float) -> Table:
     facts = [wording.progress(state), format_duration(state.elapsed(now))]
-    facts += [f"{failed} failed"] if (failed := state.count(Status.FAILED)) else []
-    facts += [wording.spending(state.usage, wording.run_cost(state))] if state.usage.total else []
-    facts += [one_line(str(state.records.get("phase", "")), 40), "gate running" * state.gating]
+    if failed := state.count(Status.FAILED):
+        facts.append(f"{failed} failed")
+    if state.usage.total:
+        facts.append(wording.spending(state.usage, wording.run_cost(state)))
+    if phase := state.records.get("phase"):
+        facts.append(one_line(str(phase), 40))
+    if state.gating:
+        facts.append("gate running")
     line = Table.grid(padding=(0, 2))
     bar = ProgressBar(total=max(1, len(state.tasks)), completed=state.count(*SETTLED), width=24)
-    line.add_row(bar, Text("  ".join(filter(None, facts)), no_wrap=True, overflow="ellipsis"))
+    line.add_row(bar, Text("  ".join(facts), no_wrap=True, overflow="ellipsis"))
     return line
 
 
 def _alert(state: State, now: float) -> list[Text]:
-    is_news = wording.concern(state, now) or wording.pauses(state, now)
-    return [Text(signal(state, now), "yellow")] if is_news else []
+    """The signal line, if it reports something that waits for the user, or a paused engine."""
+    if wording.concern(state, now) or wording.pauses(state, now):
+        return [Text(signal(state, now), "yellow")]
+    return []

@@ -1,4 +1,4 @@
-"""Around every command: the early claim of a dispatch, and what becomes of an error."""
+"""What surrounds every command: a dispatch locks its task folder early, and an error becomes a message."""
 
 import contextlib
 import gc
@@ -16,12 +16,14 @@ def run_command(words: list[str]) -> int:
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     gc.set_threshold(500_000)  # imports and plans make many objects and almost no garbage
     _claim_early(words)
+    # If a dispatch ends before its run begins, this is the cause that pollers of its task folder are given.
     why = "the command line was not understood; see `tri dispatch --help`"
     try:
         from tri.cli.app import invoke
 
         code = invoke(words)
-        why = "it was interrupted" if code == 130 else why
+        if code == 130:
+            why = "it was interrupted"
         return code
     except (Refusal, BrokenPipeError) as error:
         why = str(error)
@@ -38,17 +40,20 @@ def run_command(words: list[str]) -> int:
 
 
 class Breakdown(Refusal):
+    """A failure of tri itself, of git or of the machine."""
+
     exit_code = 3
 
 
 def _claim_early(words: list[str]) -> None:
-    """Imports take long enough for a poller to read the last batch's signal, so `latest` moves before them."""
+    """Point `latest` at the new run before the slow imports, during which a poller would read the last run's signal."""
     if (path := dispatched_path(words)) and os.path.exists(path):
-        signal.signal(signal.SIGTERM, signal.default_int_handler)  # until the dispatcher listens, as for Ctrl-C
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # like Ctrl-C, until the dispatcher takes over
         Claim.of(path)
 
 
 def _explain(error: Exception) -> str:
+    """A message for an unexpected error. The traceback of a bug goes to a log."""
     import traceback
 
     from tri.runs.layout import state_home

@@ -7,7 +7,7 @@ from tri.errors import Refusal
 
 
 def mcp(cwd: o.Cwd = None) -> None:
-    """Offer tri's commands to an agent over the Model Context Protocol, on stdin and stdout."""
+    """Serve tri's commands over the Model Context Protocol, on stdio."""
     from tri.operations.preflight import working_folder
 
     os.chdir(working_folder(cwd))

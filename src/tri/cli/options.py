@@ -16,6 +16,8 @@ Number = TypeVar("Number", int, float)
 
 
 def _parser(parse: Callable[[str], Number]) -> Callable[[str], Number]:
+    """Wrap a parser so that typer reports its error as bad usage."""
+
     def parsed(text: str) -> Number:
         try:
             return parse(text)
@@ -31,7 +33,8 @@ def _dollars(text: str) -> float:
     return float(text.removeprefix("$"))
 
 
-duration, count = _parser(parse_duration), _parser(parse_count)
+duration = _parser(parse_duration)
+count = _parser(parse_count)
 
 Dir = Annotated[
     Path | None, typer.Option("--dir", metavar="FOLDER", help="The task folder. Default: the last one run from here.")
@@ -69,22 +72,26 @@ def has_desktop() -> bool:
 
 
 def split_ids(given: list[str] | None) -> tuple[str, ...]:
-    ids = tuple(name.strip() for listed in given or () for name in listed.split(",") if name.strip())
-    if given and not ids:  # as from an unset variable; it must not come to mean every task
+    """The ids in a flag that may be repeated, and may hold several with commas between them."""
+    names = ",".join(given or ()).split(",")
+    ids = tuple(name.strip() for name in names if name.strip())
+    if given and not ids:  # `--only "$UNSET"` must not come to mean every task
         raise typer.BadParameter("the list of ids is empty")
     return ids
 
 
 def show(text: str, data: Any = None, *, as_json: bool = False) -> None:
-    """A command's result, on stdout."""
+    """Print a command's result on stdout: the text, or with `--json` the data."""
     if as_json:
         from pydantic_core import to_json
 
-        text = to_json({"ok": True, "message": text} if data is None else data, ensure_ascii=True).decode()
+        if data is None:
+            data = {"ok": True, "message": text}
+        text = to_json(data, ensure_ascii=True).decode()
     if text:
         print(printable(text).removesuffix("\n"))
 
 
 def tell(text: str) -> None:
-    """Something that is not the result, on stderr."""
+    """Print a notice or a warning, on stderr."""
     print(printable(text), file=sys.stderr)

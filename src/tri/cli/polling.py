@@ -7,17 +7,13 @@ from tri.runs import layout, poll
 
 
 def answer(words: list[str]) -> int | None:
-    """The exit code; or None for anything else, which the full command line then handles."""
+    """Answer a plain `status` or `wait`, and return its exit code. None leaves the command line to typer."""
     if not words or words[0] not in ("status", "wait"):
         return None
-    given: dict[str, str] = {}
-    rest, as_json = (word for word in words[1:] if word != "--json"), "--json" in words
-    for word in rest:
-        flag, value = (word, next(rest, "")) if word.startswith("-") else ("--dir", word)
-        is_understood = word in ("--dir", "--run", "--timeout") or (flag != word and names_a_folder(word))
-        if flag in given or not (value and is_understood):
-            return None
-        given[flag] = value
+    as_json = "--json" in words
+    given = _flags([word for word in words[1:] if word != "--json"])
+    if given is None:
+        return None
     if words[0] == "status":
         return None if "--timeout" in given else status(given.get("--dir"), given.get("--run"), as_json=as_json)
     from tri.units import parse_duration
@@ -29,8 +25,25 @@ def answer(words: list[str]) -> int | None:
     return wait(given.get("--dir"), given.get("--run"), timeout, as_json=as_json)
 
 
+def _flags(words: list[str]) -> dict[str, str] | None:
+    """Each flag's value, or None if a word is anything but a folder or one of the flags that pollers use."""
+    given: dict[str, str] = {}
+    rest = iter(words)
+    for word in rest:
+        if word in ("--dir", "--run", "--timeout"):
+            flag, value = word, next(rest, "")
+        elif not word.startswith("-") and names_a_folder(word):
+            flag, value = "--dir", word
+        else:
+            return None
+        if flag in given or not value:
+            return None
+        given[flag] = value
+    return given
+
+
 def names_a_folder(word: str) -> bool:
-    """Rather than a task, whose id may also be the name of one of the project's folders."""
+    """Whether a word means a task folder. A task's id, like `docs`, may also be the name of an ordinary folder."""
     return os.path.exists(word) and (os.sep in word or os.path.isdir(layout.logs_of(word)))
 
 
@@ -44,13 +57,15 @@ def status(folder: str | None, run_id: str | None, *, as_json: bool) -> int:
 def wait(folder: str | None, run_id: str | None, timeout: float | None, *, as_json: bool) -> int:
     run, signal, has_news = poll.wait(folder, run_id, timeout)
     files = _files_of(run)
-    signal = files[layout.SIGNAL].strip() if signal == poll.DIED else signal  # the journal may know the cause
+    if signal == poll.DIED:  # the signal rebuilt from the journal may know a better cause
+        signal = files[layout.SIGNAL].strip()
     files[layout.SIGNAL] = signal
     _say(_as_json(run, files) if as_json else f"{signal}\n{files[layout.DIGEST]}")
     return poll.exit_code(signal) if has_news else poll.EXIT_CODES["RUNNING"]
 
 
 def _files_of(run: str) -> dict[str, str]:
+    """The run's status files. If they are out of date, they are rebuilt from the journal, which is slower."""
     if not poll.is_stale(run):
         return poll.stored_files(run)
     from tri.operations.status import files_of

@@ -16,11 +16,13 @@ from tri.errors import Refusal
 from tri.runs.claim import Claim
 
 LONGEST_SUBJECT = 64 * 1024
-_OF_THE_RUN = ("force", "approval_mode", "branch", "allow_dirty")  # some commands' own, but no part of their brief
+_RUN_OPTIONS = ("force", "approval_mode", "branch", "allow_dirty")  # flags that shape the run, and not the question
 
 
 @dataclass(frozen=True)
 class Flags:
+    """The flags that every protocol takes."""
+
     engine: Annotated[
         list[str] | None, typer.Option(metavar="E[:MODEL],...", help="The members. Default: tri.yaml, else all.")
     ] = None
@@ -53,7 +55,7 @@ def subject(metavar: str) -> Any:
 
 
 def protocol_command(own: Callable[..., dict[str, Any]]) -> Callable[..., None]:
-    """A command that takes the parameters of `own`, and then the common flags."""
+    """Make a typer command that takes the parameters of `own`, followed by those of `Flags`."""
     common = inspect.signature(Flags).parameters
 
     def command(**given: Any) -> None:
@@ -80,7 +82,7 @@ def _run(name: str, own: dict[str, Any], flags: Flags) -> int:
     claim = None if flags.dry_run else Claim.of(folder)
 
     from tri.cli import protocol_output
-    from tri.cli.foreground import Front, see_through
+    from tri.cli.foreground import Output, run_prepared
     from tri.operations.options import Options
     from tri.protocols import launch
     from tri.protocols.driver import Driver
@@ -96,24 +98,25 @@ def _run(name: str, own: dict[str, Any], flags: Flags) -> int:
         resume=flags.resume,
         retry=o.split_ids(flags.retry),
         retry_failed=flags.retry_failed,
-        **{key: own.pop(key) for key in _OF_THE_RUN if key in own},
+        **{key: own.pop(key) for key in _RUN_OPTIONS if key in own},
     )
-    given = _typed(own, flags)
+    given = _given_fields(own, flags)
     if claim is None:
         return protocol_output.show_cast(launch.rehearse(name, given, options), as_json=flags.as_json)
-    launched = (launch.carry_on if resumes else launch.start)(name, given, options, claim)
-    if isinstance(launched, Path):
+    begin = launch.carry_on if resumes else launch.start
+    launched = begin(name, given, options, claim)
+    if isinstance(launched, Path):  # an earlier run answered the same question
         return protocol_output.show_stored(launched, as_json=flags.as_json)
-    front = Front(
+    output = Output(
         as_json=flags.as_json, detach=flags.detach, no_open=flags.no_open, port=flags.port, prints_ending=False
     )
-    code = see_through(launched.prepared, front, Driver(launched).program)
+    code = run_prepared(launched.prepared, output, Driver(launched).program)
     protocol_output.show_ending(launched.prepared.run, as_json=flags.as_json)
     return code
 
 
-def _typed(own: dict[str, Any], flags: Flags) -> dict[str, Any]:
-    """The fields of the brief that were given."""
+def _given_fields(own: dict[str, Any], flags: Flags) -> dict[str, Any]:
+    """What the user asked of the protocol, without the flags that were left out."""
     from tri.protocols.snapshot import decoded
 
     text = own["subject"] or ""
@@ -127,4 +130,4 @@ def _typed(own: dict[str, Any], flags: Flags) -> dict[str, Any]:
     if flags.timeout == 0:
         raise Refusal("--timeout 0 leaves no time to answer; give one like 20m")
     common = {"subject": text, "engine": o.split_ids(flags.engine), "context": flags.context, "timeout": flags.timeout}
-    return {key: value for key, value in (own | common).items() if value or type(value) is int}
+    return {key: value for key, value in (own | common).items() if value or type(value) is int}  # 0 is given

@@ -15,19 +15,22 @@ from tri.units import format_duration, plural
 
 
 def show_cast(protocol: Protocol[Any], *, as_json: bool) -> int:
+    """For `--dry-run`: who plays each role, and the most calls that it can take."""
     cast = protocol.cast()
     roles = [{"role": part.seat.role, "member": str(part.seat.member), "mostCalls": part.most_calls} for part in cast]
-    most, width = sum(part.most_calls for part in cast), max(len(part.seat.role) for part in cast)
+    most = sum(part.most_calls for part in cast)
+    width = max(len(part.seat.role) for part in cast)
     rows = [("role", "calls", "member"), *((part.seat.role, part.most_calls, part.seat.member) for part in cast)]
     lines = [f"{role:{width}}  {calls:>5}  {member}" for role, calls, member in rows]
-    total = f"at most {plural(most, 'call')}{', and a builder for each task' * protocol.builds}; retries are extra"
+    builders = ", and a builder for each task" if protocol.builds else ""
+    total = f"at most {plural(most, 'call')}{builders}; retries are extra"
     data = {"protocol": protocol.name, "roles": roles, "mostCalls": most}
     show("\n".join([*lines, total]), data, as_json=as_json)
     return 0
 
 
 def show_ending(run: Run, *, as_json: bool) -> None:
-    with contextlib.suppress(OSError):  # a reader that has gone must not change the exit code
+    with contextlib.suppress(OSError):  # a closed pipe must not change the exit code
         if (run.folder / report.DATA).exists():
             _show_report(run.folder, as_json, reused=False)
             tell(layout.read(run.folder, layout.SIGNAL) + f"report: {run.folder / layout.REPORT}")
@@ -57,7 +60,7 @@ def _render(markdown: str) -> None:
     from rich.markdown import BlockQuote, Markdown
 
     class SpacedQuote(BlockQuote):
-        """Rich runs a quotation's paragraphs together, and a whole answer is quoted."""
+        """Keeps a blank line between a quotation's paragraphs, which rich drops. Reports quote whole answers."""
 
         has_begun = False
 

@@ -1,4 +1,4 @@
-"""The five protocols. Each function takes its command's own arguments, and returns them as a brief."""
+"""The five protocols. Each function takes its command's own arguments, and returns them by field name."""
 
 from typing import Annotated, Any, Literal
 
@@ -19,7 +19,8 @@ def _print_templates(asked: bool) -> None:
         from tri.protocols.decide.perspectives import library
 
         for entry in library().values():
-            o.show(f"{entry.code}  {entry.name}: " + ", ".join(view.partition(":")[0] for view in entry.views))
+            view_names = [view.partition(":")[0] for view in entry.views]
+            o.show(f"{entry.code}  {entry.name}: {', '.join(view_names)}")
         raise typer.Exit
 
 
@@ -92,7 +93,9 @@ def investigate(
     ] = None,
     web: Web = False,
 ) -> dict[str, Any]:
-    """Work on a lasting case with a team, and settle it by evidence. Run it again to go on.
+    """Work on a lasting case with a team, and settle it by evidence.
+
+    Run it again to go on.
 
     Example: tri investigate slow-login "Why is login slow?"
     """

@@ -26,7 +26,8 @@ def report(
         write_html(run, html)
     if junit:
         Reports.of(run).write_junit(junit)
-    if files := [str(file) for file in (html, junit) if file]:
+    files = [str(file) for file in (html, junit) if file]
+    if files:
         o.show(f"wrote {' and '.join(files)}", {"files": files}, as_json=as_json)
     elif as_json:
         o.show("", Reports.of(run).data(everything=everything), as_json=True)

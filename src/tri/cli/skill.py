@@ -16,7 +16,7 @@ def install(
     cwd: o.Cwd = None,
     as_json: o.Json = False,
 ) -> None:
-    """Put the strategist's skill where Claude Code and Codex look for one."""
+    """Put tri's skill where Claude Code and Codex look for one."""
     from tri.operations.preflight import working_folder
     from tri.skill import installing
 

@@ -1,4 +1,4 @@
-"""The table of tools, and what becomes of their answers and errors."""
+"""The MCP server: which tools it offers, and how their answers and errors are returned."""
 
 import inspect
 from collections.abc import Awaitable, Callable
@@ -23,40 +23,40 @@ Write the specs, call preview, then dispatch, then wait until the signal starts 
 On ATTENTION, decide (steer, retry, skip, approve or kill) and wait again.
 An answer's `next:` line names a command; the tool of that name does the same."""
 
-_LOOKING = t.preview, t.wait, t.status, t.logs, t.diff, t.report, t.runs
+_READ_ONLY = t.preview, t.wait, t.status, t.logs, t.diff, t.report, t.runs
 _CHANGING = t.dispatch, t.steer, t.kill, t.skip, t.retry, t.approve, t.add, t.stop, t.apply, t.undo
+_TOOLS: dict[str, Callable[..., Any]] = {tool.__name__: tool for tool in (*_READ_ONLY, *_CHANGING)}
 
 
 class _Server(MCPServer[Any]):
     async def call_tool(self, name: str, arguments: dict[str, Any], *rest: Any, **named: Any) -> Any:
-        """The SDK drops an unknown argument, and `undo` without its task means the whole run."""
-        known = next(
-            (inspect.signature(it).parameters for it in (*_LOOKING, *_CHANGING) if it.__name__ == name), arguments
-        )
-        if unknown := [key for key in arguments if key not in known]:
-            return _result(f"{name} has no argument {some(unknown)}; it takes {', '.join(known)}", failed=True)
+        """Refuse an unknown argument. The SDK would drop it, so `undo(id="a")` would undo the whole run."""
+        if name in _TOOLS:
+            known = inspect.signature(_TOOLS[name]).parameters
+            if unknown := [key for key in arguments if key not in known]:
+                return _result(f"{name} has no argument {some(unknown)}; it takes {', '.join(known)}", failed=True)
         return await super().call_tool(name, arguments, *rest, **named)
 
 
 def build() -> MCPServer[Any]:
     server = _Server("tri", instructions=INSTRUCTIONS, version=__version__, log_level="WARNING")
-    for tool in (*_LOOKING, *_CHANGING):
-        hints = ToolAnnotations(read_only_hint=tool in _LOOKING)
+    for tool in _TOOLS.values():
+        hints = ToolAnnotations(read_only_hint=tool in _READ_ONLY)
         server.add_tool(_answering(tool), annotations=hints, structured_output=False)
     return server
 
 
 def _answering(tool: Callable[..., Any]) -> Callable[..., Awaitable[CallToolResult]]:
-    """A plain function gets a thread, so that no call holds up another."""
+    """Wrap a tool so that a refusal becomes an error result. A blocking tool gets a thread, to hold up no other."""
 
     @wraps(tool)
     async def call(**arguments: Any) -> CallToolResult:
         work = partial(tool, **arguments)
         try:
-            text, failed = await (work() if inspect.iscoroutinefunction(tool) else to_thread.run_sync(work)), False
+            text = await (work() if inspect.iscoroutinefunction(tool) else to_thread.run_sync(work))
         except (Refusal, OSError, GitError) as error:
-            text, failed = str(error), True
-        return _result(text, failed=failed)
+            return _result(str(error), failed=True)
+        return _result(text, failed=False)
 
     return call
 

@@ -63,12 +63,14 @@ async def wait(
 ) -> str:
     """Block until the run ends or wants a decision, then give its signal and digest. On RUNNING, call again."""
     deadline = anyio.current_time() + timeout
-    while True:  # a look at a time, so that a cancelled call cannot use up an ATTENTION that nobody hears
+    # An ATTENTION is reported once. A thread blocked in poll.wait would outlive a cancelled call, and swallow one.
+    while True:
         folder, signal, has_news = poll.wait(dir, run, 0)
         if has_news or anyio.current_time() >= deadline:
             break
         await anyio.sleep(poll.INTERVAL)
-    return f"{signal}\n{(await to_thread.run_sync(files_of, folder))[layout.DIGEST]}"
+    files = await to_thread.run_sync(files_of, folder)
+    return f"{signal}\n{files[layout.DIGEST]}"
 
 
 def status(task: str | None = None, dir: Dir = None, run: RunId = None) -> str:
@@ -80,7 +82,8 @@ def status(task: str | None = None, dir: Dir = None, run: RunId = None) -> str:
 
 def logs(task: str, lines: Annotated[int, Field(ge=1)] = 40, dir: Dir = None, run: RunId = None) -> str:
     """The last lines that a task's builder and checks wrote. The task `gate` is the gate's last run."""
-    return "\n".join(deque(filter(None, log_lines(_folder(dir, run), task)), lines)) or "no output yet"
+    written = (line for line in log_lines(_folder(dir, run), task) if line)
+    return "\n".join(deque(written, maxlen=lines)) or "no output yet"
 
 
 def diff(task: str | None = None, stat: bool = True, dir: Dir = None, run: RunId = None) -> str:
@@ -140,7 +143,8 @@ def apply(branch: str | None = None, dir: Dir = None, run: RunId = None) -> str:
 
 def undo(task: Annotated[str | None, Field(min_length=1)] = None, dir: Dir = None, run: RunId = None) -> str:
     """Revert the whole run, or one task and its dependants, with new commits."""
-    return _command("undo", *_words(dir=dir, run=run), "--", *filter(None, [task]))
+    tasks = [task] if task else []
+    return _command("undo", *_words(dir=dir, run=run), "--", *tasks)
 
 
 def _folder(folder: str | None, run_id: str | None) -> Path:
@@ -152,13 +156,19 @@ def _caller() -> str:
 
 
 def _words(**flags: object) -> list[str]:
-    """A flag and its value make one word, so that no value can be taken for a flag."""
-    given = {f"--{name.replace('_', '-')}": value for name, value in flags.items() if value not in (None, "")}
-    return [flag if value is True else f"{flag}={value}" for flag, value in given.items() if value is not False]
+    """Arguments as command-line flags. A flag and its value make one word, so no value is taken for a flag."""
+    words = []
+    for name, value in flags.items():
+        flag = "--" + name.replace("_", "-")
+        if value is True:
+            words.append(flag)
+        elif value is not False and value not in (None, ""):
+            words.append(f"{flag}={value}")
+    return words
 
 
 def _command(*words: str) -> str:
-    """What forks, handles signals or must outlive the server needs a process of its own."""
+    """Run tri in a process of its own, as a command must that forks, handles signals or outlives this server."""
     done = subprocess.run(
         [sys.executable, "-P", "-m", "tri", *words],
         stdin=subprocess.DEVNULL,

@@ -1,1 +1,1 @@
-"""The skill that teaches an agent to be the strategist, and its installer."""
+"""The skill that teaches an agent to write task specs and drive a run, and its installer."""

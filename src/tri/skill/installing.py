@@ -1,4 +1,4 @@
-"""Copying the skill to where each agent looks, without losing what a user has made of an earlier copy."""
+"""Copying the skill to where each agent looks, without overwriting a user's edits to an earlier copy."""
 
 import hashlib
 import os
@@ -15,7 +15,8 @@ _PLACE = "skills/tri"
 
 
 def project_folders(place: Path) -> list[Path]:
-    root = repo.root if (repo := Repo.find(place)) else place
+    repo = Repo.find(place)
+    root = repo.root if repo else place
     return [root / ".claude" / _PLACE, root / ".agents" / _PLACE]
 
 
@@ -25,10 +26,11 @@ def user_folders() -> list[Path]:
 
 
 def install(folders: list[Path], *, force: bool = False) -> dict[Path, str]:
-    """What happened to each folder. An edited file in any of them stops it all."""
+    """Install in every folder, and say what happened to each. If any has an edited file, none is changed."""
     files = {str(file.relative_to(SOURCE)): _read(file) for file in sorted(SOURCE.rglob("*.md"))}
     try:
-        if not force and (edited := [str(file) for folder in folders for file in _edited(folder, files)]):
+        edited = [] if force else [str(file) for folder in folders for file in _edited(folder, files)]
+        if edited:
             raise Refusal(f"{some(edited)}: not as tri wrote it, so nothing was changed; --force replaces your edits")
         return {folder: _copy(folder, files) for folder in folders}
     except OSError as error:
@@ -36,6 +38,7 @@ def install(folders: list[Path], *, force: bool = False) -> dict[Path, str]:
 
 
 def _edited(folder: Path, files: dict[str, str]) -> list[Path]:
+    """The installed files that are neither today's version nor as an earlier tri wrote them."""
     receipt = _read(folder / RECEIPT).splitlines() if (folder / RECEIPT).exists() else []
     found = {name: _read(folder / name) for name in files if (folder / name).exists()}
     return [folder / name for name, text in found.items() if text != files[name] and _entry(name, text) not in receipt]
@@ -47,12 +50,15 @@ def _copy(folder: Path, files: dict[str, str]) -> str:
     for name in stale:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         layout.write((folder / name).parent, Path(name).name, files[name])
-    layout.write(folder, RECEIPT, "\n".join(["tri-skill 1", *(_entry(*file) for file in files.items()), ""]))
-    return "up to date" if not stale else "updated" if existed else "installed"
+    receipt = ["tri-skill 1", *(_entry(name, text) for name, text in files.items())]
+    layout.write(folder, RECEIPT, "\n".join(receipt) + "\n")
+    if not stale:
+        return "up to date"
+    return "updated" if existed else "installed"
 
 
 def _read(file: Path) -> str:
-    """As text, so that a checkout's line endings are no edit."""
+    """Read as text, so that line endings changed by a checkout do not count as an edit."""
     return file.read_text(encoding="utf-8", errors="replace")
 
 
