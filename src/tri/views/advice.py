@@ -8,46 +8,52 @@ from tri.core.task import Status
 from tri.text import printable, short_id
 from tri.views import wording
 
-_LONGEST_PATH = 120  # without a path, tri finds the latest run that was started from here
-_FOR_CONCERN = {"approval_needed": "approve", "failed": "retry", "token_budget_exceeded": "logs"}
+_LONGEST_PATH = 120  # bytes; a longer path is left out, and tri then finds the last folder that was run from here
+_VERB_FOR_CONCERN = {"approval_needed": "approve", "failed": "retry", "token_budget_exceeded": "logs"}
 
 
 def next_command(state: State, now: float) -> str:
     if state.ending:
         return _after(state, state.ending)
-    reason, subject = wording.concern(state, now) or ("", "")
-    return command(state, _FOR_CONCERN[reason], subject) if reason in _FOR_CONCERN else command(state, "wait")
+    reason, task_id = wording.concern(state, now) or ("", "")
+    if reason in _VERB_FOR_CONCERN:
+        return command(state, _VERB_FOR_CONCERN[reason], task_id)
+    return command(state, "wait")
 
 
 def command(state: State, verb: str, task_id: str = "") -> str:
-    """A command about this run."""
-    place = ["--dir", path] if (path := _path(state)) else []
-    place += (
-        []
-        if state.is_latest or (verb in ("status", state.origin.protocol) and not task_id)
-        else ["--run", state.run_id]
-    )
+    """A command about this run, with whatever flags are needed to find it."""
+    flags = []
+    if path := _path(state):
+        flags += ["--dir", path]
+    is_about_the_folder = verb in ("status", state.origin.protocol) and not task_id
+    if not (state.is_latest or is_about_the_folder):
+        flags += ["--run", state.run_id]
+    task = [short_id(task_id, 40)] if task_id else []
     if task_id.startswith("-"):
-        return shlex.join(["tri", verb, *place, "--", short_id(task_id, 40)])
-    return shlex.join(["tri", verb, *([short_id(task_id, 40)] if task_id else []), *place])
+        return shlex.join(["tri", verb, *flags, "--", *task])
+    return shlex.join(["tri", verb, *task, *flags])
 
 
 def resume(state: State, *flags: str) -> str:
+    """The command that resumes this run. Flags like `--retry` imply `--resume`."""
     if not state.is_latest:
         flags = ("--resume", state.run_id, *(flag for flag in flags if flag != "--resume"))
     flags = flags or ("--resume",)
     if state.origin.protocol:
         return f"{command(state, state.origin.protocol)} {shlex.join(flags)}"
-    return shlex.join(["tri", "dispatch", *filter(None, [_path(state)]), *flags])
+    if path := _path(state):
+        return shlex.join(["tri", "dispatch", path, *flags])
+    return shlex.join(["tri", "dispatch", *flags])
 
 
 def _path(state: State) -> str:
-    path = "" if state.origin.protocol and state.origin.typed == "." else state.origin.typed
-    return path if len(shlex.quote(path).encode(errors="replace")) <= _LONGEST_PATH and _is_plain(path) else ""
-
-
-def _is_plain(path: str) -> bool:
-    return printable(path) == path and "\n" not in path
+    """The task folder as the user typed it, or nothing if that is the default or does not fit on a short line."""
+    path = state.origin.typed
+    is_default = bool(state.origin.protocol) and path == "."
+    is_short = len(shlex.quote(path).encode(errors="replace")) <= _LONGEST_PATH
+    is_plain = printable(path) == path and "\n" not in path
+    return path if is_short and is_plain and not is_default else ""
 
 
 def _after(state: State, ending: Ending) -> str:
@@ -62,8 +68,8 @@ def _after(state: State, ending: Ending) -> str:
         case Next.RAISE_BUDGET:
             return resume(state, "--resume", *_twice_the_budget(state, ending.detail))
         case Next.APPROVE:
-            waiting = next((subject for reason, subject in state.attention if reason == "approval_needed"), None)
-            return command(state, "approve", waiting) if waiting else resume(state)
+            waiting = wording.flagged(state, "approval_needed")
+            return command(state, "approve", waiting[0]) if waiting else resume(state)
         case Next.READ_GATE_LOG:
             return command(state, "logs", "gate")
         case Next.READ_REPORT:
@@ -71,7 +77,7 @@ def _after(state: State, ending: Ending) -> str:
         case Next.GATE_AT_END:
             return command(state, "report") if is_protocol else resume(state, "--resume", "--gate", "end")
         case Next.RETRY_FAILED:
-            if is_protocol:  # it asks again by itself for the answers that it lacks
+            if is_protocol:  # a resumed protocol asks again for its missing answers, with no --retry-failed
                 return resume(state) if ending.phase == "FATAL" else command(state, "report")
             return resume(state, "--retry-failed") if state.count(Status.FAILED) else resume(state)
 

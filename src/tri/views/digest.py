@@ -1,4 +1,4 @@
-"""The digest: what a strategist needs in order to decide, in five short lines."""
+"""The digest: what the person or agent who drives a run needs in order to decide, in five short lines."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -9,17 +9,19 @@ from tri.core.task import UNDER_WAY, Status
 from tri.text import one_line, short_id
 from tri.views import advice, wording
 
-LARGEST, NEWS_LINES = 400, 3
+LARGEST = 400  # bytes
+NEWS_LINES = 3  # before the two closing lines
 
 
 def digest(state: State, now: float) -> str:
-    closing = (
-        f"tokens: {wording.spending(state.usage, wording.run_cost(state))}\nnext: {advice.next_command(state, now)}\n"
-    )
-    cause, others = list(_cause(state)), list(_other_news(state, now))
-    failures = _failures(state, max(1, NEWS_LINES - len(cause) - len(others)))
+    spent = wording.spending(state.usage, wording.run_cost(state))
+    closing = f"tokens: {spent}\nnext: {advice.next_command(state, now)}\n"
+    cause = list(_cause(state))
+    others = list(_other_news(state, now))
+    failures = _failures(state, most=max(1, NEWS_LINES - len(cause) - len(others)))
     news = [*cause, *failures, *others][:NEWS_LINES] or [f"{wording.progress(state)} done"]
-    return "".join(f"{line}\n" for line in _fit(news, LARGEST - len(closing.encode()) - len(news))) + closing
+    room = LARGEST - len(closing.encode()) - len(news)  # each line also takes a newline
+    return "".join(f"{line}\n" for line in _fit(news, room)) + closing
 
 
 def _cause(state: State) -> Iterator[str]:
@@ -40,7 +42,7 @@ def _failures(state: State, most: int) -> list[str]:
 
 def _other_news(state: State, now: float) -> Iterator[str]:
     for reason, label in (("approval_needed", "approval needed"), ("token_budget_exceeded", "over its token warning")):
-        if waiting := [subject for raised, subject in state.attention if raised == reason]:
+        if waiting := wording.flagged(state, reason):
             yield f"{label}: {wording.names(waiting)}"
     if unfinished := [task.id for task in state.having(*UNDER_WAY, Status.CANCELLED)]:
         yield f"{'cancelled' if state.ending else 'running'}: {wording.names(unfinished, 4)}"
@@ -49,19 +51,17 @@ def _other_news(state: State, now: float) -> Iterator[str]:
     if not state.ending:
         for name, until in wording.pauses(state, now).items():
             yield f"{name} hit its usage limit, and is paused until {wording.clock(until, dated=True)}"
-    for task in islice(reversed(state.unchanged.values()), 1):
-        yield f"{wording.names(list(state.unchanged)[::-1])} {task.note}"
-    yield from (f"warning: {warning}" for warning in state.warnings[-1:])
+    if unchanged := list(reversed(state.unchanged)):
+        yield f"{wording.names(unchanged)} {state.unchanged[unchanged[0]].note}"
+    if state.warnings:
+        yield f"warning: {state.warnings[-1]}"
 
 
 def _fit(lines: list[str], room: int) -> list[str]:
-    """Short lines leave their share of the room to long ones."""
-    fitted = {}
-    for left, (position, line) in zip(
-        range(len(lines), 0, -1),
-        sorted(enumerate(lines), key=lambda pair: len(pair[1].encode(errors="replace"))),
-        strict=True,
-    ):
-        fitted[position] = one_line(line, room // left)
+    """Clip lines to `room` bytes in all. Each gets an equal share, and short lines leave the rest to long ones."""
+    fitted = list(lines)
+    shortest_first = sorted(range(len(lines)), key=lambda position: len(lines[position].encode(errors="replace")))
+    for done, position in enumerate(shortest_first):
+        fitted[position] = one_line(lines[position], room // (len(lines) - done))
         room -= len(fitted[position].encode())
-    return [fitted[position] for position in range(len(lines))]
+    return fitted

@@ -21,7 +21,7 @@ def unfinished() -> str:
 
 
 def _run_case(report: Json) -> Element:
-    """It also fails beside failed tasks, as the reason for the run's end may be another."""
+    """The run's own case. It fails even beside failed tasks, since the run may have ended for another reason."""
     if report["phase"] == "COMPLETED":
         return _case("tri", "run", 0)
     text = "\n".join(filter(None, [report["detail"], f"next: {report['next']}"]))
@@ -57,7 +57,7 @@ def _document(run_id: str, seconds: float, cases: list[Element]) -> str:
 
 
 def _element(tag: str, text: str = "", /, **attributes: str) -> Element:
-    """XML has no way to write most control characters, even escaped."""
+    """An element without control characters, most of which XML cannot hold even when they are escaped."""
     element = Element(tag, {name: printable(value) for name, value in attributes.items()})
     element.text = printable(text)
     return element

@@ -11,17 +11,19 @@ from tri.views import wording
 
 
 def lines_for(state: State, event: e.Event) -> list[str]:
-    """Given the state just after the event. Most events have one line, and bookkeeping has none."""
+    """What to log for an event, given the state just after it. Most have one line, and bookkeeping has none."""
     if isinstance(event, e.Landed):
         return [_succeeded(state, state.tasks[task_id]) for task_id in event.commits]
-    return [one_line(line, 400)] if (line := _line(state, event)) else []
+    line = _line(state, event)
+    return [one_line(line, 400)] if line else []
 
 
 def _line(state: State, event: e.Event) -> str | None:
     match event:
         case e.AttemptStarted():
             number = state.tasks[event.task].attempt.number
-            return f"start {event.task} ({event.engine}{f', attempt {number}' if number > 1 else ''})"
+            again = f", attempt {number}" if number > 1 else ""
+            return f"start {event.task} ({event.engine}{again})"
         case e.AttemptEnded():
             return _ended(state, state.tasks[event.task], event.outcome.failure, event.verdict)
         case e.LandingRefused():
@@ -61,7 +63,8 @@ def _ended(state: State, task: Task, failure: Failure | None, verdict: Verdict) 
             return f"stopped {task.id}"
         case "retry":
             delay = verdict.not_before - state.now
-            return f"retry {task.id}{f' in {format_duration(delay)}' if delay > 0 else ''}: {failure or 'steered'}"
+            when = f" in {format_duration(delay)}" if delay > 0 else ""
+            return f"retry {task.id}{when}: {failure or 'steered'}"
     return None
 
 

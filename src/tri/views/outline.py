@@ -39,18 +39,21 @@ def outline(plan: Plan, engine: str | None, warnings: Collection[str]) -> str:
 
 
 def _engine(spec: TaskSpec, default: str | None) -> str | None:
-    return spec.engine or default if spec.is_agent else RUN_ENGINE
+    return (spec.engine or default) if spec.is_agent else RUN_ENGINE
 
 
 def _lines(plan: Plan, engine: str | None, warnings: Collection[str]) -> Iterator[str]:
-    done, critical = [spec.id for spec in plan.tasks if spec.done], graph.critical_path(plan.tasks)
+    done = [spec.id for spec in plan.tasks if spec.done]
+    critical = graph.critical_path(plan.tasks)
     yield f"{plural(len(plan.tasks) - len(done), 'task')} to run ({plan.format} format)"
     width = min(32, max(len(spec.id) for spec in plan.tasks))
     on_path = set(critical)
     for depth, specs in enumerate(_levels(plan), 1):
         yield f"\nlevel {depth}"
         for spec in specs:
-            facts = [_engine(spec, engine) or "default engine", *(["needs approval"] * spec.needs_approval)]
+            facts = [_engine(spec, engine) or "default engine"]
+            if spec.needs_approval:
+                facts.append("needs approval")
             needs = f"  <- {some(spec.depends_on, 8)}" if spec.depends_on else ""
             name = f"{'*' if spec.id in on_path else ' '} {short_id(spec.id, 64):{width}}"
             yield f"{name}  {one_line(spec.title, 60)} [{', '.join(facts)}]{needs}"
@@ -65,7 +68,7 @@ def _lines(plan: Plan, engine: str | None, warnings: Collection[str]) -> Iterato
 
 
 def _levels(plan: Plan) -> list[list[TaskSpec]]:
-    """Open tasks by the length of the longest chain that they wait for."""
+    """The tasks still to do, grouped by the length of the longest chain that they wait for."""
     depth = levels_of(plan.tasks)
     levels: list[list[TaskSpec]] = [[] for _ in range(1 + max(depth.values(), default=-1))]
     for spec in plan.tasks:

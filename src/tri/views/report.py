@@ -16,20 +16,27 @@ from tri.views.task_page import evidence_of
 
 Json = dict[str, Any]
 Redact = Callable[[str], str]
-MOST_TASKS, MOST_EVIDENCE, MOST_WARNINGS = 20, 5, 3
+# Without `--all`:
+MOST_TASKS = 20
+MOST_EVIDENCE = 5  # failures that are shown with their output
+MOST_WARNINGS = 3
 
 
 def report_data(state: State, now: float, redact: Redact, *, everything: bool = False) -> Json:
     listed = list(islice(by_urgency(state), None if everything else MOST_TASKS))
-    done = sorted((task for task in listed if task.status is Status.SUCCESS), key=lambda task: task.index)
-    rows = [_row(state, task, now, redact) for task in (*listed[: len(listed) - len(done)], *done)]
-    for row in [] if everything else rows[MOST_EVIDENCE:]:
-        row["evidence"] = None
+    unfinished = [task for task in listed if task.status is not Status.SUCCESS]
+    succeeded = sorted((task for task in listed if task.status is Status.SUCCESS), key=lambda task: task.index)
+    rows = [_row(state, task, now, redact) for task in (*unfinished, *succeeded)]
+    warnings = state.warnings
+    if not everything:
+        warnings = warnings[-MOST_WARNINGS:]
+        for row in rows[MOST_EVIDENCE:]:
+            row["evidence"] = None
     ending = state.ending
     return overview(state, now) | {
         "reason": (ending and ending.reason) or None,
         "detail": (ending and redact(ending.detail)) or None,
-        "warnings": [redact(warning) for warning in state.warnings[0 if everything else -MOST_WARNINGS :]],
+        "warnings": [redact(warning) for warning in warnings],
         "counts": wording.counts(state),
         "spent": wording.spending(state.usage, wording.run_cost(state)) if state.usage.total else None,
         "appliedTo": state.applied_to.removeprefix("refs/heads/") or None,
@@ -86,10 +93,13 @@ def _table_row(row: Json) -> str:
 
 
 def _code(text: str, limit: int = 200) -> str:
-    """Only in a code span does a forge make nothing of addresses, @mentions, #numbers and $formulas$."""
+    """Text as a code span, the only place where a forge leaves addresses, @mentions, #numbers and $formulas$ alone."""
     line = one_line(text, limit)
-    ticks, gap = _ticks_around(line, 1), " " * ("`" in line)
-    return f"{ticks}{gap}{line}{gap}{ticks}" if line else ""
+    if not line:
+        return ""
+    ticks = _ticks_around(line, 1)
+    gap = " " if "`" in line else ""
+    return f"{ticks}{gap}{line}{gap}{ticks}"
 
 
 def _fenced(text: str) -> str:
@@ -99,4 +109,6 @@ def _fenced(text: str) -> str:
 
 
 def _ticks_around(text: str, least: int) -> str:
-    return "`" * max([least, *(len(ticks) + 1 for ticks in re.findall("`+", text))])
+    """More backticks than the text has in a row, so that it cannot end its own quotation."""
+    longest = max(map(len, re.findall("`+", text)), default=0)
+    return "`" * max(least, longest + 1)

@@ -28,10 +28,13 @@ def _live(state: State, now: float) -> str:
             rest = f"usage_limit until={wording.clock(pauses[subject], dated=True)} {active}"
         else:
             rest = f"{reason} {active}"
-        return f"ATTENTION {short_id(subject, LONGEST - len(f'ATTENTION  {rest}'))} {rest}"
-    line = f"RUNNING {wording.progress(state)} {100 * state.count(*SETTLED) // max(1, len(state.tasks))}% {active}"
-    for name, until in sorted(pauses.items(), key=lambda pause: pause[1])[:1]:
-        line += f" paused={short_id(name, 12)} until={wording.clock(until, dated=until - now > LONG_PAUSE)}"
+        room = LONGEST - len(f"ATTENTION  {rest}")
+        return f"ATTENTION {short_id(subject, room)} {rest}"
+    percent = 100 * state.count(*SETTLED) // max(1, len(state.tasks))
+    line = f"RUNNING {wording.progress(state)} {percent}% {active}"
+    if pauses:
+        engine, until = min(pauses.items(), key=lambda pause: pause[1])
+        line += f" paused={short_id(engine, 12)} until={wording.clock(until, dated=until - now > LONG_PAUSE)}"
     return line
 
 
@@ -50,7 +53,8 @@ def _ended(state: State, ending: Ending) -> str:
         "undone": sum(task.undone for task in succeeded),
     }
     remarks = [f"{name}={count}" for name, count in tallies.items() if count]
-    remarks += ["unapplied"] * state.has_unapplied_commits
+    if state.has_unapplied_commits:
+        remarks.append("unapplied")
     head = f"COMPLETED {wording.progress(state)} 100%"
     line = " ".join([head, elapsed, *remarks])
     return line if len(line) <= LONGEST else " ".join([head, *remarks])

@@ -1,4 +1,4 @@
-"""`status.txt`: a row a task while they fit, the most urgent first."""
+"""`status.txt`: one row for each task, the most urgent first, for as many as fit."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -10,7 +10,8 @@ from tri.units import format_duration
 from tri.views import advice, wording
 from tri.views.signal import signal
 
-LARGEST, MOST_ROWS = 2000, 24
+LARGEST = 2000  # bytes
+MOST_ROWS = 24
 _AFTER_FAILURES = Status.RUNNING, Status.LANDING, Status.CANCELLED, Status.PENDING, Status.BLOCKED, Status.SKIPPED
 
 
@@ -25,9 +26,11 @@ def status(state: State, now: float, dashboard: str = "") -> str:
         f"tokens: {wording.spending(state.usage, wording.run_cost(state))}",
         f"next: {advice.next_command(state, now)}",
     ]
-    room, rows = LARGEST - sum(len(line.encode()) + 1 for line in head + foot), []
+    room = LARGEST - sum(len(line.encode()) + 1 for line in head + foot)
+    rows = []
     for row in _rows(state, now):
-        if (room := room - len(row.encode()) - 1) < 0:
+        room -= len(row.encode()) + 1
+        if room < 0:
             break
         rows.append(row)
     return "".join(f"{line}\n" for line in head + rows + foot if line)
@@ -36,7 +39,7 @@ def status(state: State, now: float, dashboard: str = "") -> str:
 def _rows(state: State, now: float) -> Iterator[str]:
     tasks = list(islice(by_urgency(state), MOST_ROWS))
     names = [short_id(task.id, 24) for task in tasks]
-    if len(set(names)) < len(names):
+    if len(set(names)) < len(names):  # two ids look the same when shortened
         names = [short_id(task.id, 48) for task in tasks]
     width = max(map(len, names), default=0)
     for name, task in zip(names, tasks, strict=True):
@@ -46,8 +49,9 @@ def _rows(state: State, now: float) -> Iterator[str]:
 
 
 def by_urgency(state: State) -> Iterator[Task]:
+    """Failed tasks, newest first; those that wait for approval; the other unfinished ones; and then the successes."""
     yield from reversed(state.by_status[Status.FAILED].values())
-    unapproved = {subject: state.tasks[subject] for reason, subject in state.attention if reason == "approval_needed"}
+    unapproved = {task_id: state.tasks[task_id] for task_id in wording.flagged(state, "approval_needed")}
     yield from unapproved.values()
     for kind in _AFTER_FAILURES:
         yield from (task for task in state.by_status[kind].values() if task.id not in unapproved)

@@ -11,9 +11,10 @@ from tri.views.signal import signal
 
 
 def summary(state: State, now: float) -> str:
-    """A task a line, so that `grep` finds one."""
+    """JSON with each task on a line of its own, so that `grep` finds one."""
     rows = ",\n".join(json.dumps(task_row(state, task, now), ensure_ascii=False) for task in state.tasks.values())
-    return f'{json.dumps(overview(state, now), ensure_ascii=False)[:-1]}, "tasks": [\n{rows}\n]}}\n'
+    head = json.dumps(overview(state, now), ensure_ascii=False).removesuffix("}")
+    return f'{head}, "tasks": [\n{rows}\n]}}\n'
 
 
 def overview(state: State, now: float) -> dict[str, Any]:

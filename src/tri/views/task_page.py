@@ -10,7 +10,8 @@ from tri.units import format_duration, plural
 from tri.views import advice, wording
 from tri.views.summary import task_row
 
-_EVIDENCE_LINES, _EVIDENCE_BYTES = 12, 800
+_EVIDENCE_LINES = 12
+_EVIDENCE_BYTES = 800
 
 
 def task_page(state: State, task: Task, now: float) -> str:
@@ -30,7 +31,8 @@ def task_data(state: State, task: Task, now: float) -> dict[str, Any]:
 
 def _lines(state: State, task: Task, now: float) -> Iterator[str]:
     why = one_line(wording.why(state, task, now), 400)
-    yield f"{task.id} {wording.shown_status(state, task)}" + (why and f": {why}")
+    head = f"{task.id} {wording.shown_status(state, task)}"
+    yield f"{head}: {why}" if why else head
     if task.attempts:
         took = format_duration(task.duration(state.clock(now)))
         tokens = f", {wording.spending(task.usage, task.cost)}" if task.usage.total else ""
@@ -44,7 +46,7 @@ def _lines(state: State, task: Task, now: float) -> Iterator[str]:
 
 
 def evidence_of(task: Task) -> str:
-    """The end of what the builder was shown. The start of it is in the error."""
+    """The last lines of the output that explains a task's failure. The error itself gives the first."""
     evidence = task.failure.evidence if task.failure and task.status not in SETTLED else ""
     return "\n".join(evidence[-_EVIDENCE_BYTES:].splitlines()[-_EVIDENCE_LINES:])
 

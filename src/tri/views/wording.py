@@ -1,7 +1,6 @@
 """The phrases that several views share."""
 
 import time
-from itertools import islice
 
 from tri.core import schedule
 from tri.core.state import State
@@ -12,7 +11,7 @@ from tri.units import format_count, format_duration
 
 
 def shown_status(state: State, task: Task) -> str:
-    """One of the statuses that users see, which know no merge queue and no work under way without a dispatcher."""
+    """The status that users see. A task in the merge queue is `running`, and nothing runs once the run has ended."""
     if task.status in UNDER_WAY:
         return Status.CANCELLED.value if state.ending else Status.RUNNING.value
     return task.status.value
@@ -22,8 +21,8 @@ def counts(state: State) -> dict[str, int]:
     """How many tasks have each shown status."""
     found: dict[str, int] = {}
     for tasks in state.by_status.values():
-        for task in islice(tasks.values(), 1):
-            status = shown_status(state, task)
+        if tasks:
+            status = shown_status(state, next(iter(tasks.values())))
             found[status] = found.get(status, 0) + len(tasks)
     return found
 
@@ -33,11 +32,14 @@ def progress(state: State) -> str:
 
 
 def run_cost(state: State) -> float | None:
+    """The run's cost in dollars, or None unless every token has a price."""
     return None if state.unpriced_tokens or not state.cost else state.cost
 
 
 def money(cost: float | None) -> str:
-    return "" if cost is None else f"${cost:.{2 if cost >= 0.1 else 4}f}"
+    if cost is None:
+        return ""
+    return f"${cost:.2f}" if cost >= 0.1 else f"${cost:.4f}"
 
 
 def spending(usage: Usage, cost: float | None) -> str:
@@ -49,17 +51,29 @@ def clock(moment: float, *, dated: bool = False) -> str:
 
 
 def names(ids: list[str], most: int = 3) -> str:
-    return some([short_id(task_id, 24) for task_id in ids[:most]] + ids[most:], most)
+    """`a, b, c and 7 more`, with long ids shortened."""
+    shown = [short_id(task_id, 24) for task_id in ids[:most]]
+    return some(shown + ids[most:], most)
 
 
 def pauses(state: State, now: float) -> dict[str, float]:
+    """The engines that wait for a usage limit to reset, and until when."""
     return {name: engine.paused_until for name, engine in state.engines.items() if engine.paused_until > now}
 
 
+def flagged(state: State, reason: str) -> list[str]:
+    """The tasks that want attention for this reason, oldest first."""
+    return [subject for raised, subject in state.attention if raised == reason]
+
+
 def concern(state: State, now: float) -> tuple[str, str] | None:
-    """The (reason, subject) that most wants a decision: an approval, which holds the run up, or else the newest."""
-    current = (key for key in reversed(state.attention) if key[0] != "paused" or key[1] in pauses(state, now))
-    return next((key for key in state.attention if key[0] == "approval_needed"), None) or next(current, None)
+    """The (reason, task or engine) that most needs a decision: an approval, which holds up the run, else the newest."""
+    if unapproved := flagged(state, "approval_needed"):
+        return "approval_needed", unapproved[0]
+    for reason, subject in reversed(state.attention):
+        if reason != "paused" or subject in pauses(state, now):
+            return reason, subject
+    return None
 
 
 def why(state: State, task: Task, now: float) -> str:
@@ -72,7 +86,8 @@ def why(state: State, task: Task, now: float) -> str:
         case Status.SKIPPED:
             return "its dependants go ahead without it"
         case Status.BLOCKED:
-            return f"needs {names(_needs(state, task, Status.FAILED) or _needs(state, task, Status.BLOCKED))}"
+            blockers = _needs(state, task, Status.FAILED) or _needs(state, task, Status.BLOCKED)
+            return f"needs {names(blockers)}"
         case Status.PENDING:
             return _wait(state, task, now)
     if state.ending or task.status is Status.CANCELLED:
@@ -89,7 +104,8 @@ def _needs(state: State, task: Task, *statuses: Status) -> list[str]:
 
 def _wait(state: State, task: Task, now: float) -> str:
     if task.unmet:
-        return f"waits for {names(_needs(state, task, *set(Status).difference(SETTLED)))}"
+        unfinished = [need for need in task.needs if state.tasks[need].status not in SETTLED]
+        return f"waits for {names(unfinished)}"
     if task.spec.needs_approval and not task.approved:
         return "waits for approval"
     engines = [state.engine(name) for name in schedule.fallbacks(state, task.engine)]
@@ -101,5 +117,5 @@ def _wait(state: State, task: Task, now: float) -> str:
         return f"{task.engine} is paused until {clock(until)}"
     if task.not_before > now:
         return f"retries in {format_duration(task.not_before - now)} after {task.failure}"
-    rivals = [other.id for other in state.slots.values() if other.id in state.conflicts.get(task.id, ())]
-    return f"conflicts with {names(rivals)}" if rivals else "waits for a free slot"
+    conflicting = [other.id for other in state.slots.values() if other.id in state.conflicts.get(task.id, ())]
+    return f"conflicts with {names(conflicting)}" if conflicting else "waits for a free slot"
