@@ -11,8 +11,9 @@ from pathlib import Path
 import pytest
 
 from tri.core.values import Usage
-from tri.engines import BUILT_IN
+from tri.engines import built_in
 
+RECORDED = "codex", "claude"
 INPUT_PER_REPLY = {"claude": 1150, "codex": 1100}  # of which 1,000 are cache reads; the output is 10
 
 # (error class, replies billed): cases
@@ -82,7 +83,7 @@ EARLIER = {"resume": 3, "resume-no-flags": 5, "resume-other-cwd": 7, "resume-oth
 
 def load():
     runs = {}
-    for engine in BUILT_IN:
+    for engine in RECORDED:
         for line in (Path(__file__).parent / f"recordings/{engine}.jsonl").read_bytes().splitlines(keepends=True):
             if line.startswith(b'{"case"'):
                 run = json.loads(line) | {"stdout": []}
@@ -99,11 +100,11 @@ def replay(engine, case, noise=()):
     """The transcript and its verdict, with the lines of `noise` before each recorded one."""
     run = RUNS[engine, case]
     if engine == "codex" and (replies := EARLIER.get(case)):
-        transcript = BUILT_IN["codex"].transcript(
+        transcript = built_in("codex").transcript(
             earlier=Usage(input=1100 * replies, cached=1000 * replies, output=10 * replies)
         )
     else:
-        transcript = BUILT_IN[engine].transcript()
+        transcript = built_in(engine).transcript()
     for line in run["stdout"]:
         for each in (*noise, line):
             transcript.feed(each)
@@ -169,7 +170,7 @@ def test_denied_commands_are_named_although_the_run_was_clean():
     assert "git commit" in str(transcript.denied)
 
 
-@pytest.mark.parametrize("engine", BUILT_IN)
+@pytest.mark.parametrize("engine", RECORDED)
 def test_lines_that_are_no_known_event_change_nothing(engine):
     noise = b"\n", b"not json\n", b"\xff\xfe\x00\n", b"[1]\n", b"null\n", b'{"type":"novel"}\n', b'{"type":"resu\n'
     transcript, failure = replay(engine, "success", noise)
@@ -177,11 +178,11 @@ def test_lines_that_are_no_known_event_change_nothing(engine):
     assert tokens(transcript) == tokens(replay(engine, "success")[0])
 
 
-@pytest.mark.parametrize("engine", BUILT_IN)
+@pytest.mark.parametrize("engine", RECORDED)
 def test_an_error_that_the_model_quotes_is_no_error(engine):
     quote = b"You've hit your usage limit. unexpected status 401. Quota exceeded. API Error: 429 rate_limit"
     *lines, last = [line.replace(b"All done.", quote) for line in RUNS[engine, "success"]["stdout"]]
-    finished, killed = BUILT_IN[engine].transcript(), BUILT_IN[engine].transcript()
+    finished, killed = built_in(engine).transcript(), built_in(engine).transcript()
     for line in lines:
         finished.feed(line)
         killed.feed(line)
@@ -193,7 +194,7 @@ def test_an_error_that_the_model_quotes_is_no_error(engine):
 def test_refusals_that_pass_are_no_bad_key():
     refused = b'{"type": "system", "subtype": "api_retry", "error": "authentication_failed", "error_status": 401}'
     answered = b'{"type": "assistant", "message": {"content": []}}'
-    transcript = BUILT_IN["claude"].transcript()
+    transcript = built_in("claude").transcript()
     for line in [refused, refused, answered, refused, refused]:
         transcript.feed(line)
         assert transcript.hopeless is None

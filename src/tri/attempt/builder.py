@@ -1,7 +1,6 @@
 """Starting a task's builder, or its shell command, and following it to its end."""
 
 import contextlib
-import json
 import os
 import time
 from dataclasses import replace
@@ -10,13 +9,13 @@ from pathlib import Path
 import anyio
 from anyio import to_thread
 
-from tri.attempt import prompt
 from tri.attempt.host import Host
 from tri.attempt.input import AttemptInput
+from tri.attempt.launch import agent_command
 from tri.core.failures import Failure, Kind
 from tri.core.values import Conflict, Progress
-from tri.engines import engine_named, program_of
-from tri.engines.base import Launch, Transcript
+from tri.engines import engine_named
+from tri.engines.base import Transcript
 from tri.process.command import Command, Purpose
 from tri.process.interrupter import Interrupter
 from tri.process.shell import argv_for
@@ -26,12 +25,14 @@ from tri.units import format_duration
 from tri.workspace.fingerprints import changed_since
 
 LINGER = 5.0  # how long a CLI may take to exit once it has given its result
-_SETTLED = 1.0  # a builder that has been silent for this long is looked into only this often, until it speaks
+_SLOW_POLL = 1.0  # seconds between looks at a silent builder's other files, once it has been silent that long
 LONGEST_ANSWER, LONGEST_OUTPUT = 1 << 20, 2000
 _SILENT, _LINGERING = Failure(Kind.STALLED), Failure(Kind.LINGERING)
 
 
 class Builder:
+    """A `run` task has no engine: its shell command stands in for the builder."""
+
     def __init__(self, host: Host, attempt: AttemptInput, interrupter: Interrupter, tree: Path) -> None:
         self.host, self.attempt, self.interrupter, self.tree = host, attempt, interrupter, tree
         self.engine = engine_named(attempt.engine, host.settings) if attempt.spec.is_agent else None
@@ -43,9 +44,9 @@ class Builder:
         self.progress = attempt.adopted or Progress()
         self._out = self.job.files("out")
         self._tail = Tail(self._out)
-        self._heard = self._looked = host.clock.awake()
-        self._action = "", ""  # as the builder said it, and as it is shown
-        self._since = 0.0
+        self._heard_at = self._looked_at = host.clock.awake()
+        self._action_said = self._action_shown = ""
+        self._started_at = 0.0
 
     @property
     def variables(self) -> dict[str, str]:
@@ -56,33 +57,12 @@ class Builder:
         }
 
     def start(self, conflict: Conflict | None) -> None:
-        host, attempt, spec, files = self.host, self.attempt, self.attempt.spec, self.job.files
-        env = host.env_in(self.tree, self.env) | self.variables
-        if self.engine is None:
-            return self.job.start(Command(Purpose.TASK, argv_for(spec.run or "", files("sh")), self.tree, env))
-        text = prompt.compose(attempt, host.plan, host.settings.gate, conflict, self.converses)
-        files("prompt.md").write_text(text, "utf-8", errors="replace")
-        if spec.question:
-            files("schema.json").write_text(json.dumps(spec.question.schema))
-            env["TRI_SCHEMA"] = str(files("schema.json"))
-        own = host.settings.for_engine(attempt.engine)
-        launch = Launch(
-            tree=self.tree,
-            mode=host.settings.approval_mode,
-            access=spec.question.access if spec.question else "read" if spec.readonly else "write",
-            model=attempt.model,
-            thread=attempt.thread,
-            allow=host.settings.allow or (),
-            checks=(*spec.verify, *host.settings.gate),
-            readable=(*((host.plan,) if spec.file else ()), *((Path(spec.skill).parent,) if spec.skill else ())),
-            schema=files("schema.json") if spec.question else None,
-            allowance=attempt.allowance,
-            args=own.args,
-        )
-        if attempt.model and not self.converses:
-            env["TRI_MODEL"] = attempt.model
-        argv = [*program_of(attempt.engine, host.settings), *self.engine.arguments(launch)]
-        return self.job.start(Command(Purpose.BUILDER, argv, self.tree, env, stdin=files("prompt.md")))
+        env = self.host.env_in(self.tree, self.env) | self.variables
+        if self.engine:
+            command = agent_command(self.host, self.attempt, self.engine, self.tree, env, conflict, self.job.files)
+        else:
+            command = Command(Purpose.TASK, argv_for(self.attempt.spec.run or "", self.job.files("sh")), self.tree, env)
+        self.job.start(command)
 
     def report(self, progress: Progress) -> None:
         if progress != self.progress:
@@ -92,107 +72,132 @@ class Builder:
     async def follow(self) -> Failure | None:
         """Wait for the end, leave nothing of it running, and say how it went."""
         if self.converses:
-            self._since = os.path.getmtime(self.job.files("prompt.md"))
+            self._started_at = os.path.getmtime(self.job.files("prompt.md"))
         with self._tail.held_open() if self.engine else contextlib.nullcontext():
             stopped = await self._watch()
         sum_up = self._has_summed_up if self.converses and not self.transcript.finished else None
         await self.job.finish(self.tree if self.host.repo else None, stop=stopped is not None, sum_up=sum_up)
-        while self.converses and self._tail.unread():
-            self._read()
-            await anyio.lowlevel.checkpoint()
         if self.converses:
-            self.transcript.feed(self._tail.unterminated())
-            self._read()
+            await self._read_to_the_end()
         if self.engine or size_of(self._out) or self.job.files("sh").exists():
             await to_thread.run_sync(self.job.files.redact, self.host.secrets)
             if not self.converses:
-                self.transcript.message = last_text(
-                    self._out, LONGEST_ANSWER if self._answers else LONGEST_OUTPUT
-                ).strip()
+                self._take_output_as_message()
         return self._verdict(stopped)
 
-    @property
-    def _answers(self) -> bool:
-        return self.attempt.spec.is_agent or self.attempt.spec.readonly
+    async def _read_to_the_end(self) -> None:
+        while self._tail.unread():
+            self._read()
+            await anyio.lowlevel.checkpoint()
+        self.transcript.feed(self._tail.unterminated())
+        self._read()
+
+    def _take_output_as_message(self) -> None:
+        is_answer = self.attempt.spec.is_agent or self.attempt.spec.readonly
+        self.transcript.message = last_text(self._out, LONGEST_ANSWER if is_answer else LONGEST_OUTPUT).strip()
 
     async def _watch(self) -> Failure | None:
+        """Why the builder must be stopped, or None once it has ended. A silent one may go on while its files change."""
         patience = self.host.settings.stall_timeout
-        while (stopped := await self.job.wait(self.interrupter, self.attempt.spec.time_limit, self._check)) is _SILENT:
-            moment = time.time() - patience
-            spoke = os.path.getmtime(self.job.files("err"))
-            changed = spoke if spoke > moment else await to_thread.run_sync(changed_since, self.tree, moment)
-            if changed is None:
+        while True:
+            stopped = await self.job.wait(self.interrupter, self.attempt.spec.time_limit, self._check)
+            if stopped is not _SILENT:
+                return stopped
+            active_at = await to_thread.run_sync(self._last_activity, time.time() - patience)
+            if active_at is None:
                 return Failure(Kind.STALLED, f"no output and no change to a file for {format_duration(patience)}")
-            self._heard = self.host.clock.awake() - max(0.0, time.time() - changed)
-        return stopped
+            self._heard_at = self.host.clock.awake() - max(0.0, time.time() - active_at)
+
+    def _last_activity(self, since: float) -> float | None:
+        """When the builder wrote to stderr or changed a file, if it has since that time."""
+        complained_at = os.path.getmtime(self.job.files("err"))
+        return complained_at if complained_at > since else changed_since(self.tree, since)
 
     def _check(self, now: float) -> Failure | None:
+        """At each tick of the clock: take in what is new, and say why the builder should be stopped, if it should."""
         transcript = self.transcript
         if self._tail.unread():
-            self._heard = now
+            self._heard_at = now
             self._read()
-        elif self._heard + _SETTLED < now < self._looked + _SETTLED:
+        elif now - self._heard_at > _SLOW_POLL and now - self._looked_at < _SLOW_POLL:
             return None
-        elif transcript.follow(self.env, self._since):
-            self._heard = now
+        elif transcript.follow(self.env, self._started_at):
+            self._heard_at = now
             self._publish()
-        self._looked = now
+        self._looked_at = now
+        silence = now - self._heard_at
         if transcript.finished:
-            return _LINGERING if now - self._heard > LINGER else None
+            return _LINGERING if silence > LINGER else None
         if self.attempt.allowance is not None and (self.progress.cost or 0) >= self.attempt.allowance:
             return Failure(Kind.BUDGET, "it has spent its share of --max-cost")
-        patience = self.host.settings.stall_timeout + transcript.delay
-        silent = self.engine and not transcript.commands and now - self._heard > patience
-        return transcript.hopeless or (_SILENT if silent else None)
+        if transcript.hopeless:
+            return transcript.hopeless
+        is_idle = self.engine is not None and not transcript.commands
+        return _SILENT if is_idle and silence > self.host.settings.stall_timeout + transcript.delay else None
 
     def _has_summed_up(self) -> bool:
+        """Whether an interrupted CLI has reported what it used, or never will."""
         self._read()
         return self.transcript.finished or not self.job.has_processes()
 
     def _read(self) -> None:
-        if not self.converses:  # only its last line is of interest
+        if not self.converses:  # plain output matters only for its last line
             self._tail.offset = size_of(self._out)
             self.transcript.action = last_text(self._out, LONGEST_OUTPUT).rstrip().rpartition("\n")[2]
         elif self._tail.unread():
             for line in self._tail.read():
                 self.transcript.feed(line)
-        self.transcript.follow(self.env, self._since)
+        self.transcript.follow(self.env, self._started_at)
         self._publish()
 
     def _publish(self) -> None:
-        said, prices = self.transcript, self.prices
-        cost, usage = said.cost, said.usage
-        if cost is None and prices and usage.total:
-            cost = (
-                (usage.input - usage.cached) * prices.input
-                + usage.cached * prices.cached
-                + usage.output * prices.output
-            )
-            cost /= 1e6
-        if said.action != self._action[0]:
-            shown = self.host.secrets.redact(said.action[:4000]).replace(f"{self.tree}/", "")
-            self._action = said.action, one_line(shown, 120)
-        action, built, work = self._action[1], self.progress.built, self.progress.work
-        self.report(Progress(said.thread, said.model, usage, cost, action, said.throttled, built, work))
+        said = self.transcript
+        if said.action != self._action_said:  # redacting is too slow to repeat for every line
+            redacted = self.host.secrets.redact(said.action[:4000])
+            self._action_said, self._action_shown = said.action, one_line(self._relative(redacted), 120)
+        progress = Progress(
+            thread=said.thread,
+            model=said.model,
+            usage=said.usage,
+            cost=self._cost(),
+            action=self._action_shown,
+            throttled=said.throttled,
+            built=self.progress.built,
+            work=self.progress.work,
+        )
+        self.report(progress)
+
+    def _cost(self) -> float | None:
+        """As the CLI reports it, or else at the user's prices."""
+        usage, prices = self.transcript.usage, self.prices
+        if self.transcript.cost is not None or not prices or not usage.total:
+            return self.transcript.cost
+        fresh = usage.input - usage.cached
+        return (fresh * prices.input + usage.cached * prices.cached + usage.output * prices.output) / 1e6
+
+    def _relative(self, text: str) -> str:
+        return text.replace(f"{self.tree}/", "")
 
     def _verdict(self, stopped: Failure | None) -> Failure | None:
+        """`stopped` is why tri ended the builder, if it did."""
+        transcript = self.transcript
         if self.progress.built:
             return None
-        if (
-            stopped
-            and stopped is not _LINGERING
-            and not (self.transcript.succeeded and stopped.kind is not Kind.KILLED)
-        ):
-            return stopped
+        if stopped and stopped is not _LINGERING:
+            finished_in_time = transcript.succeeded and stopped.kind is not Kind.KILLED
+            if not finished_in_time:
+                return stopped
         code = self.job.exit_code
-        if code is None and self.transcript.finished and (self.transcript.succeeded or not self.job.is_adopted):
-            code = 0
+        if code is None and transcript.finished and (transcript.succeeded or not self.job.is_adopted):
+            code = 0  # it was ended after its result, which then decides
+        if code is None and self.job.is_adopted:
+            return Failure(Kind.INTERRUPTED, "while no dispatcher was running")
         if code is None:
-            return (
-                Failure(Kind.INTERRUPTED, "while no dispatcher was running")
-                if self.job.is_adopted
-                else Failure(Kind.CRASHED, "killed")
-            )
+            return Failure(Kind.CRASHED, "killed")
+        failure = transcript.verdict(code, self._complaint())
+        return failure and replace(failure, detail=self._relative(failure.detail))
+
+    def _complaint(self) -> str:
+        """The end of stderr. A plain program may have said what went wrong on stdout instead."""
         stderr = last_text(self.job.files("err"), 16384) if self.engine else ""
-        failure = self.transcript.verdict(code, stderr or ("" if self.converses else self.transcript.message[-1000:]))
-        return failure and replace(failure, detail=failure.detail.replace(f"{self.tree}/", ""))
+        return stderr or ("" if self.converses else self.transcript.message[-1000:])

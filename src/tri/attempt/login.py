@@ -10,7 +10,7 @@ from tri.specs.settings import Settings
 
 
 def readiness(name: str, settings: Settings) -> Login:
-    """Says who pays, or what is wrong."""
+    """Who pays for the engine, or why it cannot be used and what to do about that."""
     engine, program = engine_named(name, settings), program_of(name, settings)
     assert engine is not None
     env = Environments(settings).for_engine(name)

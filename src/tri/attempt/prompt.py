@@ -18,7 +18,7 @@ _CHECKS_FAILED = {
 def compose(
     attempt: AttemptInput, plan: Path, gate: tuple[str, ...], conflict: Conflict | None, converses: bool
 ) -> str:
-    """A conversation that goes on gets only what is new."""
+    """A new conversation gets the whole task. One that goes on gets only what is new since its last turn."""
     if attempt.thread and converses:
         parts = list(_news(attempt, conflict, attempt.steering[attempt.steering_heard :]))
         parts = parts or [
@@ -48,7 +48,7 @@ def _rules(attempt: AttemptInput, plan: Path, gate: tuple[str, ...]) -> Iterator
         yield f"Read the skill at {spec.skill} first, and follow it."
     if spec.context:
         yield "Read these for context: " + ", ".join(str(plan / name) for name in spec.context)
-    if spec.file:  # else tri wrote the task, and `plan` may be the user's checkout
+    if spec.file:  # a task that tri wrote has no file, and its `plan` may be the user's checkout
         yield f"The plan's files are in {plan}. You may read them, but not edit them."
     yield "Edit nothing outside your folder."
     if spec.readonly:

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,6 +14,7 @@ from tri.attempt.host import Host
 from tri.attempt.input import AttemptInput
 from tri.core.failures import Failure, Kind
 from tri.core.values import Conflict, Work
+from tri.engines import built_in_engines
 from tri.specs.globs import matcher
 from tri.workspace import fingerprints, history
 from tri.workspace.git import GitError
@@ -107,7 +107,7 @@ class Worktree:
     def _withholder(self) -> Withholder:
         """Tells what must not land."""
         plan_files, is_supplied = self.host.plan_files, self.untracked.recogniser()
-        return lambda path, is_new: path in plan_files or (is_new and (is_supplied(path) or _is_draft(path)))
+        return lambda path, is_new: path in plan_files or (is_new and (is_supplied(path) or _is_litter(path)))
 
     def _commit(self, attempt: AttemptInput) -> Changes:
         try:
@@ -184,9 +184,8 @@ class InPlace:
         return None
 
 
-def _is_draft(path: str) -> bool:
-    """What Claude Code leaves if it is stopped while it writes a file."""
-    return bool(re.search(r"\.tmp\.\d+\.[0-9a-f]{8,}$", path))
+def _is_litter(path: str) -> bool:
+    return any(engine.is_litter(path) for engine in built_in_engines().values())
 
 
 def is_disk_full(error: BaseException) -> bool:

@@ -39,7 +39,7 @@ def common_engine(cluster: str, settings: Settings) -> str:
     first, *others = ask_all(cluster, installed).values()
     if shared := [name for name in first if all(name in theirs for theirs in others)]:
         return shared[0]
-    raise Refusal(f"--cluster {cluster}: neither codex nor claude is on every worker; install one, or name an --engine")
+    raise Refusal(f"--cluster {cluster}: no built-in engine is on every worker; install one, or name an --engine")
 
 
 def check(config: Config, engines: Sequence[str], tasks: Sequence[TaskSpec], source: Path, repo: Repo) -> list[str]:

@@ -1,7 +1,9 @@
-"""What an engine must provide: a command line, and a reader of what that prints."""
+"""What an engine must provide: its capabilities, a command line, and a reader of what that command prints."""
 
+import re
+import subprocess
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Literal
@@ -13,23 +15,30 @@ from tri.core.values import NO_USAGE, Usage
 from tri.specs.settings import ApprovalMode
 from tri.text import one_line
 
+# What a builder may do: change files; only read them; read them and run commands; or only search the web.
 Access = Literal["write", "read", "measure", "web"]
 Json = dict[str, Any]
+
+_REFUSALS_TOLERATED = 2  # a CLI that is refreshing its token may be refused this often
+_MODEL_PREFIX = re.compile(r"^.*/|^(\w+\.)*anthropic\.")
+_MODEL_SUFFIX = re.compile(r"(-v\d+:\d+|[-@]\d{8}|-\d{4}-\d\d-\d\d|-latest|\[\w+\])+$")
 
 
 @dataclass(frozen=True)
 class Launch:
-    tree: Path
+    """What one start of a builder asks of its engine."""
+
+    tree: Path  # the builder's folder
     mode: ApprovalMode = "auto-edit"
     access: Access = "write"
     model: str | None = None
     thread: str | None = None  # the conversation to continue
-    allow: tuple[str, ...] = ()  # commands, with any arguments
-    checks: tuple[str, ...] = ()
-    readable: tuple[Path, ...] = ()  # folders outside the tree
-    schema: Path | None = None
-    allowance: float | None = None
-    args: tuple[str, ...] = ()
+    allow: tuple[str, ...] = ()  # commands that the user allows, with any arguments
+    checks: tuple[str, ...] = ()  # the commands that will judge the work, which the builder may run too
+    readable: tuple[Path, ...] = ()  # folders outside the tree that the prompt points to
+    schema: Path | None = None  # a JSON Schema that the answer must fit
+    allowance: float | None = None  # the dollars that it may spend
+    args: tuple[str, ...] = ()  # further arguments, from tri.yaml
 
 
 @dataclass(frozen=True)
@@ -40,21 +49,21 @@ class Login:
 
 @dataclass
 class Transcript:
-    """What a builder has said so far. This one knows no events: any line is only text."""
+    """What a builder has said so far. This base class takes every line as plain text."""
 
     earlier: Usage = NO_USAGE  # what the conversation had used before this attempt
-    thread: str | None = None
+    thread: str | None = None  # the conversation's id
     model: str | None = None
     usage: Usage = NO_USAGE
     cost: float | None = None
-    message: str = ""
-    action: str = ""
-    denied: list[str] = field(default_factory=list)
-    commands: set[str] = field(default_factory=set)  # those still running
+    message: str = ""  # the builder's latest answer
+    action: str = ""  # what it is doing now
+    denied: list[str] = field(default_factory=list)  # what it tried and was not allowed to do
+    commands: set[str] = field(default_factory=set)  # the ids of its commands that are still running
     finished: bool = False  # the turn is over, whether or not the process is
-    throttled: bool = False
+    throttled: bool = False  # the CLI has met a rate limit
     delay: float = 0  # seconds that the CLI has said it will wait before it asks again
-    refusals: list[Failure] = field(default_factory=list)  # of its credentials, since the model last answered
+    refusals: list[Failure] = field(default_factory=list)  # refused credentials, since the model last answered
 
     def feed(self, line: bytes) -> str:
         """Take in a line of stdout, and return it as a person would want to read it."""
@@ -66,8 +75,8 @@ class Transcript:
 
     @property
     def hopeless(self) -> Failure | None:
-        """The CLI is retrying what cannot work. A refusal or two may only be a token's refresh."""
-        return self.refusals[-1] if len(self.refusals) > 2 else None
+        """The failure that the CLI keeps retrying, if no retry can cure it."""
+        return self.refusals[-1] if len(self.refusals) > _REFUSALS_TOLERATED else None
 
     @property
     def succeeded(self) -> bool:
@@ -75,15 +84,17 @@ class Transcript:
         return self.finished and self.verdict(0, "") is None
 
     def verdict(self, exit_code: int, stderr: str) -> Failure | None:
+        """How the builder failed, or None if it did not."""
         if exit_code == 0:
             return None
-        last = one_line(stderr.strip().rpartition("\n")[2])
         signalled = exit_code < 0 or 128 < exit_code <= 192
-        return Failure(Kind.CRASHED if signalled else Kind.EXIT, f"code {exit_code}" + (last and f": {last}"))
+        last_line = one_line(stderr.strip().rpartition("\n")[2])
+        detail = f"code {exit_code}: {last_line}" if last_line else f"code {exit_code}"
+        return Failure(Kind.CRASHED if signalled else Kind.EXIT, detail)
 
 
 class EventTranscript(Transcript, ABC):
-    """A transcript of JSON Lines."""
+    """The transcript of a CLI that prints one JSON event a line."""
 
     def feed(self, line: bytes) -> str:
         try:
@@ -92,24 +103,36 @@ class EventTranscript(Transcript, ABC):
             return ""
 
     @abstractmethod
-    def read(self, event: Json) -> str: ...
+    def read(self, event: Json) -> str:
+        """Take in an event, and return it as a person would want to read it."""
 
     def unfinished(self, exit_code: int, stderr: str) -> Failure:
-        """The failure of a CLI that ended with no verdict of its own."""
+        """The failure of a CLI that ended without giving a result."""
         lines = [line for line in stderr.splitlines() if line.strip() and not line.lower().startswith("warning")]
-        last = next((line for line in lines if line.lower().startswith("error")), lines[-1] if lines else "")
-        kind = Kind.CRASHED if self.thread or exit_code not in (1, 2) else Kind.EXIT
-        return Failure(kind, one_line(f"code {exit_code} with no result" + (last and f": {last}")))
+        errors = [line for line in lines if line.lower().startswith("error")]
+        detail = f"code {exit_code} with no result"
+        if lines:
+            detail += f": {errors[0] if errors else lines[-1]}"
+        refused_to_start = self.thread is None and exit_code in (1, 2)
+        return Failure(Kind.EXIT if refused_to_start else Kind.CRASHED, one_line(detail))
 
 
 class Engine(ABC):
+    """The rest of tri asks about these capabilities, and never about an engine's name."""
+
     install_hint: ClassVar[str] = "check its command in tri.yaml"
-    converses: ClassVar[bool] = True  # prints events, and can continue a conversation
+    converses: ClassVar[bool] = True  # it prints events, counts tokens, and can continue a conversation
     reports_cost: ClassVar[bool] = False
-    env: ClassVar[Mapping[str, str]] = {}
+    takes_schema: ClassVar[bool] = False  # it is handed an answer's schema by a flag, so the prompt need not state it
+    # Whether a `command` under this engine's name says where its CLI is. If not, it makes a user's own engine.
+    command_is_its_path: ClassVar[bool] = False
+    home_variable: ClassVar[str] = ""  # the variable that moves the folder with its login and settings
+    skills_folder: ClassVar[str] = ".agents/skills"  # where in a project it looks for skills
+    env: ClassVar[Mapping[str, str]] = {}  # variables that its builders get
 
     @abstractmethod
-    def arguments(self, launch: Launch) -> list[str]: ...
+    def arguments(self, launch: Launch) -> list[str]:
+        """The command line after the program. The prompt comes on stdin."""
 
     @abstractmethod
     def transcript(self, earlier: Usage = NO_USAGE) -> Transcript: ...
@@ -119,8 +142,40 @@ class Engine(ABC):
         return ()
 
     def login(self, program: list[str], env: Mapping[str, str]) -> Login:
+        """Who pays, as far as can be told without spending anything."""
         return Login(True, "")
 
     def objection(self, mode: ApprovalMode, env: Mapping[str, str]) -> str | None:
         """Why the engine will not run in this mode here."""
+        return None
+
+    def is_model(self, asked: str, answered: str) -> bool:
+        """Whether the model that answered is the one that was asked for."""
+        return bare_model(asked) == bare_model(answered)
+
+    def is_litter(self, path: str) -> bool:
+        """Whether a new file is one that the CLI leaves behind when it is stopped, and so no part of the work."""
+        return False
+
+    def user_skills(self, env: Mapping[str, str]) -> Path:
+        """Where it looks for the skills that serve all of a user's projects."""
+        return home_in(env) / self.skills_folder
+
+
+def bare_model(name: str) -> str:
+    """A model's name without a provider's prefix, a date or a version."""
+    return _MODEL_SUFFIX.sub("", _MODEL_PREFIX.sub("", name.lower()))
+
+
+def home_in(env: Mapping[str, str]) -> Path:
+    return Path(env.get("HOME") or Path.home())
+
+
+def ask(argv: Sequence[str], env: Mapping[str, str]) -> subprocess.CompletedProcess[str] | None:
+    """Put a quick question to a CLI. None if it cannot be started, or does not answer."""
+    try:
+        return subprocess.run(
+            argv, env=env, stdin=subprocess.DEVNULL, capture_output=True, errors="replace", timeout=15
+        )
+    except (OSError, subprocess.TimeoutExpired):
         return None

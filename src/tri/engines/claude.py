@@ -3,18 +3,20 @@
 import json
 import os
 import re
-import subprocess
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import ClassVar
 
 from tri.core.failures import Failure, Kind
 from tri.core.values import NO_USAGE, Usage
-from tri.engines.base import Engine, EventTranscript, Json, Launch, Login, Transcript
+from tri.engines.base import Engine, EventTranscript, Json, Launch, Login, Transcript, ask, bare_model, home_in
 from tri.specs.settings import ApprovalMode
 from tri.text import one_line
 
 _KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
+_FAMILIES = ("opus", "sonnet", "haiku")
+_HALF_WRITTEN = re.compile(r"\.tmp\.\d+\.[0-9a-f]{8,}$")
 _TOOLS = {"read": "Read,Grep,Glob", "measure": "Read,Grep,Glob,Bash", "web": "WebSearch,WebFetch"}
 _CLASSES = {
     "authentication_failed": Kind.AUTH,
@@ -36,6 +38,10 @@ _CLASSES = {
 class Claude(Engine):
     install_hint = "install it with `npm install -g @anthropic-ai/claude-code`"
     reports_cost = True
+    takes_schema = True
+    command_is_its_path = True
+    home_variable = "CLAUDE_CONFIG_DIR"
+    skills_folder = ".claude/skills"
     # A background command keeps the CLI alive after its result, and starts another turn.
     env: ClassVar[Mapping[str, str]] = {"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1"}
 
@@ -69,13 +75,11 @@ class Claude(Engine):
     def login(self, program: list[str], env: Mapping[str, str]) -> Login:
         if key := next((key for key in _KEYS if env.get(key)), None):
             return Login(True, f"{'a subscription' if 'OAUTH' in key else 'an API key'} pays ({key})")
+        asked = ask([*program, "auth", "status"], env)
         try:
-            asked = subprocess.run(
-                [*program, "auth", "status"], env=env, stdin=subprocess.DEVNULL, capture_output=True, timeout=15
-            )
-            status = json.loads(asked.stdout)
+            status = json.loads(asked.stdout if asked else "")
             logged_in, method = status["loggedIn"], status["authMethod"]
-        except (OSError, subprocess.TimeoutExpired, ValueError, LookupError, TypeError):
+        except (ValueError, LookupError, TypeError):
             return Login(True, "it does not say who pays")
         if not logged_in:
             return Login(False, "not logged in; run `claude auth login`, or set ANTHROPIC_API_KEY")
@@ -85,6 +89,22 @@ class Claude(Engine):
         if mode == "full-auto" and os.geteuid() == 0 and env.get("IS_SANDBOX") != "1":
             return "it refuses full-auto as root; run as another user, or use auto-edit with `allow` in tri.yaml"
         return None
+
+    def is_model(self, asked: str, answered: str) -> bool:
+        alias = bare_model(asked)
+        if alias in _FAMILIES:
+            return alias in bare_model(answered).split("-")
+        return alias.isalpha() or super().is_model(asked, answered)  # an alias such as `best` may be any model
+
+    def is_litter(self, path: str) -> bool:
+        return bool(_HALF_WRITTEN.search(path))
+
+    def user_skills(self, env: Mapping[str, str]) -> Path:
+        return _home(env) / "skills"
+
+
+def _home(env: Mapping[str, str]) -> Path:
+    return Path(env.get(Claude.home_variable) or home_in(env) / ".claude")
 
 
 def _command_rules(launch: Launch) -> Iterator[str]:

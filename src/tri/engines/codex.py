@@ -1,7 +1,6 @@
 """Codex, through `codex exec`."""
 
 import re
-import subprocess
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ from pydantic_core import from_json
 
 from tri.core.failures import Failure, Kind
 from tri.core.values import NO_USAGE, Usage
-from tri.engines.base import Engine, EventTranscript, Json, Launch, Login, Transcript
+from tri.engines.base import Engine, EventTranscript, Json, Launch, Login, Transcript, ask, home_in
 from tri.tail import Tail
 from tri.text import one_line
 
@@ -31,6 +30,9 @@ _CLASSES = {
 
 class Codex(Engine):
     install_hint = "install it with `npm install -g @openai/codex`"
+    takes_schema = True
+    command_is_its_path = True
+    home_variable = "CODEX_HOME"
 
     def arguments(self, launch: Launch) -> list[str]:
         """Every flag goes before `resume`, each time: a resumed thread inherits neither sandbox nor model."""
@@ -67,20 +69,16 @@ class Codex(Engine):
             return Login(True, f"an API key pays ({key})")
         if provider is not None:
             return Login(False, f"its provider needs {key}; set it") if key else Login(True, "its own provider pays")
-        try:
-            asked = subprocess.run(
-                [*program, "login", "status"], env=env, stdin=subprocess.DEVNULL, capture_output=True, timeout=15
-            )
-        except (OSError, subprocess.TimeoutExpired):
+        if not (asked := ask([*program, "login", "status"], env)):
             return Login(True, "it does not say who pays")
         said = asked.stdout + asked.stderr
-        if b"Not logged in" in said:
+        if "Not logged in" in said:
             return Login(False, "not logged in; run `codex login`, or set CODEX_API_KEY")
-        return Login(True, f"{'a subscription' if b'ChatGPT' in said else 'an API key'} pays")
+        return Login(True, f"{'a subscription' if 'ChatGPT' in said else 'an API key'} pays")
 
 
 def _home(env: Mapping[str, str]) -> Path:
-    return Path(env.get("CODEX_HOME") or Path(env.get("HOME") or Path.home(), ".codex"))
+    return Path(env.get(Codex.home_variable) or home_in(env) / ".codex")
 
 
 def _provider(env: Mapping[str, str]) -> Json | None:

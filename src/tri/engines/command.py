@@ -4,7 +4,7 @@ from tri.core.values import NO_USAGE, Usage
 from tri.engines.base import Engine, Launch, Transcript
 
 
-class Command(Engine):
+class CommandEngine(Engine):
     converses = False
 
     def arguments(self, launch: Launch) -> list[str]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tri.attempt.login import readiness
 from tri.core.values import Config
-from tri.engines import BUILT_IN, engine_named
+from tri.engines import built_in_engines, engine_named, engine_names
 from tri.errors import Refusal
 from tri.specs.model import TaskSpec
 from tri.text import one_line, some
@@ -133,14 +133,14 @@ def engines_needed(config: Config, tasks: Sequence[TaskSpec], notices: list[str]
     settings = config.settings
     users = {task.engine or settings.engine: task for task in reversed(tasks) if task.is_agent}
     if None in users:
-        hints = "; or ".join(f"{name}: {engine.install_hint}" for name, engine in BUILT_IN.items())
+        hints = "; or ".join(f"{name}: {engine.install_hint}" for name, engine in built_in_engines().items())
         raise Refusal(f"{users[None].id} needs an agent, and none is installed ({hints})")
     names = [name for name in users if name]
     for name in names:  # grows by the fallbacks
         engine, own = engine_named(name, settings), settings.for_engine(name)
         if engine is None:
             where = users[name].file if users[name].engine else "--engine"
-            raise Refusal(f"{where}: unknown engine {name!r}; choose {some({**BUILT_IN, **settings.engines}, 20)}")
+            raise Refusal(f"{where}: unknown engine {name!r}; choose {some(engine_names(settings), 20)}")
         if config.max_cost is not None and not (engine.reports_cost or (own.prices and engine.converses)):
             advice = f"set engines.{name}.prices in tri.yaml, or use --max-tokens" if engine.converses else ""
             raise Refusal(f"--max-cost cannot be kept: {name} reports no cost; {advice or 'use --max-time'}")

@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +10,8 @@ import yaml
 
 from tri.attempt.login import readiness
 from tri.core.values import Config
-from tri.engines import BUILT_IN, default_engine, program_of
+from tri.engines import BUILT_IN, default_engine, engine_names, kind_of, program_of
+from tri.engines.base import ask
 from tri.errors import Refusal
 from tri.operations import preflight
 from tri.process.environment import Environments
@@ -23,7 +23,7 @@ from tri.workspace.infer import infer
 from tri.workspace.repo import Repo
 
 _REMARKS = {
-    "engine": "Builds the tasks that name no engine: claude or codex.",
+    "engine": f"Builds the tasks that name no engine: {' or '.join(sorted(BUILT_IN))}.",
     "setup": "Prepares each worktree; runs again when a manifest or lock file changes.",
     "keep": "Ignored caches that may stay in a worktree.",
     "allow": "What a builder may run, beside its own verify and the gate.",
@@ -82,17 +82,13 @@ def doctor(place: Path, folder: Path) -> Iterator[Finding]:
         yield Finding(subject, True, "; ".join([str(repo and repo.root), *notices]))
     except Refusal as refusal:
         yield Finding(subject, False, str(refusal))
-    for name in {**BUILT_IN, **settings.engines}:
+    for name in engine_names(settings):
         login = readiness(name, settings)
-        version = _version(name, settings) if name in BUILT_IN else ""
+        version = _version(name, settings) if kind_of(name, settings) else ""
         detail = "; ".join(filter(None, [version, login.detail]))
         yield Finding(name, login.ok, detail, needed=name == (default_engine(settings) or name))
 
 
 def _version(name: str, settings: Settings) -> str:
-    command, env = [*program_of(name, settings), "--version"], Environments(settings).for_engine(name)
-    try:
-        asked = subprocess.run(command, env=env, stdin=subprocess.DEVNULL, capture_output=True, timeout=15)
-    except (OSError, subprocess.TimeoutExpired):
-        return ""
-    return one_line(asked.stdout.decode(errors="replace"), 60)
+    asked = ask([*program_of(name, settings), "--version"], Environments(settings).for_engine(name))
+    return one_line(asked.stdout, 60) if asked else ""

@@ -2,33 +2,34 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from tri.attempt.login import readiness
-from tri.engines import BUILT_IN, engine_named, installed_engines
+from tri.engines import BUILT_IN, built_in, engine_named, engine_names, installed_engines, kind_of
+from tri.engines.base import bare_model
 from tri.errors import Refusal
 from tri.specs.settings import Settings
 from tri.specs.task_keys import engine_name
 from tri.text import one_line, some
-
-_FAMILIES = ("opus", "sonnet", "haiku")
-_DECORATION = re.compile(r"^.*/|^(\w+\.)*anthropic\.|(-v\d+:\d+|[-@]\d{8}|-\d{4}-\d\d-\d\d|-latest|\[\w+\])+$")
 
 
 @dataclass(frozen=True)
 class Member:
     engine: str
     model: str | None = None
+    kind: str | None = field(default=None, compare=False)  # the built-in engine that `engine` stands for
 
     def __str__(self) -> str:
         return f"{self.engine}:{self.model}" if self.model else self.engine
 
     def answered_as(self, model: str) -> bool:
-        """Whether that is its model, allowing for a provider's prefix, a date, and an alias such as `opus`."""
-        wanted, got = (_DECORATION.sub("", name.lower()) for name in (self.model or model, model))
-        if self.engine == "claude" and wanted.isalpha():
-            return wanted not in _FAMILIES or wanted in got.split("-")
-        return wanted == got
+        """Whether that is its model, allowing for a provider's prefix, a date, and the engine's aliases."""
+        if self.model is None:
+            return True
+        kind = self.kind or self.engine
+        if kind in BUILT_IN:
+            return built_in(kind).is_model(self.model, model)
+        return bare_model(self.model) == bare_model(model)
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,6 @@ def _member(text: str, settings: Settings, source: str) -> Member:
     engine, _, model = (part.strip() for part in text.partition(":"))
     engine = engine_name(engine)
     if engine_named(engine, settings) is None:
-        known = some({**BUILT_IN, **settings.engines}, 20)
+        known = some(engine_names(settings), 20)
         raise Refusal(f"{source}: unknown engine {engine!r}; write ENGINE or ENGINE:MODEL with one of {known}")
-    return Member(engine, model or settings.for_engine(engine).model)
+    return Member(engine, model or settings.for_engine(engine).model, kind_of(engine, settings))

@@ -28,6 +28,7 @@ class Prices(_Keys):
 
 
 class EngineSettings(_Keys):
+    kind: str | None = Field(default=None, description="The built-in engine that this is another account of.")
     command: Texts = Field(default=(), description="A program that takes the prompt on stdin and answers on stdout.")
     model: str | None = None
     concurrency: int | None = Field(default=None, ge=1, description="The most builders of this engine at once.")

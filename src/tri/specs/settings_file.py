@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from tri.engines import BUILT_IN
 from tri.specs import limits
 from tri.specs.files import read_text
 from tri.specs.keys import Report, fold, near_miss, rename, validate
@@ -16,7 +17,6 @@ from tri.specs.problems import Flaw, Problems, quoted
 from tri.specs.settings import FILE_NAMES, EngineSettings, Prices, Settings
 from tri.specs.task_keys import engine_name, id_list
 
-_BUILT_IN = ("claude", "codex")
 _NAME_LISTS = ("copy", "keep", "allow", "pass_env", "members")
 
 
@@ -37,7 +37,7 @@ def load_settings(folder: Path, root: Path | None) -> tuple[Settings, Path | Non
 
 def _settings(data: Any, report: Report) -> Settings | None:
     if not isinstance(data, Fields):
-        raise Flaw("holds no keys; write lines like `engine: claude`")
+        raise Flaw("holds no keys; write lines like `concurrency: 4`")
     fields = _proper(data, Settings, report)
     if isinstance(mode := fields.get("approval_mode"), str):
         fields["approval_mode"] = mode.lower().replace("_", "-")
@@ -46,7 +46,7 @@ def _settings(data: Any, report: Report) -> Settings | None:
         for name, value in rename(typed, {fold(name): engine_name(name) for name in typed}, report)[0].items():
             engines.put(name, _engine(name, value, report), typed.line_of(name))
         fields["engines"] = engines
-    names = list(dict.fromkeys([*_BUILT_IN, *engines]))
+    names = list(dict.fromkeys([*sorted(BUILT_IN), *engines]))
     _check_engine(fields, "engine", names, report)
     for name, engine in engines.items():
         if isinstance(engine, Fields):
@@ -78,8 +78,10 @@ def _engine(name: str, typed: Any, report: Report) -> Any:
     if not isinstance(typed, Fields):
         return typed
     fields = _proper(typed, EngineSettings, report)
-    if name not in _BUILT_IN and not fields.get("command"):
-        advice = f"did you mean '{meant}'?" if (meant := near_miss(name, _BUILT_IN)) else "say which program to run"
+    _check_engine(fields, "kind", sorted(BUILT_IN), report)
+    if name not in BUILT_IN and not (fields.get("command") or fields.get("kind")):
+        meant = near_miss(name, BUILT_IN)
+        advice = f"did you mean '{meant}'?" if meant else "say which program to run, or which `kind` of engine it is"
         report(typed.line, f"the engine {quoted(name)} has no `command`; {advice}")
     if isinstance(fields.get("prices"), Fields):
         fields["prices"] = _proper(fields["prices"], Prices, report)

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
+from tri.engines import BUILT_IN
 from tri.specs.globs import checked_glob
 from tri.specs.keys import fold
 from tri.specs.model import Size
@@ -64,7 +65,10 @@ def _argument(text: str) -> str:
 
 def engine_name(text: str) -> str:
     """The built-in engines in any spelling; other names as typed."""
-    return {"claude": "claude", "claudecode": "claude", "codex": "codex", "codexcli": "codex"}.get(fold(text), text)
+    for name, row in BUILT_IN.items():
+        if fold(text) in map(fold, (name, *row.spellings)):
+            return name
+    return text
 
 
 def _size(value: Any) -> Any:
@@ -102,7 +106,7 @@ class TaskKeys(BaseModel):
     parent: str | None = Field(None, description="The task that this one is part of. Only leaves run.")
     status: str = Field("", description="Finished, cancelled and deferred tasks do not run.")
     engine: Annotated[Argument, AfterValidator(engine_name)] | None = Field(
-        None, description="claude, codex, or an engine named in tri.yaml."
+        None, description=f"{', '.join(sorted(BUILT_IN))}, or an engine named in tri.yaml."
     )
     model: Argument | None = Field(None, description="The model, as the engine names it.")
     run: Command | None = Field(None, description="A shell command in place of an agent.")

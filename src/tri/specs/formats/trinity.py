@@ -2,6 +2,7 @@
 
 import re
 
+from tri.engines import BUILT_IN
 from tri.specs import markdown
 from tri.specs.keys import fold
 from tri.specs.parsing import Fields
@@ -48,7 +49,7 @@ def _word(key: str, value: str, named_so: bool) -> str | None:
         return (size[1] or size[2]) if size else value if named_so and value.isalpha() else None
     if value.lower() in NOTHING or value.lower() in ("default", "默认"):
         return None
-    return value if named_so or engine_name(value) in ("claude", "codex") else None
+    return value if named_so or engine_name(value) in BUILT_IN else None
 
 
 def _ids(value: str) -> list[str]:
