@@ -55,7 +55,7 @@ def assemble(draft: Draft, only: Sequence[str], known: Collection[str]) -> Plan:
 
     tasks = tuple(finish(name) for name in triage.leaves if name in kept)
     notes = tuple(one_line(note, 600) for note in dict.fromkeys(draft.notes))
-    return Plan(draft.folder, tasks, draft.format, tuple(draft.ignored), notes, dict(draft.unknown_keys))
+    return Plan(draft.folder, tasks, draft.format, tuple(draft.ignored), notes, dict(draft.unknown_keys), draft.tag)
 
 
 def _unique(names: Iterable[str]) -> tuple[str, ...]:

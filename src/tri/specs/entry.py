@@ -57,6 +57,7 @@ class Draft:
 
     folder: Path
     format: str = "native"
+    tag: str = ""
     entries: list[Entry] = field(default_factory=list)
     orders: list[Stages] = field(default_factory=list)  # in each, a stage waits for the one before it
     prose: list[Stages] = field(default_factory=list)  # the same, read from sentences; these overrule `orders`

@@ -39,6 +39,9 @@ class TaskSpec:
     context: tuple[str, ...] = ()  # companion documents, relative to the plan's folder
     done: bool = False  # the source marks it finished
     question: Question | None = None
+    preamble: str = ""  # what the plan says before its tasks
+    item: str | None = None  # the one of its spec's `for_each` items that this task is for
+    issue: str = ""  # the number of the GitHub issue that it came from
 
     @property
     def is_agent(self) -> bool:
@@ -62,12 +65,16 @@ class TaskSpec:
 
     @property
     def retry_limit(self) -> int:
-        return self.retries if self.retries is not None else 3 * self.is_agent
+        if self.retries is not None:
+            return self.retries
+        return 3 if self.is_agent else 0
 
     @property
     def digest(self) -> str:
         """Changes when the work that is asked for does, but not with how it is scheduled."""
-        asked = self.prompt, self.run, self.verify, self.files, self.readonly
+        asked: tuple[object, ...] = self.prompt, self.run, self.verify, self.files, self.readonly
+        if self.item is not None:
+            asked += (self.item,)
         return hashlib.sha256(ascii(asked).encode()).hexdigest()[:16]
 
 
@@ -81,3 +88,4 @@ class Plan:
     ignored: tuple[str, ...] = ()  # files that are not tasks
     notes: tuple[str, ...] = ()  # what a user should hear about how the plan was read
     unknown_keys: dict[str, int] = field(default_factory=dict)  # key -> tasks that have it
+    tag: str = ""  # which list was read, of a Task Master file that holds several

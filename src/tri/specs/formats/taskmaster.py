@@ -25,6 +25,7 @@ def read(draft: Draft, path: Path) -> None:
 def _current_tasks(draft: Draft, data: Any, home: Path) -> Any:
     if isinstance(untagged := data if isinstance(data, list) else records.field(data, "tasks"), list):
         if draft.format.partition(":")[2] in ("", "master"):
+            draft.tag = "master"  # Task Master gives an untagged list this tag when it upgrades the file
             return untagged
         raise Flaw("has no tags; give --format taskmaster, or none")
     found = data.items() if isinstance(data, Fields) else ()
@@ -38,6 +39,7 @@ def _current_tasks(draft: Draft, data: Any, home: Path) -> Any:
         raise Flaw(f"has no tag {quoted(tag)}, only {some(tags)}; choose one with --format taskmaster:TAG")
     if others := [other for other in in_use if other != tag]:
         draft.notes.append(f"read the tag {tag}, not {some(others)}; --format taskmaster:TAG chooses")
+    draft.tag = tag
     return tags[tag]
 
 
