@@ -32,6 +32,9 @@ def main() -> None:
 
 
 def _run(words: list[str]) -> int:
+    if os.name == "nt":
+        raise Refusal("Windows is not supported; install and run tri inside WSL")
+
     from tri.cli import polling
 
     for name in ("stdin", "stdout", "stderr"):

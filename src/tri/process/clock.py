@@ -1,4 +1,4 @@
-"""One timer for everything that is watched, which is far cheaper than a timer a builder."""
+"""One timer for everything that is watched, which is far cheaper than a timer for each job."""
 
 import time
 from collections.abc import Callable
@@ -9,7 +9,7 @@ LONGEST_TICK = 3.0  # a longer gap means that the machine was asleep, or tri was
 
 class Clock:
     def __init__(self) -> None:
-        self.watchers: dict[Callable[[float], None], None] = {}  # each is given the time awake
+        self.watchers: dict[Callable[[float], None], None] = {}  # an ordered set; each is given `awake()`
         self._awake, self._last = 0.0, time.time()
 
     def awake(self) -> float:
@@ -20,7 +20,9 @@ class Clock:
     def slept(self) -> float:
         """How long the machine has slept since this was last asked."""
         now = time.time()
-        gap, self._awake, self._last = now - self._last, self.awake(), now
+        gap = now - self._last
+        self._awake = self.awake()
+        self._last = now
         return gap if gap >= LONGEST_TICK else 0
 
     def tick(self) -> None:

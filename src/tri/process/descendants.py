@@ -1,7 +1,7 @@
-"""Finding and ending all that an attempt started, even what left its session or ignores SIGTERM.
+"""Finding and ending every process that a job started, even one that left its session or ignores SIGTERM.
 
-Every process of a run carries a variable that names its attempt. On Linux the dispatcher also adopts orphans, which
-finds those that dropped the variable, and makes the usual case, nothing left behind, one small read.
+Every process carries a mark: an environment variable that names its job's owner. On Linux tri also adopts orphans.
+That finds those that dropped the variable, and makes the usual case, in which nothing is left, one small read.
 """
 
 import contextlib
@@ -18,7 +18,7 @@ from tri.runs.layout import name_for
 if TYPE_CHECKING:
     import psutil
 
-GRACE = 3.0
+GRACE = 3.0  # seconds between SIGTERM and SIGKILL
 OWN = "-"  # marks tri's own helpers, and what they leave running, such as a signing agent
 _PR_SET_CHILD_SUBREAPER = 36
 
@@ -26,12 +26,15 @@ _PR_SET_CHILD_SUBREAPER = 36
 class Descendants:
     def __init__(self, attempts: Path) -> None:
         self.variable = f"TRI_MARK_{name_for(str(attempts))}"
-        self.wrappers: set[int] = set()
-        self._spared: set[int] = set()
-        self._children: str | None = None
+        self.wrappers: set[int] = set()  # the first process of each running job
+        self._spared: set[int] = set()  # children of this process that are no job's
+        self._children: str | None = None  # the file that lists them all, where orphans are adopted
 
     def adopt_orphans(self) -> None:
-        """Call on the main thread, which must then start no process of its own but through a Job."""
+        """Become the parent of any descendant whose own parent exits, where the system allows it.
+
+        Call this on the main thread. From then on that thread may start processes only through a Job.
+        """
         children = f"/proc/self/task/{os.getpid()}/children"
         if sys.platform == "linux" and os.path.exists(children):
             import ctypes
@@ -50,20 +53,22 @@ class Descendants:
 
         deadline = time.monotonic() + GRACE
         warned: set[psutil.Process] = set()
-        while alive := {found for found in warned | self._find(is_doomed, leader, tree) if _is_alive(found)}:
-            late = time.monotonic() - deadline
-            if late > GRACE:  # stuck in the kernel, or another user's
+        while alive := set(filter(_is_alive, warned | self._find(is_doomed, leader, tree))):
+            overdue = time.monotonic() - deadline
+            if overdue > GRACE:  # what survives SIGKILL is stuck in the kernel, or is another user's
                 return
+            targets, ending = (alive, signal.SIGKILL) if overdue > 0 else (alive - warned, signal.SIGTERM)
             # A wrapper goes first, so that it cannot record a stopped builder as a finished one.
-            for process in sorted(alive if late > 0 else alive - warned, key=lambda found: found.pid != leader):
+            for process in sorted(targets, key=lambda target: target.pid != leader):
                 with contextlib.suppress(psutil.Error):
-                    process.send_signal(signal.SIGKILL if late > 0 else signal.SIGTERM)
+                    process.send_signal(ending)
             warned |= alive
             time.sleep(0.02)
         if self._children:
             self._orphans()
 
     def _orphans(self) -> set[int]:
+        """The adopted processes that still run. Those that have exited are reaped."""
         assert self._children is not None
         with open(self._children, "rb", buffering=0) as file:
             strangers = set(map(int, file.read().split())) - self.wrappers - self._spared
@@ -73,21 +78,33 @@ class Descendants:
         import psutil
 
         orphans = self._orphans() if self._children else set()
-        found, children = [], dict[int, list[psutil.Process]]()
+        found: list[psutil.Process] = []
+        children: dict[int, list[psutil.Process]] = {}
         for pid in set(psutil.pids()) - {os.getpid()}:
             with contextlib.suppress(psutil.Error, OSError):
                 process = psutil.Process(pid)
                 children.setdefault(process.ppid(), []).append(process)
-                mark = process.environ().get(self.variable)
+                mark = self._mark_of(process)
                 if mark == OWN:
-                    self._spared |= {pid} & orphans
+                    if pid in orphans:
+                        self._spared.add(pid)
                 elif mark is not None:
-                    found += [process] if is_doomed(mark) else []
+                    if is_doomed(mark):
+                        found.append(process)
                 elif os.getsid(pid) == leader or (pid in orphans and self._is_stray(process, leader, tree)):
                     found.append(process)
-        for process in found:
+        for process in found:  # the list grows as it is read, down to the last descendant
             found += children.pop(process.pid, ())
         return set(found)
+
+    def _mark_of(self, process: "psutil.Process") -> str | None:
+        """None also if its environment cannot be read, and then its session or its parent may still give it away."""
+        import psutil
+
+        try:
+            return process.environ().get(self.variable)
+        except (psutil.AccessDenied, OSError, SystemError):  # macOS raises the last for a process that is exiting
+            return None
 
     def _is_stray(self, orphan: "psutil.Process", leader: int | None, tree: Path | None) -> bool:
         """An orphan without a mark is this job's if it is in its tree, or if no other job is left to own it."""
@@ -95,7 +112,7 @@ class Descendants:
 
     def has_group(self, leader: int) -> bool:
         if self._children:
-            self._orphans()  # a zombie would count
+            self._orphans()  # reaps zombies, which would count as members
         try:
             os.killpg(leader, 0)
         except (ProcessLookupError, PermissionError):

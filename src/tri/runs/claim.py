@@ -1,9 +1,11 @@
 """A dispatch's hold on its task folder, from its first instant to its last."""
 
 import contextlib
+import itertools
 import os
 import sys
 import time
+from collections.abc import Iterator
 
 from tri.errors import Refusal
 from tri.runs import layout, poll
@@ -11,7 +13,8 @@ from tri.runs.lock import FolderLock, acquire
 from tri.text import one_line
 
 SETTLING = "settling"  # held by a dispatcher, its git commands and its watchdog, until the last of them is done
-# Waits at no cost for a line that means all is well. The pipe closing without one means that the dispatcher died.
+# The watchdog is a shell that waits for a line, which the dispatcher writes when it ends properly. If the pipe closes
+# with no line, the dispatcher has died, and only then is Python started to say so.
 WATCHDOG = 'read ok || exec "$0" -P -m tri.runtime.watchdog "$@"'
 
 
@@ -37,7 +40,7 @@ class Claim:
             acquire(self._settling, patience=60)
             os.set_inheritable(self._settling, True)
             self.previous = os.path.basename(os.path.realpath(os.path.join(self.logs, layout.LATEST)))
-            self.run, self._stamp = "", time.strftime("%Y%m%d-%H%M%S")
+            self.run, self._ids = "", _ids_from(time.strftime("%Y%m%d-%H%M%S"))
             self._start_watchdog()
             self.take_next_id()
         except OSError as error:
@@ -59,9 +62,10 @@ class Claim:
             layout.remember(self.logs, place, begun=self.started)
 
     def take_next_id(self) -> None:
-        number = int(self.run_id[16:] or 1) + 1 if self.run else 1
-        while os.path.lexists(run := os.path.join(self.logs, self._stamp + (f"-{number}" if number > 1 else ""))):
-            number += 1
+        """Make a folder under the next free id, which is the start time, then that time with -2, -3 and so on."""
+        run = os.path.join(self.logs, next(self._ids))
+        while os.path.lexists(run):
+            run = os.path.join(self.logs, next(self._ids))
         os.mkdir(run, 0o700)
         say(run, "RUNNING 0/0 0% active=0", "in preflight\nnext: tri wait")
         self.move_to(run)
@@ -109,11 +113,17 @@ class Claim:
                     "\n".join([*reasons, "next: fix that, and run the command again"]),
                 )
         with contextlib.suppress(OSError):
-            if poll.is_over(layout.read(self.run, layout.SIGNAL)):  # else the watchdog must speak
+            if poll.is_over(layout.read(self.run, layout.SIGNAL)):  # if not, the watchdog must end the run
                 os.write(self._lifeline, b"\n")
         os.close(self._lifeline)
         os.close(self._settling)
         self._lock.release()
+
+
+def _ids_from(stamp: str) -> Iterator[str]:
+    yield stamp
+    for number in itertools.count(2):
+        yield f"{stamp}-{number}"
 
 
 def say(run: str, signal: str, digest: str) -> None:
@@ -126,8 +136,9 @@ def say(run: str, signal: str, digest: str) -> None:
 
 
 def _remove_unstarted(run: str) -> None:
-    """Only tri's own small files go, so a folder with anything else in it stays."""
+    """Remove the folder of a dispatch that never became a run, unless it holds more than tri's status files."""
     with contextlib.suppress(OSError):
-        for name in {layout.SIGNAL, layout.DIGEST, layout.STATUS, layout.SUMMARY, layout.JOURNAL} & {*os.listdir(run)}:
-            os.unlink(os.path.join(run, name))
+        for name in os.listdir(run):
+            if name in (layout.SIGNAL, layout.DIGEST, layout.STATUS, layout.SUMMARY, layout.JOURNAL):
+                os.unlink(os.path.join(run, name))
         os.rmdir(run)

@@ -9,8 +9,9 @@ LOGS, LATEST = ".dispatch-logs", "latest"
 SIGNAL, DIGEST, STATUS, SUMMARY = "signal", "digest.txt", "status.txt", "summary.json"
 JOURNAL, BUNDLE, REPORT = "journal.jsonl", "work.bundle", "report.md"
 ATTEMPTS, INBOX = "attempts", "inbox"
-ATTENTION, ATTENTION_SEEN = ".attention", ".attention-seen"  # a word for each piece of news; those that `wait` has told
-DASHBOARD = ".dashboard"  # its address, without the token
+ATTENTION = ".attention"  # one id for each thing that needs the user's attention
+ATTENTION_SEEN = ".attention-seen"  # the ids that `tri wait` has already returned for
+DASHBOARD = ".dashboard"  # the dashboard's address, without its token
 _BEGUN = ".begun"
 
 
@@ -43,6 +44,7 @@ def write(run: str | os.PathLike[str], name: str, text: str) -> None:
 
 
 def link(target: str, path: str) -> None:
+    """Point a symbolic link at `target`, with no moment in which the link is missing."""
     draft = f"{path}.{os.getpid()}"
     os.symlink(target, draft)
     os.replace(draft, path)
@@ -62,11 +64,14 @@ def remember(logs: str, place: str, *, begun: bool) -> None:
     """Let commands typed in `place` find these runs. Only `status` and `wait` want a dispatch that has not begun."""
     recent = os.path.join(state_home(), "recent")
     os.makedirs(recent, mode=0o700, exist_ok=True)
-    for suffix in ("", _BEGUN) if begun else ("",):
-        link(logs, os.path.join(recent, name_for(os.path.realpath(place)) + suffix))
+    pointer = os.path.join(recent, name_for(os.path.realpath(place)))
+    link(logs, pointer)
+    if begun:
+        link(logs, pointer + _BEGUN)
 
 
 def find_logs(folder: str | os.PathLike[str] | None, *, refused: bool = False) -> str:
+    """Where the runs of `folder` are kept; or, with no folder, those last dispatched from here or from a parent."""
     if folder is not None:
         if os.path.exists(folder) and os.path.isdir(logs := logs_of(folder)):
             return logs
@@ -90,7 +95,7 @@ def find_logs(folder: str | os.PathLike[str] | None, *, refused: bool = False) -
 
 
 def is_latest(run: str | os.PathLike[str]) -> bool:
-    """Also true where there is no telling."""
+    """Whether no later run has been dispatched from the same folder. It is assumed if there is no `latest` link."""
     latest = os.path.join(os.path.dirname(run), LATEST)
     return not os.path.islink(latest) or os.readlink(latest) == os.path.basename(run)
 
@@ -102,7 +107,7 @@ def run_ids(logs: str) -> list[str]:
 
 
 def _began(run: str) -> bytes:
-    """Sorts by the time of the first event. A run's id is in local time, which can go back."""
+    """The time of the journal's first event, to sort by. Ids will not do: they are in local time, which can go back."""
     try:
         with open(os.path.join(run, JOURNAL), "rb", buffering=0) as journal:
             return journal.read(64).partition(b",")[0]
@@ -120,7 +125,10 @@ def find_run(folder: str | os.PathLike[str] | None, run_id: str | None = None, *
         if os.path.exists(os.path.join(latest, SIGNAL if refused else JOURNAL)):
             return latest
     known = run_ids(logs)
-    if run_id in known or (known and run_id in (None, LATEST)):
-        return os.path.join(logs, run_id if run_id in known else known[-1])
-    what = "no runs; start one with `tri dispatch`" if not known else f"no run {run_id!r}; `tri list` shows them"
-    raise Refusal(f"{os.path.dirname(logs)} has {what}")
+    if not known:
+        raise Refusal(f"{os.path.dirname(logs)} has no runs; start one with `tri dispatch`")
+    if run_id in (None, LATEST):
+        return os.path.join(logs, known[-1])
+    if run_id in known:
+        return os.path.join(logs, run_id)
+    raise Refusal(f"{os.path.dirname(logs)} has no run {run_id!r}; `tri list` shows them")

@@ -1,4 +1,4 @@
-"""One writer a task folder. The lock is the kernel's, so it cannot outlive its holder, even across a reboot."""
+"""Only one process writes to a task folder's runs. The kernel holds the lock, so it cannot outlive its holder."""
 
 import fcntl
 import os
@@ -11,6 +11,7 @@ LOCK = "lock"
 
 
 def acquire(descriptor: int, patience: float, mode: int = fcntl.LOCK_EX) -> bool:
+    """Try for `patience` seconds to lock an open file. Returns whether that worked."""
     deadline = time.monotonic() + patience
     while True:
         try:
@@ -50,7 +51,9 @@ class FolderLock:
         self.announce()
 
     def announce(self, *run_ids: str) -> None:
-        os.pwrite(self._descriptor, " ".join((str(os.getpid()), *run_ids)).ljust(63).encode() + b"\n", 0)
+        """Write the holder's pid and runs into the lock file, padded so that one write replaces all that was there."""
+        line = " ".join((str(os.getpid()), *run_ids)).ljust(63)
+        os.pwrite(self._descriptor, f"{line}\n".encode(), 0)
 
     def release(self) -> None:
         os.close(self._descriptor)

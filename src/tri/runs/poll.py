@@ -35,29 +35,35 @@ def exit_code(signal: str) -> int:
 
 
 def wait(folder: str | None, run_id: str | None, timeout: float | None) -> tuple[str, str, bool]:
-    """The run folder and its signal, once there is something new to decide or the time is up; and whether there is."""
+    """Wait until the run ends or newly needs attention.
+
+    Returns the run's folder, its signal, and False if it was the timeout that ended the wait.
+    """
     deadline = None if timeout is None else time.monotonic() + timeout
     run = layout.find_run(folder, run_id, refused=True)
     while True:
-        news = set(layout.read(run, layout.ATTENTION).split())  # first, as it is written last
+        news = set(layout.read(run, layout.ATTENTION).split())  # read before the signal, as it is written after it
         signal = signal_of(run)
         if not os.path.exists(run):  # a dispatch in preflight has become the run that it resumes
             run = layout.find_run(folder, run_id, refused=True)
             continue
         if is_over(signal):
             return run, signal, True
-        if signal.startswith("ATTENTION") and not news <= (
-            seen := set(layout.read(run, layout.ATTENTION_SEEN).split())
-        ):
-            layout.write(run, layout.ATTENTION_SEEN, " ".join(seen | news))
-            return run, signal, True
+        if signal.startswith("ATTENTION"):
+            seen = set(layout.read(run, layout.ATTENTION_SEEN).split())
+            if news - seen:
+                layout.write(run, layout.ATTENTION_SEEN, " ".join(seen | news))
+                return run, signal, True
         if deadline is not None and time.monotonic() >= deadline:
             return run, signal, False
         time.sleep(INTERVAL)
 
 
 def is_stale(run: str) -> bool:
-    """Whether an ended run's files do not say so, as after a reboot; or advise commands that now mean a later run."""
+    """Whether an ended run's status files must be written again.
+
+    After a reboot they may not say that it has ended. After a later run, the commands that they advise would go there.
+    """
     if not is_over(signal := signal_of(run)):
         return False
     is_superseded = not layout.is_latest(run) and os.path.exists(os.path.join(run, layout.JOURNAL))
@@ -92,7 +98,7 @@ def as_data(run: str, files: dict[str, str]) -> dict[str, object]:
 
 
 def _counts(status: str) -> dict[str, int]:
-    """From the line below the tasks' rows: `3 running, 5 success`."""
+    """The number of tasks in each status, from a line of status.txt such as `3 running, 5 success`."""
     for line in reversed(status.splitlines()):
         pairs = [part.partition(" ") for part in line.split(", ")]
         if all(count.isdecimal() and name.isalpha() for count, _, name in pairs):
