@@ -8,5 +8,5 @@ from tri import __version__
 
 
 def version() -> str:
-    """Every release has this function here, so that any dispatcher can ask what another machine has."""
+    """This machine's version of tri. The function must never move, as a dispatcher of any version calls it."""
     return __version__

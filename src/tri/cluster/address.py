@@ -7,7 +7,7 @@ from tri.errors import Refusal
 
 
 def checked(address: str) -> str:
-    """The address in full."""
+    """The address with its scheme. It is refused if it is malformed, or open to other machines without TLS."""
     full = address.strip() if "://" in address else f"tcp://{address.strip()}"
     try:
         parts = urlsplit(full)
@@ -25,6 +25,7 @@ def checked(address: str) -> str:
 
 
 def is_private(address: str) -> bool:
+    """Whether the address uses TLS, or can be reached from this machine only."""
     parts = urlsplit(address)
     try:
         return parts.scheme == "tls" or parts.hostname == "localhost" or ip_address(parts.hostname or "").is_loopback

@@ -1,4 +1,4 @@
-"""The dispatcher's one door to Dask."""
+"""The dispatcher's connection to Dask. No other module on its side calls Dask."""
 
 import asyncio
 import contextlib
@@ -16,12 +16,13 @@ from tri.cluster.messages import Unfit
 from tri.errors import Refusal
 from tri.text import one_line
 
-CONNECT_TIMEOUT, SCHEDULER_TIMEOUT = 5, 30  # seconds
-WORKER_TIMEOUT = 2 * SCHEDULER_TIMEOUT  # the longer, so that a lost scheduler is not taken for lost workers
+CONNECT_TIMEOUT = 5  # seconds
+SCHEDULER_TIMEOUT = 30
+WORKER_TIMEOUT = 2 * SCHEDULER_TIMEOUT  # longer, so that a lost scheduler is not taken for lost workers
 
 
 class SchedulerLost(Exception):
-    pass
+    """The cluster as a whole can no longer be used."""
 
 
 class WorkerFailed(Exception):
@@ -31,9 +32,9 @@ class WorkerFailed(Exception):
 @dataclass(frozen=True)
 class Worker:
     address: str
-    name: str  # its address too, unless it was started with --name
+    name: str  # the same as its address, unless it was started with --name
     threads: int
-    scratch: str  # new at each start, so that a worker restarted on the same port is another
+    scratch: str  # a folder that is new at each start, so a worker restarted on the same port counts as a new one
 
 
 class Connection:
@@ -43,7 +44,10 @@ class Connection:
     async def workers(self) -> list[Worker]:
         with _asking_scheduler():
             listed = (await self._client.scheduler.identity(n_workers=-1))["workers"]
-        return [Worker(at, str(its["name"]), its["nthreads"], its["local_directory"]) for at, its in listed.items()]
+        return [
+            Worker(address, str(about["name"]), about["nthreads"], about["local_directory"])
+            for address, about in listed.items()
+        ]
 
     async def call_scheduler(self, function: Callable[..., Any]) -> Any:
         with _asking_scheduler():
@@ -59,9 +63,10 @@ class Connection:
                 answers = await self._client.run(function, *args, workers=[worker.address], on_error="return")
             except OSError as error:
                 raise SchedulerLost(root_cause(error)) from error
-            if isinstance(answer := answers[worker.address], OSError):
+            answer = answers[worker.address]
+            if isinstance(answer, OSError):
                 raise WorkerFailed(root_cause(answer)) from answer
-            if isinstance(answer, Exception):  # also if it cannot unpickle the call, which no retry would mend
+            if isinstance(answer, Exception):  # this includes a call that it cannot unpickle, which no retry mends
                 raise Unfit(root_cause(answer)) from answer
             return answer
         raise WorkerFailed(f"no answer for {WORKER_TIMEOUT} s")
@@ -75,7 +80,7 @@ class Connection:
 
 @contextlib.asynccontextmanager
 async def connect(address: str) -> AsyncIterator[Connection]:
-    """Runs on the caller's event loop and starts no thread, so the process may fork afterwards."""
+    """Connect on the caller's event loop. No thread is started, so the process may fork afterwards."""
     address = addresses.checked(address)
     try:
         from distributed import Client
@@ -100,8 +105,11 @@ def _check_certificates() -> None:
     import dask.config
 
     for key in ("ca-file", "client.cert", "client.key"):
-        path = dask.config.get(setting := f"distributed.comm.tls.{key}")
-        if not os.path.isfile(path or "") and (path or key != "client.key"):  # a key may be in its certificate's file
+        setting = f"distributed.comm.tls.{key}"
+        path = dask.config.get(setting)
+        if key == "client.key" and not path:  # the key may be in its certificate's file
+            continue
+        if not os.path.isfile(path or ""):
             cause = f"{path}: no such file" if path else "--cluster: tls:// needs certificates"
             raise Refusal(f"{cause}; set Dask's {setting}, as docs/cluster.md shows")
 
@@ -119,7 +127,7 @@ def _asking_scheduler() -> Iterator[None]:
 
 @contextlib.contextmanager
 def _timeout(seconds: float) -> Iterator[None]:
-    """The last two seconds are counted afresh: if this process was suspended, the answer may be waiting."""
+    """Cancel the block after this long, in two steps: a process that was suspended then has 2 s to read its answer."""
     loop = asyncio.get_running_loop()
     with anyio.CancelScope() as scope:
         timer = loop.call_later(seconds - 2, lambda: loop.call_later(2, scope.cancel))
@@ -130,8 +138,12 @@ def _timeout(seconds: float) -> Iterator[None]:
 
 
 def root_cause(error: BaseException) -> str:
-    """Dask wraps the telling error in ones of its own."""
-    while cause := error.exceptions[0] if isinstance(error, BaseExceptionGroup) else error.__cause__:
-        error = cause
+    """The message of the innermost error, which Dask wraps in errors of its own."""
+    while True:
+        inner = error.exceptions[0] if isinstance(error, BaseExceptionGroup) else error.__cause__
+        if inner is None:
+            break
+        error = inner
+    message = str(error).rpartition(">: ")[2]  # Dask puts "in <its connection>: " first
     timed_out = isinstance(error, TimeoutError | asyncio.CancelledError)
-    return one_line(str(error).rpartition(">: ")[2] or ("no answer" if timed_out else repr(error)))
+    return one_line(message or ("no answer" if timed_out else repr(error)))

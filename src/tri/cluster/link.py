@@ -1,4 +1,4 @@
-"""The dispatcher's line to one worker. Only news that comes over an open link counts, which fences off all else."""
+"""The dispatcher's link to one worker. Only news over an open link counts, so a lost worker's result is ignored."""
 
 import math
 import uuid
@@ -25,9 +25,13 @@ CHUNK = 4 << 20  # bytes of history in one call, each of which passes through th
 
 
 class Link:
-    def __init__(self, connection: Connection, to: Worker, key: str, run: Run, task_files: TaskFiles) -> None:
-        self.worker, self._connection, self._run, self._task_files = to, connection, run, task_files
-        self._key, self._token = key, uuid.uuid4().hex
+    def __init__(self, connection: Connection, worker: Worker, key: str, run: Run, task_files: TaskFiles) -> None:
+        self.worker = worker
+        self._connection = connection
+        self._run = run
+        self._task_files = task_files
+        self._key = key
+        self._token = uuid.uuid4().hex  # the worker obeys only the link that was opened last
         self.adopted: dict[str, tuple[str, ObjectReceiveStream[Report]]] = {}  # by attempt, its ticket and reports
         self._inboxes: dict[str, MemoryObjectSendStream[Report]] = {}
         self._calls: set[anyio.CancelScope] = set()
@@ -38,7 +42,7 @@ class Link:
         self._plan_files: set[str] = set()
 
     async def open(self, info: RunInfo, keep: Collection[str]) -> None:
-        """The worker stops every attempt of this task folder but those to keep."""
+        """Take over the worker, which stops every attempt of this task folder except those to keep."""
         request = self._key, self._token, self.worker.name, info, keep
         opened: Opened = await self._connection.call(self.worker, calls.open_run, *request)
         self.adopted = {name: (ticket, self._expect(name)) for name, ticket in opened.tickets.items()}
@@ -62,23 +66,26 @@ class Link:
             for ticket in news.offers:
                 on_offer(self, ticket)
             for name, report in news.reports.items():
-                if inbox := self._inboxes.pop(name, None) if report.ended else self._inboxes.get(name):
+                if inbox := self._inboxes.get(name):
                     inbox.send_nowait(report)
+                    if report.ended:
+                        del self._inboxes[name]
 
     async def start(
-        self, ticket: str, order: AttemptInput, tree: int, builder_logs: list[LogChunk]
+        self, ticket: str, given: AttemptInput, tree: int, builder_logs: list[LogChunk]
     ) -> ObjectReceiveStream[Report]:
-        """Returns the attempt's reports, which stop short if the link closes."""
+        """Start an attempt, with whatever the worker lacks for it. Its reports stop short if the link closes."""
         host, known = self._run.host, tuple(self._bases)
-        wanted = {order.base, *packs.objects_of(order.adopted.work if order.adopted else order.work)}
+        wanted = {given.base, *packs.objects_of(given.adopted.work if given.adopted else given.work)}
         pack = await to_thread.run_sync(packs.pack, self._run.repo, wanted, known)
-        task_files, stamps = await to_thread.run_sync(self._task_files.read, order.spec, host.plan, self._files_sent)
-        plan_files = host.plan_files - self._plan_files if len(host.plan_files) > len(self._plan_files) else set()
-        reports = self._expect(order.name)
-        assignment = Assignment(order, tree, pack, task_files, plan_files, builder_logs)
+        task_files, stamps = await to_thread.run_sync(self._task_files.read, given.spec, host.plan, self._files_sent)
+        has_grown = len(host.plan_files) > len(self._plan_files)  # cheaper than a difference of large sets
+        plan_files = host.plan_files - self._plan_files if has_grown else set()
+        reports = self._expect(given.name)
+        assignment = Assignment(given, tree, pack, task_files, plan_files, builder_logs)
         await self.call(WorkerRun.start, ticket, assignment, slow=True)
-        if order.base not in self._bases:
-            self._bases.append(order.base)
+        if given.base not in self._bases:
+            self._bases.append(given.base)
         self._files_sent |= stamps
         self._plan_files |= plan_files
         return reports

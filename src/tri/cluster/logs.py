@@ -15,15 +15,16 @@ _SUFFIXES = ("prompt.md", "schema.json", "out", "err", "exit")
 
 
 class Reader:
-    """Nothing leaves it unmasked, as only the worker knows its own secrets."""
+    """Reads what is new in an attempt's files on a worker, masking the secrets that only that worker knows."""
 
     def __init__(self, secrets: Secrets) -> None:
         self._secrets = secrets
         self._offsets: dict[Path, int] = {}
-        self.is_behind = False
+        self.is_behind = False  # a file had more than one chunk to send
 
     def read(self, jobs: Iterable[JobFiles]) -> list[LogChunk]:
-        self.is_behind, chunks = False, []
+        self.is_behind = False
+        chunks = []
         for files in jobs:
             if files("exit").exists():
                 is_growing = lock.is_held(files("exit"))
@@ -39,7 +40,8 @@ class Reader:
             window = os.pread(file.fileno(), CHUNK + 2 * _MARGIN, start)
         data = self._secrets.mask(window)[offset - start :]
         if len(data) >= CHUNK + _MARGIN:
-            data, self.is_behind = data[:CHUNK], True
+            data = data[:CHUNK]
+            self.is_behind = True
         elif is_growing:  # the last line may stop half way through a secret
             data = data[: data.rfind(b"\n") + 1]
         is_news = data or path not in self._offsets
@@ -55,7 +57,7 @@ def write(folder: Path, chunks: Iterable[LogChunk]) -> None:
 
 
 def reclaim(folder: Path, attempt: str) -> list[LogChunk]:
-    """A finished builder's files, for another worker to go on from. Those of its checks, which run again, go."""
+    """A finished builder's files, for another worker to go on from. Its checks run again, so theirs are deleted."""
     for check in folder.glob(f"{attempt}.[0-9]*-*"):
         check.unlink()
     paths = map(JobFiles(folder / attempt), _SUFFIXES)

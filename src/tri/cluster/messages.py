@@ -1,4 +1,4 @@
-"""What a dispatcher and a worker tell each other. Both have the same version of tri, so none of this is a format."""
+"""What a dispatcher and a worker tell each other. Both run the same version of tri, so these may change freely."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -62,8 +62,8 @@ class Opened(NamedTuple):
 class Assignment:
     """An attempt to start, with all that the worker lacks for it."""
 
-    order: AttemptInput
-    tree: int  # which of the worker's own worktrees stands for the order's slot
+    input: AttemptInput
+    tree: int  # the number of the worker's own worktree that stands for the attempt's slot
     pack: bytes
     task_files: dict[Path, File]
     plan_files: set[str]
@@ -84,7 +84,7 @@ class Report:
 
 @dataclass(frozen=True)
 class News:
-    """A worker's answer to the dispatcher's standing question."""
+    """What has happened on a worker since the dispatcher last asked."""
 
-    offers: list[str] = field(default_factory=list)  # the tickets that Dask has placed here
+    offers: list[str] = field(default_factory=list)  # the tickets for which Dask has reserved a thread here
     reports: dict[str, Report] = field(default_factory=dict)  # by attempt

@@ -8,6 +8,6 @@ from tri.cluster.worker import calls
 
 
 def stop_on_workers(run: Path, cluster: str) -> None:
-    """Their work stays on the workers, and a resume collects it."""
+    """Stop a run's builders. Their work stays on the workers, and a resume collects it."""
     key, keep_work = folder_key(run), True
-    ask_all(cluster, lambda connection, member: connection.call(member, calls.close_run, key, keep_work))
+    ask_all(cluster, lambda connection, worker: connection.call(worker, calls.close_run, key, keep_work))

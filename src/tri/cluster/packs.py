@@ -1,4 +1,4 @@
-"""Commits on the move. A pack is a bundle without its list of refs, so making one changes no repository."""
+"""Sending commits between machines as git packs. Unlike a bundle, a pack needs no refs, so no repository changes."""
 
 from collections.abc import Iterable
 
@@ -11,12 +11,16 @@ _FEW = 100  # objects; as in a fetch, fewer are stored loose, so that a long run
 def objects_of(work: Work | None) -> set[str]:
     if work is None:
         return set()
-    return {work.commit, work.base, *((work.conflict.tree, *work.conflict.sides) if work.conflict else ())}
+    objects = {work.commit, work.base}
+    if work.conflict:
+        objects |= {work.conflict.tree, *work.conflict.sides}
+    return objects
 
 
 def pack(repo: Repo, wanted: Iterable[str], known: Iterable[str] = ()) -> bytes:
     """All that the wanted objects need, for a repository that has the known ones."""
-    if not (wanted := set(wanted).difference(known)):
+    wanted = set(wanted).difference(known)
+    if not wanted:
         return b""
     revisions = "".join(f"{line}\n" for line in (*wanted, *(f"^{name}" for name in known)))
     return repo.git.run(
@@ -26,6 +30,6 @@ def pack(repo: Repo, wanted: Iterable[str], known: Iterable[str] = ()) -> bytes:
 
 def unpack(repo: Repo, data: bytes) -> None:
     if data:
-        is_small = int.from_bytes(data[8:12]) < _FEW
+        is_small = int.from_bytes(data[8:12]) < _FEW  # a pack's header counts its objects
         command = ("unpack-objects", "-q") if is_small else ("index-pack", "--stdin", "--fix-thin")
         repo.git.run(*command, stdin=data)

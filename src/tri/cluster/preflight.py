@@ -32,9 +32,9 @@ _INSTALL = f"install tri {__version__} there, with its `cluster` extra, and rest
 def common_engine(cluster: str, settings: Settings) -> str:
     """The first built-in engine that every worker has."""
 
-    async def installed(connection: Connection, member: Worker) -> list[str]:
-        await _check_process(partial(connection.call, member))
-        return list(await connection.call(member, calls.engines, settings))
+    async def installed(connection: Connection, worker: Worker) -> list[str]:
+        await _check_process(partial(connection.call, worker))
+        return list(await connection.call(worker, calls.engines, settings))
 
     first, *others = ask_all(cluster, installed).values()
     if shared := [name for name in first if all(name in theirs for theirs in others)]:
@@ -43,26 +43,26 @@ def common_engine(cluster: str, settings: Settings) -> str:
 
 
 def check(config: Config, engines: Sequence[str], tasks: Sequence[TaskSpec], source: Path, repo: Repo) -> list[str]:
-    """Returns what the user should hear."""
+    """Refuse a run that the cluster cannot do. Otherwise return the notices for the user."""
     _refuse_git_filters(repo)
     required = requirements_of(config.settings, engines, repo.root)
     task_files = TaskFiles(source, repo.root, required.copied)
     for spec in {spec.skill: spec for spec in tasks}.values():
         for folder in task_files.folders_for(spec):
             task_files.listing(folder)  # refuses one that is too large
-    logins = ask_all(config.cluster or "", lambda connection, member: check_worker(connection, member, required))
-    threads = sum(member.threads for member in logins)
+    logins = ask_all(config.cluster or "", lambda connection, worker: check_worker(connection, worker, required))
+    threads = sum(worker.threads for worker in logins)
     notices = [f"cluster: {plural(len(logins), 'worker')} with room for {plural(threads, 'task')} at once"]
     if config.concurrency < min(threads, len(tasks)):
         notices[0] += f"; -j {threads} uses it all"
     for login in sorted({login for own in logins.values() for login in own}):
-        names = sorted(member.name for member, own in logins.items() if login in own)
+        names = sorted(worker.name for worker, own in logins.items() if login in own)
         notices.append(f"{login}, on {'every worker' if len(names) == len(logins) else some(names, 3)}")
     return notices
 
 
 def _refuse_git_filters(repo: Repo) -> None:
-    """Without LFS a worker would see pointers, and without git-crypt it would commit secrets in the clear."""
+    """Workers lack the user's filters. Without LFS one would see pointers, and without git-crypt commit secrets."""
     tracked = repo.git.run("grep", "-h", "filter=", "HEAD", "--", ":(glob)**/.gitattributes", ok=(0, 1)).stdout
     attributes = os.fsdecode(tracked) + layout.read(repo.common_dir, "info/attributes")
     for name in re.findall(r"^[^#\n]*\sfilter=(\S+)", attributes, re.M):
@@ -70,14 +70,14 @@ def _refuse_git_filters(repo: Repo) -> None:
             raise Refusal(f"{repo.root} uses the git filter {name}, which workers lack; dispatch without --cluster")
 
 
-async def check_worker(connection: Connection, member: Worker, required: Requirements) -> list[str]:
-    """Says who pays for each engine there."""
-    await _check_process(partial(connection.call, member))
-    return list(await connection.call(member, calls.check_requirements, required))
+async def check_worker(connection: Connection, worker: Worker, required: Requirements) -> list[str]:
+    """Raise `Unfit` if the worker cannot build. Otherwise say which account pays for each engine there."""
+    await _check_process(partial(connection.call, worker))
+    return list(await connection.call(worker, calls.check_requirements, required))
 
 
 async def _check_process(call: Callable[[Callable[..., Any]], Awaitable[Any]]) -> None:
-    """Of a worker, or of the scheduler, which unpickles each task that it places."""
+    """Check a worker's version of tri, and its addresses. The scheduler too: it unpickles each task that it places."""
     try:
         theirs = await call(version)
     except Unfit:
@@ -92,22 +92,23 @@ async def _check_process(call: Callable[[Callable[..., Any]], Awaitable[Any]]) -
 
 
 def ask_all(cluster: str, ask: Callable[[Connection, Worker], Awaitable[Answer]]) -> dict[Worker, Answer]:
+    """Connect, and ask every worker at once. Any fault is a refusal."""
     answers: dict[Worker, Answer] = {}
-    faults: dict[str, list[str]] = {}  # the workers that have each
+    faults: dict[str, list[str]] = {}  # by fault, the workers that have it
 
-    async def ask_one(connection: Connection, member: Worker) -> None:
+    async def ask_one(connection: Connection, worker: Worker) -> None:
         try:
-            answers[member] = await ask(connection, member)
+            answers[worker] = await ask(connection, worker)
         except (Unfit, WorkerFailed, SchedulerLost) as error:
-            faults.setdefault(str(error), []).append(member.name)
+            faults.setdefault(str(error), []).append(worker.name)
 
     async def main() -> None:
         async with connect(cluster) as connection:
             await _check_process(connection.call_scheduler)
-            members = await connection.workers()
+            workers = await connection.workers()
             async with anyio.create_task_group() as group:
-                for member in members:
-                    group.start_soon(ask_one, connection, member)
+                for worker in workers:
+                    group.start_soon(ask_one, connection, worker)
 
     try:
         anyio.run(main)

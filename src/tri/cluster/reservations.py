@@ -1,4 +1,8 @@
-"""Having Dask place attempts. Each submits a Dask task that only holds a thread, and its worker offers that thread."""
+"""Having Dask choose a worker for an attempt.
+
+The attempt submits a Dask task that does nothing but hold a thread. That task's key is the attempt's ticket. The
+worker that gets it offers the ticket back over its link, and the dispatcher then starts the attempt there.
+"""
 
 import uuid
 from collections.abc import Callable, Collection
@@ -23,11 +27,12 @@ class _Request:
 
 class Reservations:
     def __init__(self, connection: Connection, key: str) -> None:
-        self._connection, self._key = connection, key
+        self._connection = connection
+        self._key = key
         self._requests: dict[str, _Request] = {}  # by ticket
 
     async def find(self, choose: Callable[[], Collection[Worker]], held: ExitStack) -> tuple[Link, str]:
-        """One of the chosen workers, and the ticket for a thread of it. It asks anew whenever the choice changes."""
+        """Wait for a thread on one of the chosen workers, and hold it in `held`. Asks again if the choice changes."""
         while True:
             if not (choice := choose()):
                 await anyio.sleep(_LOOK_AGAIN)
@@ -48,13 +53,13 @@ class Reservations:
                     raise SchedulerLost(root_cause(await future.exception()))
 
     def book(self, ticket: str, choice: Collection[Worker], held: ExitStack) -> Any:
-        """The scheduler counts the thread as taken for as long as the future is held."""
+        """Ask for a thread. The scheduler counts it as taken for as long as the future is held."""
         future = self._connection.submit(ticket, choice, calls.hold_thread, self._key, ticket)
         held.callback(future.release)
         return future
 
     def offered(self, link: Link, ticket: str) -> None:
-        """A ticket is good once, so nothing comes of Dask starting a lost worker's task again."""
+        """Accept a ticket's first offer only, so that nothing runs twice when Dask restarts a lost worker's task."""
         if (request := self._requests.get(ticket)) and not request.link:
             request.link = link
             request.answered.set()

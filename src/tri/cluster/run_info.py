@@ -22,7 +22,7 @@ _KEY = "cluster-key"
 
 
 def folder_key(run: Path) -> str:
-    """Names a task folder to workers, which keep one run of each. A copy of the folder has another."""
+    """The name by which workers know a task folder, of which each keeps one run. A copy of the folder gets another."""
     if not layout.read(run.parent, _KEY):
         layout.write(run.parent, _KEY, secrets.token_hex(8))
     return layout.read(run.parent, _KEY) + layout.name_for(str(run.parent))
@@ -61,7 +61,7 @@ def describe_run(run: Run) -> RunInfo:
 
 
 def _identity(repo: Repo) -> dict[str, str]:
-    """A worker's commit may land as it is, so it must bear the user's name."""
+    """The user's name and address as git's variables. A worker's commit may land as it is, so it must bear them."""
     identity: dict[str, str] = {}
     for role in ("AUTHOR", "COMMITTER"):
         name, email, _ = re.split(r" ?<|> ", repo.git("var", f"GIT_{role}_IDENT"))

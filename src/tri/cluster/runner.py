@@ -40,27 +40,32 @@ async def cluster_runner(run: Run) -> AsyncIterator["ClusterRunner"]:
 
 class ClusterRunner:
     def __init__(self, fleet: Fleet) -> None:
-        self._fleet, self._losses = fleet, Counter[str]()
+        self._fleet = fleet
+        self._losses = Counter[str]()  # by task, how many workers it has lost
 
-    async def run(self, order: AttemptInput, interrupter: Interrupter) -> Outcome | None:
+    async def run(self, given: AttemptInput, interrupter: Interrupter) -> Outcome | None:
         host = self._fleet.run.host
-        if order.adopted and not self._fleet.placements.of(order.name):
-            if host.job(order.name, order.name).was_started():  # before the run moved to a cluster
-                return await LocalRunner(host).run(order, interrupter)
-            order = replace(order, adopted=None)
-        return await _RemoteAttempt(self._fleet, order, interrupter, self._losses).run()
+        if given.adopted and not self._fleet.placements.of(given.name):
+            if host.job(given.name, given.name).was_started():  # it began here, before the run moved to a cluster
+                return await LocalRunner(host).run(given, interrupter)
+            given = replace(given, adopted=None)
+        return await _RemoteAttempt(self._fleet, given, interrupter, self._losses).run()
 
 
 class _RemoteAttempt:
-    def __init__(self, fleet: Fleet, order: AttemptInput, interrupter: Interrupter, losses: Counter[str]) -> None:
-        self.fleet, self.order, self.interrupter, self.losses = fleet, order, interrupter, losses
-        self.host, self.repo = fleet.run.host, fleet.run.repo
-        self.progress = order.adopted or Progress()
+    def __init__(self, fleet: Fleet, given: AttemptInput, interrupter: Interrupter, losses: Counter[str]) -> None:
+        self.fleet = fleet
+        self.input = given
+        self.interrupter = interrupter
+        self.losses = losses
+        self.host = fleet.run.host
+        self.repo = fleet.run.repo
+        self.progress = given.adopted or Progress()
         self.files: set[str] = set()
 
     async def run(self) -> Outcome | None:
-        """None also if the cluster is lost: the attempt may be going on there, for a resume to adopt."""
-        outcome = await self._holding_thread(self._adopt if self.order.adopted else self._start)
+        """The outcome, or None if a resume is to adopt the attempt: its checks were put off, or the cluster is lost."""
+        outcome = await self._holding_thread(self._adopt if self.input.adopted else self._start)
         # Once its builder has finished, any worker can run the checks, and nothing is paid for again.
         while outcome is None and self.progress.built and not (self.interrupter.interruption or self.fleet.loss):
             outcome = await self._holding_thread(self._start)
@@ -87,12 +92,12 @@ class _RemoteAttempt:
 
     async def _adopt(self, held: ExitStack) -> Outcome | None:
         await self.fleet.ready.wait()
-        place = self.fleet.placements.of(self.order.name)
+        place = self.fleet.placements.of(self.input.name)
         assert place is not None
         link = self.fleet.links.get(place.worker)
-        if link is None or self.order.name not in link.adopted:
+        if link is None or self.input.name not in link.adopted:
             return self._lost(place.worker)
-        ticket, reports = link.adopted.pop(self.order.name)
+        ticket, reports = link.adopted.pop(self.input.name)
         self.fleet.reservations.book(ticket, [link.worker], held)
         return await self._follow(link, reports)
 
@@ -100,15 +105,17 @@ class _RemoteAttempt:
         """Have one worker do what is left."""
         if not (reserved := await self._reserve(held)):
             return None
-        (link, ticket), built = reserved, self.progress.built
-        builder_logs = await to_thread.run_sync(logs.reclaim, self.host.attempts, self.order.name) if built else []
-        order = replace(self.order, adopted=self.progress if built else None)
+        link, ticket = reserved
+        built = self.progress.built
+        builder_logs = await to_thread.run_sync(logs.reclaim, self.host.attempts, self.input.name) if built else []
+        given = replace(self.input, adopted=self.progress if built else None)
         try:
-            reports = await link.start(ticket, *self.fleet.placements.settle(order, link.worker.name), builder_logs)
+            given, tree = self.fleet.placements.settle(given, link.worker.name)
+            reports = await link.start(ticket, given, tree, builder_logs)
         except Unfit as why:
             self.fleet.retire(link.worker, why)
         except WorkerFailed:
-            link.close()  # it may have started after all, and a new link stops it
+            link.close()  # the attempt may have started after all; opening a new link stops it
         else:
             return await self._follow(link, reports)
         return self._lost(link.worker.name)
@@ -120,7 +127,7 @@ class _RemoteAttempt:
         self.interrupter.report(replace(self.progress, action=WAITING))
         with self.interrupter.interruptible():
             await fleet.ready.wait()
-            preferred = None if self.progress.built else fleet.placements.preferred(self.order)
+            preferred = None if self.progress.built else fleet.placements.preferred(self.input)
             return None if fleet.loss else await fleet.reservations.find(lambda: fleet.choice(preferred), held)
         return None
 
@@ -144,7 +151,7 @@ class _RemoteAttempt:
         with self.interrupter.interruptible():
             await anyio.sleep_forever()
         with suppress(WorkerFailed, SchedulerLost, Unfit):  # the link will close
-            await link.call(WorkerRun.interrupt, self.order.name, self.interrupter.interruption)
+            await link.call(WorkerRun.interrupt, self.input.name, self.interrupter.interruption)
 
     def _store(self, report: Report) -> None:
         logs.write(self.host.attempts, report.chunks)
@@ -152,7 +159,7 @@ class _RemoteAttempt:
         packs.unpack(self.repo, report.pack)
 
     def _redact_files(self) -> None:
-        """The worker has masked the secrets that it knows, and these are the dispatcher's."""
+        """Mask the dispatcher's secrets in the logs. The worker could mask only its own."""
         for file in self.files:
             self.host.secrets.redact_file(self.host.attempts / file)
 
@@ -165,13 +172,13 @@ class _RemoteAttempt:
     def _lost(self, worker: str) -> Outcome | None:
         if self.fleet.loss:
             return None
-        self.losses[self.order.spec.id] += 1
-        if self.losses[self.order.spec.id] > FREE_LOSSES:
+        self.losses[self.input.spec.id] += 1
+        if self.losses[self.input.spec.id] > FREE_LOSSES:
             return self._cut_short(Failure(Kind.CRASHED, f"lost the worker {worker}, after {FREE_LOSSES} others"))
         return None if self.progress.built else self._cut_short(Failure(Kind.INTERRUPTED, f"lost the worker {worker}"))
 
     def _cut_short(self, failure: Failure) -> Outcome:
-        """With the last of its work that arrived."""
+        """A failed outcome that keeps the last work which the worker sent."""
         progress = self.progress
-        work = progress.work or (None if progress.built else self.order.work)
+        work = progress.work or (None if progress.built else self.input.work)
         return Outcome(replace(progress, action="", work=None), failure, work)

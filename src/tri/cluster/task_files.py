@@ -16,12 +16,13 @@ LARGEST_FOLDER = 64 << 20  # bytes
 class TaskFiles:
     def __init__(self, source: Path, root: Path, copied: list[str]) -> None:
         """`source` is the path that was dispatched."""
-        self._source, self._root = source, root
+        self._source = source
+        self._root = root
         self._copied = {root / name for name in copied}
         self._listings: dict[Path, list[Path]] = {}
 
     def folders_for(self, spec: TaskSpec) -> list[Path]:
-        """A plan file's folder is left out, as it could be anything, such as the user's home."""
+        """The folders to send whole. A plan file's is not one: it could be anything, such as the user's home."""
         folders = [self._source, Path(spec.skill).parent] if spec.skill else [self._source]
         return [folder for folder in folders if folder.is_dir() and not self._root.is_relative_to(folder)]
 
@@ -37,7 +38,10 @@ class TaskFiles:
         return self._listings[folder]
 
     def read(self, spec: TaskSpec, plan: Path, sent: dict[Path, int]) -> tuple[dict[Path, File], dict[Path, int]]:
-        """What a worker lacks, and the stamps to add to `sent`. A folder goes once, a task's own files if edited."""
+        """The files that a worker lacks, and their modification times, which the caller adds to `sent`.
+
+        A folder is sent once. A task's own files are sent again if they have been edited.
+        """
         folders = {folder: 0 for folder in self.folders_for(spec) if folder not in sent}
         named = [Path(os.path.normpath(plan / name)) for name in (spec.file, *spec.context, spec.skill) if name]
         paths = [*named, *(path for folder in folders for path in self.listing(folder))]
@@ -47,7 +51,7 @@ class TaskFiles:
 
 
 def _visible(folder: Path) -> Iterator[Path]:
-    """A hidden file, `tri.yaml` or whatever a link points to may hold a key."""
+    """A folder's files, without hidden ones, links and `tri.yaml`, any of which may hold a secret."""
     for place, subfolders, names in os.walk(folder):
         subfolders[:] = [name for name in subfolders if not name.startswith(".")]
         paths = (Path(place, name) for name in names if not name.startswith(".") and name not in FILE_NAMES)
@@ -55,7 +59,7 @@ def _visible(folder: Path) -> Iterator[Path]:
 
 
 def _without_ignored(folder: Path, files: list[Path]) -> list[Path]:
-    """Unless the whole folder is ignored, as a private plan is."""
+    """The files that git does not ignore; or all of them if it ignores the whole folder, as for a private plan."""
     asked = "\0".join(map(str, (folder, *files)))
     answer = Git(folder).run("check-ignore", "-z", "--stdin", stdin=asked, ok=None).stdout
     ignored = set(map(Path, os.fsdecode(answer).split("\0")))

@@ -1,4 +1,4 @@
-"""The process that `launch.start` leaves behind."""
+"""The dashboard's server process, which `launch.start` starts and hands a listening socket."""
 
 import socket
 import sys
@@ -9,12 +9,12 @@ from pathlib import Path
 from tri.dashboard.launch import address
 
 
-def main(run: str, listening: str, told: str, patience: str, open_browser: str) -> None:
-    listener = socket.socket(fileno=int(listening))
+def main(run: str, socket_fd: str, token_fd: str, patience: str, open_browser: str) -> None:
+    listener = socket.socket(fileno=int(socket_fd))
     listener.set_inheritable(False)
-    with open(int(told)) as pipe:
+    with open(int(token_fd)) as pipe:
         token = pipe.read()
-    if int(open_browser):  # it starts while the server loads, and its request waits in the socket's queue
+    if int(open_browser):  # the browser starts while the server loads, and its request waits in the socket's queue
         url = address(listener.getsockname()[1], token)
         threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
 

@@ -11,7 +11,8 @@ from tri.errors import Refusal
 from tri.operations.report import write_report
 
 BUDGET = 20_000_000  # bytes of details
-MOST_DIFFS, LOG_LINES = 500, 500  # each diff takes a call to git
+MOST_DIFFS = 500  # each takes a call to git
+LOG_LINES = 500
 
 
 def write_html(run: Path, file: Path) -> None:
@@ -22,18 +23,24 @@ def write_html(run: Path, file: Path) -> None:
 
 def _report(details: Details) -> Json:
     """What went wrong comes first, in case there is no room for everything."""
-    state, room = details.state, BUDGET
+    state = details.state
+    room = BUDGET
     tasks: list[Json] = []
     for task in sorted(state.tasks.values(), key=lambda task: (task.status is not Status.FAILED, not task.failure)):
-        entry = details.task(task) | {"log": latest(details.reader.read(task), LOG_LINES) | {"fresh": True}}
-        tasks.append(entry | ({"diff": _diff(details, task)} if len(tasks) < MOST_DIFFS else {}))
-        if (room := room - len(json.dumps(tasks[-1]))) < 0:
+        entry = details.task(task)
+        entry["log"] = latest(details.reader.read(task), LOG_LINES) | {"fresh": True}
+        if len(tasks) < MOST_DIFFS:
+            entry["diff"] = _diff(details, task)
+        tasks.append(entry)
+        room -= len(json.dumps(entry))
+        if room < 0:
             break
     gates: dict[int, Json] = {}
     room = max(room, BUDGET // 10)
     for number in range(state.gate_runs, 0, -1):
         gates[number] = details.gate(number)
-        if (room := room - len(json.dumps(gates[number]))) < 0:
+        room -= len(json.dumps(gates[number]))
+        if room < 0:
             break
     return {"tasks": tasks, "gates": gates}
 

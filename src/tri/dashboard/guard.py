@@ -20,7 +20,8 @@ _HEADERS = {
 
 class Guard:
     def __init__(self, app: ASGIApp, token: str) -> None:
-        self.app, self._token = app, token.encode()
+        self.app = app
+        self._token = token.encode()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -28,7 +29,8 @@ class Guard:
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
-        await (self._objection(Request(scope)) or self.app)(scope, receive, send_with_headers)
+        respond = self._objection(Request(scope)) or self.app
+        await respond(scope, receive, send_with_headers)
 
     def _objection(self, request: Request) -> PlainTextResponse | None:
         host = request.headers.get("host", "")

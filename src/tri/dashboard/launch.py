@@ -13,11 +13,11 @@ from tri.runs import layout
 
 HOST = "127.0.0.1"
 FOR_BROWSER = 30.0  # seconds that a dashboard waits for the browser that it opened
-_HANDOVER = 3.0
+_HANDOVER = 3.0  # seconds for an earlier dashboard to give up its port
 
 
 def start(run: Path, *, port: int | None, open_browser: bool, patience: float = 0) -> str:
-    """The address, with its token. Even if the run is over, it waits `patience` seconds for its first visitor."""
+    """Start a server, and return its address with its token. It waits `patience` seconds for its first visitor."""
     token = os.urandom(16).hex()
     with _listen(run, port or 0) as listener:
         port = listener.getsockname()[1]
@@ -26,26 +26,28 @@ def start(run: Path, *, port: int | None, open_browser: bool, patience: float = 
             layout.write(run, layout.DASHBOARD, address(port))
         except OSError as error:
             raise Refusal(f"cannot write to {run}: {error.strerror}; try `tri report --html FILE`") from None
-        told, telling = os.pipe()  # any user can read a command line
-        os.write(telling, token.encode())
-        os.close(telling)
-        patience = max(patience, FOR_BROWSER * open_browser)
-        arguments = os.path.abspath(run), listener.fileno(), told, patience, int(open_browser)
+        token_fd, writer = os.pipe()  # the token goes through a pipe, as any user can read a command line
+        os.write(writer, token.encode())
+        os.close(writer)
+        if open_browser:
+            patience = max(patience, FOR_BROWSER)
+        arguments = os.path.abspath(run), listener.fileno(), token_fd, patience, int(open_browser)
         # The shell exits at once, so the server is not the dispatcher's child, nor taken for a builder's leftover.
         subprocess.run(
             ["/bin/sh", "-c", '"$@" &', "tri", sys.executable, "-P", "-m", "tri.dashboard", *map(str, arguments)],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
-            pass_fds=(listener.fileno(), told),
+            pass_fds=(listener.fileno(), token_fd),
             start_new_session=True,
         )
-        os.close(told)
+        os.close(token_fd)
     return address(port, token)
 
 
 def address(port: int, token: str = "") -> str:
-    return f"http://{HOST}:{port}/" + (token and f"?token={token}")
+    query = f"?token={token}" if token else ""
+    return f"http://{HOST}:{port}/{query}"
 
 
 def lease(run: Path, port: int) -> Path:
@@ -54,7 +56,7 @@ def lease(run: Path, port: int) -> Path:
 
 
 def _listen(run: Path, port: int) -> socket.socket:
-    """An earlier dashboard of the same task folder is asked to give up the port."""
+    """Listen on the port. If an earlier dashboard of the same task folder has it, that one is asked to give it up."""
     deadline = 0.0
     while True:
         try:

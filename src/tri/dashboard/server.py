@@ -17,9 +17,11 @@ LINGER = 4.0  # seconds, so that reloading the page does not end it
 
 class _Server(uvicorn.Server):
     def __init__(self, run: Path, port: int, token: str, patience: float) -> None:
-        self.folder, self.lease, self.api = run, launch.lease(run, port), Api(run)
+        self.folder = run
+        self.lease = launch.lease(run, port)
+        self.api = Api(run)
         self._address = launch.address(port)
-        self._wanted = time.monotonic()
+        self._wanted = time.monotonic()  # when there was last a reason to stay
         self._first_visit_due = self._wanted + patience
         app = Guard(self.api.app, token)
         super().__init__(
@@ -29,6 +31,7 @@ class _Server(uvicorn.Server):
         )
 
     async def on_tick(self, counter: int) -> bool:
+        """Uvicorn calls this ten times a second, and exits when it returns True."""
         now = time.monotonic()
         awaited = now < self._first_visit_due and not self.api.was_watched
         if awaited or self.api.watchers or lock.is_live(self.folder):
@@ -37,7 +40,7 @@ class _Server(uvicorn.Server):
         if not (await super().on_tick(counter) or idle or not self.lease.exists()):
             return False
         self.api.closing = True
-        with contextlib.suppress(OSError):  # while the port is still held, so that these cannot be a successor's
+        with contextlib.suppress(OSError):  # tidy up while the port is held, so these are no later server's files
             self.lease.unlink(missing_ok=True)
             if layout.read(self.folder, layout.DASHBOARD) == self._address:
                 (self.folder / layout.DASHBOARD).unlink()

@@ -4,6 +4,7 @@ import hashlib
 import os
 from pathlib import Path
 
+from tri.engines import built_in_engines
 from tri.errors import Refusal
 from tri.runs import layout
 from tri.text import some
@@ -11,18 +12,17 @@ from tri.workspace.repo import Repo
 
 SOURCE = Path(__file__).with_name("files")
 RECEIPT = ".installed"  # a version line, then the hash and name of each file as tri wrote it
-_PLACE = "skills/tri"
+_NAME = "tri"
 
 
 def project_folders(place: Path) -> list[Path]:
     repo = Repo.find(place)
     root = repo.root if repo else place
-    return [root / ".claude" / _PLACE, root / ".agents" / _PLACE]
+    return list(dict.fromkeys(root / engine.skills_folder / _NAME for engine in built_in_engines().values()))
 
 
 def user_folders() -> list[Path]:
-    claude = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
-    return [claude / _PLACE, Path.home() / ".agents" / _PLACE]
+    return list(dict.fromkeys(engine.user_skills(os.environ) / _NAME for engine in built_in_engines().values()))
 
 
 def install(folders: list[Path], *, force: bool = False) -> dict[Path, str]:

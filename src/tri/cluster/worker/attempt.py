@@ -20,17 +20,21 @@ from tri.core.values import Outcome, Progress, Work
 from tri.process.interrupter import Interrupter
 from tri.workspace.git import GitError
 
-FIRST_CHECKPOINT, CHECKPOINT_EVERY = 1, 30  # seconds; the gap doubles from the one to the other
+FIRST_CHECKPOINT = 1  # seconds; the gap between checkpoints doubles, up to
+CHECKPOINT_EVERY = 30
 
 
 class WorkerAttempt:
-    def __init__(self, host: WorkerHost, order: AttemptInput, ticket: str, on_end: Callable[[], None]) -> None:
-        self.host, self.order, self.ticket, self._on_end = host, order, ticket, on_end
+    def __init__(self, host: WorkerHost, given: AttemptInput, ticket: str, on_end: Callable[[], None]) -> None:
+        self.host = host
+        self.input = given
+        self.ticket = ticket
+        self._on_end = on_end
         self.interrupter = Interrupter(self._note)
         self.outcome: Outcome | None = None
         self.worker_error = ""
         self.ended = anyio.Event()
-        self._progress = order.adopted or Progress()
+        self._progress = given.adopted or Progress()
         self._checkpoint: tuple[str, Work] | None = None  # a tree, and its commit
         self._task = asyncio.create_task(self._run())
 
@@ -45,19 +49,19 @@ class WorkerAttempt:
     async def _run(self) -> None:
         try:
             async with anyio.create_task_group() as group:
-                if self.order.spec.is_agent and not self.order.spec.readonly:
+                if self.input.spec.is_agent and not self.input.spec.readonly:
                     group.start_soon(self._keep_checkpoints)
-                self.outcome = await LocalRunner(self.host).run(self.order, self.interrupter)
+                self.outcome = await LocalRunner(self.host).run(self.input, self.interrupter)
                 group.cancel_scope.cancel()
         except Exception as error:
             self.worker_error = self.host.secrets.redact(root_cause(error))
-            await to_thread.run_sync(self.host.descendants.end, self.order.name.__eq__)
+            await to_thread.run_sync(self.host.descendants.end, lambda mark: mark == self.input.name)
         finally:
             self.ended.set()
             self._on_end()
 
     async def _keep_checkpoints(self) -> None:
-        """So that a lost worker costs a builder's last half minute, and `tri diff` has something to show."""
+        """Commit the builder's work now and then, so that a lost worker costs half a minute and `tri diff` shows it."""
         gap = FIRST_CHECKPOINT
         while True:
             await anyio.sleep(gap)
@@ -66,17 +70,17 @@ class WorkerAttempt:
                     gap = min(2 * gap, CHECKPOINT_EVERY)
 
     def _take_checkpoint(self) -> bool:
-        """Whether the builder was at work. What setup or a check writes is never taken for its work."""
-        order, worktree = self.order, Worktree(self.host, self.order.slot)
-        builder = self.host.job(order.name, order.name)
+        """Returns whether the builder was running. Only then is one taken, to keep out what setup or a check writes."""
+        given, worktree = self.input, Worktree(self.host, self.input.slot)
+        builder = self.host.job(given.name, given.name)
         if not builder.is_running():
             return False
-        tree = worktree.peek(order.base)
-        before = self._checkpoint[0] if self._checkpoint else worktree.repo.git("rev-parse", f"{order.base}^{{tree}}")
+        tree = worktree.peek(given.base)
+        before = self._checkpoint[0] if self._checkpoint else worktree.repo.git("rev-parse", f"{given.base}^{{tree}}")
         if tree != before and builder.is_running():
-            laid_out = self._progress.work or order.work
-            work = Work(worktree.repo.commit(tree, order.base), order.base, laid_out.conflict if laid_out else None)
-            if not review_secrets(self.host, Changes(work=work)):  # another worker would not know it for one
+            laid_out = self._progress.work or given.work
+            work = Work(worktree.repo.commit(tree, given.base), given.base, laid_out.conflict if laid_out else None)
+            if not review_secrets(self.host, Changes(work=work)):  # another worker could not tell it is a secret
                 self._checkpoint = tree, work
         return True
 
@@ -85,9 +89,11 @@ class Reporter:
     """What one dispatcher has been told of an attempt."""
 
     def __init__(self, attempt: WorkerAttempt) -> None:
-        self._attempt, self._reader = attempt, logs.Reader(attempt.host.secrets)
+        self._attempt = attempt
+        self._reader = logs.Reader(attempt.host.secrets)
         self._progress: Progress | None = None
-        self._sent, self._known = {attempt.order.base}, [attempt.order.base]
+        self._sent = {attempt.input.base}
+        self._known = [attempt.input.base]  # what the next pack may leave out
 
     @property
     def is_behind(self) -> bool:
@@ -95,17 +101,22 @@ class Reporter:
 
     def report(self) -> Report | None:
         attempt, host = self._attempt, self._attempt.host
-        ended, progress = attempt.ended.is_set(), attempt.progress  # before the files, which are then complete for them
-        report = Report(self._reader.read(host.jobs_of(attempt.order.name)))
+        # These are read before the logs, so that a report of the end comes with all of the output.
+        ended, progress = attempt.ended.is_set(), attempt.progress
+        report = Report(self._reader.read(host.jobs_of(attempt.input.name)))
         if self.is_behind and progress.built:
             return report
         if progress != self._progress:
             report.progress = self._progress = progress
         if ended and not self.is_behind:
-            report.ended, report.outcome, report.worker_error = True, attempt.outcome, attempt.worker_error
+            report.ended = True
+            report.outcome = attempt.outcome
+            report.worker_error = attempt.worker_error
         wanted = packs.objects_of(progress.work) | packs.objects_of(report.outcome.work if report.outcome else None)
-        if wanted := wanted - self._sent:
+        wanted -= self._sent
+        if wanted:
             report.pack = packs.pack(host.folder.repo, wanted, self._known)
             self._sent |= wanted
-            self._known[1:] = (f"{name}^{{tree}}" for name in wanted)  # the next commit is no child of these
+            # The next commit is no child of these, so git leaves out their files only if it is given their trees.
+            self._known = [attempt.input.base, *(f"{name}^{{tree}}" for name in wanted)]
         return report if report != Report([]) else None

@@ -24,7 +24,7 @@ _runs_lock = anyio.Lock()
 
 
 def listen_addresses(dask_worker: Any = None, dask_scheduler: Any = None) -> list[str]:
-    """Dask fills in one argument. By default it listens on every interface, even if it announces 127.0.0.1."""
+    """Where this process really listens, which by default is every interface. Dask fills in one of the arguments."""
     return [listener.listen_address for listener in (dask_worker or dask_scheduler).listeners]
 
 
@@ -64,6 +64,7 @@ async def open_run(key: str, token: str, name: str, info: RunInfo, keep: Collect
 
 
 async def serve_tri(key: str, token: str, method: Callable[..., Awaitable[Any]], *args: object) -> Any:
+    """Call a method of a `WorkerRun`, if the caller is the link that it obeys."""
     run = _runs.get(key)
     if run is None or run.token != token:
         raise ConnectionError("this link is no longer the current one")
@@ -85,6 +86,7 @@ async def close_run(key: str, keep_work: bool) -> None:
 
 @contextlib.contextmanager
 def _reporting() -> Iterator[None]:
+    """Turn an unexpected error into `Unfit`, so that the dispatcher stops using this worker and says why."""
     try:
         yield
     except (Unfit, ConnectionError):
@@ -94,5 +96,5 @@ def _reporting() -> Iterator[None]:
 
 
 def _is_worth_logging(record: logging.LogRecord) -> bool:
-    """Dask logs each call, of which there are several a second, and the arguments of one that fails."""
+    """Keep tri's calls out of Dask's log: there are several a second, and a failed one is logged with its arguments."""
     return serve_tri.__name__ not in str(record.args)

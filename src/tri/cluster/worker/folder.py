@@ -20,13 +20,13 @@ from tri.workspace.pool import remove_trees
 from tri.workspace.repo import Repo
 
 _CLEAR_TIMEOUT = 30  # seconds that the watchdog of a restarted worker may need
-# Its pipe closes with no line if the worker dies.
+# The watchdog waits for a line from the worker. If the worker dies, no line comes, and it clears the folder away.
 _WATCHDOG = 'read ok || exec "$0" -P -m tri.cluster.worker.folder "$1"'
 
 
 class RunFolder:
     def __init__(self, info: RunInfo, owner: str) -> None:
-        """The same owner gets the same paths again, which a conversation needs in order to go on."""
+        """`owner` names the task folder and the worker. It fixes the paths, as a conversation goes on only in those."""
         self.path = Path(layout.state_home(), "cluster", f"{info.run_id}.{layout.name_for(owner)}")
         self._lock = _occupy(self.path)
         self._watchdog = subprocess.Popen(
@@ -92,7 +92,7 @@ def _empty_repository(root: Path, info: RunInfo) -> Repo:
 
 
 def write_file(path: Path, data: bytes, mode: int) -> None:
-    """At once, as another builder may be reading it."""
+    """Replace a file atomically, as another builder may be reading it."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".", delete=False) as draft:
         draft.write(data)

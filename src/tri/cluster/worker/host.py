@@ -34,24 +34,26 @@ class WorkerHost(Host):
         plan.mkdir(parents=True, exist_ok=True)
         super().__init__(info.run_id, own_settings(required), repo.root, repo, attempts, plan)
         self.open()
-        self.folder, self.clock, self._import_roots = folder, clock, info.import_roots
-        del os.environ[self.descendants.variable]  # this process outlives the run
-        self._trees: dict[int, int] = {}  # by the run's slot
+        self.folder = folder
+        self.clock = clock
+        self._import_roots = info.import_roots
+        del os.environ[self.descendants.variable]  # it marks the run's processes, and this one outlives the run
+        self._trees: dict[int, int] = {}  # by the run's slot, the number of a worktree here
         self._jobs: dict[str, dict[JobFiles, None]] = {}  # by attempt, in order
 
     def receive(self, assignment: Assignment) -> AttemptInput:
-        """Returns the order as it reads here."""
-        order, path_for = assignment.order, self.folder.path_for
+        """Store what was sent with an attempt, and return its input with this machine's paths."""
+        given, path_for = assignment.input, self.folder.path_for
         packs.unpack(self.folder.repo, assignment.pack)
         for path, file in assignment.task_files.items():
             write_file(path_for(path), *file)
-        for stale in self._jobs.pop(order.name, ()):
+        for stale in self._jobs.pop(given.name, ()):
             stale("exit").unlink(missing_ok=True)
         logs.write(self.attempts, assignment.builder_logs)
         self.plan_files |= assignment.plan_files
-        self._trees[order.slot] = assignment.tree
-        skill = order.spec.skill
-        return replace(order, spec=replace(order.spec, skill=str(path_for(Path(skill))))) if skill else order
+        self._trees[given.slot] = assignment.tree
+        skill = given.spec.skill
+        return replace(given, spec=replace(given.spec, skill=str(path_for(Path(skill))))) if skill else given
 
     def slot(self, number: int) -> Slot:
         return super().slot(self._trees[number])
@@ -66,7 +68,11 @@ class WorkerHost(Host):
 
     def env_in(self, tree: Path, env: Mapping[str, str]) -> dict[str, str]:
         variables = super().env_in(tree, env).items()
-        return dict(pair for pair in variables if not (pair in _SET_BY_DASK or pair[0].startswith("DASK_")))
+        return {
+            name: value
+            for name, value in variables
+            if (name, value) not in _SET_BY_DASK and not name.startswith("DASK_")
+        }
 
 
 def own_copy(name: str) -> Path:
@@ -75,7 +81,7 @@ def own_copy(name: str) -> Path:
 
 
 def own_settings(required: Requirements) -> Settings:
-    """With this worker's value for each secret that was withheld."""
+    """The dispatcher's settings, with this worker's value for each secret that was withheld."""
     engines = dict(required.settings.engines)
     for engine, names in required.withheld.items():
         own = {name: os.environ[name] for name in names if name in os.environ}

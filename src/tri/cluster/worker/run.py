@@ -16,7 +16,7 @@ from tri.cluster.worker.host import WorkerHost
 from tri.core.failures import Failure, Kind
 from tri.process.clock import INTERVAL, Clock
 
-NEWS_TIMEOUT = 2.0  # asking again is how a dispatcher shows that it lives
+NEWS_TIMEOUT = 2.0  # seconds that a call for news may wait; the next call shows that the dispatcher is alive
 KEEP_WORK_FOR = 24 * 3600  # seconds that stopped work waits for a dispatcher
 _UNOWNED = Failure(Kind.INTERRUPTED, "while no dispatcher was running")
 
@@ -36,17 +36,21 @@ def _reports(reporters: dict[str, Reporter]) -> dict[str, Report]:
 
 class WorkerRun:
     def __init__(self, run_id: str, folder: RunFolder) -> None:
-        self.run_id, self._folder = run_id, folder
-        self.token, self.is_closed = "", False
-        self._site: WorkerHost
-        self._pulse, self._orphan_timeout, self._heard = Clock(), float(KEEP_WORK_FOR), time.monotonic()
+        self.run_id = run_id
+        self.token = ""  # of the link that it obeys
+        self.is_closed = False
+        self._folder = folder
+        self._host: WorkerHost
+        self._clock = Clock()
+        self._orphan_timeout = float(KEEP_WORK_FOR)
+        self._heard = time.monotonic()  # when a dispatcher last called
         self._attempts: dict[str, WorkerAttempt] = {}  # ended ones too: a dispatcher may die before it records the end
         self._reporters: dict[str, Reporter] = {}
         self._reservations: dict[str, _Reservation] = {}
         self._history = bytearray()
         self._base: str | None = None
         self._changed = anyio.Event()
-        self._clock = asyncio.create_task(self._keep_time())  # Dask's loop offers no task group that would last
+        self._ticking = asyncio.create_task(self._keep_time())  # Dask's loop offers no task group that would last
 
     @classmethod
     async def create(cls, info: RunInfo, owner: str) -> "WorkerRun":
@@ -55,12 +59,15 @@ class WorkerRun:
 
     async def hand_over(self, token: str, info: RunInfo, keep: Collection[str]) -> Opened:
         """Obey the dispatcher with this token from now on, and stop every attempt but those to keep."""
-        self.token, self._reporters, self._history = token, {}, bytearray()
-        self._orphan_timeout, self._heard = info.required.settings.orphan_timeout, time.monotonic()
+        self.token = token
+        self._reporters = {}
+        self._history = bytearray()
+        self._orphan_timeout = info.required.settings.orphan_timeout
+        self._heard = time.monotonic()
         await self.stop_builders(keep)
         self._attempts = {name: attempt for name, attempt in self._attempts.items() if name in keep}
         self._reporters = {name: Reporter(attempt) for name, attempt in self._attempts.items()}
-        self._site = await to_thread.run_sync(WorkerHost, self._folder, info, self._pulse)
+        self._host = await to_thread.run_sync(WorkerHost, self._folder, info, self._clock)
         return Opened({name: attempt.ticket for name, attempt in self._attempts.items()}, self._base)
 
     async def receive_history(self, chunk: bytes) -> None:
@@ -81,12 +88,12 @@ class WorkerRun:
             await reservation.attempt.ended.wait()
 
     async def start(self, ticket: str, assignment: Assignment) -> None:
-        host, name = self._site, assignment.order.name
+        host, name = self._host, assignment.input.name
         try:
-            order = await to_thread.run_sync(host.receive, assignment)
+            given = await to_thread.run_sync(host.receive, assignment)
             if ticket not in self._reservations:
                 raise ConnectionError("its thread was given up")
-            attempt = WorkerAttempt(host, order, ticket, on_end=lambda: self._changed.set())
+            attempt = WorkerAttempt(host, given, ticket, on_end=lambda: self._changed.set())
             self._reservations[ticket].attempt = self._attempts[name] = attempt
             self._reporters[name] = Reporter(attempt)
         finally:
@@ -96,13 +103,14 @@ class WorkerRun:
         self._attempts[name].interrupter.interrupt(reason)
 
     async def news(self, declined: list[str]) -> News:
-        """Waits until there is some. Output is gathered once a tick, and an offer or an end is told at once."""
+        """Wait for news. Output is gathered once a tick, while an offer or an attempt's end is reported at once."""
         self._decide(declined)
         token, reporters, news = self.token, self._reporters, News()
         self._heard = time.monotonic()
         deadline = self._heard + min(NEWS_TIMEOUT, self._orphan_timeout / 4)
         while not (news.offers or news.reports) and time.monotonic() < deadline:
-            with anyio.move_on_after(0 if any(reporter.is_behind for reporter in reporters.values()) else INTERVAL):
+            has_backlog = any(reporter.is_behind for reporter in reporters.values())
+            with anyio.move_on_after(0 if has_backlog else INTERVAL):
                 await self._changed.wait()
             if token != self.token:
                 break
@@ -111,14 +119,15 @@ class WorkerRun:
                 if not reservation.is_offered:
                     reservation.is_offered = True
                     news.offers.append(ticket)
-            news.reports.update(await to_thread.run_sync(_reports, dict(reporters)) if reporters else {})
+            if reporters:
+                news.reports.update(await to_thread.run_sync(_reports, dict(reporters)))
         for name, report in news.reports.items():
             if report.ended:
                 del reporters[name]
         return news
 
     async def stop_builders(self, spared: Collection[str] = ()) -> None:
-        """Their work is committed, and waits here for a dispatcher."""
+        """Stop all attempts but the spared. Their work is committed, and waits here for a dispatcher."""
         self._decide(list(self._reservations))
         doomed = [attempt for name, attempt in self._attempts.items() if name not in spared]
         for attempt in doomed:
@@ -134,13 +143,14 @@ class WorkerRun:
             await to_thread.run_sync(self._folder.remove)
 
     def _decide(self, tickets: list[str]) -> None:
-        """A thread that has no attempt by now is free again."""
+        """End these tickets' wait for an attempt. A thread that got none is free again."""
         for ticket in self._reservations.keys() & tickets:
             self._reservations.pop(ticket).decided.set()
 
     async def _keep_time(self) -> None:
         while not self.is_closed:
             await anyio.sleep(INTERVAL)
-            self._pulse.tick()
-            if (silence := time.monotonic() - self._heard) > self._orphan_timeout:
+            self._clock.tick()
+            silence = time.monotonic() - self._heard
+            if silence > self._orphan_timeout:
                 await (self.close() if silence > KEEP_WORK_FOR else self.stop_builders())
