@@ -2,30 +2,33 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator
-from typing import Annotated, Literal
+from typing import Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import Field
 
-from tri.protocols.answers import Answer, Text
+from tri.answers import Answer, Text
+from tri.citations import citation_problems, citations_in, without_own_folder
 from tri.protocols.snapshot import View
 
 Access = Literal["read", "measure", "web"]
 
-_LINES = re.compile(r"(.+?):(\d{1,9})(?:[-–](\d{1,9}))?")
 _ADDRESS = re.compile(r"https?://[^\s/]+\S*")
-_OWN_TREE = re.compile(r"^(?:/.*/slot-\d+|\.)/")  # agents like to cite their copy by its full path
+_SEARCH = re.compile(r"`?(?:git\s)?(?:grep|rg|find|ls|ls-files|glob|search\w*)[\s:]", re.IGNORECASE)
+_ELLIPSIS = re.compile(r"\[?(?:\.\.\.|…)\]?")
 
 
 class Evidence(Answer):
-    kind: Literal["direct", "measured", "inferred", "unknown"]
-    location: Annotated[str, AfterValidator(lambda text: _OWN_TREE.sub("", text.strip()))] = Field(
-        description="direct: `path:line`, `path:first-last` or a web address. measured: the command. Else may be empty."
+    kind: Literal["direct", "searched", "measured", "inferred", "unknown"]
+    location: str = Field(
+        description="direct: `path:line`, `path:first-last`, a whole file's path, or a web address. "
+        "searched: what you searched for, and where. measured: the command. Else it may be empty."
     )
-    detail: Text = Field(description="What is there, what the command printed, or the reasoning.")
+    detail: Text = Field(description="What is there, what the search or the command gave, or the reasoning.")
 
     @property
     def is_firm(self) -> bool:
-        return self.kind in ("direct", "measured")
+        """Whether the member saw it for itself."""
+        return self.kind in ("direct", "searched", "measured")
 
     @property
     def key(self) -> str:
@@ -33,7 +36,7 @@ class Evidence(Answer):
 
     @property
     def is_address(self) -> bool:
-        return bool(_ADDRESS.fullmatch(self.location))
+        return bool(_ADDRESS.match(self.location))
 
 
 class Claim(Answer):
@@ -49,29 +52,75 @@ def firm(evidence: Iterable[Evidence]) -> bool:
     return any(item.is_firm for item in evidence)
 
 
-def unfounded(answer: Answer, view: View, access: Access, vouched: Collection[str]) -> Iterator[str]:
-    """`vouched` holds the evidence that earlier answers gave, which a member may pass on without seeing them."""
+def unfounded(answer: Answer, view: View, access: Access, known: Collection[str]) -> Iterator[str]:
+    """Put the answer's evidence in its proper form, and give a problem for each piece that is not really there.
+
+    `known` holds the keys of the evidence that the member was shown, which it may pass on without checking it.
+    """
     evidence = evidence_in(answer)
     for item in evidence:
-        if objection := _objection(item, view, access, item.key in vouched):
-            yield f"{item.kind} evidence at {item.location!r}: {objection}"
-    admits_it = any(item.kind == "unknown" for item in evidence)
-    if access == "web" and not admits_it and not any(item.is_address for item in evidence):
-        yield "cite the web address of what you found, or say with `unknown` evidence that you found nothing"
+        _put_in_form(item, view, access, known)
+        if item.key not in known:
+            yield from (f"{item.kind} evidence at {item.location!r}: {why}" for why in _problems(item, view, access))
+    found_nothing = any(item.kind in ("unknown", "searched") for item in evidence)
+    if access == "web" and not found_nothing and not any(item.is_address for item in evidence):
+        yield "cite the web address of what you found, or say with `searched` evidence that you found nothing"
 
 
-def _objection(item: Evidence, view: View, access: Access, vouched: bool) -> str | None:
-    if item.kind == "measured":
-        if not item.location:
-            return "give the command that you ran"
-        return None if access == "measure" or vouched else "you cannot run commands, so it is not measured"
-    if item.is_address:
-        return None if access == "web" or vouched or not item.is_firm else "you have no web access, so it is not direct"
-    if not (cited := _LINES.fullmatch(item.location)):
-        return "give `path:line`, or call it inferred" if item.is_firm else None
-    if access == "web":
-        return None if vouched else "you have no files; cite a web address"
-    first, last, length = int(cited[2]), int(cited[3] or cited[2]), view.length_of(cited[1])
-    if length is None:
-        return "there is no such file"
-    return None if 1 <= first <= last <= length else f"there is no such line; the file has {length}"
+def _put_in_form(item: Evidence, view: View, access: Access, known: Collection[str]) -> None:
+    """Restore a command that was shortened, and label a search as one, whatever the member called it."""
+    item.location = item.location.strip()
+    if item.kind == "direct":
+        item.location = without_own_folder(item.location)
+    if item.key in known or not item.is_firm or (item.kind == "measured" and access == "measure"):
+        return
+    if item.kind == "direct" and not any(citation_problems(item.location, view.length_of)):
+        return
+    if item.kind != "searched" and (command := _known_command(item.location, known)):
+        item.kind, item.location = "measured", command
+    elif _SEARCH.match(item.location):
+        item.kind = "searched"
+
+
+def _known_command(shortened: str, known: Collection[str]) -> str | None:
+    """The shortest command that has been run and holds each piece of the shortened one, in order."""
+    pieces = [piece for piece in map(_squeezed, _ELLIPSIS.split(shortened.strip("`"))) if piece.strip("'\"")]
+    commands = sorted(key.removeprefix("measured ") for key in known if key.startswith("measured "))
+    matching = [command for command in commands if pieces and _starts_with_pieces(_squeezed(command), pieces)]
+    return min(matching, key=len, default=None)
+
+
+def _squeezed(command: str) -> str:
+    return " ".join(command.split())
+
+
+def _starts_with_pieces(command: str, pieces: list[str]) -> bool:
+    """The first piece must start a word, so that `test` is not taken for `pytest`."""
+    rest = f" {command}"
+    for piece in (f" {pieces[0]}", *pieces[1:]):
+        _, found, rest = rest.partition(piece)
+        if not found:
+            return False
+    return True
+
+
+def _problems(item: Evidence, view: View, access: Access) -> Iterator[str]:
+    if item.is_firm and not item.location:
+        yield "say where you saw it, or call it inferred"
+    elif item.kind == "measured":
+        if access != "measure":
+            yield "you cannot run commands, and were shown no such command, so it is not measured"
+    elif item.kind == "searched":
+        return
+    elif item.is_address:
+        if item.is_firm and access != "web":
+            yield "you have no web access, so it is not direct"
+    elif access == "web":
+        if item.is_firm:
+            yield "you have no files; cite a web address"
+    elif item.is_firm:
+        yield from citation_problems(item.location, view.length_of)
+
+
+def files_cited(item: Evidence, view: View) -> list[str]:
+    return [cited.path for cited in citations_in(item.location, view.length_of)] if item.kind == "direct" else []

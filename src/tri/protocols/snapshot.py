@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from tri.errors import Refusal
 from tri.text import some
@@ -42,8 +42,22 @@ class View:
         raise Refusal(f"{path}: not UTF-8 text; save it as UTF-8")
 
     def length_of(self, path: str) -> int | None:
-        """In lines, if there is such a file."""
-        return max(1, len(self._bytes(path).splitlines())) if path in self.files else None
+        """A file's length in lines, 0 for a folder, and None if there is no such path."""
+        if path not in self.files:
+            return 0 if path and PurePosixPath(path) in self._folders else None
+        if path not in self._lengths:
+            self._lengths[path] = max(1, len(self._bytes(path).splitlines()))
+        return self._lengths[path]
+
+    @cached_property
+    def _lengths(self) -> dict[str, int]:
+        """Each file is measured once, because reading one starts a git process."""
+        return {}
+
+    @cached_property
+    def _folders(self) -> set[PurePosixPath]:
+        parents = {path.rpartition("/")[0] for path in self.files}
+        return {folder for parent in map(PurePosixPath, parents) for folder in (parent, *parent.parents)}
 
     def named(self, name: str) -> list[str]:
         """The files of that name, in any case, outermost first."""
