@@ -5,9 +5,12 @@ KILLS ?= 1000
 CLAUDE_VERSION := 2.1.358
 CODEX_VERSION := 0.177.4
 PNPM_VERSION := 10.18.0
+GEMINI_VERSION := 0.72.0
+OPENCODE_VERSION := 1.19.5
 
 BIN := .venv/bin
 CLIS := .tools/clis-$(CLAUDE_VERSION)-$(CODEX_VERSION)-$(PNPM_VERSION)
+MORE_CLIS := .tools/more-clis/$(GEMINI_VERSION)-$(OPENCODE_VERSION)
 
 .PHONY: demo test lint clis chaos bench
 
@@ -31,14 +34,19 @@ bench: .venv/.installed-dev
 
 ifeq ($(shell command -v npm),)
 clis:
-	@echo "Node.js is not installed: skipped installing Claude Code, Codex and pnpm, and the tests that drive them."
+	@echo "Node.js is not installed: skipped installing the agents' CLIs and pnpm, and the tests that drive them."
 else
-clis: $(CLIS)
+clis: $(CLIS) $(MORE_CLIS)
 endif
 
 $(CLIS):
 	npm install --prefix .tools --no-save --no-package-lock --no-audit --no-fund \
 		@anthropic-ai/claude-code@$(CLAUDE_VERSION) @openai/codex@$(CODEX_VERSION) pnpm@$(PNPM_VERSION)
+	@touch $@
+
+$(MORE_CLIS):
+	npm install --prefix $(@D) --no-save --no-package-lock --no-audit --no-fund \
+		@google/gemini-cli@$(GEMINI_VERSION) opencode-ai@$(OPENCODE_VERSION)
 	@touch $@
 
 $(BIN)/python:

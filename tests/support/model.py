@@ -1,4 +1,4 @@
-"""A scripted model on loopback, for the real Claude Code and Codex CLIs to talk to.
+"""A scripted model on loopback, for the agents' real CLIs to talk to.
 
 The newest prompt that holds markers is the script, and its steps run in order:
 
@@ -22,16 +22,23 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from support.wire import CACHE_READ, OUTPUT, Anthropic, OpenAI
+from support.wire import CACHE_READ, OUTPUT, Anthropic, AnthropicForOpencode, Gemini, OpenAI
 
 _MARKER = re.compile(r"\[\[(write|run|tool|say|json|hold|fail) (.*?)\]\](?!\])", re.S)
-_PREAMBLES = "<system-reminder>", "<environment_context>", "# AGENTS.md", "<turn_aborted>", "[Request interrupted"
+_PREAMBLES = (
+    "<system-reminder>",
+    "<session_context>",
+    "<environment_context>",
+    "# AGENTS.md",
+    "<turn_aborted>",
+    "[Request interrupted",
+)
 _TOOL_RESULTS = "tool_result", "function_call_output", "custom_tool_call_output"
-_APIS = {"/v1/messages": Anthropic(), "/v1/responses": OpenAI()}
+_APIS = {"/v1/messages": Anthropic(), "/v1/responses": OpenAI(), "/opencode/messages": AnthropicForOpencode()}
 
 
 class Prompt(str):
-    """A user's message, with the `engine` ("claude" or "codex") and the `model` that it went to."""
+    """A user's message, with the `engine` and the `model` that it went to."""
 
     engine: str
     model: str
@@ -170,9 +177,14 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         raw = self.rfile.read(int(self.headers.get("content-length", 0)))
-        if not (api := _APIS.get(self.path.partition("?")[0])):
+        path = self.path.partition("?")[0]
+        if path.endswith(":streamGenerateContent"):
+            api = Gemini()
+            body = api.request(json.loads(raw), path)
+        elif api := _APIS.get(path):
+            body = json.loads(raw)
+        else:
             return self.do_GET()
-        body = json.loads(raw)
         message, failure = self.server.answer(api, body)
         if failure:
             return self._fail(api, *failure)
@@ -185,7 +197,10 @@ class _Handler(BaseHTTPRequestHandler):
         return self._send(status, json.dumps(error), headers)
 
     def _stream(self, events):
-        text = "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
+        text = ""
+        for event in events:
+            name = f"event: {event['type']}\n" if "type" in event else ""
+            text += f"{name}data: {json.dumps(event)}\n\n"
         self._send(200, text, {"content-type": "text/event-stream"})
 
     def _send(self, status, text, headers=()):

@@ -7,8 +7,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 TRI = Path(sys.executable).with_name("tri")
-_FOLDERS = ROOT / ".tools/node_modules/.bin", ROOT / ".tools/conda/bin"
-_PINNED = {"claude", "codex", "pnpm"}  # a developer's own copy is of another version
+_FOLDERS = ROOT / ".tools/node_modules/.bin", ROOT / ".tools/more-clis/node_modules/.bin", ROOT / ".tools/conda/bin"
+_PINNED = {"claude", "codex", "gemini", "opencode", "pnpm"}  # a developer's own copy is of another version
 
 
 def tool(name):

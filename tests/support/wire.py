@@ -1,4 +1,4 @@
-"""Replies in the Anthropic Messages and OpenAI Responses formats. The error bodies are imitations."""
+"""Replies in the Anthropic Messages, OpenAI Responses and Gemini formats. The error bodies are imitations."""
 
 import json
 import time
@@ -156,6 +156,75 @@ class OpenAI:
     def _tools(self, body):
         extra = [tool for item in body["input"] if item.get("type") == "additional_tools" for tool in item["tools"]]
         return {inner.get("name") for tool in body.get("tools", []) + extra for inner in tool.get("tools", [tool])}
+
+
+class AnthropicForOpencode(Anthropic):
+    engine = "opencode"
+
+    def _call(self, body, verb, argument):
+        match verb:
+            case "write":
+                path, content = _file(argument)
+                return "write", {"filePath": path, "content": content}
+            case "run":
+                return "bash", {"command": argument, "description": "Run a command"}
+        return _tool(argument) if verb == "tool" else None
+
+
+class Gemini:
+    engine = "gemini"
+    conversation = "messages"
+    extra_input = CACHE_READ
+
+    def request(self, body, path):
+        """The request, with its model and its conversation where the other two formats have them."""
+        messages = [
+            {
+                "role": "user",
+                "content": [{"type": "tool_result"} if "functionResponse" in part else part for part in turn["parts"]],
+            }
+            for turn in body["contents"]
+            if turn.get("role") == "user"
+        ]
+        return body | {"messages": messages, "model": path.rpartition("/")[2].partition(":")[0], "stream": True}
+
+    def error(self, kind, seconds=None):
+        status, name, message = {
+            "429": (429, "RESOURCE_EXHAUSTED", "Resource has been exhausted (e.g. check quota)."),
+            "usage_limit": (429, "RESOURCE_EXHAUSTED", f"You exceeded your current quota. Please retry in {seconds}s."),
+            "500": (500, "INTERNAL", "An internal error has occurred."),
+            "529": (503, "UNAVAILABLE", "The model is overloaded. Please try again later."),
+            "401": (400, "INVALID_ARGUMENT", "API key not valid. Please pass a valid API key."),
+            "quota": (429, "RESOURCE_EXHAUSTED", "Your project has exceeded its monthly spending cap."),
+            "context": (400, "INVALID_ARGUMENT", "The input token count exceeds the maximum number of tokens allowed."),
+            "model": (404, "NOT_FOUND", "models/unknown is not found for API version v1beta."),
+        }[kind]
+        return status, {"error": {"code": status, "status": name, "message": message}}, {}
+
+    def message(self, body, verb, argument, fresh):
+        call = self._call(verb, argument)
+        parts = [{"text": "Working."}, {"functionCall": {"name": call[0], "args": call[1]}}] if call else None
+        content = {"role": "model", "parts": parts or [{"text": argument}]}
+        usage = {
+            "promptTokenCount": fresh + CACHE_READ,
+            "cachedContentTokenCount": CACHE_READ,
+            "candidatesTokenCount": OUTPUT - 4,
+            "thoughtsTokenCount": 4,
+            "totalTokenCount": fresh + CACHE_READ + OUTPUT,
+        }
+        return {"candidates": [{"content": content, "finishReason": "STOP"}], "usageMetadata": usage}
+
+    def events(self, message):
+        yield message
+
+    def _call(self, verb, argument):
+        match verb:
+            case "write":
+                path, content = _file(argument)
+                return "write_file", {"file_path": path, "content": content}
+            case "run":
+                return "run_shell_command", {"command": argument}
+        return _tool(argument) if verb == "tool" else None
 
 
 def _reset(seconds):

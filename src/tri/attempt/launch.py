@@ -42,13 +42,14 @@ def agent_command(
         checks=(*spec.verify, *settings.gate),
         readable=_readable(spec, host.plan),
         schema=schema,
+        policy=files("policy.toml"),
         allowance=attempt.allowance,
         args=settings.for_engine(attempt.engine).args,
     )
     text = prompt.compose(attempt, host.plan, settings.gate, conflict, engine.converses)
     files("prompt.md").write_text(text, "utf-8", errors="replace")
     argv = [*program_of(attempt.engine, settings), *engine.arguments(launch)]
-    return Command(Purpose.BUILDER, argv, tree, env, stdin=files("prompt.md"))
+    return Command(Purpose.BUILDER, argv, tree, env | engine.variables(launch, env), stdin=files("prompt.md"))
 
 
 def _access(spec: TaskSpec) -> Access:

@@ -37,6 +37,7 @@ class Launch:
     checks: tuple[str, ...] = ()  # the commands that will judge the work, which the builder may run too
     readable: tuple[Path, ...] = ()  # folders outside the tree that the prompt points to
     schema: Path | None = None  # a JSON Schema that the answer must fit
+    policy: Path | None = None  # where the engine may write a file of rules for its CLI
     allowance: float | None = None  # the dollars that it may spend
     args: tuple[str, ...] = ()  # further arguments, from tri.yaml
 
@@ -136,6 +137,10 @@ class Engine(ABC):
 
     @abstractmethod
     def transcript(self, earlier: Usage = NO_USAGE) -> Transcript: ...
+
+    def variables(self, launch: Launch, env: Mapping[str, str]) -> dict[str, str]:
+        """What the CLI can be told only through its environment."""
+        return {}
 
     def keys(self, env: Mapping[str, str]) -> tuple[str, ...]:
         """The variables that hold this engine's credentials."""
