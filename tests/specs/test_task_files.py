@@ -111,6 +111,66 @@ def test_values_that_yaml_would_reject_or_cut_stay_as_typed(plans, key, value):
     assert getattr(plans.read({"a.md": spec(f"{key}: {value}")})["a"], key) == value
 
 
+@pytest.mark.parametrize(
+    ("typed", "commands"),
+    [
+        ("[test -f a, ! grep -q TODO a]", ["test -f a", "! grep -q TODO a"]),
+        ("[ ! grep -q é a ]", ["! grep -q é a"]),
+        ("[! ! true, ! 'x']", ["! ! true", "! 'x'"]),
+        ("\n- ! [ -f a ]\n- !grep x\n- !!str true", ["! [ -f a ]", "!grep x", "true"]),
+        ("\n- ! grep -q x\n  a b", ["! grep -q x a b"]),
+        ('\n- grep -q "a: b" f\n- ! grep "c: d" f', ['grep -q "a: b" f', '! grep "c: d" f']),
+        ("\n- &no ! grep x a\n- *no", ["! grep x a", "! grep x a"]),
+        ("[ ! -f a ]", ["[ ! -f a ]"]),
+        ("[[ $a == b ]]", ["[[ $a == b ]]"]),
+        ("[ $(wc -l < a) -gt 3 ]", ["[ $(wc -l < a) -gt 3 ]"]),
+        ('[ "$a" = b ] && [ -d c ]', ['[ "$a" = b ] && [ -d c ]']),
+        ("[ pytest -q ]  # it's slow", ["pytest -q"]),
+        ("make  # it's slow", ["make"]),
+        ("{ make; make test; }", ["{ make; make test; }"]),
+        ("|\n  echo a: ! b #1", ["echo a: ! b #1"]),
+    ],
+)
+@pytest.mark.parametrize("neighbour", ["title: Close #12", "title: Invalid: YAML"])
+def test_a_check_is_what_was_typed_whatever_stands_beside_it(plans, typed, commands, neighbour):
+    task = plans.read({"a.md": spec(neighbour, f"verify: {typed}")})["a"]
+    assert [command.strip() for command in task.verify] == commands
+
+
+def test_a_negated_glob_keeps_its_mark(plans):
+    for typed in ("[src/**, !src/gen/**]", "\n- src/**\n- !src/gen/**"):
+        assert plans.read({"a.md": spec(f"files: {typed}")})["a"].files == ("src/**", "!src/gen/**")
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "# Badge\nShow the order's state.\n\nStatus: Shipped",
+        "# Badge\nExample:\nStatus: Shipped",
+        "# Badge\n## Expected\nStatus: Shipped\n- Size: small",
+        "# Badge\n```\nStatus: Shipped\n```\nPrint that.",
+    ],
+)
+def test_a_status_counts_only_in_a_header(plans, body):
+    read = plans.read({"a.md": body, "b.md": "# Old\n**Owner:** me\n**Status:** Shipped\n\nDo it."})
+    assert (read.done, read["a"].size) == (["b"], "M")
+    assert "gives the status of: b" in read.notes
+
+
+def test_only_a_line_that_names_a_task_first_makes_an_edge(plans):
+    section = "# Work\n## Dependencies\nUse lodash; see issue #2.\n- [ ] Task 3 (after #2)\n\n**Blocks:**\n- Task 2"
+    read = plans.read({"1.md": section, "2.md": "B", "3.md": "C", "4.md": "- Depends on: the API being ready"})
+    assert read.graph == {"1": ["3"], "2": [], "3": [], "4": []}
+    assert "from the text: 1 after 3" in read.notes and "4 after 'the API being ready'" in read.notes
+    assert "is a phrase" in plans.refusal({"4.md": spec("depends_on: the API being ready")})
+
+
+def test_a_file_with_task_keys_is_a_task_whatever_its_name(plans):
+    names = "readme", "AGENTS", "template", "epic", "plan"
+    assert set(plans.read({f"{name}.md": spec("verify: make") for name in names}).tasks) == set(names)
+    assert "template" not in plans.read({"template.md": spec("depends_on: []")}).tasks
+
+
 def test_an_exact_id_wins_and_a_loose_one_must_be_unique(plans):
     files = {"task-1.md": "A", "task-001.md": "B", "1.1.md": "C", "1.10.md": "D"}
     assert plans.read({**files, "z.md": spec("deps: [task-001, 1.10]")}).graph["z"] == ["1.10", "task-001"]

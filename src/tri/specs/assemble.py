@@ -11,7 +11,7 @@ from tri.specs.links import Links
 from tri.specs.model import Plan, TaskSpec
 from tri.specs.named_files import mark_named_files
 from tri.specs.selection import Triage
-from tri.text import clip, one_line
+from tri.text import clip, one_line, some
 
 _PARENT_BYTES = 16_000
 
@@ -54,7 +54,8 @@ def assemble(draft: Draft, only: Sequence[str], known: Collection[str]) -> Plan:
         )
 
     tasks = tuple(finish(name) for name in triage.leaves if name in kept)
-    notes = tuple(one_line(note, 600) for note in dict.fromkeys(draft.notes))
+    remarks = (f"{words}: {some(_unique(subjects))}" for words, subjects in draft.remarks.items())
+    notes = tuple(one_line(note, 600) for note in _unique([*draft.notes, *remarks]))
     return Plan(draft.folder, tasks, draft.format, tuple(draft.ignored), notes, dict(draft.unknown_keys), draft.tag)
 
 

@@ -206,7 +206,7 @@ def _sample(folder: Path, depth: int = 2) -> Iterator[tuple[str, Fields | None]]
     """The first few Markdown files that could be tasks, with their front matter."""
     names = [name for name in _names(folder) if not name.startswith((".", "_"))]
     files = list(
-        islice((n for n in names if n.lower().endswith(MARKDOWN) and not companions.is_never_task(n)), _SAMPLE)
+        islice((n for n in names if n.lower().endswith(MARKDOWN) and not (companions.is_never_task(n) or companions.is_documentation(n))), _SAMPLE)
     )
     for name in files:
         yield name, _front(peek(folder / name))

@@ -64,6 +64,7 @@ class Draft:
     context: list[str] = field(default_factory=list)  # documents for every task
     ignored: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    remarks: dict[str, list[str]] = field(default_factory=dict)  # a note's words -> what it is about
     unknown_keys: Counter[str] = field(default_factory=Counter)
     unreadable: set[str] = field(default_factory=set)  # likely ids of broken specs, so that one fault is one error
     elsewhere: dict[str, str] = field(default_factory=dict)  # id in lower case -> its file, which is outside the plan
@@ -79,6 +80,10 @@ class Draft:
         self.entries.append(entry)
         limits.check_task_count(len(self.entries), entry.spec.file)
         return entry
+
+    def note(self, words: str, subject: str) -> None:
+        """Adds to the one note that starts with these words and lists its subjects."""
+        self.remarks.setdefault(words, []).append(subject)
 
     def own_id(self, name: str) -> str:
         """In a list, tasks that share an id are told apart by their place: the second `T5` is `T5#2`."""

@@ -17,6 +17,11 @@ _WRAPPED = re.compile(r"\[\[([^][|]++)[^][]*+\]\]|(\S++) \([^()]*+\)|.*/([^/]+\.
 _LONGEST = 300
 
 
+def is_sentence(typed: str) -> bool:
+    """Whether these are words, rather than one id such as `api`, `Task 4` or `T4 - T7`."""
+    return " " in typed and not _NUMBERED.fullmatch(typed) and not _RANGE.fullmatch(typed[:_LONGEST])
+
+
 def _plain(name: str) -> str:
     """Without case, a leading `#` or leading zeros. 1.10 is not 1.1."""
     return re.sub(r"(?<!\d)0+(?=\d)", "", name.casefold().removeprefix("#"))
@@ -66,19 +71,15 @@ class Ids:
         return names
 
     def nearest(self, typed: str, but: str = "") -> str | None:
-        """Only ids that start or end most like it are compared, since comparing is slow."""
-        from difflib import SequenceMatcher
+        """The most similar id. Only its alphabetical neighbours, from either end, are compared: comparing is slow."""
+        from difflib import get_close_matches
 
         forwards, backwards = self._sorted
         start, end = bisect(forwards, typed), bisect(backwards, typed[::-1])
         near = forwards[max(0, start - 100) : start + 100]
         near += [name[::-1] for name in backwards[max(0, end - 100) : end + 100]]
-        wanted = typed[:60].casefold()
-        return max(
-            (name for name in dict.fromkeys(near) if name != but),
-            key=lambda name: SequenceMatcher(None, name[:60].casefold(), wanted).ratio(),
-            default=None,
-        )
+        folded = {name[:60].casefold(): name for name in near if name != but}
+        return next((folded[name] for name in get_close_matches(typed[:60].casefold(), folded, n=1, cutoff=0)), None)
 
     def _by_number(self, typed: str) -> Sequence[str]:
         """`T2` for `T2-login`; and `4` or `task-4` for `BACK-4`, but never `api-4` for `db-4`."""

@@ -31,20 +31,23 @@ def fold(key: str) -> str:
     return re.sub(r"[\s_-]", "", key).casefold()
 
 
-@lru_cache(maxsize=1024)
-def _slips(word: str) -> frozenset[str]:
-    return frozenset([word, *(word[:place] + word[place + 1 :] for place in range(len(word)))])
-
-
 def near_miss(key: str, names: Iterable[str]) -> str | None:
-    """The name that is one slip of the keyboard away."""
-    if not 2 < len(key) < 40:
-        return None
-    return next((name for name in names if len(name) > 2 and _slips(fold(key)) & _slips(fold(name))), None)
+    """The name that the key is probably a typo of."""
+    return _near_miss(fold(key), tuple(names))
+
+
+@lru_cache(maxsize=1024)  # every spec of a plan tends to have the same unknown keys
+def _near_miss(key: str, names: tuple[str, ...]) -> str | None:
+    from difflib import get_close_matches
+
+    similar = {fold(name): name for name in names if abs(len(fold(name)) - len(key)) <= 1}
+    swapped = [name for name in similar if sorted(name) == sorted(key)]
+    found = swapped or get_close_matches(key, similar, n=1, cutoff=0.8)
+    return similar[found[0]] if found else None
 
 
 def rename(fields: Fields, names: Mapping[str, str], report: Report) -> tuple[Fields, list[str]]:
-    """The fields that have a value, under their proper names; and the keys that `names` (folded) lacks."""
+    """The fields that have a value, under their proper names; and the unknown keys. `names` is by folded key."""
     proper, unknown = Fields(fields.line), []
     typed: dict[str, str] = {}
     for key, value in fields.items():

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from tri.specs import limits
 from tri.specs.entry import Draft, Entry
-from tri.specs.ids import Ids
+from tri.specs.ids import Ids, is_sentence
 from tri.specs.problems import quoted
 from tri.specs.status import State
 from tri.specs.task_keys import NOTHING
@@ -51,6 +51,8 @@ class Links:
             return ""
         if len(matches := self.ids.match(typed)) > 1:
             return f"{quoted(typed)}, which could be {some(matches)}; write the exact id"
+        if is_sentence(typed):
+            return f"{quoted(typed)}, which is a phrase and no task's id or title; write an id, or move it to the prompt"
         nearest = self.ids.nearest(typed, but=asker)
         advice = f"the nearest id is {quoted(nearest)}" if nearest else "there is no other task"
         return f"unknown id {quoted(typed)}; {advice}"
@@ -79,6 +81,8 @@ class Links:
         for other in self._match(entry, entry.hints, ""):
             if other != name:
                 self._wait(self.hints, name, other)
+                if entry.is_work and other not in entry.spec.depends_on:
+                    self._draft.note("dependencies inferred from the text", f"{name} after {other}")
         for other in self._match(entry, entry.spec.conflicts_with, "conflicts with"):
             if other != name:
                 self.conflicts[name].append(other)
@@ -99,6 +103,8 @@ class Links:
                 yield from several
             elif relation and typed.lower() not in NOTHING and typed not in self._draft.unreadable:
                 self.unmatched[entry.id].append((relation, typed))
+            elif not relation and entry.is_work and is_sentence(typed):
+                self._draft.note("words that name no task, and so order nothing", f"{entry.id} after {quoted(typed)}")
 
     def _several(self, typed: str, entry: Entry) -> Sequence[str]:
         """A range, or ids with only spaces, commas or `and` between them."""

@@ -1,19 +1,29 @@
-"""The little that tri needs to know about Markdown."""
+"""The parts of a Markdown file: its front matter, its header, and the lines that are not examples."""
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tri.specs import limits
+from tri.specs.files import peek
 from tri.specs.parsing import Fields, parse_toml, parse_yaml
 from tri.specs.problems import Flaw
+
+if TYPE_CHECKING:
+    from markdown_it.token import Token
 
 _OPENING = re.compile(r"\s*+---[ \t]*+\n")
 _CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*+$", re.MULTILINE)
 _TOML = re.compile(r"\s*+\+{3}[ \t]*+\n((?:(?!\+{3}).*+\n)*+)\+{3}.*+\n?")
 _BLOCK = re.compile(r"\s*+# .*+\s*+```ya?ml *+\n((?:(?!```).*+\n)*+)```")
 _KEY = re.compile(r"""^[ \t]*+["']?\w[\w -]*+["']?[ \t]*+[:：=]""", re.MULTILINE)
-_FENCE = re.compile(r"\s*+(`{3,}+(?!.*`)|~{3,}+)")
-_HEADING = re.compile(r" {0,3}(#{1,6})\s++(\S.*)")
+HEADING = re.compile(r" {0,3}(#{1,6})[ \t]++(\S.*)")
+_MAY_HIDE = re.compile(r"```|~~~|<!--")
+_HEADER_FIELD = re.compile(r"[-*_> ]*+([^\W\d][\w /-]{0,24}?)[*_ ]*+[:：][*_ ]*+(.*)")
+_BARE_BOX = re.compile(r"(?m)^([ \t]*+)(?:[-*+•][ \t]*+)?(?=\\?\[ ?[^\]\s]?\ufe0f? ?\\?\])")
 
 
 def split_front_matter(text: str) -> tuple[Fields | None, str, int]:
@@ -33,6 +43,13 @@ def split_front_matter(text: str) -> tuple[Fields | None, str, int]:
     return fields or Fields(first_line), text[closing.end() + 1 :], first_line + head.count("\n") + 1
 
 
+def front_of(path: Path) -> Fields | None:
+    """A file's front matter, if it has any that can be read."""
+    with suppress(Flaw):
+        return split_front_matter(peek(path))[0]
+    return None
+
+
 def _other_front_matter(text: str) -> tuple[Fields | None, str, int]:
     """TOML between `+++` lines, or a block of YAML with an id and a status right under the title."""
     if toml := _TOML.match(text):
@@ -45,27 +62,62 @@ def _other_front_matter(text: str) -> tuple[Fields | None, str, int]:
     return None, text, 1
 
 
-def lines(text: str, first_line: int = 1) -> Iterator[tuple[int, str, bool]]:
-    """Each line with its number, and whether it counts: code blocks and comments hold only examples."""
-    fence, in_comment = "", False
-    for number, line in enumerate(text.split("\n"), first_line):
-        mark = _FENCE.match(line)
-        if fence:
-            fence = "" if mark and mark[1].startswith(fence) and not line[mark.end() :].strip() else fence
-        elif in_comment or line.lstrip().startswith("<!--"):
-            in_comment = "-->" not in line
-        elif mark:
-            fence = mark[1]
-        else:
-            yield number, line, True
-            continue
-        yield number, line, False
+@lru_cache(maxsize=1)  # a plan is parsed to tell its format, and then to be read
+def blocks(text: str) -> "list[Token]":
+    """The block tokens. Only their line numbers are reliable, since the parser gets a tidied copy of the text.
+
+    Indented text and HTML other than comments count as prose: people indent lists freely, and fold them in <details>.
+    """
+    from markdown_it import MarkdownIt  # slow to import, and a spec without code blocks does not need it
+
+    tidied = _BARE_BOX.sub(r"\1- ", re.sub("<(?!!--)", "&", text))
+    return MarkdownIt("commonmark", {"maxNesting": 100}).disable(["code", "reference", "inline"]).parse(tidied)
 
 
-def heading(line: str) -> tuple[int, str] | None:
-    match = _HEADING.match(line)
-    return (len(match[1]), match[2].strip()) if match else None
+def example_lines(text: str) -> set[int]:
+    """The lines of code blocks and comments, counted from 0."""
+    tokens = blocks(text) if _MAY_HIDE.search(text) else []
+    return {n for token in tokens if token.type in ("fence", "html_block") and token.map for n in range(*token.map)}
+
+
+def prose_lines(text: str, first_line: int = 1) -> Iterator[tuple[int, str]]:
+    """The number and text of each line that is neither blank nor an example. The parser runs only once it is needed."""
+    examples = None
+    for number, line in enumerate(text.split("\n")):
+        if examples is None and _MAY_HIDE.search(line):
+            examples = example_lines(text)
+        if line.strip() and number not in (examples or ()):
+            yield first_line + number, line
 
 
 def first_heading(text: str) -> str:
-    return next((found[1] for _, line, counts in lines(text) if counts and (found := heading(line))), "")
+    return next((found[2].strip() for _, line in prose_lines(text) if (found := HEADING.match(line))), "")
+
+
+def header(text: str) -> dict[str, str]:
+    """The `Label: value` lines around the title, up to the first prose. A Status section may stand for such a line."""
+    fields: dict[str, str] = {}
+    lines = (line for _, line in prose_lines(text[:2000]) if line.strip("-= "))
+    has_title = False
+    for line in lines:
+        heading = HEADING.match(line)
+        label = heading[2] if heading else line
+        if label.strip("*_:： ").lower() in ("status", "状态"):
+            fields.setdefault("status", next(lines, "").strip("-*_` "))
+        elif heading and not has_title:
+            has_title = True
+        elif (field := _HEADER_FIELD.fullmatch(label)) and field[2]:
+            fields.setdefault(field[1].lower().replace("状态", "status"), field[2].strip("*_` "))
+        else:
+            break
+    return fields
+
+
+def lines(text: str, first_line: int = 1) -> Iterator[tuple[int, str, bool]]:
+    examples = example_lines(text)
+    return ((first_line + n, line, n not in examples) for n, line in enumerate(text.split("\n")))
+
+
+def heading(line: str) -> tuple[int, str] | None:
+    match = HEADING.match(line)
+    return (len(match[1]), match[2].strip()) if match else None

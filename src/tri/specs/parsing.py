@@ -3,15 +3,15 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, cast
 
 import yaml
 
 from tri.specs import limits
 from tri.specs.problems import Flaw, quoted
-from tri.specs.yaml_quoting import has_trap, mend
+from tri.specs.yaml_quoting import LOADER, has_open_quote, quote_invalid_values
 
-_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _NULLS = {"", "~", "null", "Null", "NULL"}
 _TOO_DEEP = f"nested deeper than the limit of {limits.DEPTH} levels; flatten it"
 _TOO_MANY = f"holds more than the limit of {limits.PIECES:,} values; split the plan"
@@ -24,6 +24,11 @@ _SLIPS = (
     (r"\xa0", "replace the no-break space with a plain one"),
     (r"^ *+\t", "indent with spaces, not tabs"),
 )
+_TEXT_KEYS = {"title", "name", "description", "prompt"}
+_COMMAND_KEYS = {"run", "verify", "gate", "setup", "on_signal"}
+_COMMENT = re.compile(r"[ \t]++(#.*)")
+# `[ -f x ]`, `[[ x ]]` or `[ $n -gt 3 ]`, none of which holds a command if it is read as a list
+_SHELL_TEST = re.compile(r"\[(?:\[ | ++(?:! ++)?+(?:-|\$[^,]* (?:[!=]?=|-(?:eq|ne|gt|ge|lt|le)) ))")
 _ID_KEY = re.compile(r'(?<!\\)"id"\s*:')
 
 
@@ -44,23 +49,25 @@ class Fields(dict[str, Any]):
 
 
 def parse_yaml(text: str, limit: int, first_line: int = 1) -> Any:
-    """Reads the text as YAML or, where that fails or would lose part of a value, as its author meant it."""
-    failures = []
-    for mended in (True, False) if has_trap(text) else (False, True):
-        try:
-            return _Builder(mend(text) if mended else text, limit, first_line).document()
-        except yaml.YAMLError as error:
-            failures.append((mended, error))
-    failure = max(failures, key=lambda pair: pair[0])[1]
+    """Valid YAML is parsed as it stands. Invalid YAML gets a second try, with the offending values quoted."""
+    with suppress(yaml.YAMLError):
+        return _Builder(text, limit, first_line).document()
+    try:
+        return _Builder(quote_invalid_values(text), limit, first_line).document()
+    except yaml.YAMLError as failure:
+        raise _explain(failure, text, first_line) from None
+
+
+def _explain(failure: yaml.YAMLError, text: str, first_line: int) -> Flaw:
     cause = getattr(failure, "problem", None) or getattr(failure, "reason", "unreadable")
     if "nesting depth" in str(cause):  # libyaml looks ahead, and may meet its own limit first
-        raise Flaw(_TOO_DEEP, first_line)
+        return Flaw(_TOO_DEEP, first_line)
     mark = getattr(failure, "problem_mark", None)
     if mark and mark.line >= text.rstrip().count("\n") + 1:  # something was left open: show where it began
         mark = getattr(failure, "context_mark", None) or mark
     line = mark.line if mark else text.encode().count(b"\n", 0, getattr(failure, "position", 0))
     advice = _advice(text.split("\n", line + 1)[max(0, line - 1) : line + 1]) or "quote the value, or mend its indent"
-    raise Flaw(f"not valid YAML ({cause}); {advice}", first_line + line)
+    return Flaw(f"not valid YAML ({cause}); {advice}", first_line + line)
 
 
 def _advice(lines: list[str]) -> str:
@@ -70,11 +77,11 @@ def _advice(lines: list[str]) -> str:
 
 
 class _Builder:
-    """Builds from the parser's events, which lets it stop at a limit before the work is done."""
+    """Builds from the parser's events, which lets it stop at a limit, and see the text that each value came from."""
 
     def __init__(self, text: str, limit: int, first_line: int) -> None:
-        self._next = _LOADER(text).get_event
-        self._limit, self._first_line = limit, first_line
+        self._next = LOADER(text).get_event
+        self._text, self._limit, self._first_line = text, limit, first_line
         self._anchors: dict[str, tuple[Any, int, int]] = {}  # value, size, height
         self._size = self._deepest = self._values = 0
 
@@ -90,34 +97,61 @@ class _Builder:
     def _line(self, event: Any) -> int:
         return int(event.start_mark.line) + self._first_line
 
-    def _value(self, event: Any, depth: int) -> Any:
+    def _value(self, event: Any, depth: int, key: str = "") -> Any:
         self._values += 1
         if self._values > limits.PIECES:
             raise Flaw(_TOO_MANY, self._line(event))
         if type(event) is yaml.AliasEvent:
             return self._alias(event, depth)
         if not event.anchor:
-            return self._node(event, depth)
+            return self._node(event, depth, key)
         size, deepest, self._deepest = self._size, self._deepest, depth
-        value = self._node(event, depth)
+        value = self._node(event, depth, key)
         self._anchors[event.anchor] = value, self._size - size, self._deepest - depth
         self._deepest = max(deepest, self._deepest)
         return value
 
-    def _node(self, event: Any, depth: int) -> Any:
+    def _node(self, event: Any, depth: int, key: str) -> Any:
         if type(event) is yaml.ScalarEvent:
             self._size += len(event.value) + 1
-            return None if event.value in _NULLS and not event.style else event.value
+            return self._scalar(event, key)
         self._size += 1
         self._reach(depth + 1, event)
-        if type(event) is yaml.MappingStartEvent:
-            return self._mapping(event, depth + 1)
+        is_mapping = type(event) is yaml.MappingStartEvent
+        value, end = self._mapping(event, depth + 1) if is_mapping else self._list(event, depth + 1, key)
+        if key in _COMMAND_KEYS or _has_bang(event) or value == {"item": None}:
+            typed = self._typed(event, end)
+            # `grep "a: b" file` is a mapping to YAML, with the key `grep "a`.
+            is_command = any(" " in name for name in value) if is_mapping else _SHELL_TEST.match(typed)
+            if "\n" not in typed and (is_command or _has_bang(event) or typed == "{item}"):
+                return typed
+        return value
+
+    def _scalar(self, event: Any, key: str) -> str | None:
+        """YAML takes a leading `!` for a tag, and a `#` after a space for a comment. Both may be part of the text."""
+        value: str = event.value
+        if _has_bang(event):
+            value = re.sub(r"\n\s*", " ", self._typed(event, event))
+        elif event.style:
+            return value
+        if comment := _COMMENT.match(self._text, event.end_mark.index):
+            is_id = comment[1][1:2].isdigit() and (not value or value.endswith(","))  # `depends_on: #12`
+            is_word = key in _TEXT_KEYS and value and comment[1][1:2].strip()  # `title: Close #12`
+            if is_id or is_word or (key in _COMMAND_KEYS and has_open_quote(value)):
+                return (value + comment[0]).strip()
+        return None if value in _NULLS else value
+
+    def _typed(self, first: Any, last: Any) -> str:
+        typed = self._text[first.start_mark.index : last.end_mark.index]
+        return typed.removeprefix(f"&{first.anchor}").strip()
+
+    def _list(self, start: Any, depth: int, key: str) -> tuple[Any, yaml.Event]:
         items = []
-        while type(item := self._next()) is not yaml.SequenceEndEvent:
-            items.append(self._value(item, depth + 1))
+        while type(event := self._next()) is not yaml.SequenceEndEvent:
+            items.append(self._value(event, depth, key))
             if len(items) > limits.TASKS:
-                raise Flaw(f"a list of more than the limit of {limits.TASKS:,} tasks; split it", self._line(event))
-        return items
+                raise Flaw(f"a list of more than the limit of {limits.TASKS:,} tasks; split it", self._line(start))
+        return items, event
 
     def _reach(self, depth: int, event: Any) -> None:
         if depth > limits.DEPTH:
@@ -134,7 +168,7 @@ class _Builder:
         self._reach(depth + height, event)
         return value
 
-    def _mapping(self, start: Any, depth: int) -> Fields:
+    def _mapping(self, start: Any, depth: int) -> tuple[Any, yaml.Event]:
         fields = Fields(self._line(start))
         while type(event := self._next()) is not yaml.MappingEndEvent:
             key, line = self._value(event, depth), self._line(event)
@@ -142,10 +176,15 @@ class _Builder:
                 raise yaml.MarkedYAMLError(problem="a key that is not text", problem_mark=event.start_mark)
             if key in fields:
                 raise Flaw(f"the key {quoted(key)} is repeated from line {fields.lines[key]}; keep one", line)
-            fields.put(key, self._value(self._next(), depth), line)
+            fields.put(key, self._value(self._next(), depth, key.lower()), line)
         if "<<" in fields:
             _merge(fields)
-        return fields
+        return fields, event
+
+
+def _has_bang(event: Any) -> bool:
+    """Whether the value starts with a `!` that is not one of YAML's own tags, such as `!!str`."""
+    return bool(event.tag) and event.tag.startswith("!")
 
 
 def _merge(fields: Fields) -> None:
@@ -158,7 +197,7 @@ def _merge(fields: Fields) -> None:
 
 
 def parse_json(text: str, first_line: int = 1) -> Any:
-    """Each object that has an `id` knows the line of it."""
+    """An object's line is the line of its `id`, or else its parent's."""
     if _marks(text) > limits.PIECES and _marks(_STRING.sub("", text)) > limits.PIECES:
         raise Flaw(_TOO_MANY, first_line)
     try:
@@ -188,6 +227,7 @@ def parse_toml(text: str, first_line: int) -> Fields:
 
 
 def _marks(text: str) -> int:
+    """About how many values the JSON holds."""
     return text.count(",") + text.count("{") + text.count("[")
 
 
@@ -210,6 +250,7 @@ def _id_lines(text: str, line: int) -> Iterator[int]:
 
 
 def _place(data: Any, lines: Iterator[int], line: int, depth: int) -> None:
+    """Gives each object its line, taking the next of `lines` at each `id`."""
     if not isinstance(data, list | Fields):
         return
     if depth > limits.DEPTH:

@@ -9,9 +9,9 @@ from tri.specs.parsing import Fields
 from tri.specs.settings import FILE_NAMES
 from tri.specs.task_keys import EDGE_KEYS
 
-_NEVER_TASKS = {"readme.md", "skill.md", *FILE_NAMES}
 _INSTRUCTIONS = {"AGENTS.md", "CLAUDE.md", "GEMINI.md"}
-_TASK_KEYS = {"run", "verify", "engine", "files", "readonly", "conflictswith", *EDGE_KEYS}
+_TASK_KEYS = {"run", "verify", "engine", "files", "readonly", "conflictswith", "foreach", *EDGE_KEYS}
+_TASK_KEYS |= {"prompt", "timeout", "retries", "approval", "blocks"}
 _REPORTS = {"epic.md", "epic-analysis.md", "github-mapping.md", "execution-status.md"}
 _ON_A_TASK = re.compile(r"(.*\d)[-_](?:analysis|progress)\.md")
 _NUMBERED = re.compile(r"(.*?\d++)[-_. ][^/]*+")
@@ -23,12 +23,22 @@ _OVERVIEW = re.compile(
 
 
 def is_never_task(file: str) -> bool:
+    """Settings and skills have keys of their own that look like a task's."""
+    return os.path.basename(file).lower() in ("skill.md", *FILE_NAMES)
+
+
+def is_documentation(file: str) -> bool:
     name = os.path.basename(file)
-    return name.lower() in _NEVER_TASKS or name in _INSTRUCTIONS
+    return name.lower() == "readme.md" or name in _INSTRUCTIONS
 
 
 def has_task_keys(front: Fields | None) -> bool:
     return any(fold(key) in _TASK_KEYS for key in front or ())
+
+
+def sets_task_keys(front: Fields | None) -> bool:
+    """Such a file is a task whatever its name. A template's empty `depends_on: []` sets nothing."""
+    return any(value and fold(key) in _TASK_KEYS for key, value in (front or {}).items())
 
 
 def reports(files: Sequence[str]) -> set[str]:
@@ -43,11 +53,13 @@ def reports(files: Sequence[str]) -> set[str]:
 
 
 def is_template(file: str, front: Fields | None = None, body: str = "") -> bool:
+    """By its name, unless it sets task keys; or by its `{{blanks}}` in a folder of templates; or by its `type`."""
     if front and "run" in front:
         return False
     folder, name = os.path.split(file.lower())
-    has_blanks = os.path.basename(folder) == "templates" and ("{{" in body or "{{" in str(front))
-    return bool(has_blanks or _TEMPLATE.fullmatch(name) or (front and front.get("type") == "template"))
+    if os.path.basename(folder) == "templates" and ("{{" in body or "{{" in str(front)):
+        return True
+    return bool(_TEMPLATE.fullmatch(name) and not sets_task_keys(front)) or (front or {}).get("type") == "template"
 
 
 def is_overview(file: str) -> bool:

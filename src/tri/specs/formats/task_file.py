@@ -1,10 +1,7 @@
 """One Markdown or YAML task file."""
 
 import os
-import re
-from collections.abc import Iterator
 from functools import partial
-from itertools import islice
 from typing import Any
 
 from tri.specs import limits, markdown
@@ -20,13 +17,8 @@ from tri.specs.task_keys import NAMES
 
 MARKDOWN = (".md", ".markdown")
 YAML = (".yaml", ".yml")
-_SIGNS = {"id", "title", "dependson", "verify", "engine", "deps", "blockedby"}
-_SECTION = re.compile(r"^#{1,4} (?:Dependencies|Depends on|Blocked by)\W*?\n((?:(?!#{1,2} ).*+\n?){0,30})", re.M | re.I)
-_OTHER_SENSE = re.compile(
-    r"(?im)^.{0,200}?\b(?:(?:un)?block(?:s|ing)|enables|parallel|independent|no|none|by this|on this)\b"
-)
-_STATUS = re.compile(r"(?im)^[-*_#> ]*+(?:status|状态)[*_ ]*+(?:[:：][*_ ]*+\n?|\n)(.+)")
-_TASK_MENTION = re.compile(r"(?:\b[Tt]asks? #?|#)(\d++(?:\.\d++)*+)\b|\b([A-Za-z]{1,8}-\d++(?:\.\d++)*+|T\d++)\b")
+_SPEC_KEYS = ("tasks", "prompt", "run")
+_SIGNS = {*_SPEC_KEYS, "id", "title", "dependson", "verify", "engine", "deps", "blockedby"}
 
 
 def stem_of(file: str) -> str:
@@ -38,46 +30,35 @@ def read_markdown(draft: Draft, file: str) -> tuple[Fields | None, str, int]:
 
 
 def excuse_if_broken(draft: Draft, file: str) -> None:
+    """If the file could not be read, remembers its likely ids, so that depending on them is no second error."""
     if draft.problems.last_file == file and not (draft.entries and draft.entries[-1].spec.file == file):
         draft.unreadable |= {stem_of(file), trinity.task_id(stem_of(file)) or ""}
         draft.excuse(peek(draft.folder / file))
 
 
 def markdown_entry(draft: Draft, file: str, front: Fields | None, body: str, body_line: int) -> Entry:
-    typed = front or Fields()
+    typed, is_native = front or Fields(), draft.format == "native"
     fields = proper_keys(draft, file, typed)
-    trinity_id = trinity.task_id(stem_of(file)) if draft.format == "native" else None
-    bullets = trinity.read_fields(body, body_line, named_so=bool(trinity_id) and front is None)
-    default_id = trinity_id if trinity_id and (front is None or bullets) else stem_of(file)
-    hints = bullets.pop("hints", [])
-    if draft.format != "native":
-        hints, bullets = hints + bullets.get("depends_on", []), Fields()
-    for key in bullets.keys() - fields.keys():
-        fields.put(key, bullets[key], bullets.line_of(key))
-    if front is None and (status := _stated_status(body)):
+    states_dependencies = "depends_on" in fields if is_native else bool(fields.get("depends_on"))
+    trinity_id = trinity.task_id(stem_of(file)) if is_native else None
+    in_body = trinity.read_fields(body, body_line, is_trinity=bool(trinity_id) and front is None)
+    default_id = trinity_id if trinity_id and (front is None or in_body) else stem_of(file)
+    hints = in_body.pop("hints", [])
+    if is_native:
+        for key in in_body.keys() - fields.keys():
+            fields.put(key, in_body[key], in_body.line_of(key))
+    else:
+        hints += in_body.get("depends_on", [])
+    if front is None and (status := markdown.header(body).get("status")) and state_of(status) is not State.UNKNOWN:
         fields["status"] = status
+        draft.note("a Status line under the title gives the status of", default_id)
     if body.strip():
         lead = fields.get("prompt")
         fields["prompt"] = (f"{lead}\n\n" if isinstance(lead, str) else "") + body.lstrip("\n")
     entry = make_entry(draft, file, typed, fields, default_id)
-    if not entry.spec.depends_on and (draft.format != "native" or "depends_on" not in fields):
-        entry.hints += (*hints, *_section_hints(body))
+    if not states_dependencies:
+        entry.hints += (*hints, *trinity.section_hints(body))
     return entry
-
-
-def _stated_status(body: str) -> str:
-    """`**Status**: Done`, or a Status heading, near the top of a file. Only a word that tri knows counts."""
-    top = islice((line for _, line, counts in markdown.lines(body[:2000]) if counts and line.strip()), 8)
-    match = _STATUS.search("\n".join(top))
-    status = match[1].strip("*_` ") if match else ""
-    return status if state_of(status) is not State.UNKNOWN else ""
-
-
-def _section_hints(body: str) -> Iterator[str]:
-    """Tasks named under a Dependencies heading, up to any word that turns the sense round."""
-    if section := _SECTION.search(body):
-        words = _OTHER_SENSE.split(section[1], maxsplit=1)[0]
-        yield from (by_number or by_name for by_number, by_name in _TASK_MENTION.findall(words))
 
 
 def read_yaml(draft: Draft, file: str) -> Any:
@@ -89,7 +70,7 @@ def holds_tasks(data: Any) -> bool:
     first = data[0] if isinstance(data, list) and data else data
     if not isinstance(first, Fields):
         return not isinstance(data, list)
-    return any(fold(key) in _SIGNS or near_miss(key, ("tasks", "prompt", "run")) for key in first)
+    return any(fold(key) in _SIGNS for key in first) or any(near_miss(key, _SPEC_KEYS) for key in first)
 
 
 def add_yaml(draft: Draft, file: str, data: Any) -> None:

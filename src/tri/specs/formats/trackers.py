@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from tri.specs import limits
+from tri.specs import limits, markdown
 from tri.specs.entry import Draft, Entry
 from tri.specs.files import read_text, walk
 from tri.specs.formats import companions, records, task_file
@@ -103,6 +103,7 @@ def _add_all(
             or not is_live(name)
             or name in reports
             or companions.is_never_task(name)
+            or (companions.is_documentation(name) and not companions.sets_task_keys(markdown.front_of(home / name)))
         ):
             draft.ignored.append(file)
             continue

@@ -1,76 +1,103 @@
-"""Trinity specs: the id starts the file's name, and fields are bullets such as `- **依赖**: ← T1, T3`."""
+"""Keys that a spec states in its body, as Trinity's do: `- **依赖**: ← T1, T3`, or a Dependencies section."""
 
 import re
+from collections.abc import Iterator
+from itertools import dropwhile, takewhile
 
 from tri.engines import BUILT_IN
 from tri.specs import markdown
+from tri.specs.ids import is_sentence
 from tri.specs.keys import fold
 from tri.specs.parsing import Fields
 from tri.specs.task_keys import NOTHING, engine_name
 
-_ID = re.compile(r"T\d++(?:\.\d++)*+[a-z]?(?=$|[-_ .：:—–]|[^\x00-\x7f])")
+_FILE_ID = re.compile(r"T\d++(?:\.\d++)*+[a-z]?(?=$|[-_ .：:—–]|[^\x00-\x7f])")
 _LABELS = "依赖|依賴|引擎|预估|預估|depends[ _-]?on|dependencies|blocked[ _-]?by|engine|size"
 _FIELD = re.compile(rf"\s*+(?:[-*+•]\s++)?[*_]*+({_LABELS})[*_]*+\s*+[:：][*_]*+(.*)", re.IGNORECASE)
 _ANY_FIELD = re.compile(rf"(?:{_LABELS})[*_]*+\s*+[:：]", re.IGNORECASE)
 _KEYS = {"引擎": "engine", "engine": "engine", "预估": "size", "預估": "size", "size": "size"}
 _REMARK = re.compile(r"[(（][^()（）]*+[)）]")
-_ITEM = re.compile(r"(\s*+)[-*+]\s++(.*)")
+_SECTION = re.compile(r"(?im)^#{1,4} (?:Dependencies|Depends on|Blocked by)[^\w\n]*+$")
+_OTHER_SENSE = re.compile(r"(?i)^#{1,2} |\b(?:(?:un)?block(?:s|ing)|enables|parallel|independent|none|(?:by|on) this)\b")
+_NUMBER = r"\d++(?:\.\d++)*+"
+# A line that starts by naming tasks, as `- [ ] Task 3 (the schema)` does and `see issue #2` does not
+_LEAD = re.compile(r"(?i)[^\w#]*+(?:x\] )?(?:\d++\. )?[*_]*+(?:depends on|requires|after|blocked by)?[*_: ]*+")
+_REFERENCE = re.compile(rf"(?:(?i:tasks?|story|issue) #?|#)({_NUMBER})\b|([A-Za-z]{{1,8}}-{_NUMBER}|T\d++)\b")
 
 
 def task_id(stem: str) -> str | None:
-    match = _ID.match(stem)
+    match = _FILE_ID.match(stem)
     return match[0] if match else None
 
 
-def read_fields(body: str, first_line: int, named_so: bool) -> Fields:
-    """The fields as task keys. In other files such a bullet may be part of the prompt, so less is taken from them."""
+def read_fields(body: str, first_line: int, is_trinity: bool) -> Fields:
+    """The body's fields as task keys, and under `hints` the dependencies that are only likely.
+
+    In a file that is not Trinity's, `- Size: small` may describe a button, so only its header gives a size or engine.
+    """
     fields = Fields()
-    if not _ANY_FIELD.search(body):
-        return fields
-    lines = [(number, line) for number, line, counts in markdown.lines(body, first_line) if counts]
+    lines = list(markdown.prose_lines(body, first_line)) if _ANY_FIELD.search(body) else []
     for place, (number, line) in enumerate(lines):
         if not (match := _FIELD.match(line)):
             continue
-        label, value = fold(match[1]), _REMARK.sub(" ", match[2]).replace("`", "").replace("*", "").strip()
-        key = _KEYS.get(label, "depends_on")
-        if key == "depends_on":
-            ids = _ids(value) if match[2].strip() else _nested_ids(lines, place)
-            certain = named_so or (label != "dependencies" and (line.lstrip()[0] in "-*+"))
-            key = key if certain else "hints"
-            fields.put(key, fields.get(key, []) + ids, fields.lines.get(key, number))
-        elif key not in fields and (word := _word(key, value, named_so)):
-            fields.put(key, word, number)
+        label = fold(match[1])
+        if key := _KEYS.get(label):
+            counts = key not in fields and (is_trinity or label in markdown.header(body))
+            if counts and (word := _word(key, _plain(match[2]), is_trinity)):
+                fields.put(key, word, number)
+            continue
+        values = [match[2]] if match[2].strip() else _nested_items(line, lines[place + 1 : place + 200])
+        is_certain = is_trinity or (label != "dependencies" and line.lstrip()[0] in "-*+")
+        if is_certain:
+            fields.put("depends_on", fields.get("depends_on", []), fields.lines.get("depends_on", number))
+        for name in (name for value in values for name in _ids(_plain(value))):
+            fields.setdefault("depends_on" if is_certain and not is_sentence(name) else "hints", []).append(name)
     return fields
 
 
-def _word(key: str, value: str, named_so: bool) -> str | None:
+def section_hints(body: str) -> Iterator[str]:
+    """The tasks that start the lines of a Dependencies section, up to a word such as `Blocks` that turns the sense."""
+    if not _SECTION.search(body):
+        return
+    lines = dropwhile(lambda line: not _SECTION.match(line), (line for _, line in markdown.prose_lines(body)))
+    next(lines, None)
+    for line in takewhile(lambda line: not _OTHER_SENSE.search(line), lines):
+        if (lead := _LEAD.match(line)) and _REFERENCE.match(line, lead.end()):
+            yield from (number or name for number, name in _REFERENCE.findall(_plain(line)))
+
+
+def _plain(value: str) -> str:
+    return _REMARK.sub(" ", value).replace("`", "").replace("*", "").strip()
+
+
+def _word(key: str, value: str, is_trinity: bool) -> str | None:
+    """A size or an engine. A Trinity file's wrong value is kept, so that it is reported."""
     if key == "size":
-        size = re.match(r"(?:X*([SML])|(small|medium|large))(?![a-z])", value, re.IGNORECASE)
-        return (size[1] or size[2]) if size else value if named_so and value.isalpha() else None
-    if value.lower() in NOTHING or value.lower() in ("default", "默认"):
+        if size := re.match(r"(?:X*([SML])|(small|medium|large))(?![a-z])", value, re.IGNORECASE):
+            return size[1] or size[2]
+        return value if is_trinity and value.isalpha() else None
+    if value.lower() in (*NOTHING, "default", "默认"):
         return None
-    return value if named_so or engine_name(value) in BUILT_IN else None
+    return value if is_trinity or engine_name(value) in BUILT_IN else None
 
 
-def _ids(value: str) -> list[str]:
+def _ids(value: str) -> Iterator[str]:
+    """`T1 the schema` is T1, and `Task 2 being green` is 2. A range stays whole, and so does any other phrase."""
     value = re.sub("←|<-+|⬅\ufe0f?|[][]", " ", value).strip(" .。")
     if re.match(r"无|無|(?:none|nothing|n/a)\b", value, re.IGNORECASE) and not re.search(r"T\d", value):
-        return []
-    parts = (part.strip() for part in re.split(r"[,;，、；和与及]|\band\b", value))
-    return [name for part in parts if part for name in _without_title(part)]
+        return
+    for part in filter(None, map(str.strip, re.split(r"[,;，、；和与及]|\band\b", value))):
+        if names := re.findall(rf"(?<![A-Za-z0-9])T{_NUMBER}[a-z]?(?: ?(?:[-–—~～]|\.\.) ?T?\d++)?", part):
+            yield from names
+        elif (reference := _REFERENCE.match(part)) and re.match(r":|\s(?!(?:to|through|-) )", part[reference.end() :]):
+            yield reference[1] or reference[2]
+        else:
+            yield re.sub(r"(?i)^story ", "", part)
 
 
-def _without_title(part: str) -> list[str]:
-    """`T1 the schema` is T1. A range stays whole."""
-    names = re.findall(r"(?<![A-Za-z0-9])T\d++(?:\.\d++)*+[a-z]?(?: ?(?:[-–—~～]|\.\.) ?T?\d++)?", part)
-    return names or [part]
-
-
-def _nested_ids(lines: list[tuple[int, str]], place: int) -> list[str]:
-    indent = len(lines[place][1]) - len(lines[place][1].lstrip())
-    ids: list[str] = []
-    for _, line in lines[place + 1 : place + 200]:
-        if not (item := _ITEM.match(line)) or len(item[1]) <= indent:
-            break
-        ids += _ids(_REMARK.sub(" ", item[2]).replace("`", "").replace("*", ""))
-    return ids
+def _nested_items(parent: str, below: list[tuple[int, str]]) -> Iterator[str]:
+    indent = len(parent) - len(parent.lstrip())
+    for _, line in below:
+        if not (item := re.match(r"(\s*+)[-*+]\s++(.*)", line)) or len(item[1]) <= indent:
+            return
+        yield item[2]
