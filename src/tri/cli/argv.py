@@ -27,6 +27,14 @@ def dispatched_path(words: list[str]) -> str | None:
     return None
 
 
+def possible_paths(words: list[str]) -> list[str]:
+    """The words that may be the PATH of a `tri dispatch` that was not understood, where any flag may be mistyped."""
+    command = next((word for word in words if not word.startswith("-")), None)
+    if command != "dispatch" or any(word.partition("=")[0] in _STARTS_NO_RUN for word in words):
+        return []
+    return [word for word in words[words.index(command) + 1 :] if os.path.exists(word)]
+
+
 def _takes_next_word(flag: str) -> bool:
     return flag == "-j" or (flag.startswith("--") and "=" not in flag and flag not in (*SWITCHES, "--"))
 

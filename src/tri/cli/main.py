@@ -6,9 +6,10 @@ import os
 import signal
 import sys
 
-from tri.cli.argv import dispatched_path
+from tri.cli.argv import dispatched_path, possible_paths
 from tri.errors import Refusal
 from tri.runs.claim import Claim
+from tri.runs.layout import logs_of, state_home
 
 
 def run_command(words: list[str]) -> int:
@@ -24,6 +25,8 @@ def run_command(words: list[str]) -> int:
         code = invoke(words)
         if code == 130:
             why = "it was interrupted"
+        elif code == Refusal.exit_code and not Claim.current:
+            _claim_late(words)
         return code
     except (Refusal, BrokenPipeError) as error:
         why = str(error)
@@ -52,11 +55,17 @@ def _claim_early(words: list[str]) -> None:
         Claim.of(path)
 
 
+def _claim_late(words: list[str]) -> None:
+    """A mistyped flag can hide the PATH, whose last signal would then pass for this dispatch's."""
+    if path := next((path for path in possible_paths(words) if os.path.isdir(logs_of(path))), None):
+        with contextlib.suppress(Refusal):  # a live run has the folder, and its signal is true
+            Claim.of(path)
+
+
 def _explain(error: Exception) -> str:
     """A message for an unexpected error. The traceback of a bug goes to a log."""
     import traceback
 
-    from tri.runs.layout import state_home
     from tri.workspace.git import GitError, GitKilled
 
     if isinstance(error, PermissionError) and error.filename:

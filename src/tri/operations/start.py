@@ -18,6 +18,7 @@ from tri.specs.model import Plan
 from tri.specs.settings_file import load_settings
 from tri.text import some
 from tri.units import plural
+from tri.views.outline import how_it_was_read
 from tri.workspace.repo import Repo
 
 
@@ -116,7 +117,4 @@ def _about(plan: Plan, landed: dict[str, str]) -> list[str]:
     notices = [] if plan.format == "native" else [f"read as {plan.format}: {plural(len(plan.tasks), 'task')}"]
     if skipped := [spec.id for spec in plan.tasks if spec.id in landed]:
         notices.append(f"skipping {some(skipped)}: landed by an earlier run (--force runs them again)")
-    notices += plan.notes[:3]
-    if len(plan.notes) > 3:
-        notices.append(f"and {len(plan.notes) - 3} more notes, which --dry-run shows")
-    return notices
+    return [*notices, *how_it_was_read(plan)]

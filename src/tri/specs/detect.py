@@ -205,9 +205,8 @@ def _holds_specs(folder: Path) -> bool:
 def _sample(folder: Path, depth: int = 2) -> Iterator[tuple[str, Fields | None]]:
     """The first few Markdown files that could be tasks, with their front matter."""
     names = [name for name in _names(folder) if not name.startswith((".", "_"))]
-    files = list(
-        islice((n for n in names if n.lower().endswith(MARKDOWN) and not (companions.is_never_task(n) or companions.is_documentation(n))), _SAMPLE)
-    )
+    files = [name for name in names if name.lower().endswith(MARKDOWN) and not companions.is_documentation(name)]
+    files = [name for name in files[:_SAMPLE] if not companions.is_never_task(name)]
     for name in files:
         yield name, _front(peek(folder / name))
     for name in names[:_SAMPLE] if depth and not files else ():

@@ -52,7 +52,7 @@ class Links:
         if len(matches := self.ids.match(typed)) > 1:
             return f"{quoted(typed)}, which could be {some(matches)}; write the exact id"
         if is_sentence(typed):
-            return f"{quoted(typed)}, which is a phrase and no task's id or title; write an id, or move it to the prompt"
+            return f"{quoted(typed)}, which is a phrase and names no task; write an id, or move it to the prompt"
         nearest = self.ids.nearest(typed, but=asker)
         advice = f"the nearest id is {quoted(nearest)}" if nearest else "there is no other task"
         return f"unknown id {quoted(typed)}; {advice}"

@@ -6,6 +6,7 @@ from typing import Any
 from tri.core import graph
 from tri.core.task import RUN_ENGINE
 from tri.specs.model import Plan, TaskSpec
+from tri.specs.settings import FILE_NAMES
 from tri.specs.sizing import levels_of
 from tri.text import one_line, printable, short_id, some
 from tri.units import plural
@@ -38,6 +39,19 @@ def outline(plan: Plan, engine: str | None, warnings: Collection[str]) -> str:
     return printable("".join(f"{line}\n" for line in _lines(plan, engine, warnings)))
 
 
+def how_it_was_read(plan: Plan, most: int = 5) -> Iterator[str]:
+    """What was taken as finished, what was ignored and what was inferred. Each list shows `most` names."""
+    lists = {
+        "done": [spec.id for spec in plan.tasks if spec.done],
+        "ignored": [file for file in plan.ignored if file not in FILE_NAMES],
+        "ignored keys": sorted(plan.unknown_keys),
+    }
+    for label, names in lists.items():
+        if names:
+            yield one_line(f"{label}: {some(names, most)}", 2000)
+    yield from (f"note: {note}" for note in plan.notes)
+
+
 def _engine(spec: TaskSpec, default: str | None) -> str | None:
     return (spec.engine or default) if spec.is_agent else RUN_ENGINE
 
@@ -60,10 +74,7 @@ def _lines(plan: Plan, engine: str | None, warnings: Collection[str]) -> Iterato
     yield ""
     if critical:
         yield f"critical path (*): {' -> '.join(critical)}"
-    for label, listed in (("done", done), ("ignored", plan.ignored), ("ignored keys", sorted(plan.unknown_keys))):
-        if listed:
-            yield one_line(f"{label}: {some(listed, 20)}", 2000)
-    yield from (f"note: {note}" for note in plan.notes)
+    yield from how_it_was_read(plan, most=20)
     yield from (f"warning: {warning}" for warning in warnings)
 
 

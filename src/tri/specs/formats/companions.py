@@ -59,7 +59,9 @@ def is_template(file: str, front: Fields | None = None, body: str = "") -> bool:
     folder, name = os.path.split(file.lower())
     if os.path.basename(folder) == "templates" and ("{{" in body or "{{" in str(front)):
         return True
-    return bool(_TEMPLATE.fullmatch(name) and not sets_task_keys(front)) or (front or {}).get("type") == "template"
+    if front and front.get("type") == "template":
+        return True
+    return _TEMPLATE.fullmatch(name) is not None and not sets_task_keys(front)
 
 
 def is_overview(file: str) -> bool:

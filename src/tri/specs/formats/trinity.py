@@ -18,7 +18,7 @@ _ANY_FIELD = re.compile(rf"(?:{_LABELS})[*_]*+\s*+[:：]", re.IGNORECASE)
 _KEYS = {"引擎": "engine", "engine": "engine", "预估": "size", "預估": "size", "size": "size"}
 _REMARK = re.compile(r"[(（][^()（）]*+[)）]")
 _SECTION = re.compile(r"(?im)^#{1,4} (?:Dependencies|Depends on|Blocked by)[^\w\n]*+$")
-_OTHER_SENSE = re.compile(r"(?i)^#{1,2} |\b(?:(?:un)?block(?:s|ing)|enables|parallel|independent|none|(?:by|on) this)\b")
+_OTHER_SENSE = re.compile(r"(?i)^#{1,2} |\b(?:(?:un)?block(?:s|ing)|enables|parallel|independent|none|on this)\b")
 _NUMBER = r"\d++(?:\.\d++)*+"
 # A line that starts by naming tasks, as `- [ ] Task 3 (the schema)` does and `see issue #2` does not
 _LEAD = re.compile(r"(?i)[^\w#]*+(?:x\] )?(?:\d++\. )?[*_]*+(?:depends on|requires|after|blocked by)?[*_: ]*+")
