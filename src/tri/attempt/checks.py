@@ -1,28 +1,27 @@
-"""Running setup, verify and gate commands, and picking out the part of their output that matters."""
+"""Running setup, verify and gate commands, and saying why one failed."""
 
+import os
 import re
-from collections import deque
+import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from anyio import to_thread
 
+from tri.attempt.excerpt import LONGEST_READ, excerpt, gist
 from tri.attempt.host import Host
 from tri.core.failures import Failure, Kind
 from tri.process.command import Command, Purpose
+from tri.process.hidden_failures import as_check, needed_programs
 from tri.process.interrupter import Interrupter
-from tri.process.shell import argv_for, as_check
-from tri.tail import Tail, size_of
-from tri.text import clip, one_line, printable
+from tri.process.job import Job
+from tri.process.shell import argv_for
+from tri.process.shell_syntax import BadSyntax
+from tri.tail import last_text
+from tri.text import one_line
 
-_TROUBLE = re.compile(rb"(?i)error|fail|fatal|panic|exception|traceback|assert|not ok|expected")
-# What a task runner adds after the command that failed.
-_EPILOGUE = re.compile(
-    r"\s*($|npm (error|ERR!)|ELIFECYCLE|make(\[\d+\])?: |error Command failed|info Visit |Node\.js v)"
-)
-_LONGEST_READ = 8 << 20
-_FIRST_TROUBLE, _AFTER_TROUBLE, _LAST_LINES, _WIDTH = 40, 3, 50, 240
+_NOT_FOUND = 127  # a shell's exit code
 
 
 @dataclass
@@ -39,8 +38,12 @@ class Checker:
     async def run(self, kind: Kind, commands: Sequence[str]) -> Failure | None:
         """The first failure, of class `kind`; or the interruption, if one came."""
         for command in commands:
-            if failure := self.interrupter.interruption or await self._run_one(kind, command):
-                return failure
+            try:
+                failure = self.interrupter.interruption or await self._run_one(kind, command)
+            except BadSyntax as error:
+                failure = Failure(Kind.VERIFY, f"`{one_line(command, 80)}` is not valid shell: {error}")
+            if failure:
+                return self.host.secrets.redact_failure(failure)
         return None
 
     async def _run_one(self, kind: Kind, command: str) -> Failure | None:
@@ -53,40 +56,38 @@ class Checker:
         job.start(Command(purpose, argv_for(script, job.files("sh")), self.tree, env))
         stopped = await job.wait(self.interrupter, host.settings.check_timeout)
         await job.finish(self.tree if host.repo else None, stop=stopped is not None)
-        await to_thread.run_sync(job.files.redact, host.secrets)
+        return await to_thread.run_sync(self._judge, kind, command, job, env, stopped)
+
+    def _judge(
+        self, kind: Kind, command: str, job: Job, env: Mapping[str, str], stopped: Failure | None
+    ) -> Failure | None:
+        job.files.redact(self.host.secrets)
         if stopped and stopped.kind is not Kind.TIMEOUT:
             return stopped
+        shown = one_line(command, 80)
+        if program := _missing_program(command, job, env):
+            return Failure(
+                Kind.VERIFY, f"{program} is on no PATH, so `{shown}` cannot run; install it, or mend the check"
+            )
         if not stopped and job.exit_code == 0:
             return None
-        output = await to_thread.run_sync(excerpt, job.files("out"))
+        output = excerpt(job.files("out"))
         how = f"timed out {stopped.detail}" if stopped else f"exited {job.exit_code or 'by a signal'}"
-        gist = one_line(_gist(output), 100)
-        detail = f"`{one_line(command, 80)}` {how}" + (gist and f": {gist}")
-        return host.secrets.redact_failure(Failure(kind, detail, f"$ {command}\n{output}\n({how})"))
+        detail = f"`{shown}` {how}: {one_line(gist(output), 100)}".removesuffix(": ")
+        return Failure(kind, detail, f"$ {command}\n{output}\n({how})")
 
 
-def _gist(output: str) -> str:
-    lines = output.splitlines() or [""]
-    return next((line for line in reversed(lines) if not _EPILOGUE.match(line)), lines[-1])
+def _missing_program(command: str, job: Job, env: Mapping[str, str]) -> str | None:
+    """A program that the command itself names, and that the shell could not find. It may have passed, as `! rg x` does.
 
-
-def excerpt(log: Path) -> str:
-    """The first lines that speak of trouble, with what follows them, and the end."""
-    tail = Tail(log)
-    tail.offset = max(0, size_of(log) - _LONGEST_READ)
-    last = deque[tuple[int, bytes]](maxlen=_LAST_LINES)
-    trouble: dict[int, bytes] = {}
-    wanted_until = number = -1
-    for number, line in enumerate(tail.lines()):
-        last.append((number, line[: 2 * _WIDTH]))
-        if len(trouble) < _FIRST_TROUBLE:
-            wanted_until = number + _AFTER_TROUBLE if _TROUBLE.search(line, 0, _WIDTH) else wanted_until
-            if number <= wanted_until:
-                trouble[number] = last[-1][1]
-    shown, expected = [], 0
-    for position, line in sorted({**trouble, **dict(last), number + 1: tail.unterminated()[: 2 * _WIDTH]}.items()):
-        if position > expected:
-            shown.append(f"[{position - expected} lines left out]")
-        shown.append(clip(printable(line.decode(errors="replace")), _WIDTH))
-        expected = position + 1
-    return "\n".join(shown).strip()
+    A path such as `./run.sh` does not count, nor what a script of the project calls: a builder can mend those.
+    """
+    output = last_text(job.files("out"), LONGEST_READ)
+    if job.exit_code != _NOT_FOUND and "not found" not in output:
+        return None
+    complaint = "[^:\n]+" if job.exit_code == _NOT_FOUND else "(command )?not found"  # it may be in any language
+    for name in needed_programs(command):
+        is_blamed = "/" not in name and re.search(rf": {re.escape(name)}: {complaint}$", output, re.MULTILINE)
+        if is_blamed and not shutil.which(name, path=env.get("PATH", os.defpath)):
+            return name
+    return None

@@ -9,6 +9,7 @@ from tri.attempt.login import readiness
 from tri.core.values import Config
 from tri.engines import built_in_engines, engine_named, engine_names
 from tri.errors import Refusal
+from tri.process.shell_syntax import syntax_errors
 from tri.specs.model import TaskSpec
 from tri.text import one_line, some
 from tri.workspace.git import GitError, git_version
@@ -115,6 +116,15 @@ def check_cluster(config: Config, tasks: Sequence[TaskSpec], source: Path, repo:
         config = replace(config, settings=config.settings.model_copy(update={"engine": engine}))
     notices += cluster.check(config, engines_needed(config, tasks, []), tasks, source, repo)
     return config
+
+
+def check_commands(config: Config, tasks: Sequence[TaskSpec]) -> None:
+    """A check that is not valid shell could never pass, whatever its builder did."""
+    places = {command: f"{task.file}: {task.id}: verify" for task in tasks for command in task.verify}
+    places |= dict.fromkeys(config.settings.setup or (), "tri.yaml: setup")
+    places |= dict.fromkeys(config.gate, "tri.yaml: gate")
+    for command, error in syntax_errors(list(places)).items():
+        raise Refusal(f"{places[command]}: `{one_line(command, 80)}` is not valid shell, at {error}; mend the command")
 
 
 def check_engines(config: Config, tasks: Sequence[TaskSpec], notices: list[str]) -> None:
