@@ -70,6 +70,7 @@ def _render(task: TaskSpec) -> str:
         "run": task.run,
         "verify": list(task.verify),
         "files": list(task.files),
+        "dir": task.dir,
         "readonly": task.readonly,
         "size": task.size if task.size != "M" else None,
         "timeout": task.timeout and f"{task.timeout:f}".rstrip("0").rstrip(".") + "s",

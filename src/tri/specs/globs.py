@@ -1,5 +1,6 @@
 """The globs of `files` and `keep`, in gitignore syntax."""
 
+import os
 import re
 from collections.abc import Callable, Sequence
 
@@ -23,3 +24,20 @@ def checked_glob(pattern: str) -> str:
         except ValueError:
             raise ValueError(f"{pattern!r} is not a glob; write one like src/api/**") from None
     return pattern
+
+
+def from_root(pattern: str, folder: str) -> str:
+    """A glob that is relative to `folder`, as one that is relative to the repository's root."""
+    if not folder:
+        return pattern
+    if pattern.startswith("!"):
+        return "!" + from_root(pattern[1:], folder)
+    is_anchored = "/" in pattern.rstrip("/")  # otherwise it matches at any depth
+    joined = os.path.normpath(f"{folder}/{pattern}" if is_anchored else f"{folder}/**/{pattern}")
+    return f"/{joined}/" if pattern.endswith("/") else f"/{joined}"
+
+
+def checked_folder(path: str) -> str:
+    if path.startswith(("/", "~")) or "\0" in path:
+        raise ValueError(f"{path!r} is not a relative path; write one like packages/api")
+    return os.path.normpath(path) if path else ""

@@ -1,9 +1,12 @@
 """What every plan format is read into."""
 
 import hashlib
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
+
+from tri.specs.globs import from_root
 
 Size = Literal["S", "M", "L"]
 
@@ -42,6 +45,16 @@ class TaskSpec:
     preamble: str = ""  # what the plan says before its tasks
     item: str | None = None  # the one of its spec's `for_each` items that this task is for
     issue: str = ""  # the number of the GitHub issue that it came from
+    dir: str = ""  # where its commands run and its `files` begin, relative to the project's folder
+
+    def folder(self, project: str) -> str:
+        """Where it works, relative to the repository's root, which is the empty string. `project` is `Settings.dir`."""
+        folder = os.path.normpath(os.path.join(project, self.dir))
+        return "" if folder == "." else folder
+
+    def globs(self, project: str) -> tuple[str, ...]:
+        """Its `files`, relative to the repository's root."""
+        return tuple(from_root(pattern, self.folder(project)) for pattern in self.files)
 
     @property
     def is_agent(self) -> bool:
@@ -75,6 +88,8 @@ class TaskSpec:
         asked: tuple[object, ...] = self.prompt, self.run, self.verify, self.files, self.readonly
         if self.item is not None:
             asked += (self.item,)
+        if self.dir:
+            asked += (self.dir,)
         return hashlib.sha256(ascii(asked).encode()).hexdigest()[:16]
 
 

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
-from tri.specs.globs import checked_glob
+from tri.specs.globs import checked_folder, checked_glob
 from tri.units import parse_duration
 
 FILE_NAMES = ("tri.yaml", "tri.yml")
@@ -46,6 +46,9 @@ class Settings(_Keys):
     engine: str | None = Field(default=None, description="The engine of tasks that name none.")
     concurrency: int | None = Field(default=None, ge=1, description="The most tasks at once.")
     approval_mode: ApprovalMode = "auto-edit"
+    dir: Annotated[str, AfterValidator(checked_folder)] = Field(
+        default="", description="The project's folder, from the repository's root. By default, where tri is started."
+    )
     setup: Texts | None = Field(default=None, description="Prepares a worktree. Inferred from lock files if absent.")
     copied: Texts = Field(default=(), alias="copy", description="Ignored files that each worktree needs.")
     keep: Annotated[Texts, AfterValidator(lambda globs: tuple(map(checked_glob, globs)))] = Field(
@@ -53,6 +56,7 @@ class Settings(_Keys):
     )
     allow: Texts | None = Field(default=None, description="Commands that a builder may run in auto-edit.")
     gate: Texts = Field(default=(), description="Must pass on the merged tree before anything lands.")
+    hooks: bool = Field(default=True, description="Run the project's pre-commit and commit-msg hooks as checks.")
     check_timeout: Seconds = Field(default=1800, description="The limit on each setup, verify and gate command.")
     stall_timeout: Seconds = Field(default=900, description="How long a builder may show no sign of work.")
     backoff: Seconds = Field(default=5, description="The first delay before a retry after a provider's error.")
@@ -60,6 +64,7 @@ class Settings(_Keys):
         default=600, description="How long builders may go on after the dispatcher has died."
     )
     pass_env: Texts = Field(default=(), description="API keys that checks and run tasks may see.")
+    not_secret: Texts = Field(default=(), description="Variables that tri takes for secrets, and that are not.")
     on_signal: str | None = Field(default=None, description="A command to run when the signal's first word changes.")
     engines: dict[str, EngineSettings] = {}
     members: Texts = Field(default=(), description="Who takes part in a protocol, each as engine or engine:model.")

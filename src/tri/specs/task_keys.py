@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from tri.engines import BUILT_IN
-from tri.specs.globs import checked_glob
+from tri.specs.globs import checked_folder, checked_glob
 from tri.specs.keys import fold
 from tri.specs.model import Size
 from tri.specs.problems import quoted
@@ -115,6 +115,9 @@ class TaskKeys(BaseModel):
     )
     files: Annotated[tuple[Annotated[Argument, AfterValidator(checked_glob)], ...], BeforeValidator(_globs)] = Field(
         (), description="Globs, in gitignore syntax, that the task may change."
+    )
+    dir: Annotated[str, AfterValidator(checked_folder)] = Field(
+        "", description="The folder in which its commands run and its files begin, relative to the project's."
     )
     readonly: bool = Field(False, description="The deliverable is the final message; the tree must not change.")
     size: Annotated[Size, BeforeValidator(_size)] = Field("M", description="Sets the timeout and the token warning.")

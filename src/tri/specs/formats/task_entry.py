@@ -96,6 +96,7 @@ def make_entry(draft: Draft, file: str, typed: Fields, fields: Fields, default_i
         run=keys.run,
         verify=keys.verify,
         files=keys.files,
+        dir=keys.dir,
         readonly=keys.readonly,
         size=keys.size,
         timeout=keys.timeout,
