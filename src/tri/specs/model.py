@@ -9,6 +9,7 @@ from typing import Any, Literal
 from tri.specs.globs import from_root
 
 Size = Literal["S", "M", "L"]
+ReviewMode = Literal["auto", "all", "off"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +47,11 @@ class TaskSpec:
     item: str | None = None  # the one of its spec's `for_each` items that this task is for
     issue: str = ""  # the number of the GitHub issue that it came from
     dir: str = ""  # where its commands run and its `files` begin, relative to the project's folder
+    protect: tuple[str, ...] = ()  # beside those of the settings
+    # Where these three are None, the settings decide.
+    review: ReviewMode | None = None
+    reviewer: str | None = None
+    escalate: tuple[str, ...] | None = None
 
     def folder(self, project: str) -> str:
         """Where it works, relative to the repository's root, which is the empty string. `project` is `Settings.dir`."""
@@ -62,7 +68,7 @@ class TaskSpec:
 
     @property
     def is_judged_by_changes(self) -> bool:
-        return self.is_agent or self.readonly or bool(self.files)
+        return self.is_agent or self.readonly or bool(self.files or self.protect)
 
     @property
     def weight(self) -> int:

@@ -1,10 +1,11 @@
 """The keys of `tri.yaml`."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from tri.specs.globs import checked_folder, checked_glob
+from tri.specs.model import ReviewMode
 from tri.units import parse_duration
 
 FILE_NAMES = ("tri.yaml", "tri.yml")
@@ -13,6 +14,18 @@ Texts = Annotated[tuple[str, ...], BeforeValidator(lambda value: (value,) if isi
 Seconds = Annotated[
     float, BeforeValidator(lambda value: parse_duration(value) if isinstance(value, str) else value), Field(gt=0)
 ]
+
+
+def _review_mode(value: object) -> object:
+    word = str(value).strip().lower()
+    word = {"true": "all", "on": "all", "always": "all", "false": "off", "never": "off"}.get(word, word)
+    if word not in get_args(ReviewMode):
+        raise ValueError(f"{str(value)[:40]!r} is not understood; write auto, all or off")
+    return word
+
+
+Review = Annotated[ReviewMode, BeforeValidator(_review_mode)]
+Globs = Annotated[Texts, AfterValidator(lambda globs: tuple(map(checked_glob, globs)))]
 
 
 class _Keys(BaseModel):
@@ -51,12 +64,14 @@ class Settings(_Keys):
     )
     setup: Texts | None = Field(default=None, description="Prepares a worktree. Inferred from lock files if absent.")
     copied: Texts = Field(default=(), alias="copy", description="Ignored files that each worktree needs.")
-    keep: Annotated[Texts, AfterValidator(lambda globs: tuple(map(checked_glob, globs)))] = Field(
-        default=(), description="Ignored caches that may stay in a worktree."
-    )
+    keep: Globs = Field(default=(), description="Ignored caches that may stay in a worktree.")
     allow: Texts | None = Field(default=None, description="Commands that a builder may run in auto-edit.")
     gate: Texts = Field(default=(), description="Must pass on the merged tree before anything lands.")
     hooks: bool = Field(default=True, description="Run the project's pre-commit and commit-msg hooks as checks.")
+    protect: Globs = Field(default=(), description="Globs of files that no task may change.")
+    review: Review = Field(default="auto", description="Which work is reviewed. auto: what touches its own checks.")
+    reviewer: str | None = Field(default=None, description="Who reviews, as engine or engine:model.")
+    escalate: Texts = Field(default=(), description="Who takes over a failing task, each as engine or engine:model.")
     check_timeout: Seconds = Field(default=1800, description="The limit on each setup, verify and gate command.")
     stall_timeout: Seconds = Field(default=900, description="How long a builder may show no sign of work.")
     backoff: Seconds = Field(default=5, description="The first delay before a retry after a provider's error.")

@@ -10,14 +10,15 @@ from pydantic import BaseModel
 
 from tri.engines import BUILT_IN
 from tri.specs import limits
+from tri.specs.agents import Agent
 from tri.specs.files import read_text
 from tri.specs.keys import Report, fold, near_miss, rename, validate
 from tri.specs.parsing import Fields, parse_yaml
 from tri.specs.problems import Flaw, Problems, quoted
 from tri.specs.settings import FILE_NAMES, EngineSettings, Prices, Settings
-from tri.specs.task_keys import engine_name, id_list
+from tri.specs.task_keys import engine_name, glob_list, id_list
 
-_NAME_LISTS = ("copy", "keep", "allow", "pass_env", "members")
+_NAME_LISTS = ("copy", "keep", "allow", "pass_env", "members", "escalate")
 
 
 def load_settings(folder: Path, root: Path | None) -> tuple[Settings, Path | None]:
@@ -48,6 +49,10 @@ def _settings(data: Any, report: Report) -> Settings | None:
         fields["engines"] = engines
     names = list(dict.fromkeys([*sorted(BUILT_IN), *engines]))
     _check_engine(fields, "engine", names, report)
+    for key in ("reviewer", "escalate"):
+        _check_agents(fields, key, names, report)
+    if "protect" in fields:
+        fields["protect"] = glob_list(fields["protect"])
     for name, engine in engines.items():
         if isinstance(engine, Fields):
             _check_engine(engine, "fallback", [other for other in names if other != name], report)
@@ -101,3 +106,11 @@ def _check_engine(fields: Fields, key: str, names: list[str], report: Report) ->
         fields[key] = engine_name(typed)
         if fields[key] not in names:
             report(fields.line_of(key), f"{key}: {quoted(typed)} is no engine to use here; choose {' or '.join(names)}")
+
+
+def _check_agents(fields: Fields, key: str, names: list[str], report: Report) -> None:
+    typed = fields.get(key)
+    for text in typed if isinstance(typed, list) else [typed]:
+        if isinstance(text, str) and Agent.parse(text).engine not in names:
+            advice = f"write ENGINE or ENGINE:MODEL with one of {', '.join(names)}"
+            report(fields.line_of(key), f"{key}: {quoted(text)} names no engine; {advice}")

@@ -11,7 +11,7 @@ from tri.specs.globs import checked_folder, checked_glob
 from tri.specs.keys import fold
 from tri.specs.model import Size
 from tri.specs.problems import quoted
-from tri.specs.settings import Seconds
+from tri.specs.settings import Review, Seconds
 
 NOTHING = {"", "none", "n/a", "na", "nil", "null", "nothing", "-", "—", "–", "无", "(none)", "[]"}
 
@@ -36,7 +36,7 @@ def id_list(value: Any) -> Any:
     return _items(list(map(_bare_id, value)) if isinstance(value, list) else value, r"[,;，、；\n]")
 
 
-def _globs(value: Any) -> Any:
+def glob_list(value: Any) -> Any:
     return _items(value, r"\n|,(?![^{},]{0,80}+(?:,[^{},]{0,80}+){0,20}+\})")
 
 
@@ -88,6 +88,7 @@ def _approval(value: Any) -> Any:
 Ids = Annotated[tuple[str, ...], BeforeValidator(id_list)]
 Argument = Annotated[str, AfterValidator(_argument)]
 Command = Annotated[str, AfterValidator(_command)]
+Globs = Annotated[tuple[Annotated[Argument, AfterValidator(checked_glob)], ...], BeforeValidator(glob_list)]
 
 
 class TaskKeys(BaseModel):
@@ -113,8 +114,12 @@ class TaskKeys(BaseModel):
     verify: Annotated[tuple[Command, ...], BeforeValidator(_commands)] = Field(
         (), description="Commands that must exit 0 in the task's tree."
     )
-    files: Annotated[tuple[Annotated[Argument, AfterValidator(checked_glob)], ...], BeforeValidator(_globs)] = Field(
-        (), description="Globs, in gitignore syntax, that the task may change."
+    files: Globs = Field((), description="Globs, in gitignore syntax, that the task may change.")
+    protect: Globs = Field((), description="Globs of files that the task may not change.")
+    review: Review | None = Field(None, description="Whether its work is reviewed. auto: if it touches its checks.")
+    reviewer: Argument | None = Field(None, description="Who reviews it, as engine or engine:model.")
+    escalate: Annotated[tuple[Argument, ...], BeforeValidator(id_list)] | None = Field(
+        None, description="Who takes over if it keeps failing, each as engine or engine:model."
     )
     dir: Annotated[str, AfterValidator(checked_folder)] = Field(
         "", description="The folder in which its commands run and its files begin, relative to the project's."
@@ -127,7 +132,7 @@ class TaskKeys(BaseModel):
         "none", description="If required, the task waits for tri approve."
     )
     skill: Argument | None = Field(None, description="The path of a SKILL.md that the builder must follow.")
-    context: Annotated[tuple[Argument, ...], BeforeValidator(_globs)] = Field(
+    context: Annotated[tuple[Argument, ...], BeforeValidator(glob_list)] = Field(
         (), description="Documents that the builder should read, relative to the spec."
     )
 
@@ -161,5 +166,12 @@ STAND_INS = {
 GUARDED_EDGES = ("depends_on", "dependencies", "conflicts_with", "blocked_by")
 GUARDED_ALWAYS = (*GUARDED_EDGES, "verify", "engine", "readonly", "timeout", "retries")
 # Trackers have keys of their own that are one letter from these: `fixes`, `mode`, `skills`.
-GUARDED = (*GUARDED_ALWAYS, "title", "prompt", "model", "run", "files", "size", "approval", "skill")
-MISTAKES = {"retry": "retries", "maxretries": "retries", "dependentson": "depends_on", "conflicts": "conflicts_with"}
+GUARDED = (*GUARDED_ALWAYS, "title", "prompt", "model", "run", "files", "size", "approval", "skill", "escalate")
+MISTAKES = {
+    "retry": "retries",
+    "maxretries": "retries",
+    "dependentson": "depends_on",
+    "conflicts": "conflicts_with",
+    "protected": "protect",
+    "protects": "protect",
+}

@@ -6,7 +6,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from tri.engines import BUILT_IN
 from tri.specs import markdown, task_keys
+from tri.specs.agents import Agent
 from tri.specs.entry import Draft, Entry
 from tri.specs.keys import Report, fold, near_miss, rename, validate
 from tri.specs.model import TaskSpec
@@ -15,7 +17,8 @@ from tri.specs.problems import quoted
 from tri.specs.status import DONE_KEYS, State, is_true, rank_of, state_of
 from tri.specs.task_keys import NAMES, TaskKeys, id_list
 
-_SHARED_WORDS = ("size", "touches", "timeout", "parallel", "files")  # trackers use these for other things
+# Trackers use these for other things.
+_SHARED_WORDS = ("size", "touches", "timeout", "parallel", "files", "review")
 _STATUS_FOLDERS = ("done", "completed", "closed", "cancelled", "archive", "archived")
 _LINK_KEYS = dict.fromkeys(task_keys.EDGE_KEYS, "depends_on") | {"blocks": "blocks"}
 
@@ -69,6 +72,8 @@ def make_entry(draft: Draft, file: str, typed: Fields, fields: Fields, default_i
     # Nothing in a finished task's keys can do harm.
     report: Report = _unheard if state is State.DONE else partial(draft.problems.add, file)
     assertions = _take_assertions(fields)
+    if tracked:
+        _drop_people(draft, fields)
     keys = _valid_keys(draft, fields, report)
     title = keys.title or markdown.first_heading(keys.prompt)
     prompt = keys.prompt.strip("\n").rstrip() + assertions
@@ -97,6 +102,10 @@ def make_entry(draft: Draft, file: str, typed: Fields, fields: Fields, default_i
         verify=keys.verify,
         files=keys.files,
         dir=keys.dir,
+        protect=keys.protect,
+        review=keys.review,
+        reviewer=keys.reviewer,
+        escalate=keys.escalate,
         readonly=keys.readonly,
         size=keys.size,
         timeout=keys.timeout,
@@ -135,6 +144,16 @@ def _take_assertions(fields: Fields) -> str:
     claims = [step for step in steps if isinstance(step, Fields) and step.get("type") == "assert"]
     fields["verify"] = [step for step in steps if not (isinstance(step, Fields) and step.get("type") == "assert")]
     return "".join(f"\n\nThis must hold: {claim.get('check')}" for claim in claims)
+
+
+def _drop_people(draft: Draft, fields: Fields) -> None:
+    """In a tracker these keys mostly name people, so only a built-in engine or `engine:model` counts."""
+    for key in ("reviewer", "escalate"):
+        names = id_list(fields.get(key, []))
+        agents = [Agent.parse(str(name)) for name in (names if isinstance(names, list) else [names])]
+        if not all(agent.model or agent.engine in BUILT_IN for agent in agents):
+            draft.unknown_keys[key] += 1
+            del fields[key]
 
 
 def _unheard(line: int, message: str) -> None:
