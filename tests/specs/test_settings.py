@@ -60,7 +60,7 @@ def test_no_setup_differs_from_an_inferred_one(tmp_path):
         ("engine: codex\ngates: make", ":2: unknown key 'gates'; did you mean 'gate'?"),
         ("concurrency: 0", ":1: concurrency: '0' should be greater than or equal to 1"),
         ("approval_mode: yolo", "should be 'suggest', 'auto-edit' or 'full-auto'"),
-        ("engine: gemini", "choose claude or codex"),
+        ("engine: cursor", "choose claude or codex or gemini or opencode"),
         ("engines:\n  claud: {model: opus}", ":2: the engine 'claud' has no `command`; did you mean 'claude'?"),
         ("engines:\n  codex:\n    fallback: codex", ":3: fallback: 'codex' is no engine to use here"),
         ("engines:\n  codex:\n    prices: {input: 1}", "engines.codex.prices.output: the value is missing"),

@@ -22,6 +22,8 @@ class Row(NamedTuple):
 BUILT_IN = {
     "codex": Row("tri.engines.codex:Codex", spellings=("Codex CLI",)),
     "claude": Row("tri.engines.claude:Claude", spellings=("Claude Code",)),
+    "gemini": Row("tri.engines.gemini:Gemini", spellings=("Gemini CLI",)),
+    "opencode": Row("tri.engines.opencode:Opencode"),
 }
 
 
