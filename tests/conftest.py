@@ -2,6 +2,7 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
+from support.github import GitHub  # noqa: E402
 from support.model import Model  # noqa: E402
 from support.project import Project  # noqa: E402
 
@@ -18,3 +19,10 @@ def model(project):
     with Model() as model:
         project.use_clis(model)
         yield model
+
+
+@pytest.fixture
+def github(project):
+    """The scripted GitHub, as the project's remote `origin`, with the real `gh` pointed at it."""
+    with GitHub(project) as github:
+        yield github

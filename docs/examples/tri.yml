@@ -1,4 +1,4 @@
-# Runs the specs in tasks/ and pushes the checked work to a branch. Copy it to .github/workflows/, and set
+# Runs the specs in tasks/ and opens a pull request with the checked work. Copy it to .github/workflows/, and set
 # the secret ANTHROPIC_API_KEY and the variable TRI_SOURCE, which is where pipx finds tri: git+URL@TAG.
 name: tri
 
@@ -15,6 +15,7 @@ on:
 permissions:
   actions: read
   contents: write
+  pull-requests: write
 
 concurrency: tri
 
@@ -74,11 +75,12 @@ jobs:
             ${{ runner.temp }}/report.html
 
       - name: Apply
-        run: tri apply
+        run: tri apply --branch "agents/$GITHUB_RUN_ID"
 
-      - name: Push
+      # The only step that has the job's token, and it runs none of the builders' code.
+      - name: Open a pull request
         env:
           GH_TOKEN: ${{ github.token }}
         run: |
           gh auth setup-git
-          git -c core.hooksPath=/dev/null push origin "HEAD:refs/heads/agents/$GITHUB_RUN_ID"
+          tri pr

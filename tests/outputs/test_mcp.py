@@ -63,6 +63,7 @@ def test_a_client_drives_a_run_which_outlives_the_server(project):
         assert (await call("wait")).startswith("COMPLETED 4/4")
         assert "slow.txt" in await call("diff") and "+more" in await call("diff", task="more", stat=False)
         assert "applied to main" in await call("apply")
+        assert "Task `more`" in await call("pr", dry_run=True)
         assert "undid more" in await call("undo", task="more")
         assert "COMPLETED" in await call("report") and project.run_folder.name in await call("runs")
 

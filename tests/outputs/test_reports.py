@@ -127,7 +127,7 @@ def test_the_example_workflow_passes_actionlint():
     assert linted.returncode == 0, linted.stdout + linted.stderr
 
 
-def test_the_example_workflow_resumes_in_a_fresh_clone(project):
+def test_the_example_workflow_resumes_in_a_fresh_clone(project, github):
     steps = {
         step.get("name"): step.get("run") for step in yaml.safe_load(WORKFLOW.read_text())["jobs"]["dispatch"]["steps"]
     }
@@ -135,15 +135,17 @@ def test_the_example_workflow_resumes_in_a_fresh_clone(project):
     project.task("b", 'test -e "$BOX/mended" && cp a.txt b.txt', depends_on=["a"], retries=0)
     project.git("add", "tasks")
     project.git("commit", "-qm", "Plan")
-    origin, temp = project.repo, project.root / "tmp"
+    project.git("push", "-q", "origin", "main")
+    origin, temp = project.git("remote", "get-url", "origin"), project.root / "tmp"
     if not os.path.exists("/usr/bin/timeout"):  # as on macOS
         project.program("timeout", 'shift; exec "$@"')
 
     def job(name, resume_from, exits):
         project.repo = project.root / name
-        project.git("clone", "-q", "--no-local", origin, project.repo, cwd=origin)
+        project.git("clone", "-q", origin, project.repo, cwd=temp)
         env = {"CI": "true", "RUNNER_TEMP": str(temp), "MAX_TOKENS": "20M", "RESUME_FROM": resume_from}
         env["XDG_STATE_HOME"] = str(project.root / f"{name}-state")
+        env["GITHUB_RUN_ID"] = "2"
         for step, exit in exits.items():
             project.spawn("bash", "-ec", steps[step], env=env).finish(exit)
 
@@ -151,7 +153,8 @@ def test_the_example_workflow_resumes_in_a_fresh_clone(project):
     assert (temp / "report.html").exists()
     subprocess.run(["rm", "-rf", project.repo, project.root / "first-state"], check=True)
     (project.box / "mended").touch()
-    job("second", "1", {"Unpack the earlier run": 0, "Dispatch": 0, "Apply": 0})
+    job("second", "1", {"Unpack the earlier run": 0, "Dispatch": 0, "Apply": 0, "Open a pull request": 0})
 
-    assert project.landed() == ["a", "b"] and project.starts() == ["a", "b", "b"]
+    assert [(pull["head"], pull["base"]) for pull in github.pulls] == [("acme:agents/2", "main")]
+    assert project.landed(github.tip("agents/2")) == ["a", "b"] and project.starts() == ["a", "b", "b"]
     assert set(outcomes((temp / "junit.xml").read_bytes()).values()) == {"pass"}

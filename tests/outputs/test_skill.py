@@ -24,7 +24,7 @@ def test_both_real_clis_find_the_skill(project, model, flags):
 
 
 def test_an_upgrade_replaces_only_what_tri_wrote(project, tmp_path, monkeypatch):
-    claude, codex = folders = installing.project_folders(project.repo)
+    claude, codex, *_ = folders = installing.project_folders(project.repo)
     older = shutil.copytree(installing.SOURCE, tmp_path / "older")
     (older / "SKILL.md").write_text("An earlier release's\nskill.\n")
     with monkeypatch.context() as patch:
@@ -44,7 +44,7 @@ def test_an_upgrade_replaces_only_what_tri_wrote(project, tmp_path, monkeypatch)
     assert set(installing.install(folders).values()) == {"up to date"}
 
 
-def test_every_command_and_spec_that_the_skill_shows_works(project):
+def test_every_command_and_spec_that_the_skill_shows_works(project, github):
     shown = set(re.findall(r"`(tri [^`]+)`", TEXT))
     unused = set(shown)
 
@@ -101,4 +101,14 @@ def test_every_command_and_spec_that_the_skill_shows_works(project):
     run("tri undo ID", "risky")
     assert "risky.txt" not in project.files()
     assert "COMPLETED" in run("tri report")
+    assert "Task `api`" in run("tri pr --dry-run")
+    assert run("tri pr --branch NAME").startswith("opened")
+    project.configure(approval_mode=None)
+    for name in ("risky", "needless"):
+        (project.tasks / f"{name}.md").unlink()
+    project.task("next")
+    run("tri dispatch tasks --parallel --branch NAME --detach")
+    wait(0)
+    project.wait_until(lambda: not project.processes())
+    assert run("tri pr").startswith("updated") and "Task `next`" in github.pulls[0]["body"]
     assert not unused

@@ -39,6 +39,7 @@ SECTIONS = {
         "report": "report",
         "diff": "inspect",
         "apply": "controls",
+        "pr": "pr",
         "undo": "controls",
     },
     "Ask a panel of agents": {

@@ -11,13 +11,15 @@ _VENDOR_KEYS = {
     "GEMINI_API_KEY", "GOOGLE_API_KEY", "OPENROUTER_API_KEY", "AZURE_OPENAI_API_KEY", "MISTRAL_API_KEY",
     "DEEPSEEK_API_KEY", "XAI_API_KEY", "GROQ_API_KEY",
 }  # fmt: skip
+# `tri pr` pushes with these. No builder or check sees one, unless a `pass_env` names it.
+_FORGE_TOKENS = {"GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"}
 
 
 class Keys:
     def __init__(self, settings: Settings, env: Mapping[str, str]) -> None:
         self._settings, self._env = settings, env
         self._named = {key for engine in settings.engines.values() for key in engine.pass_env}
-        self.all = _VENDOR_KEYS | self._named
+        self.all = _VENDOR_KEYS | _FORGE_TOKENS | self._named
         for engine in built_in_engines().values():
             self.all.update(engine.keys(env))
         for name in settings.engines:

@@ -141,6 +141,19 @@ def apply(branch: str | None = None, dir: Dir = None, run: RunId = None) -> str:
     return _command("apply", *_words(branch=branch, dir=dir, run=run))
 
 
+def pr(
+    branch: Annotated[str | None, Field(description="Deliver to this branch first.")] = None,
+    base: str | None = None,
+    title: str | None = None,
+    draft: bool = False,
+    dry_run: Annotated[bool, Field(description="Only give the title and description.")] = False,
+    dir: Dir = None,
+    run: RunId = None,
+) -> str:
+    """Push the branch that an ended run delivered to, and open or update its pull request. Only if the user asks."""
+    return _command("pr", *_words(**locals()))
+
+
 def undo(task: Annotated[str | None, Field(min_length=1)] = None, dir: Dir = None, run: RunId = None) -> str:
     """Revert the whole run, or one task and its dependants, with new commits."""
     tasks = [task] if task else []

@@ -1,15 +1,14 @@
 """`tri report`: a run as data, and that data as Markdown. Failures come first, and only a page's worth is listed."""
 
-import re
 from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any
 
 from tri.core.state import State
 from tri.core.task import SETTLED, Status, Task
-from tri.text import one_line, printable
 from tri.units import format_duration, plural
 from tri.views import advice, wording
+from tri.views.markdown import code, fenced
 from tri.views.status import by_urgency
 from tri.views.summary import overview, task_row
 from tri.views.task_page import evidence_of
@@ -61,21 +60,21 @@ def _blocks(report: Json) -> Iterator[str]:
     yield f"# tri run {report['runId']}: {report['phase']}"
     counts = ", ".join(f"{count} {status}" for status, count in report["counts"].items())
     facts = [
-        f"Signal: {_code(report['signal'])}",
-        report["detail"] and f"Cause: {_code(report['detail'], 600)}",
+        f"Signal: {code(report['signal'])}",
+        report["detail"] and f"Cause: {code(report['detail'], 600)}",
         f"Tasks: {counts or 'none'}, in {format_duration(report['duration'])}",
-        report["spent"] and f"Tokens: {_code(report['spent'])}",
-        report["appliedTo"] and f"Applied to {_code(report['appliedTo'])}",
-        report["unapplied"] and f"Not applied: the checked work is on {_code(report['branch'])}",
-        *(f"Warning: {_code(warning, 400)}" for warning in report["warnings"]),
-        f"Next: {_code(report['next'], 400)}",
+        report["spent"] and f"Tokens: {code(report['spent'])}",
+        report["appliedTo"] and f"Applied to {code(report['appliedTo'])}",
+        report["unapplied"] and f"Not applied: the checked work is on {code(report['branch'])}",
+        *(f"Warning: {code(warning, 400)}" for warning in report["warnings"]),
+        f"Next: {code(report['next'], 400)}",
     ]
     yield "\n".join(f"- {fact}" for fact in facts if fact)
     if explained := [row for row in report["tasks"] if row["status"] == Status.FAILED and row["evidence"]]:
         yield "## Failures"
     for row in explained:
-        yield f"{_code(row['id'], 80)} failed with {_code(row['error'], 400)}"
-        yield _fenced(row["evidence"])
+        yield f"{code(row['id'], 80)} failed with {code(row['error'], 400)}"
+        yield fenced(row["evidence"])
     if report["tasks"]:
         yield "## Tasks"
         head = "| task | title | status | time | outcome |", "|---|---|---|---|---|"
@@ -87,28 +86,6 @@ def _blocks(report: Json) -> Iterator[str]:
 def _table_row(row: Json) -> str:
     status = row["status"] + (f", retried {plural(row['retryCount'], 'time')}" if row["retryCount"] else "")
     took = format_duration(row["duration"]) if row["duration"] else ""
-    why = _code(row["why"], 80 if row["status"] in SETTLED else 160)
-    cells = _code(row["id"], 80), _code(row["title"], 60), status, took, why
+    why = code(row["why"], 80 if row["status"] in SETTLED else 160)
+    cells = code(row["id"], 80), code(row["title"], 60), status, took, why
     return "| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |"
-
-
-def _code(text: str, limit: int = 200) -> str:
-    """Text as a code span, the only place where a forge leaves addresses, @mentions, #numbers and $formulas$ alone."""
-    line = one_line(text, limit)
-    if not line:
-        return ""
-    ticks = _ticks_around(line, 1)
-    gap = " " if "`" in line else ""
-    return f"{ticks}{gap}{line}{gap}{ticks}"
-
-
-def _fenced(text: str) -> str:
-    text = printable(text)
-    fence = _ticks_around(text, 3)
-    return f"{fence}text\n{text}\n{fence}"
-
-
-def _ticks_around(text: str, least: int) -> str:
-    """More backticks than the text has in a row, so that it cannot end its own quotation."""
-    longest = max(map(len, re.findall("`+", text)), default=0)
-    return "`" * max(least, longest + 1)

@@ -1,0 +1,1 @@
+"""GitHub, reached through the user's own `gh`. tri never reads or stores its token."""

@@ -1,0 +1,186 @@
+"""`tri pr`: pushing the branch that a run delivered to, and opening or updating its pull request."""
+
+import contextlib
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from tri.core.state import State
+from tri.errors import Refusal
+from tri.forge.pulls import Forge, Pull
+from tri.operations import offline, preflight
+from tri.runs import layout, lock
+from tri.runtime.journal import read_state
+from tri.runtime.stored_settings import secrets_of
+from tri.views import advice, pull_request
+from tri.views.pull_request import Batch, Change
+from tri.workspace import history, remotes
+from tri.workspace.branches import short_name
+from tri.workspace.remotes import Remote
+from tri.workspace.repo import Repo
+
+Tell = Callable[[str], None]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """The flags of `tri pr`. None is one that was not given."""
+
+    branch: str | None = None
+    base: str | None = None
+    title: str | None = None
+    draft: bool = False
+
+
+@dataclass(frozen=True)
+class Published:
+    pull: Pull
+    outcome: str  # opened, updated or unchanged; or closed or merged, if the branch has had nothing new since
+
+    def __str__(self) -> str:
+        return f"{self.outcome} {self.pull.url}"
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A branch that may be pushed, and where it goes."""
+
+    repo: Repo
+    branch: str
+    base: str
+    remote: Remote
+    forge: Forge
+
+    @classmethod
+    def checked(cls, repo: Repo, target: str, started_on: str, base: str | None, tell: Tell) -> "Proposal":
+        """`target` is the ref that has the work, or will have it. Nothing is changed, so preflight asks this too."""
+        branch = short_name(target)
+        if target == "HEAD":
+            raise Refusal("the work is on no branch; name one for it with --branch NAME")
+        remote = Remote.for_pushing(repo, branch)
+        forge = Forge.find(repo.root, remote.push_url, tell)
+        base = base or _base_for(repo, branch, started_on) or forge.default_branch
+        if branch in (forge.default_branch, forge.pushed_default_branch):
+            raise Refusal(f"tri never pushes to {branch}, the default branch; name another with --branch NAME")
+        if branch == base:
+            raise Refusal(f"{branch} cannot be merged into itself; name another --base or --branch")
+        return cls(repo, branch, base, remote, forge)
+
+    @property
+    def tip(self) -> str:
+        if tip := self.repo.resolve(f"refs/heads/{self.branch}"):
+            return tip
+        raise Refusal(f"the branch {self.branch} no longer exists; name one for the work with --branch NAME")
+
+    def publish(self, run: Path, state: State, request: Request) -> Published:
+        """Push, then open or update. Each step is skipped if it has been done, so this is safe to repeat."""
+        tip = self.tip
+        pull = self.forge.pull_of(self.branch)
+        if pull and pull.state != "open":
+            if pull.head == tip:
+                return Published(pull, pull.state)
+            pull = None
+        base = request.base or (pull.base if pull else self.base)
+        batches = batches_on(self.repo, [tip], base, run, state)
+        redact = secrets_of(state).redact
+        body = pull_request.description(batches, pull.body if pull else "", redact)
+        is_pushed = pull is not None and pull.head == tip
+        if not is_pushed:
+            self.remote.push(self.branch, tip)
+        if pull is None:
+            title = request.title or redact(pull_request.title(batches))
+            return Published(
+                self.forge.open(self.branch, base=base, title=title, body=body, draft=request.draft), "opened"
+            )
+        changes = {"title": request.title, "base": request.base, "body": body if body != pull.body else None}
+        changes = {name: value for name, value in changes.items() if value}
+        if changes:
+            pull = self.forge.update(pull, **changes)
+        return Published(pull, "unchanged" if is_pushed and not changes else "updated")
+
+
+def propose(run: Path, request: Request, tell: Tell) -> Proposal:
+    """Check that an ended run's work can be proposed, and deliver it to `--branch` if that was given."""
+    state, repo = _open(run, request)
+    if lock.is_live(run):
+        raise Refusal(f"run {state.run_id} is still going; `tri wait` returns when it has ended")
+    proposal = Proposal.checked(repo, _target(state, request), state.origin.target, request.base, tell)
+    if request.branch:
+        from tri.operations.apply import apply
+
+        tell(apply(run, request.branch))
+    elif state.has_unapplied_commits:
+        raise Refusal(
+            f"run {state.run_id} has checked work that is not on {proposal.branch} yet; "
+            f"`{advice.command(state, 'apply')}` brings it there"
+        )
+    return proposal
+
+
+def preview(run: Path, request: Request) -> tuple[str, str]:
+    """The title and the description, with no remote and no `gh`. Work that waits to be applied is included."""
+    state, repo = _open(run, request)
+    target = _target(state, request)
+    tips = [tip] if (tip := repo.resolve(target)) else []
+    if state.tip != state.delivered(target):
+        tips.append(state.tip)
+    base = request.base or _base_for(repo, short_name(target), state.origin.target)
+    batches = batches_on(repo, tips, base or remotes.likely_default_branch(repo), run, state)
+    redact = secrets_of(state).redact
+    return request.title or redact(pull_request.title(batches)), pull_request.description(batches, "", redact)
+
+
+def _open(run: Path, request: Request) -> tuple[State, Repo]:
+    state = read_state(run)
+    state.origin, repo = offline.relocated(state, run)
+    if repo is None:
+        raise Refusal(f"run {state.run_id} worked in place, so it has no commits to propose")
+    if request.branch is not None:
+        preflight.check_branch_name(repo, request.branch)
+    return state, repo
+
+
+def _target(state: State, request: Request) -> str:
+    return f"refs/heads/{request.branch}" if request.branch else state.applied_to or state.target
+
+
+def _base_for(repo: Repo, branch: str, started_on: str) -> str | None:
+    """The branch that the run started on, if the work went to another and a remote has it."""
+    name = short_name(started_on)
+    return name if started_on != "HEAD" and name != branch and remotes.copies_of(repo, name) else None
+
+
+def batches_on(repo: Repo, tips: Sequence[str], base: str, run: Path, state: State) -> list[Batch]:
+    """The runs whose commits the base lacks, oldest first. `run` is among them also if it only has failures."""
+    batches: dict[str, Batch] = {}
+    for run_id, change in changes_on(repo, tips, base):
+        batches.setdefault(run_id, Batch(run_id)).changes.append(change)
+    if not batches:
+        raise Refusal(f"no task has landed that {base} lacks, so there is nothing to propose")
+    if not state.ending or state.ending.phase != "COMPLETED":
+        batches.setdefault(state.run_id, Batch(state.run_id))
+    for run_id in batches.keys() & layout.run_ids(str(run.parent)):
+        with contextlib.suppress(Refusal):  # a damaged journal leaves its commits to speak for it
+            batches[run_id].state = state if run_id == state.run_id else read_state(run.parent / run_id)
+    return list(batches.values())
+
+
+def changes_on(repo: Repo, tips: Sequence[str], base: str) -> list[tuple[str, Change]]:
+    """Each task's commit that the base lacks and nothing has reverted, with its run, oldest first."""
+    known = remotes.copies_of(repo, base)
+    if not known and (local := repo.resolve(f"refs/heads/{base}")) and local not in tips:
+        known = [local]
+    found = {}
+    for tip in tips:
+        for (run_id, task), commits in history.landed(repo, tip, known).items():
+            for commit in commits:
+                found[run_id, task, commit.sha] = commit
+    ordered = sorted(found.items(), key=lambda item: item[1].position)
+    return [(run_id, Change(task, sha, commit.subject, _body(commit))) for (run_id, task, sha), commit in ordered]
+
+
+def _body(commit: history.Commit) -> str:
+    """A commit's message without its subject and its trailers."""
+    rest = commit.message.partition("\n")[2]
+    return re.sub(r"(?m)^[A-Z]\w*(-\w+)+: .*$", "", rest).strip()
