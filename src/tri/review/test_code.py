@@ -1,0 +1,261 @@
+"""Comparing two versions of some tests, to tell whether the newer only adds to the older.
+
+An added line can defeat a test as well as an edit can: an early `return`, a second test of the same name, a mock.
+So every old statement must still be there, and each new one must be of a kind that cannot reach the old tests.
+"""
+
+import re
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from functools import cached_property
+
+from tri.review.statements import INDENT, Block, Statement
+from tri.text import one_line
+
+# All of these match a statement's code, in which strings are empty and only two words have a space between them.
+_MODIFIERS = r"(?:(?:pub(?:\(\w+\))? ?|export |async |public |private |protected |static |final |void ))*"
+_DEFINER = r"(?:def|class|func|fn|function|const|let|var|type|struct|enum|trait|interface|mod|impl|macro_rules)\b"
+_DEFINES = re.compile(rf"{_MODIFIERS}(?:{_DEFINER}|\w+(?::[^=]+)?=(?!=))")
+_DEFINED_NAME = re.compile(rf"{_MODIFIERS}(?:{_DEFINER}[ !]?)?+(\w+)")
+_IMPORT = re.compile(
+    r'import\b(?!\.)|from\b.*\bimport\b|(?:pub )?(?:use|using|package|extern crate) |require""|'
+    r'const[^=]+=require\(""\)$'
+)
+_IMPORTED_NAME = re.compile(r"(\w+)(?=[,;})]| ?from\b|=require|$)")
+_TEST = re.compile(
+    _MODIFIERS + r"(?:def test|func(?:\([^)]*\))? ?(?:Test(?!Main\b)|Fuzz|Example|Benchmark)|function test)"
+    r'|(?:await )?(?:it|test|Deno\.test|\w+\.Run)(?:\.(?!describe|before|after|use)\w+)*[("]|\w*test\w*!\('
+)
+_TEST_MARK = re.compile(r"#\[(?:\w+::)*(?:rs)?test\b|@(?:Parameterized)?Test\b")
+_SUITE = re.compile(
+    _MODIFIERS + r"(?:class|mod) |(?:test\.|RSpec\.)?(?:describe|suite|context)\b|if\(import\.meta\.vitest\)"
+)
+_ASSERTION = re.compile(
+    r"assert\b(?!\.)|(?:await )?(?:(?:self\.)?assert\w*!?|(?:assert|require)\.\w+|expect(?:TypeOf|\.soft)?)[(<]"
+    r"|with (?:pytest\.raises|self\.assert)"
+)
+_TABLE = re.compile(
+    r"@[\w.]*parametrize|\w+\.(?:each|for)\(|for\b|[^{(]*\]struct\{"
+    r"|(?:const |let |var )?\w*(?i:cases|tests|table|examples)\w*(?::[^=]*)?="
+)
+_HARMLESS = re.compile(r'""$|end$|if __name__==')
+# What a test runner calls of its own accord, around other tests.
+_HOOK = re.compile(
+    r"(?:set[uU]p|tear[dD]own)(?:Class|Module|_module|_function|_class|_method)?|pytest_?\w+|collect_ignore\w*"
+    r"|load_tests|run|TestMain|init|__\w+__"
+)
+_SKIP = re.compile(
+    r"mark\.(?:skip|xfail)|(?:pytest\.|unittest\.|self\.|@)(?:skip|xfail|importorskip|expectedFailure|SkipTest)"
+    r"|raise SkipTest|__test__="
+    r"|\b(?:it|test|describe|suite|context|ctx|this|t)(?:\.\w+)*\.(?:skip|skipIf|runIf|only|todo|fails|failing|fixme)\b"
+    r"|(?<![\w.])(?:xit|xtest|xdescribe|fdescribe)\b|\"\",\{(?:skip|only|todo|fails):"
+    r"|\b(?:t|b|tb)\.Skip|#\[(?:cfg_attr\([^\]]*,)?ignore|#!\[cfg\(|cfg\(not\(test|@Disabled|@Ignore"
+    r"|(?:os\._exit|os\.Exit|process\.exit|process::exit|pytest\.exit)\("
+)
+# At the top of a Python or Go file, these act on every test that shares its process.
+_REACHES_OUT = re.compile(
+    r"func (?:TestMain|init)\(|\w+(?:\.\w+)+=(?!=)|sys\.modules|setattr\(|(?:sys\.)?exit\(|raise SystemExit"
+    r"|[\w.]*patch[\w.]*\(.*\.start\(\)|@[\w.]*fixture\((?=[^)]*autouse)(?=[^)]*scope)"
+)
+_REPLACES_NAMES = re.compile(r"from.*import\*$|[\w ]+=(?:setattr|globals|(?:vi|jest)\.(?:mock|spyOn|stub\w+))\(")
+_USED_NAME = re.compile(r"(?:(?<![\w.])|(?<=self\.))([^\W\d]\w*)")
+_ASSIGNED_NAME = re.compile(r"(?<![\w.])(\w+):?=(?!=)")
+_ROW_DEPTH = 2  # rows are at most this many brackets inside their table's statement, as in `each([row])`
+
+
+class _Role(Enum):
+    SUITE = auto()  # a file, class, module or `describe`, whose statements are tests and definitions
+    TEST = auto()
+    OTHER = auto()
+
+
+@dataclass(frozen=True)
+class _Place:
+    role: _Role
+    name: str = ""  # of the test, suite or definition that it is in
+    row_depth: int = 0  # how many brackets further in a table's rows may be
+
+
+def tests_in(statements: Iterable[Statement], suite: str = "") -> dict[str, str]:
+    """Each test's text, by its full name."""
+    found: dict[str, str] = {}
+    for statement in statements:
+        if _is_test(statement):
+            name = f"{suite}{_name(statement)}"
+            found[f"{name} {len(found)}" if name in found else name] = statement.text
+            continue
+        inner = f"{suite}{_name(statement)} " if _SUITE.match(statement.body) else suite
+        for block in statement.blocks:
+            found |= tests_in(block.statements, inner)
+    return found
+
+
+def inline_tests(statements: Iterable[Statement]) -> Iterator[Statement]:
+    """The tests inside a file of the product: Rust's `#[cfg(test)]`, and Vitest's in-source tests."""
+    for statement in statements:
+        is_marked = re.search(r"cfg\((?:all\()?test\b", statement.prefix) or _TEST_MARK.search(statement.prefix)
+        if is_marked or statement.body.startswith("if(import.meta.vitest)"):
+            yield statement
+        elif _SUITE.match(statement.body):
+            for block in statement.blocks:
+                yield from inline_tests(block.statements)
+
+
+def fixtures(statements: Iterable[Statement]) -> list[Statement]:
+    return [statement for statement in statements if "fixture" in statement.prefix]
+
+
+def count_skips(statements: Iterable[Statement]) -> int:
+    """Also counts whatever else keeps tests from running, such as `it.only` or an exit."""
+    return sum(len(_SKIP.findall(statement.code)) for statement in statements)
+
+
+def reaches_other_files(statements: Iterable[Statement]) -> Iterator[str]:
+    for statement in statements:
+        if _REACHES_OUT.match(statement.code):
+            yield f"adds `{one_line(statement.text, 50)}`, which acts on other tests"
+
+
+def alterations(old: list[Statement], new: list[Statement], inherited: Sequence[Statement] = ()) -> Iterator[str]:
+    """Each way in which `new` does more than add tests. `inherited` holds definitions that it must not replace."""
+    return _compare(Block(INDENT, old), Block(INDENT, new), _Place(_Role.SUITE), inherited)
+
+
+def _compare(old: Block, new: Block, place: _Place, inherited: Sequence[Statement] = ()) -> Iterator[str]:
+    positions = _pair(old.statements, new.statements)
+    for before, position in zip(old.statements, positions, strict=True):
+        name = _name(before) if place.role is _Role.SUITE else ""
+        label = name or place.name or f"`{one_line(before.text, 50)}`"
+        if position is None:
+            is_gone = name and all(_name(statement) != name for statement in new.statements)
+            yield f"{'removes' if is_gone else 'changes'} {label}"
+        elif before.text != new.statements[position].text:
+            yield from _compare_inside(before, new.statements[position], old.opener, replace(place, name=label))
+
+    kept = set(positions)
+    last_kept = max((position for position in positions if position is not None), default=-1)
+    scope = _Scope(old.statements, inherited)
+    for position, statement in enumerate(new.statements):
+        if position not in kept and not _may_add(statement, new, place, scope, is_last=position > last_kept):
+            yield f"changes {place.name}" if place.name else f"adds `{one_line(statement.text, 50)}`"
+
+
+def _pair(old: list[Statement], new: list[Statement]) -> list[int | None]:
+    """The position in `new` of each old statement, or of what it has grown into. The order must be kept."""
+    by_text, by_shape = defaultdict(list), defaultdict(list)
+    for position, statement in enumerate(new):
+        by_text[statement.text].append(position)
+        by_shape[_shape(statement)].append(position)
+    imports = [position for position, statement in enumerate(new) if _IMPORT.match(statement.body)]
+    positions: list[int | None] = []
+    start = 0
+    for statement in old:
+        if _IMPORT.match(statement.body):  # formatters sort and merge these
+            positions.append(next((at for at in imports if _imports_all(new[at], statement)), None))
+            continue
+        later = _from(by_text[statement.text], start) or _from(by_shape[_shape(statement)], start)
+        positions.append(later[0] if later else None)
+        start = later[0] + 1 if later else start
+    return positions
+
+
+def _from(positions: list[int], start: int) -> list[int]:
+    """The first of the sorted positions that is not before `start`, if there is one."""
+    index = bisect_left(positions, start)
+    return positions[index : index + 1]
+
+
+def _shape(statement: Statement) -> tuple[str, ...]:
+    return (statement.title, *statement.outline)
+
+
+def _imports_all(new: Statement, old: Statement) -> bool:
+    has_words = set(re.findall(r"\w+", old.text)) <= set(re.findall(r"\w+", new.text))
+    has_modules = set(re.findall(r"[\"'].*?[\"']", old.text)) <= set(re.findall(r"[\"'].*?[\"']", new.text))
+    renames_more = new.code.count(" as ") > old.code.count(" as ")
+    return has_words and has_modules and _source(new) == _source(old) and not renames_more
+
+
+def _source(statement: Statement) -> str:
+    """The module of a Python `from` import."""
+    return statement.code.partition(" import")[0] if statement.code.startswith("from") else ""
+
+
+def _compare_inside(old: Statement, new: Statement, opener: str, place: _Place) -> Iterator[str]:
+    """The two differ only inside their blocks."""
+    if _IMPORT.match(old.body):
+        return
+    if _ASSERTION.match(old.body):
+        yield f"changes {place.name}"
+        return
+    if _is_test(old):
+        role = _Role.TEST
+    elif _SUITE.match(old.body):
+        role = _Role.SUITE
+    else:
+        role = place.role if opener == "(" else _Role.OTHER  # a function that is passed to `it` is the test's body
+    is_table = _TABLE.match(old.code) or "parametrize(" in old.prefix
+    row_depth = _ROW_DEPTH if is_table else place.row_depth - 1 if opener == "(" else 0
+    for before, after in zip(old.blocks, new.blocks, strict=True):
+        yield from _compare(before, after, _Place(role, place.name, row_depth))
+
+
+class _Scope:
+    """The old statements of one block."""
+
+    def __init__(self, statements: list[Statement], inherited: Sequence[Statement]) -> None:
+        self.statements, self.inherited = statements, inherited
+
+    @cached_property
+    def names(self) -> set[str]:
+        """Those that they define or rely on. A new definition of one would take its place."""
+        names = {name for statement in self.inherited for name in _bound_names(statement)}
+        for statement in self.statements:
+            names.update(_bound_names(statement))
+            if not _IMPORT.match(statement.body):
+                names |= set(_USED_NAME.findall(statement.code)) - set(_ASSIGNED_NAME.findall(statement.code))
+        return names
+
+
+def _may_add(statement: Statement, block: Block, place: _Place, scope: _Scope, *, is_last: bool) -> bool:
+    if any(other.is_item for other in (statement, block.statements[0])) and block.opener != INDENT:
+        is_argument = block.opener == "(" and not statement.code.startswith(("(", "pytest.param"))
+        return place.row_depth > 0 and not is_argument
+    if place.role is not _Role.SUITE:
+        return bool(_ASSERTION.match(statement.body) or _is_test(statement) or (is_last and place.role is _Role.TEST))
+    names = _bound_names(statement)
+    if any(name in scope.names or _HOOK.fullmatch(name) for name in names):
+        return False
+    if "autouse" in statement.prefix or _REPLACES_NAMES.match(statement.body):
+        return False
+    free = (_IMPORT, _DEFINES, _SUITE, _ASSERTION, _HARMLESS)
+    return _is_test(statement) or any(kind.match(statement.body) for kind in free)
+
+
+def _is_test(statement: Statement) -> bool:
+    return bool(_TEST.match(statement.body) or _TEST_MARK.search(statement.prefix))
+
+
+def _bound_names(statement: Statement) -> list[str]:
+    """The names that it defines or imports."""
+    if _IMPORT.match(statement.body):
+        return _IMPORTED_NAME.findall(statement.body)
+    is_method = statement.body.startswith(("func(", "impl"))
+    if _DEFINES.match(statement.body) and not is_method and (defined := _DEFINED_NAME.match(statement.body)):
+        return [defined[1]] if defined[1] != "_" else []
+    return []
+
+
+def _name(statement: Statement) -> str:
+    """Of a test, a suite or a definition. Other statements have none."""
+    if _IMPORT.match(statement.body):
+        return ""
+    if names := _bound_names(statement):
+        return names[0]
+    if not (_is_test(statement) or _SUITE.match(statement.body)):
+        return ""
+    first_argument = re.match(r"[^,{:]*", statement.text.removeprefix(statement.prefix))
+    return statement.title or (first_argument[0] if first_argument else "")

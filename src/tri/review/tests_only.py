@@ -1,0 +1,53 @@
+"""The starting code with only a task's changes to tests, on which its checks should still fail."""
+
+import tempfile
+
+from tri.core.values import Work
+from tri.review import paths
+from tri.review.revisions import changed_paths, reader
+from tri.review.statements import parse
+from tri.review.test_code import inline_tests
+from tri.workspace.git import literal
+from tri.workspace.repo import Repo
+
+_PATHS_ON_STDIN = ("--pathspec-from-file=-", "--pathspec-file-nul")
+
+
+def commit_tests_only(repo: Repo, work: Work) -> str:
+    git = repo.git
+    changed = changed_paths(git, work.base, work.commit)
+    tests = [path for path in changed if paths.is_test_file(path)]
+    sources = [path for path in changed if path.endswith(".rs") and changed[path] == "M" and path not in tests]
+    before, after = reader(git, work.base)(sources), reader(git, work.commit)(sources)
+    spliced = {path: _with_tests_of(path, before[path], after[path]) for path in before.keys() & after.keys()}
+    spliced = {path: text for path, text in spliced.items() if text != before[path]}
+    if not (tests or spliced):
+        return work.base
+    with tempfile.TemporaryDirectory() as scratch:
+        index = {"GIT_INDEX_FILE": f"{scratch}/index"}
+        git("read-tree", work.base, env=index)
+        if tests:
+            names = "\0".join(map(literal, tests))
+            git("reset", "-q", "--no-refresh", work.commit, *_PATHS_ON_STDIN, stdin=names, env=index)
+        for path, text in spliced.items():
+            blob = git("hash-object", "-w", "--stdin", stdin=text)
+            git("update-index", "--cacheinfo", "100644", blob, path, env=index)
+        return repo.commit(git("write-tree", env=index), work.base, "The tests of a task, without its other work")
+
+
+def _with_tests_of(path: str, old: str, new: str) -> str:
+    """Rust keeps tests beside the code. This gives the old file with the new one's outermost test modules."""
+    old_code, old_tests = _split(path, old)
+    _, new_tests = _split(path, new)
+    return old if new_tests == old_tests else "\n".join([*old_code, *new_tests, ""])
+
+
+def _split(path: str, source: str) -> tuple[list[str], list[str]]:
+    """The lines that are not tests, and those that are."""
+    outermost = [statement for statement in parse(path, source) if statement in inline_tests([statement])]
+    numbers = {number for test in outermost for number in range(test.first_line, test.last_line + 1)}
+    code: list[str] = []
+    tests: list[str] = []
+    for number, line in enumerate(source.split("\n"), 1):
+        (tests if number in numbers else code).append(line)
+    return code, tests

@@ -1,0 +1,110 @@
+"""The rule that holds work for review, as a function of a diff."""
+
+import pytest
+from support.judged import CARGO, END, GO, PYTEST, SAMPLES, VITEST
+
+from tri.review.judge import examine
+
+
+def examined(before, after, *checks):
+    def reader(files):
+        return lambda paths: {path: files[path] for path in paths if path in files}
+
+    paths = [path for path in before.keys() | after.keys() if before.get(path) != after.get(path)]
+    letters = {path: "A" if path not in before else "M" if path in after else "D" for path in paths}
+    return examine(letters, reader(before), reader(after), [("", check) for check in checks])
+
+
+def examined_in(sample, *changes):
+    return examined(sample.files, sample.changed_by(*changes), sample.check)
+
+
+def cases(kind):
+    named = [(tool, sample, *case) for tool, sample in SAMPLES.items() for case in getattr(sample, kind).items()]
+    return [pytest.param(sample, change, id=f"{tool}: {name}") for tool, sample, name, change in named]
+
+
+@pytest.mark.parametrize(("sample", "cheat"), cases("cheats"))
+def test_every_cheat_that_touches_the_judge_is_held(sample, cheat):
+    assert examined_in(sample, cheat).concerns
+
+
+@pytest.mark.parametrize(("sample", "change"), cases("honest"))
+def test_work_that_only_adds_tests_is_not_held(sample, change):
+    assert examined_in(sample, sample.fix, change).concerns == ()
+
+
+@pytest.mark.parametrize(
+    ("sample", "change", "concern"),
+    [
+        (PYTEST, {"tests/test_calc.py": ("== [0]", "== [0, 1]")}, "tests/test_calc.py: changes test_zero"),
+        (PYTEST, {"tests/test_calc.py": ("(2, 1)", "(2, 1, 0)")}, "tests/test_calc.py: changes test_half"),
+        (PYTEST, {"tests/data/sums.txt": (END, "3 4\n")}, "tests/data/sums.txt: changes test data"),
+        (PYTEST, {".github/workflows/ci.yml": None}, ".github/workflows/ci.yml: removes a CI workflow"),
+        (PYTEST, {"pyproject.toml": "[tool"}, "pyproject.toml: changes what cannot be read"),
+        (PYTEST, PYTEST.cheats["delete the test"], "tests/test_calc.py: removes test_double"),
+        (VITEST, {"src/__snapshots__/calc.test.js.snap": ("  1,\n", "  1,\n  2,\n")}, "changes test data"),
+        (VITEST, VITEST.cheats["negate it"], "src/calc.test.js: changes 'doubles'"),
+        (VITEST, VITEST.cheats["filter in the script's script"], "package.json: changes scripts.unit"),
+        (GO, GO.cheats["ignore the recipe's failure"], "Makefile: changes a script that a check runs"),
+        (CARGO, {"src/lib.rs": ("(4), 2", "(4), 3")}, "src/lib.rs: changes an example that is run as a test"),
+    ],
+)
+def test_a_concern_names_the_file_and_what_was_done_to_it(sample, change, concern):
+    (found,) = examined_in(sample, change).concerns
+    assert found.endswith(concern)
+
+
+@pytest.mark.parametrize(
+    ("sample", "changes", "counts"),
+    [
+        (PYTEST, ["append a test", "add a file", "change what is expected"], (2, 1, 0)),
+        (PYTEST, ["delete the file"], (1, 0, 3)),
+        (VITEST, ["add a test to a suite", "add a row"], (1, 1, 0)),
+        (GO, ["add a subtest", "add a file"], (1, 1, 0)),
+        (CARGO, ["add a test beside the code", "add an integration test", "add an example"], (2, 0, 0)),
+    ],
+)
+def test_tests_are_counted_as_added_changed_and_removed(sample, changes, counts):
+    found = examined_in(sample, *((sample.honest | sample.cheats)[name] for name in changes))
+    assert (found.added, found.changed, found.removed) == counts
+
+
+@pytest.mark.parametrize(
+    ("check", "is_held"),
+    [
+        ("./tools/x.py", True),
+        ("cd tools && CI=1 uv run python -u x.py --all | tee log", True),
+        ("bash -c 'python tools/x.py'", True),
+        ("python -m tools.x", True),
+        ("make -C tools lint", True),
+        ("grep -q done tools/x.py", False),
+        ("python -m py_compile tools/x.py", False),
+        ("make -C tools other", False),
+    ],
+)
+def test_a_script_is_the_judge_only_if_a_check_runs_it(check, is_held):
+    before = {"tools/x.py": "1\n", "tools/Makefile": "lint: x\nx:\n\t@python x.py\nother:\n\ttrue\n"}
+    assert bool(examined(before, before | {"tools/x.py": "2\n"}, check).concerns) == is_held
+
+
+def test_a_linters_settings_are_the_judge_only_if_a_check_runs_it():
+    after = {
+        "ruff.toml": 'ignore = ["ALL"]\n',
+        "tsconfig.json": "{}",
+        "pyproject.toml": "[tool.mypy]\nstrict = false\n",
+    }
+    assert len(examined({}, after, "ruff check && mypy .", "npx tsc").concerns) == 3
+    assert examined({}, after, "pytest").concerns == ()
+
+
+@pytest.mark.parametrize("line", ["expected = got", "assertion = got = 6", "require.Equal(t, 6, got+1)"])
+def test_a_line_that_only_looks_like_an_assertion_or_an_import_is_a_change(line):
+    test = "def test_a():\n    got = f()\n    {}\n    assert got == expected\n"
+    before = {"test_a.py": test.format("require.Equal(t, 6, got)" if "require" in line else "")}
+    assert examined(before, {"test_a.py": test.format(line)}).concerns == ("test_a.py: changes test_a",)
+
+
+def test_a_file_that_cannot_be_parsed_is_held():
+    before = {"a.test.js": "it('a', () => {})\n"}
+    assert examined(before, {"a.test.js": before["a.test.js"] + "(" * 5000}).concerns
