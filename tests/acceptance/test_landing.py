@@ -64,7 +64,7 @@ def test_two_tasks_that_fail_together_never_both_land_and_hold_up_nobody(project
     assert loser in ("fire", "powder")
     assert project.error(loser).startswith("gate")
     assert "bang-42" in project.prompts(loser)[1]
-    assert sorted(project.starts()) == sorted(["opener", *ids, loser])
+    assert sorted(project.starts()) == sorted(["opener", *ids, loser, loser]), "once free, as it only lost a race"
     assert sorted(project.landed(project.run_branch)) == sorted({"opener", *ids} - {loser})
 
 
@@ -98,7 +98,7 @@ def test_the_builder_resolves_a_conflict_on_the_new_tip_and_is_checked_again(pro
     assert {"first", "second"} <= set(project.note("conflicted").split())
     assert "README.md" in project.prompts("second")[1].replace(project.prompts("second")[0], "")
     assert project.note("seen").split() == ["second", "both"]
-    assert project.row("second")["retryCount"] == 1
+    assert project.row("second")["retryCount"] == 0, "a lost race is free"
     assert project.git("rev-list", "--merges", "HEAD") == ""
 
 

@@ -11,13 +11,16 @@ import traceback
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
-from bench import cluster, growth, interfaces, peers, simulation, watching
+from bench import cluster, growth, interfaces, merge_queue, peers, simulation, watching
 
 ROWS = {
     "overhead": peers.overhead,
     "large-repo": peers.large_repo,
     "true": peers.true_tasks,
     "makespan": simulation.makespan,
+    "gate-model": simulation.gated,
+    "gate": merge_queue.with_gate,
+    "one-file": merge_queue.one_file,
     "status": growth.status,
     "scale": growth.scale,
     "supervision": watching.supervision,

@@ -1,4 +1,4 @@
-"""Whatever happens, in whatever order, the state holds together and the status files keep their bounds."""
+"""Whatever happens, in whatever order, `decide` keeps tri's promises and the status files keep their bounds."""
 
 import json
 from collections import Counter
@@ -7,11 +7,11 @@ from contextlib import suppress
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
-from support.world import World
+from support.simulator import Simulator
 
+from tri.core import actions as a
 from tri.core import events as e
-from tri.core import policy, reduce, schedule
-from tri.core.endings import Ending
+from tri.core import reduce, schedule
 from tri.core.failures import Failure, Kind
 from tri.core.task import SETTLED, UNDER_WAY, Status
 from tri.core.values import NO_USAGE
@@ -22,14 +22,7 @@ from tri.views.signal import signal
 from tri.views.status import status
 from tri.views.summary import summary
 
-KINDS = [
-    *("rate_limit", "server", "network", "setup", "auth", "billing", "model"),
-    "verify",
-    "usage_limit",
-    "context",
-    "gave_up",
-    "steered",
-]
+FAILURES = [Kind(name) for name in ("rate_limit", "server", "auth", "verify", "verify", "usage_limit", "gave_up")]
 picks = st.integers(0, 1000)
 
 
@@ -42,78 +35,124 @@ def specs(draw, earlier):
         conflicts_with=draw(others),
         engine=draw(st.sampled_from([None, "codex"])),
         run=draw(st.sampled_from([None, None, "true"])),
+        verify=draw(st.sampled_from([(), ("true",)])),
         retries=draw(st.integers(0, 2)),
         needs_approval=draw(st.integers(0, 5)) == 5,
     )
 
 
+class Checked(Simulator):
+    """Holds each action against the promises, at the moment when it is asked for."""
+
+    def perform(self, action):
+        state = self.state
+        match action:
+            case a.Record(e.AttemptStarted() as started):
+                task = state.tasks[started.task]
+                assert not (state.stopping or state.ending)
+                if task.unmet:
+                    assert task.spec.is_agent and not task.spec.needs_approval, "it may act on the world"
+                    self.assert_holds_its_needs(task, started.base)
+            case a.Record(e.LandingRefused() as refused):
+                assert self.red_gates() >= 2, "one red gate is no cause for blame"
+                assert state.tip in state.green or state.has_repaired, f"{refused.task} is blamed for the branch"
+            case a.LandBatch():
+                assert list(action.commits.values())[-1] in state.green or not state.gates_landings
+            case a.Apply() if state.config.gate and (state.apply_request is None or state.apply_request.gated):
+                assert state.tip in state.green_alone
+            case a.RunGate():
+                assert not state.stopping
+        super().perform(action)
+
+    def assert_holds_its_needs(self, task, commit):
+        present = {id for id, _ in self.contents[commit]}
+        assert present.issuperset(task.needs)
+
+    def red_gates(self):
+        return sum(isinstance(event, e.GateEnded) and event.failure is not None for _, event in self.history)
+
+
 class Runs(RuleBasedStateMachine):
-    @initialize(data=st.data(), width=st.integers(1, 4), count=st.integers(1, 7), gated=st.booleans())
-    def plan(self, data, width, count, gated):
+    @initialize(
+        data=st.data(),
+        width=st.integers(1, 4),
+        count=st.integers(1, 7),
+        gate=st.sampled_from(["each", "each", "each", "end", None]),
+    )
+    def plan(self, data, width, count, gate):
         tasks = []
         for _ in range(count):
             tasks.append(data.draw(specs([task.id for task in tasks])))
+        some_ids = st.sets(st.sampled_from([task.id for task in tasks]), max_size=3)
+        broken_at_first, incompatible, sharing = data.draw(some_ids), data.draw(some_ids), data.draw(some_ids)
+
+        def is_red(builds):
+            is_broken = any((id, 1) in builds for id in broken_at_first) and ("gate-repair", 1) not in builds
+            return is_broken or sum(id in incompatible for id, _ in builds) > 1
+
+        def conflict(build, unseen):
+            return ("shared.txt",) if build[0] in sharing and any(id in sharing for id, _ in unseen) else ()
+
         engines = {"claude": {"concurrency": 2, "fallback": "codex"}}
-        self.world = World(*tasks, concurrency=width, settings={"engines": engines, "gate": ["true"] * gated})
+        keys = {"engines": engines, "gate": ["gate"] if gate else []}
+        options = {"concurrency": width, "gate_mode": gate or "each", "settings": keys}
+        self.world = Checked(*tasks, is_red=is_red, conflict=conflict, **options)
         self.state = self.world.state
-        self.world.start()
+        self.world.act()
 
     def needs(self, task):
         direct = map(self.state.tasks.get, task.spec.depends_on)
         return {found for need in direct for found in (self.needs(need) if need.status is Status.SKIPPED else [need])}
 
-    def some(self, status, pick):
-        tasks = self.state.having(status)
-        return tasks[pick % len(tasks)]
-
-    @precondition(lambda self: self.state.count(Status.RUNNING) and not self.state.ending)
-    @rule(pick=picks, kind=st.sampled_from([None] * 8 + KINDS))
-    def attempt_ends(self, pick, kind):
-        self.world.end(self.some(Status.RUNNING, pick).id, kind and Failure(Kind(kind), "\x1b[2J" + "é" * 300))
-        self.world.start()
-
-    @precondition(lambda self: self.state.count(Status.LANDING) and not self.state.ending)
-    @rule(pick=picks, refusal=st.sampled_from([None, None, None, "conflict", "gate"]))
-    def queue_decides(self, pick, refusal):
-        task, world = self.some(Status.LANDING, pick), self.world
-        if refusal:
-            failure = Failure(Kind(refusal))
-            world.record(e.LandingRefused(task.id, failure, policy.judge(self.state, task, failure, world.now)))
-        else:
-            world.land(task.id)
-        world.start()
+    @precondition(lambda self: self.world.busy.attempts or self.world.effects)
+    @rule(steps=st.lists(st.tuples(picks, st.integers(0, 24)), min_size=1, max_size=12))
+    def work_ends(self, steps):
+        """Mostly well. A rule of several steps lets runs get far between the rarer events."""
+        world = self.world
+        for pick, luck in steps:
+            in_flight = [*sorted(world.busy.attempts), *world.effects]
+            if in_flight and (chosen := in_flight[pick % len(in_flight)]) in world.effects:
+                world.finish(chosen, obstacle="in the way" if luck >= 22 else None)
+            elif in_flight:
+                kinds = [None] * (25 - len(FAILURES)) + FAILURES
+                world.finish_attempt(chosen, kinds[luck] and Failure(kinds[luck], "\x1b[2J" + "é" * 300))
+            world.act()
 
     @precondition(lambda self: not self.state.ending)
     @rule(pick=picks, verb=st.sampled_from(["steer", "kill", "skip", "retry", "approve"]))
     def user_acts(self, pick, verb):
+        id = list(self.state.tasks)[pick % len(self.state.tasks)]
         with suppress(Refusal):
-            self.world.ask(verb, list(self.state.tasks)[pick % len(self.state.tasks)], text="Use tabs.")
-        self.world.start()
+            self.world.ask(verb, id, text="Use tabs.")
+        if self.state.tasks[id].status is not Status.RUNNING:  # a dispatcher ends the attempt in the same step
+            self.world.busy.attempts.discard(id)
+            self.world.busy.interrupted.discard(id)
+            self.world.interruptions.pop(id, None)
+        self.world.act()
 
     @precondition(lambda self: not self.state.ending and not self.state.stopping)
     @rule(data=st.data())
     def graph_grows(self, data):
         self.world.ask("add", specs=(data.draw(specs(list(self.state.tasks))),))
-        self.world.start()
+        self.world.act()
 
-    @rule(seconds=st.sampled_from([1, 200, 1000]))
-    def time_passes(self, seconds):
-        self.world.now += seconds
-        if not self.state.ending:
-            self.world.start()
+    @rule(seconds=st.sampled_from([1, 200, 1000]), commits=st.booleans())
+    def time_passes(self, seconds, commits):
+        world = self.world
+        world.now += seconds
+        if commits:
+            world.users_commit = world.commit(world.contents[world.users_commit] | {("the user", world.now)})
+        world.act()
 
-    @precondition(lambda self: not self.state.ending)
-    @rule()
-    def user_stops(self):
-        self.world.ask("stop")
-        for task in self.state.having(Status.RUNNING):
-            self.world.end(task.id, "stopped")
-        self.world.record(e.RunEnded(policy.unfinished(self.state) or Ending("COMPLETED")))
-
-    @rule()
-    def dispatcher_returns(self):
-        self.world.record(e.RunResumed(self.state.config, self.state.origin))
-        self.world.start()
+    @rule(act=st.sampled_from(["stop", "resume", "apply", "apply"]))
+    def user_stops_or_returns(self, act):
+        if act == "resume":  # also after a kill, with attempts still running
+            self.world.resume()
+        elif act == "apply" and self.world.is_over:
+            self.world.request_apply()
+        elif act == "stop" and not self.state.ending:
+            self.world.ask("stop")
+        self.world.act()
 
     @invariant()
     def indexes_agree_with_the_tasks(self):
@@ -125,6 +164,17 @@ class Runs(RuleBasedStateMachine):
         for task in tasks:
             assert state.by_status[task.status][task.id] is task
             assert task.unmet == sum(need.status not in SETTLED for need in self.needs(task))
+            assert task.unmet_in_queue == sum(need.id in state.queue for need in self.needs(task))
+        assert state.queue.keys() <= state.by_status[Status.LANDING].keys()
+        assert all(task.slot is not None for task in state.contenders.values())
+
+    @invariant()
+    def the_branch_holds_exactly_the_successes(self):
+        state = self.state
+        landed = [id for id, _ in self.world.contents[state.tip] if id in state.tasks]
+        assert sorted(landed) == sorted(state.by_status[Status.SUCCESS])
+        if state.ending and state.ending.phase == "COMPLETED":
+            assert {id for id, _ in self.world.contents[self.world.users_commit]}.issuperset(landed)
 
     @invariant()
     def limits_are_kept(self):
@@ -146,16 +196,16 @@ class Runs(RuleBasedStateMachine):
             assert (task.status is Status.BLOCKED) == bool(needs & {Status.FAILED, Status.BLOCKED})
 
     @invariant()
-    def a_run_never_ends_with_work_that_could_start(self):
-        state, now = self.state, self.world.now
-        if state.ending or state.count(*UNDER_WAY) or schedule.is_waiting(state, now):
+    def a_run_is_never_stuck_and_never_ends_with_work_that_could_go_on(self):
+        state, world = self.state, self.world
+        assert world.is_over or world.busy.has_work or schedule.is_waiting(state, world.now)
+        if not state.ending or state.stopping or state.obstacle or world.history[-1][0] != state.now:
             return
+        assert not state.count(Status.RUNNING, Status.LANDING)
         for task in state.having(Status.PENDING):
             retired = all(state.engine(name).retired for name in schedule.fallbacks(state, task.engine))
-            held = any(
-                other is not task and other.id in state.conflicts.get(task.id, ()) for other in state.slots.values()
-            )
-            assert task.unmet or retired or held or schedule.too_many_failures(state)
+            kept_apart = any(other.id in state.conflicts.get(task.id, ()) for other in state.slots.values())
+            assert task.unmet or retired or kept_apart or schedule.too_many_failures(state) or task.spec.needs_approval
 
     @invariant()
     def the_files_keep_their_bounds_and_agree(self):
@@ -174,9 +224,10 @@ class Runs(RuleBasedStateMachine):
         (at, started), *rest = self.world.history
         replayed, landings = reduce.begin(started, at), Counter()
         for at, event in rest:
-            if isinstance(event, e.AttemptStarted) and replayed.tasks[event.task].slot is None:
-                assert not replayed.tasks[event.task].unmet, "it started before what it needs"
-            landings.update(event.commits.keys() if isinstance(event, e.Landed) else ())
+            for id in event.commits if isinstance(event, e.Landed) else ():
+                landings[id] += 1
+                waiting = [need for need in replayed.tasks[id].needs if replayed.tasks[need].status is Status.LANDING]
+                assert all(landings[need] for need in waiting), "it landed before what it needs"
             reduce.apply(replayed, event, at)
         assert summary(replayed, self.world.now) == summary(self.state, self.world.now)
         assert set(landings.values()) <= {1}

@@ -1,13 +1,13 @@
 """What was stored opens again: cut anywhere, and in every later release."""
 
+import json
 import os
 import shutil
 from pathlib import Path
-from typing import get_args
 
 import pytest
+from pydantic_core import to_jsonable_python
 
-from tri.core.events import Event
 from tri.errors import Refusal
 from tri.operations.ledger import Ledger
 from tri.runtime.journal import Replay
@@ -15,14 +15,28 @@ from tri.views.signal import signal
 
 # Never edit the format-1 files: they stand for those that users have.
 FORMAT_1 = Path(__file__).with_name("journal-format-1.jsonl")
+BEGINNING = "".join(FORMAT_1.read_text().splitlines(keepends=True)[:2])
+
+
+def assert_holds(read, stored):
+    """All that was stored has been read. Fields that were added since may be there too."""
+    if isinstance(stored, dict):
+        for key, value in stored.items():
+            assert_holds(read[key], value)
+    elif isinstance(stored, list):
+        for read_item, stored_item in zip(read, stored, strict=True):
+            assert_holds(read_item, stored_item)
+    else:
+        assert read == stored
 
 
 def test_a_journal_of_format_1_opens_whole(tmp_path):
     shutil.copy(FORMAT_1, tmp_path / "journal.jsonl")
     replay = Replay(tmp_path)
-    kinds = [type(event) for _, event in replay.read()]
-    assert len(kinds) == len(FORMAT_1.read_bytes().splitlines()) - 1
-    assert set(kinds) <= set(get_args(Event))
+    stored = [json.loads(line) for line in FORMAT_1.read_bytes().splitlines()[1:]]
+    for entry, (at, event) in zip(stored, replay.read(), strict=True):
+        assert (at, type(event).__name__) == (entry["at"], entry["event"])
+        assert_holds(to_jsonable_python(event), entry["data"])
     assert signal(replay.state, 0) == "COMPLETED 4/4 100% elapsed=10s skipped=1 undone=1"
     assert replay.state.usage.input == 5000
     assert [task.retries for task in replay.state.tasks.values()] == [1, 1, 0, 0]
@@ -37,7 +51,14 @@ def test_a_journal_cut_at_any_byte_opens(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("text", "cause"), [('{"tri_journal":99}\n', "newer tri"), ('{"tri_journal":1}\n{oops\n', "jsonl:2: .* damaged")]
+    ("text", "cause"),
+    [
+        ('{"tri_journal":99}\n', "newer tri"),
+        (BEGINNING + '{"at":1,"event":"Teleported","data":{}}\n', "newer tri"),
+        (BEGINNING + '{"at":1,"event":"RunEnded","data":{"ending":{"phase":"FAILED","reason":"new"}}}\n', "newer tri"),
+        (BEGINNING + '{"at":1,"event":"RunEnded","data":{}}\n', "jsonl:3: .* damaged"),
+        ('{"tri_journal":1}\n{oops\n', "jsonl:2: .* damaged"),
+    ],
 )
 def test_a_journal_that_cannot_be_read_says_why(tmp_path, text, cause):
     (tmp_path / "journal.jsonl").write_text(text)

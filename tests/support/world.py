@@ -12,9 +12,10 @@ USED = Usage(1000, 400, 50)
 
 
 class World:
-    def __init__(self, *specs, settings=(), **config):
+    def __init__(self, *specs, settings=(), base_passed_before=False, **config):
         config = Config(Settings(**{"engine": "claude", **dict(settings)}), **config)
-        started = e.RunStarted("20270101-000000", config, Origin("/r/tasks", "/r/tasks", "/r", typed="tasks"), "base")
+        origin = Origin("/r/tasks", "/r/tasks", "/r", typed="tasks")
+        started = e.RunStarted("20270101-000000", config, origin, "base", base_passed_before)
         self.now = 1_800_000_000.0
         self.history = [(self.now, started)]
         self.state = reduce.begin(started, self.now)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from anyio import to_thread
 
+from tri.attempt.check_turns import CHECK_TURNS
 from tri.attempt.excerpt import LONGEST_READ, excerpt, gist
 from tri.attempt.host import Host
 from tri.core.failures import Failure, Kind
@@ -17,7 +18,6 @@ from tri.process.hidden_failures import as_check, needed_programs
 from tri.process.interrupter import Interrupter
 from tri.process.job import Job
 from tri.process.shell import argv_for
-from tri.process.shell_syntax import BadSyntax
 from tri.tail import last_text
 from tri.text import one_line
 
@@ -33,18 +33,37 @@ class Checker:
     tree: Path
     interrupter: Interrupter
     variables: Mapping[str, str] = field(default_factory=dict)
+    alone: bool = False  # no other check may run beside these
     count: int = 0
+    flakes: list[str] = field(default_factory=list)  # commands that were red beside another check, and green alone
 
     async def run(self, kind: Kind, commands: Sequence[str]) -> Failure | None:
         """The first failure, of class `kind`; or the interruption, if one came."""
+        run_one = self._run_one if kind is Kind.SETUP else self._confirmed
         for command in commands:
-            try:
-                failure = self.interrupter.interruption or await self._run_one(kind, command)
-            except BadSyntax as error:
-                failure = Failure(Kind.VERIFY, f"`{one_line(command, 80)}` is not valid shell: {error}")
-            if failure:
-                return self.host.secrets.redact_failure(failure)
+            if failure := self.interrupter.interruption or await run_one(kind, command):
+                return failure
         return None
+
+    async def _confirmed(self, kind: Kind, command: str) -> Failure | None:
+        """A `verify` that is red beside another check gets a second run alone. The core does that for the gate."""
+        colliding, name = CHECK_TURNS.colliding, self.host.secrets.redact(command)
+        failure, overlapped = await self._in_turn(kind, command, alone=self.alone or name in colliding)
+        if failure and failure.kind is Kind.VERIFY and overlapped:
+            failure, _ = await self._in_turn(kind, command, alone=True)
+            if failure is None:
+                colliding.add(name)
+                self.flakes.append(name)
+        return failure
+
+    async def _in_turn(self, kind: Kind, command: str, *, alone: bool) -> tuple[Failure | None, bool]:
+        """Also returns whether another check ran beside it."""
+        with self.interrupter.interruptible():
+            await CHECK_TURNS.wait(alone=alone)
+        if self.interrupter.interruption:
+            return self.interrupter.interruption, False
+        with CHECK_TURNS.running(alone=alone) as turn:
+            return await self._run_one(kind, command), turn.overlapped
 
     async def _run_one(self, kind: Kind, command: str) -> Failure | None:
         host = self.host
@@ -67,14 +86,14 @@ class Checker:
         shown = one_line(command, 80)
         if program := _missing_program(command, job, env):
             return Failure(
-                Kind.VERIFY, f"{program} is on no PATH, so `{shown}` cannot run; install it, or mend the check"
+                Kind.PLAN, f"{program} is on no PATH, so `{shown}` cannot run; install it, or mend the check"
             )
         if not stopped and job.exit_code == 0:
             return None
         output = excerpt(job.files("out"))
         how = f"timed out {stopped.detail}" if stopped else f"exited {job.exit_code or 'by a signal'}"
         detail = f"`{shown}` {how}: {one_line(gist(output), 100)}".removesuffix(": ")
-        return Failure(kind, detail, f"$ {command}\n{output}\n({how})")
+        return Failure(kind, detail, f"$ {command}\n{output}\n({how})", command=self.host.secrets.redact(command))
 
 
 def _missing_program(command: str, job: Job, env: Mapping[str, str]) -> str | None:

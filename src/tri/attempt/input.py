@@ -20,7 +20,7 @@ class AttemptInput:
 
     name: str  # of its files, and the mark on its processes
     spec: TaskSpec
-    number: int
+    number: int  # among the task's attempts that ran a builder
     engine: str
     model: str | None
     slot: int
@@ -35,6 +35,12 @@ class AttemptInput:
     feedback: Failure | None = None
     last_failure: Failure | None = None
     adopted: Progress | None = None  # how far it had come, if an earlier dispatcher began it
+    recheck: bool = False  # no builder runs: the work so far is moved onto `base`, and checked
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """What the task's builder and its checks are told in their environment."""
+        return {"TRI_TASK": self.spec.id, "TRI_ATTEMPT": str(self.number), "TRI_SLOT": str(self.slot)}
 
 
 class Runner(Protocol):
@@ -54,7 +60,7 @@ def input_for(state: State, task: Task, *, adopt: bool = False) -> AttemptInput:
     return AttemptInput(
         name=task.attempt_name(attempt.number),
         spec=spec,
-        number=attempt.number,
+        number=task.builds,
         engine=attempt.engine,
         model=(spec.model if own_engine else None) or state.config.settings.for_engine(attempt.engine).model,
         slot=attempt.slot,
@@ -68,6 +74,7 @@ def input_for(state: State, task: Task, *, adopt: bool = False) -> AttemptInput:
         steering_heard=task.steering_heard,
         feedback=task.feedback,
         last_failure=task.failure,
+        recheck=attempt.recheck,
         adopted=attempt.progress if adopt else None,
     )
 

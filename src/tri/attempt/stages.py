@@ -34,7 +34,7 @@ class _Attempt:
         self.work: Work | None = adopted.work if adopted and (adopted.work or adopted.built) else attempt.work
 
     async def run(self) -> Outcome | None:
-        if failure := await self._build():
+        if failure := await (self._move() if self.attempt.recheck else self._build()):
             return self._outcome(failure)
         failure = await self._verify()
         return None if failure and failure.handling.leaves_checks_to_resume else self._outcome(failure)
@@ -60,6 +60,17 @@ class _Attempt:
         builder.progress = replace(builder.progress, built=True, work=self.work)
         if self.spec.verify and not failure:
             self.interrupter.report(builder.progress)
+        return failure
+
+    async def _move(self) -> Failure | None:
+        """Put work that is already built on the attempt's base. A conflict is left for a builder's attempt."""
+        if self.attempt.adopted:
+            await self.builder.job.finish(None)  # its checks may still be running
+        self.work, failure = await self.tree.prepare(self.attempt, self.checker)
+        if self.work and self.work.conflict:
+            return Failure(Kind.CONFLICT, one_line(f"in {some(self.work.conflict.paths, 3)}"))
+        if failure is None:
+            self.work = (await self.tree.commit_changes(self.attempt)).work
         return failure
 
     async def _start(self) -> Failure | None:
@@ -110,4 +121,5 @@ class _Attempt:
             work=self.work,
             message=message if self.spec.readonly else clip(message, DEPENDENCY_MESSAGE),
             note="" if why is None else f"nothing_to_change: {why}",
+            flakes=tuple(self.checker.flakes),
         )

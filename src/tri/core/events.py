@@ -18,6 +18,7 @@ class RunStarted:
     config: Config
     origin: Origin
     base: str = ""
+    base_passed_before: bool = False  # the same gate was green on the same tree in the last run
 
 
 @dataclass(eq=False, repr=False)
@@ -31,7 +32,7 @@ class PlanChanged:
     """New tasks join the graph, and known ones take their new spec."""
 
     tasks: tuple[TaskSpec, ...]
-    digests: tuple[str, ...]  # kept apart, as the journal's copy of a spec may be redacted
+    digests: tuple[str, ...]  # of the specs as they were written, since the journal's copies may be redacted
     dropped: tuple[str, ...] = ()
     earlier: dict[str, str] = field(default_factory=dict)  # tasks that earlier runs landed -> final message
     by: str = ""  # empty for the plan's own files
@@ -44,6 +45,7 @@ class AttemptStarted:
     slot: int
     base: str = ""
     allowance: float | None = None  # its share of what is left of --max-cost
+    recheck: bool = False  # no builder runs: the work so far is moved onto `base`, and checked
 
 
 @dataclass(eq=False, repr=False)
@@ -60,10 +62,19 @@ class AttemptEnded:
 
 
 @dataclass(eq=False, repr=False)
+class Merged:
+    """Checked work has joined the merge queue."""
+
+    commits: dict[str, str]  # by task, in order
+    held: tuple[str, ...] = ()  # tasks that must wait, as they change a file that others are taking turns at
+
+
+@dataclass(eq=False, repr=False)
 class LandingRefused:
     task: str
     failure: Failure
     verdict: Verdict
+    conflicts: tuple[str, ...] = ()  # paths
 
 
 @dataclass(eq=False, repr=False)
@@ -74,11 +85,18 @@ class Landed:
 
 @dataclass(eq=False, repr=False)
 class BranchRewritten:
-    """The run's branch was replayed on new commits, or reverted."""
+    """The run's branch was rebased on new commits, or reverted."""
 
     base: str
     tip: str
     commits: dict[str, str]
+
+
+@dataclass(eq=False, repr=False)
+class RebaseProposed:
+    """The run's commits have been copied onto the user's new ones. With no `rewrite`, there was no need."""
+
+    rewrite: BranchRewritten | None = None
 
 
 @dataclass(eq=False, repr=False)
@@ -158,6 +176,22 @@ class WorkLost:
 
 
 @dataclass(eq=False, repr=False)
+class ApplyRequested:
+    """`tri apply`, on a run that has ended."""
+
+    target: str
+    gated: bool
+    by: str
+
+
+@dataclass(eq=False, repr=False)
+class ApplyBlocked:
+    """The run's branch could not be rebased or applied. Nothing was touched."""
+
+    obstacle: str
+
+
+@dataclass(eq=False, repr=False)
 class Applied:
     tip: str
     target: str
@@ -179,7 +213,16 @@ class Recorded:
 
 
 @dataclass(eq=False, repr=False)
+class Ruled:
+    """A protocol has finished, and says how its run ends."""
+
+    ending: Ending
+
+
+@dataclass(eq=False, repr=False)
 class Slept:
+    """The machine slept, or the run had no dispatcher. That time counts towards no limit."""
+
     seconds: float
 
 
@@ -195,9 +238,10 @@ class RunEnded:
 
 
 Event = (
-    RunStarted | RunResumed | PlanChanged | RunStopping | RunEnded | Slept | Noted | Recorded
+    RunStarted | RunResumed | PlanChanged | RunStopping | RunEnded | Slept | Noted | Recorded | Ruled
     | AttemptStarted | Progressed | AttemptEnded
-    | LandingRefused | Landed | BranchRewritten | GateStarted | GateEnded | Applied | Undone | WorkLost
+    | Merged | LandingRefused | Landed | GateStarted | GateEnded
+    | RebaseProposed | BranchRewritten | ApplyRequested | ApplyBlocked | Applied | Undone | WorkLost
     | EnginePaused | EngineThrottled | EngineRetired
     | Steered | Killed | Skipped | Approved | Reopened
 )  # fmt: skip

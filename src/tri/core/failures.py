@@ -26,6 +26,7 @@ class Kind(StrEnum):
     SETUP = auto()
     VERIFY = auto()
     GATE = auto()
+    PLAN = auto()  # a check cannot run at all, which no builder can mend
     SCOPE = auto()
     NO_CHANGES = auto()
     CONFLICT = auto()
@@ -40,6 +41,7 @@ class Kind(StrEnum):
     STOPPED = auto()
     INTERRUPTED = auto()
     BUDGET = auto()
+    BLOCKED = auto()  # it started early, and a task that it needs has failed since
 
 
 class Response(Enum):
@@ -76,6 +78,7 @@ HANDLING = {
     Kind.SETUP: Handling(Response.BACK_OFF),
     Kind.VERIFY: Handling(Response.RETRY, keeps_leftovers=True),
     Kind.GATE: Handling(Response.RETRY, moves_to_tip=True),
+    Kind.PLAN: Handling(Response.FAIL),
     Kind.SCOPE: Handling(Response.RETRY, keeps_leftovers=True),
     Kind.NO_CHANGES: Handling(Response.RETRY),
     Kind.CONFLICT: Handling(Response.RETRY, moves_to_tip=True),
@@ -88,6 +91,7 @@ HANDLING = {
     Kind.STOPPED: Handling(Response.CONTINUE, leaves_checks_to_resume=True),
     Kind.INTERRUPTED: Handling(Response.CONTINUE, leaves_checks_to_resume=True),
     Kind.BUDGET: Handling(Response.CONTINUE, leaves_checks_to_resume=True),
+    Kind.BLOCKED: Handling(Response.CONTINUE),
 }
 
 
@@ -97,6 +101,7 @@ class Failure:
     detail: str = ""  # one line, for status files
     evidence: str = ""  # what the builder needs in order to put it right
     retry_at: float | None = None  # when the provider says to come back
+    command: str = ""  # the check that failed
 
     def __str__(self) -> str:
         return f"{self.kind}: {self.detail}" if self.detail else str(self.kind)

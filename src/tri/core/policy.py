@@ -1,5 +1,7 @@
 """How tri responds to each class of failure, and how a run ends."""
 
+from itertools import chain
+
 from tri.core import events as e
 from tri.core.endings import Ending, Reason
 from tri.core.failures import Failure, Kind, Response
@@ -8,6 +10,7 @@ from tri.core.state import State
 from tri.core.task import SETTLED, Status, Task
 from tri.core.values import Outcome, Verdict
 
+LOST_RACE = Verdict("retry")  # to other work that landed first, which is no fault of the task's
 MAX_BACKOFF = 120
 UNKNOWN_RESET = 900  # how long to pause when a usage limit names no time
 
@@ -17,15 +20,29 @@ def attempt_ended(state: State, task: Task, outcome: Outcome, now: float, jitter
     failure = outcome.failure
     if failure is None:
         unheard = len(task.steering) > task.attempt.steering
-        verdict = Verdict("retry" if unheard else "land" if outcome.work else "succeed")
+        # With no work to land, a task that started early still waits in the queue for what it needs.
+        must_queue = outcome.work or (task.may_start_early and task.unmet) or task.is_displaced
+        verdict = Verdict("retry" if unheard else "land" if must_queue else "succeed")
         return [e.AttemptEnded(task.id, outcome, verdict)]
-    verdict = judge(state, task, failure, now, jitter)
+    verdict = _excuse(state, task, outcome, failure) or judge(state, task, failure, now, jitter)
     return [*_engine_events(state, task, failure, verdict, now), e.AttemptEnded(task.id, outcome, verdict)]
+
+
+def _excuse(state: State, task: Task, outcome: Outcome, failure: Failure) -> Verdict | None:
+    """A task that started early is not blamed for what may be the fault of the ungated work under it."""
+    if failure.kind is Kind.CONFLICT and task.attempt.recheck:
+        return LOST_RACE
+    is_on_ungated_work = task.is_displaced or state.is_queued_commit(task.attempt.base)
+    if failure.kind is Kind.VERIFY and is_on_ungated_work and outcome.work:
+        return Verdict("retry", recheck=True)
+    if failure.kind in (Kind.VERIFY, Kind.GAVE_UP, Kind.SETUP) and task.is_displaced:
+        return LOST_RACE
+    return None
 
 
 def judge(state: State, task: Task, failure: Failure, now: float, jitter: float = 0) -> Verdict:
     kind, response = failure.kind, failure.handling.response
-    if response in (Response.CONTINUE, Response.PAUSE_ENGINE) or (kind is Kind.CONFLICT and not task.spec.is_agent):
+    if response in (Response.CONTINUE, Response.PAUSE_ENGINE):
         return Verdict("cancel" if state.stopping else "retry")
     if _retires_engine(task, failure):
         others = [name for name in fallbacks(state, state.engine_for(task.spec)) if name != task.engine]
@@ -63,13 +80,14 @@ def _engine_events(state: State, task: Task, failure: Failure, verdict: Verdict,
 def reason_to_stop(state: State, now: float) -> Ending | None:
     """Why a live run must not go on, if it must not."""
     config = state.config
+    if state.obstacle and _has_work_left(state):
+        return Ending.of(Reason.APPLY_BLOCKED, state.obstacle)
+    if state.ruling and state.count(Status.PENDING, Status.RUNNING):  # questions that a resumed protocol did not need
+        return state.ruling
     if config.fail_fast and (state.finished[True, Status.FAILED] or state.finished[False, Status.FAILED]):
         return Ending.of(Reason.NONE, "stopped at the first failure") if _has_work_left(state) else None
-    if (
-        config.max_time is not None
-        and state.elapsed(now) >= config.max_time
-        and (_has_work_left(state) or state.gating)
-    ):
+    is_late = config.max_time is not None and state.elapsed(now) >= config.max_time
+    if is_late and (_has_work_left(state) or state.gating):
         return Ending.of(Reason.BUDGET, "--max-time")
     for flag, spent, limit in (
         ("--max-tokens", state.usage.total, config.max_tokens),
@@ -86,7 +104,7 @@ def _has_work_left(state: State) -> bool:
 
 def _will_spend_more(state: State) -> bool:
     building = (task for task in state.having(Status.RUNNING) if not task.attempt.progress.built)
-    return any(task.spec.is_agent for task in (*building, *state.having(Status.PENDING)))
+    return any(task.spec.is_agent for task in chain(building, state.by_status[Status.PENDING].values()))
 
 
 def unfinished(state: State) -> Ending | None:

@@ -1,21 +1,31 @@
-"""State + event -> state. A live run and every replay of its journal go through here."""
+"""State + event -> state. A live run and every reading of its journal go through here."""
 
 from dataclasses import replace
 from typing import assert_never
 
 from tri.core import events as e
+from tri.core import transitions
 from tri.core.failures import Failure, Kind, Response
 from tri.core.schedule import fallbacks
-from tri.core.state import EngineState, State
+from tri.core.state import GATE, EngineState, State
 from tri.core.task import REPAIRER, UNDER_WAY, Attempt, Status, Task
-from tri.core.values import NO_USAGE, Outcome, Progress, Verdict
+from tri.core.values import NO_USAGE, Config, Origin, Outcome, Progress, Verdict
 from tri.specs.model import TaskSpec
 
+NO_COMMIT = ""  # what the gate runs on in a run in place
 LONG_PAUSE = 6 * 3600
+_UNFINISHED = (Status.PENDING, Status.CANCELLED, *UNDER_WAY)
 
 
 def begin(event: e.RunStarted, at: float) -> State:
-    return State(event.run_id, event.config, event.origin, event.base, event.base, event.base, started=at, now=at)
+    state = State(event.run_id, event.config, event.origin, event.base, event.base, event.base, started=at, now=at)
+    state.lineage, state.base_passed_before = {event.base}, event.base_passed_before
+    return state
+
+
+def locate(state: State, config: Config, origin: Origin, *, is_latest: bool = True) -> None:
+    """Take in what no journal can hold: the settings' secrets, and where the run's folder is now."""
+    state.config, state.origin, state.is_latest = config, origin, is_latest
 
 
 def apply(state: State, event: e.Event, at: float) -> None:
@@ -30,31 +40,25 @@ def apply(state: State, event: e.Event, at: float) -> None:
             _start(state, state.tasks[event.task], event)
         case e.AttemptEnded():
             _end(state, state.tasks[event.task], event.outcome, event.verdict)
+        case e.Merged():
+            state.held.update(event.held)
+            for task_id, commit in event.commits.items():
+                transitions.join_queue(state, state.tasks[task_id], commit)
         case e.LandingRefused():
-            task = state.tasks[event.task]
-            task.failure = task.feedback = task.attempt.failure = event.failure
-            _follow(state, task, event.verdict)
+            _refuse(state, state.tasks[event.task], event)
         case e.Landed():
             state.tip = event.tip
             for task_id, commit in event.commits.items():
                 state.tasks[task_id].commit = commit
-                _succeed(state, state.tasks[task_id])
-        case e.BranchRewritten():
-            state.base, state.tip, state.deliveries = event.base, event.tip, {}
-            state.must_catch_up = False
-            for task in state.slots.values():
-                task.is_behind = True
-            for task_id in event.commits.keys() & state.tasks.keys():
-                state.tasks[task_id].commit = event.commits[task_id]
+                transitions.succeed(state, state.tasks[task_id])
         case e.GateStarted():
             state.gate_runs += 1
             state.gating = True
+            state.alone = None if state.count(Status.RUNNING) and not state.ending else GATE
         case e.GateEnded():
-            state.gating = False
-            if event.failure is None:
-                state.green.add(event.commit)
-        case e.Applied():
-            state.deliveries[event.target], state.applied_to = event.tip, event.target
+            _end_gate(state, event.commit, event.failure)
+        case e.RebaseProposed() | e.BranchRewritten() | e.ApplyRequested() | e.ApplyBlocked() | e.Applied():
+            _deliver(state, event)
         case e.PlanChanged():
             _change_plan(state, event)
         case e.EnginePaused() | e.EngineThrottled() | e.EngineRetired():
@@ -65,8 +69,9 @@ def apply(state: State, event: e.Event, at: float) -> None:
             for task_id in event.tasks:
                 _reopen(state, state.tasks[task_id])
                 state.engine(state.tasks[task_id].engine).retired = None  # the user may have paid, or logged in
+                state.has_repaired |= state.tasks[task_id].is_repair
             state.finished.clear()
-            state.reindex()
+            transitions.reindex(state)
         case e.Undone():
             for task_id in event.tasks:
                 state.tasks[task_id].undone, state.tasks[task_id].note = True, "undone"
@@ -80,6 +85,8 @@ def apply(state: State, event: e.Event, at: float) -> None:
             state.warnings.append(event.text)
         case e.Recorded():
             state.records[event.name] = event.value
+        case e.Ruled():
+            state.ruling = event.ending
         case e.Slept():
             _pass_idly(state, event.seconds)
         case e.RunResumed():
@@ -87,9 +94,9 @@ def apply(state: State, event: e.Event, at: float) -> None:
         case e.RunStopping():
             state.stopping = event.ending
             for task in [task for task in state.slots.values() if task.status is Status.PENDING]:
-                state.set_status(task, Status.CANCELLED)  # it was between two attempts
+                transitions.set_status(state, task, Status.CANCELLED)  # it was between two attempts
         case e.RunEnded():
-            state.ending, state.gating = event.ending, False
+            state.ending, state.gating, state.apply_request = event.ending, False, None
         case e.RunStarted():
             raise ValueError("a run starts only once")
         case _:
@@ -105,22 +112,33 @@ def _pass_idly(state: State, seconds: float) -> None:
 def _start(state: State, task: Task, event: e.AttemptStarted) -> None:
     if task.attempts and event.engine != task.attempt.engine:
         task.forget_conversation()
-    task.engine, task.slot, task.is_behind = event.engine, event.slot, False
+    task.engine, task.slot = event.engine, event.slot
+    task.is_behind = task.is_displaced = task.needs_recheck = False
+    task.has_turn = task.id in state.contenders
     state.slots[event.slot] = task
+    state.alone = None if state.count(Status.RUNNING) or state.gating else task.id
+    state.has_started, state.proposed_rebase = True, None
+    _forget_gate_results(state, NO_COMMIT)
     number, steering = len(task.attempts) + 1, len(task.steering)
-    task.attempts.append(Attempt(number, event.engine, event.slot, event.base, state.now, steering, event.allowance))
-    state.set_status(task, Status.RUNNING)
+    task.attempts.append(
+        Attempt(number, event.engine, event.slot, event.base, state.now, steering, event.allowance, event.recheck)
+    )
+    transitions.set_status(state, task, Status.RUNNING)
 
 
 def _progress(state: State, task: Task, progress: Progress) -> None:
     before, task.attempt.progress = task.attempt.progress, progress
     state.cost += (progress.cost or 0) - (before.cost or 0)
-    state.unpriced_tokens += progress.usage.total * (progress.cost is None) - before.usage.total * (before.cost is None)
+    state.unpriced_tokens += _unpriced_tokens(progress) - _unpriced_tokens(before)
     if progress.usage != before.usage:
         state.usage += progress.usage - before.usage
         usage = task.usage
         if usage.total - usage.cached > task.spec.token_warning:
-            state.raise_attention("token_budget_exceeded", task.id)
+            transitions.raise_attention(state, "token_budget_exceeded", task.id)
+
+
+def _unpriced_tokens(progress: Progress) -> int:
+    return progress.usage.total if progress.cost is None else 0
 
 
 def _end(state: State, task: Task, outcome: Outcome, verdict: Verdict) -> None:
@@ -129,12 +147,15 @@ def _end(state: State, task: Task, outcome: Outcome, verdict: Verdict) -> None:
     task.attempt.ended, task.attempt.failure = state.now, failure
     task.failure, task.work, task.note = failure, outcome.work, outcome.note
     task.message = outcome.message or task.message
+    task.verified_alone = outcome.work.commit if outcome.work and state.alone == task.id else None
+    state.flakes.update(outcome.flakes)
     if progress.cost is None and task.attempt.allowance is not None:
         state.uncharged_tokens += progress.usage.total
     if progress.thread and (progress.usage.total or progress.built):  # else the prompt may never have been stored
         earlier = task.thread_usage if progress.thread == task.thread else NO_USAGE  # a cluster may start afresh
         task.thread, task.thread_usage = progress.thread, earlier + progress.usage
-    if progress.built or (progress.thread and progress.usage.total):
+    has_heard_prompt = progress.built or (progress.thread and progress.usage.total)
+    if has_heard_prompt and not task.attempt.recheck:
         task.steering_heard, task.feedback = task.attempt.steering, None
     if failure and failure.evidence:
         task.feedback = failure
@@ -146,35 +167,82 @@ def _end(state: State, task: Task, outcome: Outcome, verdict: Verdict) -> None:
     _follow(state, task, verdict)
 
 
+def _refuse(state: State, task: Task, event: e.LandingRefused) -> None:
+    task.failure = task.feedback = task.attempt.failure = event.failure
+    _follow(state, task, event.verdict)
+    has_lost_race = event.verdict.next == "retry" and not event.verdict.spends_retry
+    if has_lost_race and task.slot is not None:
+        task.contested |= frozenset(event.conflicts)
+        task.lost_gates += event.failure.kind is Kind.GATE
+        task.lost_to, task.has_turn = tuple(state.queue), False
+        state.contenders[task.id] = task
+
+
 def _follow(state: State, task: Task, verdict: Verdict) -> None:
     match verdict.next:
         case "land":
-            state.set_status(task, Status.LANDING)
+            transitions.set_status(state, task, Status.LANDING)
+            if task.is_displaced or not task.is_ready:
+                transitions.displace(state, task)
         case "succeed":
-            _succeed(state, task)
+            transitions.succeed(state, task)
         case "retry":
             task.retries += verdict.spends_retry
             task.not_before = verdict.not_before
-            state.set_status(task, Status.CANCELLED if state.stopping else Status.PENDING)
-            state.enqueue(task)
+            if verdict.recheck:
+                task.needs_recheck, task.is_behind, task.may_start_early = True, True, False
+                task.failure = task.feedback = None
+            transitions.wait_again(state, task)
         case "cancel":
-            state.set_status(task, Status.CANCELLED)
+            transitions.set_status(state, task, Status.CANCELLED)
         case "fail":
-            if task.spec.question is None and not (task.failure and task.failure.kind is Kind.KILLED):
-                is_engines = task.failure is not None and task.failure.handling.response is Response.RETIRE_ENGINE
-                state.finished[task.spec.is_agent and not is_engines, Status.FAILED] += 1
-            state.fail(task)
+            failure = task.failure
+            if task.spec.question is None and not (failure and failure.kind is Kind.KILLED):
+                is_engines_fault = failure is not None and failure.handling.response is Response.RETIRE_ENGINE
+                state.finished[task.spec.is_agent and not is_engines_fault, Status.FAILED] += 1
+            transitions.fail(state, task)
 
 
-def _succeed(state: State, task: Task) -> None:
-    task.failure = task.work = None
-    if task.attempts:  # git may tell of a landing whose attempt's end the journal lost
-        task.attempt.ended = task.attempt.ended or state.now
-    if task.spec.question is None:
-        state.finished[task.spec.is_agent, Status.SUCCESS] += 1
-    state.succeed(task)
-    if task.note:
-        state.unchanged[task.id] = task
+def _end_gate(state: State, commit: str, failure: Failure | None) -> None:
+    state.gating = False
+    if failure is None:
+        state.green.add(commit)
+        if state.alone == GATE:
+            state.green_alone.add(commit)
+        state.flakes.update(earlier.command for earlier in state.red.pop(commit, ()) if earlier.command)
+    elif failure.kind in (Kind.GATE, Kind.PLAN):  # any other kind is an interruption, which says nothing of the commit
+        state.red.setdefault(commit, []).append(failure)
+
+
+def _forget_gate_results(state: State, commit: str) -> None:
+    state.green.discard(commit)
+    state.green_alone.discard(commit)
+    state.red.pop(commit, None)
+
+
+def _deliver(
+    state: State, event: e.RebaseProposed | e.BranchRewritten | e.ApplyRequested | e.ApplyBlocked | e.Applied
+) -> None:
+    was_optional = state.is_catching_up and not (state.must_catch_up or state.apply_request)
+    state.proposed_rebase = event.rewrite if isinstance(event, e.RebaseProposed) else None
+    state.is_catching_up &= state.proposed_rebase is not None
+    match event:
+        case e.ApplyRequested():
+            state.apply_request, state.is_catching_up, state.stopping, state.obstacle = event, True, None, ""
+            state.red.clear()  # the user may have mended what the gate needs
+        case e.ApplyBlocked() if not was_optional:
+            state.obstacle = event.obstacle
+        case e.Applied():
+            state.deliveries[event.target], state.applied_to = event.tip, event.target
+            state.applied_ungated |= state.apply_request is not None and not state.apply_request.gated
+        case e.BranchRewritten():
+            state.base, state.tip, state.deliveries = event.base, event.tip, {}
+            state.must_catch_up = False
+            transitions.empty_queue(state)
+            for task in state.slots.values():
+                task.is_behind = True
+            for task_id in event.commits.keys() & state.tasks.keys():
+                state.tasks[task_id].commit = event.commits[task_id]
 
 
 def _reopen(state: State, task: Task) -> None:
@@ -184,22 +252,24 @@ def _reopen(state: State, task: Task) -> None:
     task.engine = state.engine_for(task.spec)
     task.forget_conversation()
     state.earlier_messages.pop(task.id, None)
-    state.set_status(task, Status.PENDING)
+    transitions.set_status(state, task, Status.PENDING)
 
 
 def _lose_work(state: State, task: Task) -> None:
     task.work = task.feedback = None
+    task.needs_recheck = False
     task.attempt.progress = replace(task.attempt.progress, built=False, work=None)
     task.forget_conversation()
     if task.status is Status.LANDING:
-        state.set_status(task, Status.CANCELLED)
+        transitions.set_status(state, task, Status.CANCELLED)
 
 
 def _change_plan(state: State, event: e.PlanChanged) -> None:
-    state.has_repaired |= event.by == REPAIRER
+    if event.by == REPAIRER:
+        state.has_repaired = True
     state.must_catch_up |= not state.tasks.keys().isdisjoint(event.earlier)
     for task_id in event.dropped:
-        state.set_status(state.tasks[task_id], Status.SKIPPED)
+        transitions.set_status(state, state.tasks[task_id], Status.SKIPPED)
         del state.tasks[task_id], state.by_status[Status.SKIPPED][task_id]
     for spec, digest in zip(event.tasks, event.digests, strict=True):
         if task := state.tasks.get(spec.id):
@@ -207,13 +277,13 @@ def _change_plan(state: State, event: e.PlanChanged) -> None:
         else:
             state.tasks_seen += 1
             task = state.tasks[spec.id] = Task(spec, digest, state.tasks_seen, state.engine_for(spec), event.by)
-            state.set_status(task, Status.PENDING)
+            transitions.set_status(state, task, Status.PENDING)
         if (spec.done or spec.id in event.earlier) and task.status not in (*UNDER_WAY, Status.SUCCESS):
             task.note = "marked done in the plan" if spec.done else "landed by an earlier run"
             task.message, task.failure, task.work = event.earlier.get(spec.id, ""), None, None
-            state.set_status(task, Status.SUCCESS)
+            transitions.set_status(state, task, Status.SUCCESS)
     state.earlier_messages |= event.earlier
-    state.reindex()
+    transitions.reindex(state)
 
 
 def _edit(state: State, task: Task, spec: TaskSpec, digest: str) -> None:
@@ -225,13 +295,13 @@ def _edit(state: State, task: Task, spec: TaskSpec, digest: str) -> None:
         _reopen(state, task)
     if digest == task.digest:
         return
-    task.digest, task.approved = digest, False
+    task.digest, task.approved, task.needs_recheck = digest, False, False
     if task.slot is not None:
         task.steering.append(
             "The task's spec has been edited. It now reads:\n\n" + "\n".join((spec.prompt, *spec.verify))
         )
         if task.status is Status.LANDING:
-            state.set_status(task, Status.PENDING)
+            transitions.set_status(state, task, Status.PENDING)
     elif task.status is not Status.SKIPPED:
         if old.prompt != spec.prompt:  # what was built for another request must not land with this one
             task.work = task.feedback = None
@@ -251,27 +321,30 @@ def _limit_engine(state: State, event: e.EnginePaused | e.EngineThrottled | e.En
         if not was_out:  # an earlier pause is over, and this one is news
             state.attention.pop(("paused", event.engine), None)
     for task in state.slots.values():  # those that waited for it as their fallback
-        state.enqueue(task)
+        transitions.enqueue(state, task)
     for name, paused in list(state.engines.items()):
         is_stuck = all(state.engine(other).is_out(state.now + LONG_PAUSE) for other in fallbacks(state, name))
         if is_stuck and not paused.retired:
-            state.raise_attention("paused", name)
+            transitions.raise_attention(state, "paused", name)
 
 
 def _control(state: State, task: Task, event: e.Steered | e.Killed | e.Skipped | e.Approved) -> None:
     if isinstance(event, e.Steered):
         task.steering.append(event.text)
+        task.needs_recheck = False
+        if task.status is Status.RUNNING:
+            state.interruptions[task.id] = Failure(Kind.STEERED)
     elif isinstance(event, e.Approved):
         task.approved = True
         state.attention.pop(("approval_needed", task.id), None)
-        state.enqueue(task)
+        transitions.enqueue(state, task)
     elif isinstance(event, e.Skipped):
-        state.set_status(task, Status.SKIPPED)
+        transitions.set_status(state, task, Status.SKIPPED)
         state.finished.clear()
-        state.reindex()
+        transitions.reindex(state)
     else:
         task.failure = Failure(Kind.KILLED, f"by {event.by}")
-        state.fail(task)
+        transitions.fail(state, task)
     if isinstance(event, e.Killed | e.Skipped) and task.attempts:
         task.attempt.ended = task.attempt.ended or state.now
 
@@ -279,16 +352,25 @@ def _control(state: State, task: Task, event: e.Steered | e.Killed | e.Skipped |
 def _resume(state: State, event: e.RunResumed) -> None:
     if event.config.settings.gate != state.config.settings.gate:
         state.green.clear()
+        state.green_alone.clear()
+        state.base_passed_before = False
+    _forget_gate_results(state, NO_COMMIT)
+    state.red.clear()  # the user may have mended what the gate needs
     state.config, state.origin, state.stopping, state.ending = event.config, event.origin, None, None
     state.engines = {name: EngineState() for name in state.engines}  # the user may have paid, or logged in
     state.attention.clear()
     state.finished.clear()
-    state.gating = state.has_repaired = False
+    state.gating = False
+    state.has_repaired = any(task.is_repair and task.status in _UNFINISHED for task in state.tasks.values())
+    state.ruling = state.apply_request = state.proposed_rebase = state.alone = None
+    state.obstacle = ""
+    state.is_catching_up = not (event.config.in_place or event.origin.protocol)
+    transitions.empty_queue(state)  # its commits may have been made in another clone
     for task in state.tasks.values():
         if task.undone and not task.is_repair:
             _reopen(state, task)
         elif task.status in (Status.CANCELLED, Status.PENDING, Status.BLOCKED):
             task.not_before = 0
             task.engine = state.engine_for(task.spec)
-            state.set_status(task, Status.PENDING)
-    state.reindex()
+            transitions.set_status(state, task, Status.PENDING)
+    transitions.reindex(state)

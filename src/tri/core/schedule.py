@@ -4,16 +4,17 @@ import heapq
 from collections.abc import Iterator
 from itertools import count
 
+from tri.core import turns
 from tri.core.events import AttemptStarted
-from tri.core.state import QueueEntry, State
+from tri.core.state import ReadyEntry, State
 from tri.core.task import UNDER_WAY, Status, Task
 
 WIDEN_EVERY = 60  # seconds without a rate limit that earn an engine one more builder
-LANDING_BACKLOG = 16  # each task that waits for the gate holds a worktree
+LANDING_BACKLOG = 16  # tasks that may wait for the gate, or for their turn, before they take up a builder's place
 
 
 def next_attempt(state: State, now: float) -> AttemptStarted | None:
-    room = _room(state, now)
+    room = state.config.concurrency - state.count(Status.RUNNING)
     if room <= 0 or state.stopping or too_many_failures(state):
         return None
     choices = [
@@ -25,11 +26,29 @@ def next_attempt(state: State, now: float) -> AttemptStarted | None:
         return None
     entry, engine = min(choices)
     task = state.tasks[entry[-1]]
-    allowance = _allowance(state, room) if task.spec.is_agent else None
+    if task.slot is None and not _has_room_for_new(state, task, room, now):
+        return None
+    allowance = _allowance(state, room) if task.spec.is_agent and not task.needs_recheck else None
     if allowance is not None and allowance <= 0:
         return None
     slot = task.slot or next(slot for slot in count(1) if slot not in state.slots)
-    return AttemptStarted(task.id, engine, slot, _base(state, task), allowance)
+    return AttemptStarted(task.id, engine, slot, _base(state, task), allowance, task.needs_recheck)
+
+
+def slots_needed_first(state: State) -> int:
+    """How many slots to prepare while the first gate runs."""
+    if state.config.cluster or state.origin.protocol:
+        return 0
+    return min(state.config.concurrency, sum(len(engine.ready) for engine in state.engines.values()))
+
+
+def slots_needed_next(state: State) -> int:
+    """A task keeps its slot while it is at the gate, so each running task's successor will want another."""
+    config = state.config
+    if not (config.gates_each and config.settings.setup) or config.cluster or state.origin.protocol or state.stopping:
+        return 0
+    running, unstarted = state.count(Status.RUNNING), state.count(Status.PENDING)
+    return min(len(state.slots) + min(running, unstarted), 2 * config.concurrency) if config.concurrency > 1 else 0
 
 
 def is_waiting(state: State, now: float) -> bool:
@@ -43,6 +62,11 @@ def is_waiting(state: State, now: float) -> bool:
         if any(max(engine.paused_until, engine.throttled_until) > now for engine in usable):
             return True
     return any(task.not_before > now for task in state.delayed.values())
+
+
+def is_idle(state: State, now: float) -> bool:
+    """Whether a run that is not stopping has no task under way, and none that will start."""
+    return not (state.stopping or state.count(*UNDER_WAY) or next_attempt(state, now) or is_waiting(state, now))
 
 
 def too_many_failures(state: State) -> bool:
@@ -66,53 +90,63 @@ def running_on(state: State, engine: str) -> int:
     return sum(task.engine == engine for task in state.by_status[Status.RUNNING].values())
 
 
-def _room(state: State, now: float) -> int:
-    config = state.config
-    taken, landing = state.count(Status.RUNNING), state.count(Status.LANDING)
-    if config.concurrency == 1:  # one at a time means that each task sees the one before it
-        return 1 - taken - landing - any(task.not_before > now for task in state.delayed.values())
-    return config.concurrency - taken - (max(0, landing - LANDING_BACKLOG) if config.gates_each else landing)
+def _has_room_for_new(state: State, task: Task, room: int, now: float) -> bool:
+    """Tasks that wait to land hold a slot each, so they limit how many new ones start."""
+    landing = state.count(Status.LANDING)
+    if state.config.concurrency == 1:  # one at a time means that each task sees the one before it
+        is_backing_off = any(other.not_before > now for other in state.delayed.values())
+        sees_all = not landing or (landing == len(state.queue) and _base(state, task) == state.head)
+        return sees_all and not is_backing_off
+    if not (state.config.gates_each or state.contenders):  # they land within moments, and their slots are reused
+        return landing < room
+    waiting_for_turn = sum(other.status is Status.PENDING for other in state.contenders.values())
+    return landing + waiting_for_turn - LANDING_BACKLOG < room
 
 
 def _route(state: State, name: str, now: float) -> str | None:
     """The engine that would take one more of `name`'s tasks now."""
-    if not state.engine(name).queue:
+    if not state.engine(name).ready:
         return None
     for other in fallbacks(state, name):
         engine = state.engine(other)
         if engine.is_out(now):
             continue
-        narrowed = engine.width and engine.width + int((now - engine.throttled_at) // WIDEN_EVERY)
+        quiet_minutes = int((now - engine.throttled_at) // WIDEN_EVERY)
+        narrowed = engine.width + quiet_minutes if engine.width else None
         limits = [limit for limit in (narrowed, state.config.settings.for_engine(other).concurrency) if limit]
         full = limits and running_on(state, other) >= min(limits)
         return None if full or engine.throttled_until > now else other
     return None
 
 
-def _first_startable(state: State, name: str, now: float) -> QueueEntry | None:
-    queue, passed_over, found = state.engine(name).queue, [], None
-    while queue and not found:
-        *_, version, task_id = queue[0]
+def _first_startable(state: State, name: str, now: float) -> ReadyEntry | None:
+    ready, passed_over, found = state.engine(name).ready, [], None
+    while ready and not found:
+        *_, version, task_id = ready[0]
         task = state.tasks[task_id]
         if version != task.version:
-            heapq.heappop(queue)
-        elif task.not_before > now or _has_rival(state, task):
-            passed_over.append(heapq.heappop(queue))
+            heapq.heappop(ready)
+        elif task.not_before > now or _must_keep_apart(state, task) or turns.must_wait(state, task, now):
+            passed_over.append(heapq.heappop(ready))
         else:
-            found = queue[0]
+            found = ready[0]
     for entry in passed_over:
-        heapq.heappush(queue, entry)
+        heapq.heappush(ready, entry)
     return found
 
 
-def _has_rival(state: State, task: Task) -> bool:
-    """One that is between attempts still counts, unless it waits for a dependency, which might be this task."""
-    rivals = state.conflicts.get(task.id, ())
-    return bool(rivals or state.config.in_place) and any(
-        (other.id in rivals or (state.config.in_place and not _may_share_folder(task, other)))
-        and (other.status in UNDER_WAY or (task.slot is None and not other.unmet))
-        for other in state.slots.values()
-    )
+def _must_keep_apart(state: State, task: Task) -> bool:
+    """Whether a task that may not run beside this one has begun."""
+    conflicts, shares_folder = state.conflicts.get(task.id, ()), state.config.in_place
+    if not (conflicts or shares_folder):
+        return False
+    for other in state.slots.values():
+        if other.id in conflicts or (shares_folder and not _may_share_folder(task, other)):
+            # One that is between attempts goes first, unless it waits for a dependency, which might be this task.
+            goes_first = task.slot is None and not other.unmet
+            if other.status in UNDER_WAY or goes_first:
+                return True
+    return False
 
 
 def _may_share_folder(task: Task, other: Task) -> bool:
@@ -132,8 +166,12 @@ def _allowance(state: State, room: int) -> float | None:
 
 
 def _base(state: State, task: Task) -> str:
-    """A task in mid-conversation keeps its files where they were, unless they clash with what has landed since."""
+    """A task in mid-conversation keeps its files where they were, unless it has cause to move to newer ones."""
     if task.spec.question:
         return task.spec.question.tree
     clashed = task.failure is not None and task.failure.handling.moves_to_tip
-    return task.attempt.base if task.slot is not None and not (clashed or task.is_behind) else state.tip
+    if task.slot is not None and not (clashed or task.is_behind or task.is_displaced):
+        return task.attempt.base
+    if task.unmet:  # it starts early, on as little ungated work as holds all that it needs
+        return next(commit for task_id, commit in reversed(state.queue.items()) if task_id in task.needs)
+    return state.tip

@@ -1,23 +1,26 @@
-"""A run's state, with the indexes that keep each step's cost independent of the run's size."""
+"""A run's state, with the indexes that keep each step's cost independent of the run's size.
 
-import heapq
+Only the reducer changes it: `reduce`, and the `transitions` that it calls.
+"""
+
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
-from tri.core import graph
 from tri.core.endings import Ending
+from tri.core.events import ApplyRequested, BranchRewritten
 from tri.core.failures import Failure
-from tri.core.task import RUN_ENGINE, SETTLED, Status, Task
+from tri.core.task import RUN_ENGINE, Status, Task
 from tri.core.values import NO_USAGE, Config, Origin, Usage
 from tri.specs.model import TaskSpec
 
-QueueEntry = tuple[bool, int, int, int, str]  # (is new, -rank, index, version, id): the smallest starts first
+GATE = ""  # stands for the gate where a task's id is expected
+ReadyEntry = tuple[bool, int, int, int, str]  # (is new, -rank, index, version, id): the smallest starts first
 
 
 @dataclass(slots=True)
 class EngineState:
-    queue: list[QueueEntry] = field(default_factory=list)  # a heap of the tasks that could start now
+    ready: list[ReadyEntry] = field(default_factory=list)  # a heap of the tasks that could start now
     paused_until: float = 0
     throttled_at: float = 0
     throttled_until: float = 0
@@ -44,10 +47,12 @@ class State:
     tasks_seen: int = 0
     by_status: dict[Status, dict[str, Task]] = field(default_factory=lambda: {status: {} for status in Status})
     dependants: dict[str, list[str]] = field(default_factory=dict)
-    conflicts: dict[str, set[str]] = field(default_factory=dict)
+    conflicts: dict[str, set[str]] = field(default_factory=dict)  # by task, those that may not run beside it
     engines: dict[str, EngineState] = field(default_factory=dict)
     delayed: dict[str, Task] = field(default_factory=dict)  # backing off
     slots: dict[int, Task] = field(default_factory=dict)
+    interruptions: dict[str, Failure] = field(default_factory=dict)  # running tasks that should stop, and why
+    has_started: bool = False  # any attempt at all
 
     attention: dict[tuple[str, str], int] = field(default_factory=dict)  # (reason, task or engine) -> its number
     attention_count: int = 0
@@ -55,24 +60,53 @@ class State:
     cost: float = 0  # as far as it is known
     unpriced_tokens: int = 0
     uncharged_tokens: int = 0  # under --max-cost, of builders that were killed before they named their cost
-    finished: Counter[tuple[bool, Status]] = field(
-        default_factory=Counter
-    )  # (by an agent's doing, how), since a resume
+    # How tasks have finished since the last resume, keyed by (whether an agent is answerable for it, status).
+    finished: Counter[tuple[bool, Status]] = field(default_factory=Counter)
+
+    queue: dict[str, str] = field(default_factory=dict)  # the merge queue: by task, a chain of commits on `tip`
+    lineage: set[str] = field(default_factory=set)  # commits that the end of the queue is known to descend from
+    contenders: dict[str, Task] = field(default_factory=dict)  # tasks that have lost a race to land
+    held: set[str] = field(default_factory=set)  # checked tasks that change a file which a contender needs
 
     gate_runs: int = 0
     gating: bool = False
+    base_passed_before: bool = False  # so the first gate is put off until a task would be blamed
     green: set[str] = field(default_factory=set)  # commits that passed the gate
+    green_alone: set[str] = field(default_factory=set)  # those that passed it with no attempt running
+    red: dict[str, list[Failure]] = field(default_factory=dict)  # by commit, each time that it failed the gate
+    alone: str | None = None  # the task, or GATE, that has had the machine to itself since it started
+    flakes: Counter[str] = field(default_factory=Counter)  # commands that were red, then green on the same files
+    has_repaired: bool = False  # a task has been added to mend a red gate, since the last resume
+
     deliveries: dict[str, str] = field(default_factory=dict)  # by target, the tip that it was last given
     applied_to: str = ""  # the latest target
-    must_catch_up: bool = False  # its tasks' fates follow from commits that its branch does not have yet
+    applied_ungated: bool = False
+    apply_request: ApplyRequested | None = None  # while `tri apply` is at work
+    is_catching_up: bool = False  # it has yet to see whether the user has committed since it last ran
+    must_catch_up: bool = False  # the user's commits have landed or undone some of its tasks, so it needs them
+    proposed_rebase: BranchRewritten | None = None
+    obstacle: str = ""  # why the work could not be applied
+
     earlier_messages: dict[str, str] = field(default_factory=dict)  # final messages of tasks that earlier runs landed
     unchanged: dict[str, Task] = field(default_factory=dict)  # accepted with nothing to change
     warnings: list[str] = field(default_factory=list)
-    records: dict[str, Any] = field(default_factory=dict)
-    has_repaired: bool = False  # a red gate, since the last resume
-    is_latest: bool = True  # of its folder's runs; only a reader knows otherwise
+    records: dict[str, Any] = field(default_factory=dict)  # a protocol's own facts
+    is_latest: bool = True  # among its task folder's runs
+    ruling: Ending | None = None  # how a protocol says that the run ends
     stopping: Ending | None = None
     ending: Ending | None = None
+
+    @property
+    def head(self) -> str:
+        """The end of the merge queue, or the tip if that is empty."""
+        return next(reversed(self.queue.values()), self.tip)
+
+    @property
+    def gates_landings(self) -> bool:
+        return self.config.gates_each or self.has_repaired
+
+    def is_queued_commit(self, commit: str) -> bool:
+        return commit in self.queue.values()
 
     @property
     def branch(self) -> str:
@@ -101,7 +135,7 @@ class State:
         return [task for status in statuses for task in self.by_status[status].values()]
 
     def clock(self, now: float) -> float:
-        """It stands still once the run has ended."""
+        """The time as the run sees it, which stands still once the run has ended."""
         return self.now if self.ending else now
 
     def elapsed(self, now: float) -> float:
@@ -120,87 +154,3 @@ class State:
     def spent(self) -> float:
         """What counts against --max-cost. Uncharged tokens count at the run's average price."""
         return self.cost * (1 + self.uncharged_tokens / max(1, self.usage.total - self.unpriced_tokens))
-
-    def raise_attention(self, reason: str, subject: str) -> None:
-        if (reason, subject) not in self.attention:
-            self.attention[reason, subject] = self.attention_count = self.attention_count + 1
-
-    def set_status(self, task: Task, status: Status) -> None:
-        self.by_status[task.status].pop(task.id, None)
-        self.by_status[status][task.id] = task
-        task.status = status
-        task.version += 1
-        self.delayed.pop(task.id, None)
-        self.unchanged.pop(task.id, None)
-        self.attention.pop(("failed", task.id), None)
-        self.attention.pop(("approval_needed", task.id), None)
-        if status in (*SETTLED, Status.FAILED, Status.BLOCKED):
-            self.attention.pop(("token_budget_exceeded", task.id), None)
-            self.release_slot(task)
-
-    def release_slot(self, task: Task) -> None:
-        if task.slot is not None:
-            del self.slots[task.slot]
-            task.slot = None
-
-    def enqueue(self, task: Task) -> None:
-        """Put a pending task where the scheduler will find it, if nothing but a slot is missing."""
-        if task.status is not Status.PENDING or task.unmet:
-            return
-        if task.spec.needs_approval and not task.approved:
-            self.raise_attention("approval_needed", task.id)
-            return
-        if task.not_before > self.now:
-            self.delayed[task.id] = task
-        if self.engine(task.engine).is_out(self.now):  # if that is a fallback, its own engine may be back first
-            task.engine = self.engine_for(task.spec)
-        task.version += 1
-        heapq.heappush(
-            self.engine(task.engine).queue, (task.slot is None, -task.rank, task.index, task.version, task.id)
-        )
-
-    def succeed(self, task: Task) -> None:
-        self.set_status(task, Status.SUCCESS)
-        for dependant in map(self.tasks.__getitem__, self.dependants.get(task.id, ())):
-            dependant.unmet -= 1
-            self.enqueue(dependant)
-
-    def fail(self, task: Task) -> None:
-        self.set_status(task, Status.FAILED)
-        if task.spec.question is None:  # a protocol goes on without an absent member
-            self.raise_attention("failed", task.id)
-        frontier = [task.id]
-        while frontier:
-            for dependant in map(self.tasks.__getitem__, self.dependants.get(frontier.pop(), ())):
-                if dependant.status is Status.PENDING:
-                    self.set_status(dependant, Status.BLOCKED)
-                    frontier.append(dependant.id)
-
-    def reindex(self) -> None:
-        """Work out all that follows from the graph, after a change to it."""
-        ordered = graph.in_order(task.spec for task in self.tasks.values())
-        ranks = graph.ranks(ordered)
-        self.dependants, self.conflicts = {}, {}
-        for engine in self.engines.values():
-            engine.queue.clear()
-        for spec in ordered:
-            task = self.tasks[spec.id]
-            task.needs = self._needs(spec)
-            needs = [self.tasks[need].status for need in task.needs]
-            task.rank, task.unmet = ranks[spec.id], sum(status is not Status.SUCCESS for status in needs)
-            for need in task.needs:
-                self.dependants.setdefault(need, []).append(spec.id)
-            for rival in spec.conflicts_with:
-                self.conflicts.setdefault(spec.id, set()).add(rival)
-                self.conflicts.setdefault(rival, set()).add(spec.id)
-            if task.status in (Status.PENDING, Status.BLOCKED):
-                status = Status.BLOCKED if Status.FAILED in needs or Status.BLOCKED in needs else Status.PENDING
-                if status is not task.status:
-                    self.set_status(task, status)
-                self.enqueue(task)
-
-    def _needs(self, spec: TaskSpec) -> tuple[str, ...]:
-        """Skipping the middle of a chain must not let its end start before its beginning."""
-        direct = (self.tasks[need] for need in spec.depends_on if need in self.tasks)
-        groups = (need.needs if need.status is Status.SKIPPED else (need.id,) for need in direct)
-        return tuple({need: None for group in groups for need in group})

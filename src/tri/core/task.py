@@ -36,6 +36,7 @@ class Attempt:
     started: float
     steering: int  # how many steering messages the task had when it started
     allowance: float | None
+    recheck: bool = False  # it ran no builder
     progress: Progress = field(default_factory=Progress)
     ended: float | None = None
     failure: Failure | None = None
@@ -54,15 +55,24 @@ class Task:
     rank: int = 0  # the weight of the longest path from here to the end
     needs: tuple[str, ...] = ()  # its dependencies, with each skipped one replaced by what that one needs
     unmet: int = 0  # how many of those have not succeeded
-    version: int = 0  # marks its one valid entry in the queues
+    unmet_in_queue: int = 0  # how many of the unmet ones are in the merge queue
+    may_start_early: bool = False  # it need not wait for what it needs to pass the gate
+    version: int = 0  # rises with each change of place, so that an older entry in a queue is known to be void
     not_before: float = 0
     approved: bool = False
     slot: int | None = None  # held from first attempt to last, as a conversation remembers its paths
     is_behind: bool = False  # its next attempt must start from the tip, even in mid-conversation
+    is_displaced: bool = False  # it started early, on a commit that has since left the merge queue
+    needs_recheck: bool = False  # its work is built, and its next attempt only checks it on a new base
+
+    contested: frozenset[str] = frozenset()  # the files in which it has conflicted
+    lost_gates: int = 0  # how often newer work turned its gate red
+    lost_to: tuple[str, ...] = ()  # the tasks that were in the merge queue when it last conflicted
+    has_turn: bool = False  # among the contenders for those files
 
     attempts: list[Attempt] = field(default_factory=list)
     retries: int = 0
-    retries_forgiven: int = 0  # spent before it was last reopened
+    retries_forgiven: int = 0  # the retries that it had spent before it was last reopened
     thread: str | None = None
     thread_usage: Usage = NO_USAGE
     steering: list[str] = field(default_factory=list)  # from `tri steer`
@@ -71,9 +81,10 @@ class Task:
     failure: Failure | None = None
     feedback: Failure | None = None  # a failed check that the builder has yet to hear of
 
-    message: str = ""
-    note: str = ""
+    message: str = ""  # the builder's last
+    note: str = ""  # why it succeeded without a commit
     commit: str | None = None
+    verified_alone: str | None = None  # the commit on which its `verify` passed with nothing else running
     undone: bool = False
 
     @property
@@ -85,12 +96,22 @@ class Task:
         return self.added_by == REPAIRER
 
     @property
+    def is_ready(self) -> bool:
+        """Whether its dependencies allow it to start."""
+        return self.unmet == (self.unmet_in_queue if self.may_start_early else 0)
+
+    @property
+    def builds(self) -> int:
+        """How many of its attempts ran a builder, or its command."""
+        return sum(not attempt.recheck for attempt in self.attempts)
+
+    @property
     def file_name(self) -> str:
         """Unique in the run, and safe in a path or a ref."""
         return f"{self.index}-{re.sub(r'[^A-Za-z0-9_-]+', '_', self.id)[:40]}"
 
     def attempt_name(self, number: int) -> str:
-        """Of an attempt's files, and the mark on its processes."""
+        """The stem of an attempt's files, which also marks its processes."""
         return f"{self.file_name}.{number}"
 
     @property

@@ -70,15 +70,17 @@ class Outcome:
     work: Work | None = None
     message: str = ""
     note: str = ""
+    flakes: tuple[str, ...] = ()  # checks that were red beside another, and green alone
 
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
-    """What happens next. It is journalled, so that a replay does not depend on today's policy."""
+    """What happens next. It is journalled, so that reading a journal does not depend on today's policy."""
 
     next: Literal["land", "succeed", "retry", "fail", "cancel"]
     spends_retry: bool = False
     not_before: float = 0
+    recheck: bool = False  # the next attempt only runs the checks again, once all that the task needs has landed
 
 
 @dataclass(frozen=True, slots=True)

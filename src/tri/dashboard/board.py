@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from tri.core import events as e
-from tri.core import graph
+from tri.core import graph, reduce
+from tri.core.events import RunEnded
 from tri.core.state import State
 from tri.core.task import UNDER_WAY, Task
 from tri.core.values import NO_USAGE, Progress
@@ -44,7 +45,7 @@ class Board:
         state = self._replay.state
         if self._died:
             state = copy.copy(state)
-            state.ending = DIED
+            reduce.apply(state, RunEnded(DIED), state.now)
         return state
 
     def refresh(self) -> "Board":

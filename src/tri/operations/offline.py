@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tri.core import events as e
+from tri.core import reduce
 from tri.core.state import State
 from tri.core.values import Origin
 from tri.operations.preflight import working_folder
@@ -34,8 +35,8 @@ def opened(folder: Path) -> Iterator[Run]:
     state = replay.state
     origin, repo = relocated(state, folder)
     current = load_settings(Path(origin.folder), Path(origin.root))[0]
-    state.config = replace(state.config, settings=with_secrets(state.config.settings, current))
-    state.origin, state.is_latest = origin, layout.is_latest(folder)
+    config = replace(state.config, settings=with_secrets(state.config.settings, current))
+    reduce.locate(state, config, origin, is_latest=layout.is_latest(folder))
     run = Run.reopen(replay, state.config, origin, repo)
     if state.ending is None:
         run.record(e.Slept(time.time() - state.now))

@@ -4,7 +4,7 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from tri.core import controls
+from tri.core import controls, reduce
 from tri.core import events as e
 from tri.core.state import State
 from tri.core.task import UNDER_WAY, Status
@@ -41,7 +41,7 @@ def prepare(claim: Claim, options: Options, protocol: str = "") -> Prepared:
     origin = replace(origin, only=options.only or origin.only)
     config = overlay(_configured(state, origin, options, notices), options)
 
-    state.config, state.origin = replace(state.config, branch=config.branch), origin  # where its work goes now
+    reduce.locate(state, replace(state.config, branch=config.branch), origin)  # where its work goes now
     reopened = _to_reopen(state, options)
     drift = replanning.Drift() if protocol else replanning.drift(state, repo, claim.logs, reopened)
     to_run = drift.to_run(state, reopened)

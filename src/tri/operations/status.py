@@ -5,8 +5,10 @@ import time
 from pathlib import Path
 from typing import Any
 
+from tri.core import reduce
 from tri.core.controls import find_task
 from tri.core.endings import Ending, Reason
+from tri.core.events import RunEnded
 from tri.runs import layout, poll
 from tri.runtime.journal import DIED, Replay, read_state
 from tri.views.digest import digest
@@ -23,10 +25,9 @@ def files_of(run: str) -> dict[str, str]:
         news = f"{poll.DIED_IN_PREFLIGHT}\n"
         return {layout.SIGNAL: poll.DIED, layout.DIGEST: news, layout.STATUS: f"{poll.DIED}\n{news}"}
     state, now = read_state(Path(run)), time.time()
-    if state.ending is DIED and (said := poll.signal_of(run)).startswith(
-        "FATAL"
-    ):  # a full disk's journal lacks the end
-        state.ending = Ending.of(Reason(said.split()[1]))
+    stored = poll.signal_of(run)
+    if state.ending is DIED and stored.startswith("FATAL"):  # on a full disk, only the signal could tell of the end
+        reduce.apply(state, RunEnded(Ending.of(Reason(stored.split()[1]))), state.now)
     return {layout.SIGNAL: signal(state, now), layout.DIGEST: digest(state, now), layout.STATUS: status(state, now)}
 
 

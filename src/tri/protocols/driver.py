@@ -36,8 +36,6 @@ class Driver:
             panel.record("missed", [])
         ending = await self._follow(panel)
         panel.record("phase", "report")
-        if ending and state.count(Status.PENDING, Status.RUNNING):  # asked before a resume took another way
-            dispatcher.stop(ending)
         return ending
 
     async def _follow(self, panel: Panel) -> Ending | None:

@@ -18,7 +18,7 @@ from tri.core import schedule
 from tri.core.endings import Ending, Reason
 from tri.core.failures import Failure, Kind
 from tri.core.task import UNDER_WAY, Status, Task
-from tri.engines import BUILT_IN
+from tri.engines import engine_named
 from tri.protocols import templates
 from tri.protocols.answers import A, Choices, Invalid, parse, schema_of
 from tri.protocols.evidence import Access, evidence_in, unfounded
@@ -171,7 +171,8 @@ class Panel:
         schema = schema_of(shape, allowed)
         tree = self.view.nothing if access == "web" else seen.commit
         text = json.dumps(schema, ensure_ascii=False)
-        stated = None if seat.member.engine in BUILT_IN else text  # the built-in engines are handed it by a flag
+        engine = engine_named(seat.member.engine, self.state.config.settings)
+        stated = None if engine and engine.takes_schema else text
         facts = self.frame | prompt.facts | {"access": access, "schema": stated, "cites": '"location"' in text}
         earlier = self._last_round if after is None else after
         spec = TaskSpec(
@@ -210,13 +211,7 @@ class Panel:
 
     async def until_idle(self, done: Callable[[], bool] = lambda: False) -> None:
         """Wait until `done`, or until nothing is under way and nothing more will start."""
-        state = self.state
-        while not done() and (
-            state.stopping
-            or state.count(*UNDER_WAY)
-            or schedule.next_attempt(state, time.time())
-            or schedule.is_waiting(state, time.time())
-        ):
+        while not (done() or schedule.is_idle(self.state, time.time())):
             await self.dispatcher.changed()
 
     def _is_over(self, call: Call[Any]) -> bool:

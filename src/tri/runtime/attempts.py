@@ -10,11 +10,13 @@ from functools import partial
 from pathlib import Path
 
 import anyio
-from anyio import to_thread
 
+from tri.attempt.checks import Checker
 from tri.attempt.input import AttemptInput, Runner, input_for
+from tri.attempt.workdir import tree_at
 from tri.core import policy, reduce
-from tri.core.events import AttemptEnded, Event, Progressed
+from tri.core.actions import Busy
+from tri.core.events import AttemptEnded, Killed, Progressed, Skipped
 from tri.core.failures import Failure, Kind
 from tri.core.task import Status, Task
 from tri.core.values import Outcome, Progress, Verdict
@@ -27,27 +29,55 @@ NEARLY_FULL = 64 * 1024
 
 
 class Attempts:
-    def __init__(self, run: Run, runner: Runner) -> None:
-        self.run, self.state, self.runner = run, run.state, runner
-        self.controls: dict[str, Interrupter] = {}
+    def __init__(self, run: Run, runner: Runner, busy: Busy) -> None:
+        self.run, self.state, self.runner, self.busy = run, run.state, runner, busy
         # By task, a further check of its final message. A failure's evidence goes back to the conversation.
         self.answer_checks: dict[str, Callable[[str], Failure | None]] = {}
-        self._sequels: dict[str, Event] = {}
+        self._interrupters: dict[str, Interrupter] = {}
+        self._preparations: dict[int, tuple[Interrupter, anyio.Event]] = {}  # by slot; the event says that it is over
+        self._overruled: dict[str, Killed | Skipped] = {}
         self._ended: dict[str, anyio.Event] = {}
         self._unjournalled: dict[str, Task] = {}
         self._progress_due = 0.0
 
     def assign(self, task: Task, *, adopt: bool = False) -> Callable[[], Awaitable[None]]:
         """Take on a task's current attempt. Returns the coroutine function that sees it through."""
-        interrupter = self.controls[task.id] = Interrupter(partial(self._report, task))
+        self.busy.attempts.add(task.id)
+        self.busy.highest_slot = max(self.busy.highest_slot, task.attempt.slot)
+        interrupter = self._interrupters[task.id] = Interrupter(partial(self._report, task))
         return partial(self._attempt, task, input_for(self.state, task, adopt=adopt), interrupter)
 
-    async def interrupt(self, task: Task, reason: Failure, sequel: Event | None = None) -> None:
-        """Returns once the attempt is over. The sequel is recorded in the same step as its end, and overrules it."""
-        if sequel:
-            self._sequels[task.id] = sequel
-        self.controls[task.id].interrupt(reason)
-        await self._ended.setdefault(task.id, anyio.Event()).wait()
+    def prepare_slot(self, slot: int, commit: str) -> Callable[[], Awaitable[None]]:
+        """Returns the coroutine function that gets a free slot ready."""
+        self.busy.preparing.add(slot)
+        self.busy.highest_slot = slot
+        self._preparations[slot] = Interrupter(), anyio.Event()
+        return partial(self._prepare, slot, commit)
+
+    def is_live(self, task_id: str) -> bool:
+        return task_id in self.busy.attempts
+
+    def interrupt(self, task_id: str, reason: Failure) -> None:
+        self.busy.interrupted.add(task_id)
+        self._interrupters[task_id].interrupt(reason)
+
+    def interrupt_all(self, reason: Failure) -> None:
+        for task_id in self.busy.attempts - self.busy.interrupted:
+            self.interrupt(task_id, reason)
+        self.stop_preparing()
+
+    def stop_preparing(self) -> None:
+        for interrupter, _ in self._preparations.values():
+            interrupter.interrupt(Failure(Kind.STOPPED))
+
+    async def end_with(self, event: Killed | Skipped) -> None:
+        """Stop a task's attempt. The event is recorded in the same step as its end, and overrules its outcome."""
+        self._overruled[event.task] = event
+        self.interrupt(event.task, Failure(Kind.KILLED))
+        await self.ended(event.task)
+
+    async def ended(self, task_id: str) -> None:
+        await self._ended.setdefault(task_id, anyio.Event()).wait()
 
     def journal_progress(self) -> None:
         if self._unjournalled and time.monotonic() >= self._progress_due:
@@ -66,32 +96,54 @@ class Attempts:
         if progress.throttled and not before.throttled:
             self.run.record(policy.throttle(self.state, task.engine))
 
+    async def _prepare(self, slot: int, commit: str) -> None:
+        """A failure is no news here: the task that gets the slot runs `setup` again, and reports it."""
+        host, (interrupter, over) = self.run.host, self._preparations[slot]
+        try:
+            tree = tree_at(host, slot)
+            checker = Checker(host, f"slot.{slot}", tree.path, interrupter, {"TRI_SLOT": str(slot)})
+            await tree.reset_for_checks(commit, checker)
+        finally:
+            del self._preparations[slot]
+            self.busy.preparing.remove(slot)
+            over.set()
+
     async def _attempt(self, task: Task, attempt: AttemptInput, interrupter: Interrupter) -> None:
         try:
+            if preparation := self._preparations.get(attempt.slot):
+                with interrupter.interruptible():
+                    await preparation[1].wait()
+                preparation[0].interrupt(Failure(Kind.STOPPED))
+                await preparation[1].wait()
             outcome = await self.runner.run(attempt, interrupter)
             self._unjournalled.pop(task.id, None)
-            if outcome:
-                self._conclude(task, outcome)
-            if sequel := self._sequels.pop(task.id, None):
-                self.run.record(sequel)
+            self._conclude(task, outcome)
+            if task.work and task.status in (Status.FAILED, Status.SKIPPED, Status.BLOCKED):
+                self.run.repo.set_refs({unlanded.ref_for(self.state, task): task.work.commit})
         finally:
-            del self.controls[task.id]
+            del self._interrupters[task.id]
+            self.busy.attempts.remove(task.id)
+            self.busy.interrupted.discard(task.id)
+            if task.status is Status.RUNNING:
+                self.busy.left_to_resume.add(task.id)
             if ended := self._ended.pop(task.id, None):
                 ended.set()
-        if task.work and task.status in (Status.FAILED, Status.SKIPPED):
-            await to_thread.run_sync(self.run.repo.set_refs, {unlanded.ref_for(self.state, task): task.work.commit})
 
-    def _conclude(self, task: Task, outcome: Outcome) -> None:
-        if task.id in self._sequels:
-            return self.run.record(
-                AttemptEnded(task.id, replace(outcome, failure=Failure(Kind.KILLED)), Verdict("cancel"))
-            )
-        if outcome.failure is None and (check := self.answer_checks.get(task.id)):
-            outcome = replace(outcome, failure=check(outcome.message))
-        elif outcome.failure and (full := self._full_disk()):
+    def _conclude(self, task: Task, outcome: Outcome | None) -> None:
+        """With no outcome, the run's stop caught the task at its checks, and it stays running for a resume."""
+        if overruling := self._overruled.pop(task.id, None):
+            if outcome:
+                self.run.record(
+                    AttemptEnded(task.id, replace(outcome, failure=Failure(Kind.KILLED)), Verdict("cancel"))
+                )
+            self.run.record(overruling)
+        elif outcome and outcome.failure and (full := self._full_disk()):
             self._record(task, replace(outcome, failure=Failure(Kind.INTERRUPTED, "the disk is full")))
             raise OSError(ENOSPC, f"No space left on device for {full}")
-        return self._record(task, outcome)
+        elif outcome and outcome.failure is None and (check := self.answer_checks.get(task.id)):
+            self._record(task, replace(outcome, failure=check(outcome.message)))
+        elif outcome:
+            self._record(task, outcome)
 
     def _full_disk(self) -> Path | None:
         host = self.run.host

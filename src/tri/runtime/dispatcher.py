@@ -3,43 +3,42 @@
 import contextlib
 import time
 import traceback
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from errno import EACCES, EPERM, EROFS
 from functools import partial
-from typing import TypeVar
+from typing import assert_never
 
 import anyio
 from anyio import to_thread
 
 from tri.attempt.input import Runner
 from tri.attempt.workdir import is_disk_full
+from tri.core import actions as a
 from tri.core import events as e
-from tri.core import policy, schedule
+from tri.core.decide import decide
 from tri.core.endings import Ending, Reason
-from tri.core.failures import Failure
-from tri.core.state import State
 from tri.core.task import Status
 from tri.process import clock
 from tri.process.descendants import OWN
-from tri.runtime import conclusion, delivery, recovery
+from tri.runtime import delivery, recovery
 from tri.runtime.attempts import Attempts
 from tri.runtime.checkout_watch import CheckoutWatch
-from tri.runtime.desk import Desk
-from tri.runtime.gate import Gate, Interrupted
+from tri.runtime.gate import Gate
 from tri.runtime.interrupts import obey_signals
 from tri.runtime.merge_queue import MergeQueue
 from tri.runtime.orphans import redact_leftovers
 from tri.runtime.publisher import Publisher
+from tri.runtime.requests import Requests
 from tri.runtime.run import Run
 from tri.text import one_line
 from tri.workspace.branches import Blocked
 from tri.workspace.git import GitKilled
 
-# Drives a run by adding tasks to it, as the protocols do. It is cancelled if the run stops. With no Ending of its own,
-# the run goes on to gate and apply what has landed.
+# A program drives a run by adding tasks to it, as the protocols do. It is cancelled if the run stops. If it returns no
+# Ending of its own, the run goes on to gate and apply what has landed.
 Program = Callable[["Dispatcher"], Awaitable[Ending | None]]
-Result = TypeVar("Result")
-GROUPING = 0.1  # seconds
+Effect = Callable[[], Awaitable[object]]
+PUBLISHING_DELAY = 0.1  # seconds for which events are gathered, since writing the files at each would be slow
 
 
 class Dispatcher:
@@ -48,43 +47,38 @@ class Dispatcher:
     ) -> None:
         """`checkout` is the uncommitted changes that the user's checkout had at the start."""
         self.run, self.state, self.resumed = run, run.state, resumed
+        self.busy = a.Busy()
         self.gate = Gate(run)
-        self.queue = MergeQueue(run, self.gate)
-        self.attempts = Attempts(run, runner)
-        self.desk = Desk(run, self.attempts, self.queue)
+        self.queue = MergeQueue(run)
+        self.attempts = Attempts(run, runner, self.busy)
         self.on_tick: list[Callable[[], None]] = []
         self.on_end: list[Callable[[], None]] = []  # after every observer has heard of it, and before the signal
         self._watch = CheckoutWatch(run, checkout) if checkout is not None else None
         self._publisher = Publisher(run.folder, run.host.envs.for_checks | {run.host.descendants.variable: OWN})
         self._changed, self._unpublished = anyio.Event(), anyio.Event()
-        self._busy = 0
-        self._landing, self._may_land = False, True
         self._program_scope = anyio.CancelScope()
-        self._program_ending: Ending | None = None
+        self._ending: Ending | None = None
 
     async def dispatch(self, program: Program | None = None) -> None:
-        self.run.host.descendants.adopt_orphans()
-        to_thread.current_default_thread_limiter().total_tokens = 256  # threads here only wait for processes
-        self.run.observers.append(self._note_event)
-        async with anyio.create_task_group() as self._group:
-            await self._group.start(obey_signals, lambda name: self._interrupt(f"by {name}"))
-            self._group.start_soon(self._keep_time)
+        """See a run through to its end, granting requests and keeping its status files up to date meanwhile."""
+        requests = Requests(self.run, self.attempts, self.queue)
+        self.run.observers.append(lambda state, event: self._unpublished.set())
+        async with self._running(on_tick=partial(self._serve, requests)):
             self._group.start_soon(self._publish_events)
-            ending = await self._guarded(partial(self._work, program))
-            self.desk.is_closed = True
-            await self._drain()
-            ending = ending or self.state.stopping or Ending.of(Reason.INTERNAL)
-            await self._guarded(self._tidy)
-            self.run.record(e.RunEnded(_fatal(self.run.broken) if self.run.broken else ending))
-            with contextlib.suppress(OSError):
-                self.run.journal.sync()
+            if self.resumed:
+                await self._guarded(self._take_over)
+            if program:
+                self._spawn_as("program", partial(self._follow, program))
+            await self._run_to_end()
             for callback in self.on_end:
                 callback()
             self._publisher.publish_last(self.state)
-            self._group.cancel_scope.cancel()
 
-    def wake(self) -> None:
-        self._changed.set()
+    async def apply(self, request: e.ApplyRequested) -> None:
+        """`tri apply`: the same loop on a run that has ended, where the core only rebases, gates and applies."""
+        async with self._running(on_tick=lambda: None):
+            self.run.record(request)
+            await self._run_to_end()
 
     async def changed(self) -> None:
         """Wait until something may have happened."""
@@ -93,159 +87,175 @@ class Dispatcher:
         await self._changed.wait()
 
     def stop(self, ending: Ending) -> None:
-        if self.state.stopping is None and self.state.ending is None:
+        if self.state.stopping is None and self._ending is None:
             self.run.record(e.RunStopping(ending))
 
-    async def _work(self, program: Program | None) -> Ending | None:
-        state = self.state
-        if self.resumed:
-            await self._take_over()
-        if ending := await conclusion.check_start(self.run, self.gate):
-            return ending
-        if program:
-            self._spawn(partial(self._follow, program))
+    async def _run_to_end(self) -> None:
         while True:
-            await self._drain()
-            if self._watch:
-                await self._watch.look()
-            if state.stopping and program:
-                return state.stopping
-            if self._is_idle():
-                ending = self._program_ending or policy.unfinished(state)
-                ending = ending or await conclusion.conclude(self.run, self.gate)
-                if ending and self._is_idle():
-                    return self._program_ending or policy.unfinished(state) or ending
-
-    def _is_idle(self) -> bool:
-        """A request may have been granted at any await, even after the last task."""
-        now = time.time()
-        return not (self._busy or schedule.next_attempt(self.state, now) or schedule.is_waiting(self.state, now))
-
-    async def _take_over(self) -> None:
-        adopted = self.state.having(Status.RUNNING)
-        await to_thread.run_sync(self.run.host.descendants.end_all_but, {task.current_name for task in adopted})
-        await to_thread.run_sync(redact_leftovers, self.run.folder, self.state)
-        for task in adopted:
-            self._spawn(self.attempts.assign(task, adopt=True))
-        try:
-            if self.run.host.repo:
-                await delivery.catch_up(self.run, self.gate)
-        except Blocked as obstacle:
-            self.stop(Ending.of(Reason.APPLY_BLOCKED, str(obstacle)))
-
-    async def _follow(self, program: Program) -> None:
-        with self._program_scope:
-            self._program_ending = await program(self)
-
-    async def _drain(self) -> None:
-        """Until nothing is under way, and nothing more will start."""
-        state = self.state
-        while True:
-            now = time.time()
-            self._check_limits(now)
-            while not self.desk.is_closed and (started := schedule.next_attempt(state, now)):
-                self.run.record(started)
-                self._spawn(self.attempts.assign(state.tasks[started.task]))
-                self._check_limits(now)
-            may_land = self._may_land and not (self.run.broken or (state.stopping and state.config.gates_each))
-            if state.count(Status.LANDING) and may_land and not self._landing:
-                self._landing = True
-                self._spawn(self._land)
-            if not self._busy and (self.desk.is_closed or not schedule.is_waiting(state, now)):
-                return
+            self._act()
+            if self._ending:
+                break
             await self.changed()
+        self.attempts.stop_preparing()
+        while self.busy.preparing:
+            await self.changed()
+        await self._guarded(self._look_at_checkout)
+        if self.run.host.repo and not self.run.broken:
+            await self._guarded(partial(to_thread.run_sync, recovery.tidy, self.run))
+        self.run.record(e.RunEnded(_fatal(self.run.broken) if self.run.broken else self._ending))
+        with contextlib.suppress(OSError):
+            self.run.journal.sync()
 
-    async def _land(self) -> None:
-        try:
-            await self.queue.land_waiting()
-        finally:
-            self._landing = False
-
-    def _check_limits(self, now: float) -> None:
+    def _act(self) -> None:
+        """Do all that the core asks for now."""
         if slept := self.run.host.clock.slept():
             self.run.record(e.Slept(slept))
-        if not self.state.stopping and (
-            ending := _fatal(self.run.broken) if self.run.broken else policy.reason_to_stop(self.state, now)
-        ):
-            self.stop(ending)
-        if stopping := self.state.stopping:
-            reason = stopping.meaning.interrupts_as
-            for interrupter in (self.gate.interrupter, *self.attempts.controls.values()):
-                if interrupter.interruption is None:
-                    interrupter.interrupt(Failure(reason, stopping.detail))
-            self._program_scope.cancel()
+        while not self._ending:
+            if self.run.broken:
+                self._break_down(_fatal(self.run.broken))
+            actions = decide(self.state, self.busy, time.time())
+            if not actions:
+                return
+            for action in actions:
+                self._perform(action)
 
-    def _spawn(self, work: Callable[[], Awaitable[object]]) -> None:
-        async def counted() -> None:
+    def _perform(self, action: a.Action) -> None:
+        match action:
+            case a.Record():
+                self.run.record(action.event)
+            case a.StartAttempt():
+                self._spawn(self.attempts.assign(self.state.tasks[action.task], adopt=action.adopt))
+            case a.Interrupt():
+                self.attempts.interrupt(action.task, action.reason)
+            case a.InterruptAll():
+                self.busy.interrupted_all = True
+                self.attempts.interrupt_all(action.reason)
+                self.gate.interrupter.interrupt(action.reason)
+                self._program_scope.cancel()
+            case a.PrepareSlot():
+                self._spawn(self.attempts.prepare_slot(action.slot, action.commit))
+            case a.RunGate():
+                self._spawn_as("gate", self.gate.start(action))
+            case a.MergeBatch():
+                self._spawn_as("merging", partial(self.queue.merge, action))
+            case a.LandBatch():
+                self._spawn_as("landing", partial(self.queue.land, action.commits))
+            case a.ProposeRebase() | a.AdoptRebase() | a.Apply():
+                self._spawn_as("delivering", partial(self._deliver, action))
+            case a.EndRun():
+                self._ending = action.ending
+            case _:
+                assert_never(action)
+
+    def _spawn_as(self, flag: str, work: Effect) -> None:
+        """Spawn work, with the flag of that name in `busy` set until it is over."""
+        setattr(self.busy, flag, True)
+        self._spawn(work, then=partial(setattr, self.busy, flag, False))
+
+    def _spawn(self, work: Effect, then: Callable[[], None] = lambda: None) -> None:
+        async def run() -> None:
             await self._guarded(work)
-            self._busy -= 1
-            self.wake()
+            then()
+            self._changed.set()
 
-        self._busy += 1
-        self._group.start_soon(counted)
+        self._group.start_soon(run)
 
-    async def _guarded(self, work: Callable[[], Awaitable[Result]]) -> Result | None:
+    async def _guarded(self, work: Effect) -> None:
         """Whatever breaks, the builders are stopped in good order and the run can be resumed."""
         try:
-            return await work()
-        except Interrupted:
-            pass
+            await work()
         except GitKilled as killed:
-            self._interrupt(str(killed))
-            self._may_land = False
+            self._break_down(Ending.of(Reason.INTERRUPTED, str(killed)))
         except Exception as error:
             with contextlib.suppress(OSError), open(self.run.folder / "crash.log", "a") as log:
                 log.write(self.run.host.secrets.redact(traceback.format_exc()))
-            self._may_land = False
-            if self.state.stopping is None or not self.state.stopping.meaning.is_breakdown:
-                self.run.record(e.RunStopping(_fatal(error)))
-        return None
+            self._break_down(_fatal(error))
 
-    async def _tidy(self) -> None:
-        if self.run.host.repo and not self.run.broken:
-            await to_thread.run_sync(recovery.tidy, self.run)
+    def _break_down(self, ending: Ending) -> None:
+        """A breakdown overrules any lesser reason for which the run was stopping."""
+        self.busy.broken = True
+        stopping = self.state.stopping
+        is_news = stopping is None or (ending.meaning.is_breakdown and not stopping.meaning.is_breakdown)
+        if is_news and self._ending is None:
+            self.run.record(e.RunStopping(ending))
 
-    async def _keep_time(self) -> None:
+    async def _take_over(self) -> None:
+        """End what the last dispatcher left running, except the attempts that this one adopts."""
+        adopted = {task.current_name for task in self.state.having(Status.RUNNING)}
+        await to_thread.run_sync(self.run.host.descendants.end_all_but, adopted)
+        await to_thread.run_sync(redact_leftovers, self.run.folder, self.state)
+
+    async def _follow(self, program: Program) -> None:
+        with self._program_scope:
+            if ending := await program(self):
+                self.run.record(e.Ruled(ending))
+
+    async def _deliver(self, action: a.ProposeRebase | a.AdoptRebase | a.Apply) -> None:
+        if isinstance(action, a.Apply):
+            await self._look_at_checkout()
+        await delivery.perform(self.run, action)
+
+    async def _look_at_checkout(self) -> None:
+        """Once only, and before tri's own change to it."""
+        if watch := self._watch:
+            self._watch = None
+            await watch.look()
+
+    @contextlib.asynccontextmanager
+    async def _running(self, on_tick: Callable[[], None]) -> AsyncIterator[None]:
+        """Keep time and obey signals."""
+        self.run.host.descendants.adopt_orphans()
+        to_thread.current_default_thread_limiter().total_tokens = 256  # threads here only wait for processes
+        self.run.observers.append(lambda state, event: self._changed.set())
+        async with anyio.create_task_group() as self._group:
+            await self._group.start(obey_signals, lambda name: self.stop(Ending.of(Reason.INTERRUPTED, f"by {name}")))
+            self._group.start_soon(self._keep_time, on_tick)
+            yield
+            self._group.cancel_scope.cancel()
+
+    async def _keep_time(self, on_tick: Callable[[], None]) -> None:
+        async def tick() -> None:
+            if self.run.restore_folder():
+                self._publisher.forget()
+                why = "its run folder was deleted, as by `git clean -x`; the journal has been put back"
+                self.stop(Ending.of(Reason.INTERRUPTED, why))
+            if slept := self.run.host.clock.slept():
+                self.run.record(e.Slept(slept))
+            self.run.host.clock.tick()
+            on_tick()
+
         while True:
-            await self._guarded(self._tick)
-            self.wake()
+            await self._guarded(tick)
+            self._changed.set()
             await anyio.sleep(clock.INTERVAL)
 
-    def _note_event(self, state: State, event: e.Event) -> None:
-        self._unpublished.set()
-        self.wake()
-
-    async def _publish_events(self) -> None:
-        """Sooner than the next tick would, but in groups."""
-        while True:
-            await self._unpublished.wait()
-            await anyio.sleep(GROUPING)
-            self._unpublished = anyio.Event()
-            with contextlib.suppress(OSError):  # the tick meets it too, and deals with it
-                self._publisher.publish(self.state)
-
-    async def _tick(self) -> None:
-        if self.run.restore_folder():
-            self._publisher.forget()
-            self._interrupt("its run folder was deleted, as by `git clean -x`; the journal has been put back")
-        self._check_limits(time.time())
-        self.run.host.clock.tick()
+    def _serve(self, requests: Requests) -> None:
+        """At each tick of a live run: tell the world how it is going, and hear what the world asks."""
         self.attempts.journal_progress()
         for callback in self.on_tick:
             callback()
         self._publisher.publish(self.state)
-        for request in self.desk.requests():
-            self._spawn(partial(request, self._publish))
+        if self._ending is None:  # else whoever asks will find that the run has ended
+            for name, request in requests.inbox.take():
+                self.busy.requests += 1
+                self._spawn(partial(requests.serve, name, request, self._publish_now), then=self._request_served)
         if self.run.journal.unsynced:
             self._group.start_soon(self._guarded, partial(to_thread.run_sync, self.run.journal.sync))
 
-    def _publish(self) -> None:
-        self._check_limits(time.time())
+    def _request_served(self) -> None:
+        self.busy.requests -= 1
+
+    def _publish_now(self) -> None:
         self._publisher.publish(self.state)
 
-    def _interrupt(self, how: str) -> None:
-        self.stop(Ending.of(Reason.INTERRUPTED, how))
-        self._check_limits(time.time())
+    async def _publish_events(self) -> None:
+        """Write the status files soon after an event, without waiting for the next tick."""
+        while True:
+            await self._unpublished.wait()
+            await anyio.sleep(PUBLISHING_DELAY)
+            self._unpublished = anyio.Event()
+            with contextlib.suppress(OSError):  # the next tick meets the same error, and stops the run
+                self._publisher.publish(self.state)
 
 
 def _fatal(error: BaseException) -> Ending:

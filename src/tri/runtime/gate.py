@@ -1,10 +1,14 @@
 """Running the gate on a commit, in a slot of its own."""
 
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
+from functools import partial
 
+from tri.attempt.check_turns import CHECK_TURNS
 from tri.attempt.checks import Checker
+from tri.attempt.input import input_for
 from tri.attempt.workdir import tree_at
+from tri.core.actions import RunGate
 from tri.core.events import GateEnded, GateStarted
 from tri.core.failures import Failure, Kind
 from tri.process.interrupter import Interrupter
@@ -13,25 +17,37 @@ from tri.runtime.run import Run
 GATE_SLOT = 0
 
 
-class Interrupted(Exception):
-    """The run is stopping, so the gate has no verdict."""
-
-
 class Gate:
     def __init__(self, run: Run) -> None:
         self.run, self.interrupter = run, Interrupter()
 
-    async def check(self, commit: str, tasks: Iterable[str] = ()) -> Failure | None:
+    def start(self, action: RunGate) -> Callable[[], Awaitable[None]]:
+        """Returns the coroutine function that sees this run of the gate through."""
+        self.run.record(GateStarted(action.commit, action.tasks))
+        return partial(self._run, action)
+
+    async def _run(self, action: RunGate) -> None:
+        failure = await self._check(action)
+        if failure and failure.kind is Kind.SETUP:
+            failure = replace(failure, kind=Kind.GATE)
+        self.run.record(GateEnded(action.commit, failure))
+
+    async def _check(self, action: RunGate) -> Failure | None:
         state, host = self.run.state, self.run.host
-        if not state.config.gate or (host.repo and commit in state.green):
-            return None
-        self.run.record(GateStarted(commit, tuple(tasks)))
-        tree = tree_at(host, GATE_SLOT)
-        checker = Checker(host, f"gate.{state.gate_runs}", tree.path, self.interrupter, {"TRI_SLOT": str(GATE_SLOT)})
-        failure = await tree.reset_for_checks(commit, checker) or await checker.run(Kind.GATE, state.config.gate)
-        interrupted = failure is not None and failure is self.interrupter.interruption
-        failure = failure if interrupted or failure is None else replace(failure, kind=Kind.GATE)
-        self.run.record(GateEnded(commit, failure))
-        if interrupted:
-            raise Interrupted
-        return failure
+        CHECK_TURNS.colliding.update(state.flakes)
+        tree, in_slot = tree_at(host, GATE_SLOT), {"TRI_SLOT": str(GATE_SLOT)}
+        checker = Checker(host, f"gate.{state.gate_runs}", tree.path, self.interrupter, in_slot, alone=action.alone)
+        if failure := await tree.reset_for_checks(action.commit, checker):
+            return failure
+        if failure := await checker.run(Kind.GATE, state.config.gate):
+            return failure
+        for task in (state.tasks[task_id] for task_id in action.verifying):
+            checker.variables = input_for(state, task).variables | in_slot
+            if failure := await checker.run(Kind.GATE, task.spec.verify):
+                return failure if failure is self.interrupter.interruption else _of_task(task.id, failure)
+        return None
+
+
+def _of_task(task_id: str, failure: Failure) -> Failure:
+    evidence = f"This is the check of the task {task_id}, which passed when that task was built.\n{failure.evidence}"
+    return replace(failure, detail=f"{task_id}'s verify: {failure.detail}", evidence=evidence)

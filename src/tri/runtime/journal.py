@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, get_args
 
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
 
 from tri.core import events as e
@@ -25,7 +25,7 @@ _EVENTS = {kind.__name__: kind for kind in get_args(e.Event)}
 
 class Journal:
     def __init__(self, run: Path, sound_length: int = 0) -> None:
-        """Cuts off whatever follows the lines that were read, which can only be the torn end of a write."""
+        """`sound_length` is how much of it was read. What follows can only be a torn write, and is cut off."""
         self._path = run / layout.JOURNAL
         self._descriptor = self._open()
         os.ftruncate(self._descriptor, sound_length)
@@ -101,22 +101,32 @@ class Replay:
 
     def _apply(self, line: bytes) -> tuple[float, e.Event] | None:
         path = self.run / layout.JOURNAL
+        too_new = Refusal(f"{path} was written by a newer tri; upgrade tri to open it")
         try:
             entry = json.loads(line)
             if self._line == 1:
                 if entry["tri_journal"] > VERSION:
-                    raise Refusal(f"{path} was written by a newer tri; upgrade tri to open it")
+                    raise too_new
                 return None
+            if entry["event"].isidentifier() and entry["event"] not in _EVENTS:
+                raise too_new
             at, event = entry["at"], _adapter(entry["event"]).validate_python(entry["data"])
             if self._state is None:
                 self._state = reduce.begin(event, at)
             else:
                 reduce.apply(self._state, event, at)
-        except (ValueError, LookupError, TypeError, AttributeError):
-            raise Refusal(
-                f"{path}:{self._line}: this line is damaged; delete it and those after it, and git supplies the rest"
-            ) from None
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            if _names_unknown_values(error):
+                raise too_new from None
+            advice = "delete it and those after it, and git supplies the rest"
+            raise Refusal(f"{path}:{self._line}: this line is damaged; {advice}") from None
         return at, event
+
+
+def _names_unknown_values(error: Exception) -> bool:
+    """Whether an event is sound but for a failure kind, an ending or a setting that this release does not have."""
+    unknown = ("enum", "literal_error", "extra_forbidden")
+    return isinstance(error, ValidationError) and all(problem["type"] in unknown for problem in error.errors())
 
 
 @cache
@@ -128,6 +138,7 @@ def read_state(run: Path) -> State:
     """For those who only look: a run whose dispatcher has vanished is shown as such."""
     was_live = lock.is_live(run)  # first, as the run may end while it is read
     state = Replay(run).to_end().state
-    state.ending = state.ending or (None if was_live or lock.is_live(run) else DIED)
-    state.is_latest = layout.is_latest(run)
+    if state.ending is None and not (was_live or lock.is_live(run)):
+        reduce.apply(state, e.RunEnded(DIED), state.now)
+    reduce.locate(state, state.config, state.origin, is_latest=layout.is_latest(run))
     return state

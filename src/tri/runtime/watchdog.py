@@ -19,6 +19,8 @@ def main(logs: str, settling: int) -> None:
     from dataclasses import replace
     from pathlib import Path
 
+    from tri.core import reduce
+    from tri.core.events import RunEnded
     from tri.process.environment import Environments
     from tri.runs.claim import SETTLING, say
     from tri.runtime.journal import DIED, Replay
@@ -30,7 +32,9 @@ def main(logs: str, settling: int) -> None:
     if not (os.path.exists(journal) and replay.to_end().has_begun):
         return say(run, poll.DIED, poll.DIED_IN_PREFLIGHT)
     state = replay.state
-    state.ending, state.config = state.ending or DIED, replace(state.config, settings=settings_of(state))
+    reduce.locate(state, replace(state.config, settings=settings_of(state)), state.origin)
+    if state.ending is None:
+        reduce.apply(state, RunEnded(DIED), state.now)
     Publisher(Path(run), Environments(state.config.settings).for_checks).publish_last(state)
     os.close(settling)
 

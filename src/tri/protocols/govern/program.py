@@ -63,9 +63,7 @@ class Govern(Protocol[GovernBrief]):
 
     async def _release(self) -> None:
         """Builders get the journal's copy of the signed specs, which no later edit can reach."""
-        panel, state = self.panel, self.panel.state
-        if not state.tasks and (failure := await panel.dispatcher.gate.check(state.tip)):
-            raise Halt(Ending.of(Reason.PREFLIGHT, f"the gate is red before any task: {failure.detail}"))
+        panel = self.panel
         specs = await Signing(panel, self.mandate, self.brief.budget, self.brief.strategy).obtain()
         self.mandate.seal = seal(specs)
         panel.phase("execute")

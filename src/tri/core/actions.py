@@ -1,0 +1,137 @@
+"""What the core tells the dispatcher to do, and what the dispatcher tells the core it is still doing.
+
+Actions are not journalled. Each is either an event to record, or work that ends by recording one.
+"""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from tri.core.endings import Ending
+from tri.core.events import BranchRewritten, Event
+from tri.core.failures import Failure
+from tri.core.values import Work
+
+
+@dataclass(slots=True)
+class Record:
+    event: Event
+
+
+@dataclass(slots=True)
+class StartAttempt:
+    """See a task's current attempt through. With `adopt`, an earlier dispatcher began it."""
+
+    task: str
+    adopt: bool = False
+
+
+@dataclass(slots=True)
+class Interrupt:
+    task: str
+    reason: Failure
+
+
+@dataclass(slots=True)
+class InterruptAll:
+    """Stop every attempt, the gate, the slots that are being prepared, and a protocol's program."""
+
+    reason: Failure
+
+
+@dataclass(slots=True)
+class PrepareSlot:
+    """Check a commit out and run `setup`, so that the task which gets this slot need not wait for that."""
+
+    slot: int
+    commit: str
+
+
+@dataclass(slots=True)
+class RunGate:
+    commit: str
+    tasks: tuple[str, ...] = ()  # those that wait for the result
+    verifying: tuple[str, ...] = ()  # the tasks whose `verify` commands follow the gate's own
+    alone: bool = False  # no other check may run beside it
+
+
+class Arrival(NamedTuple):
+    """A task that is ready to join the merge queue."""
+
+    task: str
+    version: int
+    work: Work
+    base_is_ancestor: bool  # of the commit that it is merged onto, which saves git a step
+    may_be_held: bool
+
+
+@dataclass(slots=True)
+class MergeBatch:
+    """Make a commit for each arrival, one on top of the other. No branch moves."""
+
+    onto: str
+    arrivals: tuple[Arrival, ...]
+    contested: frozenset[str] = frozenset()  # an arrival that changes one of these files is held back
+
+
+@dataclass(slots=True)
+class LandBatch:
+    """Move the run's branch to the last of these commits."""
+
+    commits: dict[str, str]  # by task, in order
+
+
+@dataclass(slots=True)
+class ProposeRebase:
+    """If the target has new commits, copy the run's commits on top of them. No branch moves."""
+
+    target: str
+
+
+@dataclass(slots=True)
+class AdoptRebase:
+    """Move the run's branch to the copies."""
+
+    rewrite: BranchRewritten
+
+
+@dataclass(slots=True)
+class Apply:
+    """Fast-forward the target to the run's branch, or else propose a rebase."""
+
+    target: str
+
+
+@dataclass(slots=True)
+class EndRun:
+    ending: Ending
+
+
+Action = (
+    Record | StartAttempt | Interrupt | InterruptAll | PrepareSlot | RunGate
+    | MergeBatch | LandBatch | ProposeRebase | AdoptRebase | Apply | EndRun
+)  # fmt: skip
+
+
+@dataclass(slots=True)
+class Busy:
+    """What the dispatcher has in flight. Unlike the run's state, it is gone when the dispatcher is."""
+
+    attempts: set[str] = field(default_factory=set)
+    interrupted: set[str] = field(default_factory=set)  # those of the attempts that have been told to stop
+    left_to_resume: set[str] = field(default_factory=set)  # running tasks that this dispatcher no longer follows
+    preparing: set[int] = field(default_factory=set)  # slots
+    highest_slot: int = 0  # every slot up to this one has been used or prepared
+    gate: bool = False
+    merging: bool = False
+    landing: bool = False
+    delivering: bool = False  # rebasing or applying
+    requests: int = 0
+    program: bool = False  # a protocol may still add tasks
+    interrupted_all: bool = False
+    broken: bool = False  # git or the journal has failed, so no more is asked of them
+
+    @property
+    def has_work(self) -> bool:
+        """Preparing a slot does not count, as no run waits for it."""
+        on_the_branch = self.merging or self.landing or self.delivering
+        return bool(self.attempts or self.gate or on_the_branch or self.requests or self.program)

@@ -1,0 +1,105 @@
+"""When the gate runs, and when its result is believed. A red result counts only once it has been seen twice."""
+
+from itertools import count
+
+from tri.core import events as e
+from tri.core.actions import Action, Busy, EndRun, Record, RunGate
+from tri.core.controls import plan_change
+from tri.core.endings import Ending, Reason
+from tri.core.failures import Failure, Kind
+from tri.core.state import State
+from tri.core.task import REPAIRER, Status, Task
+from tri.specs.model import TaskSpec
+
+REPAIR = "gate-repair"
+_REPAIR_PROMPT = """\
+# Make the project's checks pass
+
+Every task of the plan has landed, but the project's checks fail on the result. Find the cause and fix it, with as
+small a change as will do. Do not weaken or remove a check. The tasks' own checks must all pass afterwards too.
+
+<output>
+{}
+</output>
+"""
+
+
+def confirmed_failure(state: State, commit: str) -> Failure | None:
+    failures = state.red.get(commit, ())
+    return failures[-1] if len(failures) >= 2 else None
+
+
+def run_on(state: State, commit: str, tasks: tuple[str, ...] = (), *, alone: bool = False) -> RunGate:
+    """A second look at a red commit runs alone, as the first may have collided with another check."""
+    verifying = tuple(task.id for task in _tasks_to_verify(state, commit))
+    return RunGate(commit, tasks, verifying, alone or commit in state.red)
+
+
+def is_among(actions: list[Action]) -> bool:
+    """Whether the actions run the gate or act on a red one. A run that is stopping does neither."""
+    return any(isinstance(action, RunGate | Record) for action in actions)
+
+
+def has_passed_alone(state: State, commit: str) -> bool:
+    """Only this lets a commit be applied: a gate with builders beside it may have met another slot's server."""
+    return commit in state.green_alone or not (state.config.gate or _tasks_to_verify(state, commit))
+
+
+def _tasks_to_verify(state: State, commit: str) -> list[Task]:
+    """With no gate, the agent tasks' own checks stand in for one. A repair must keep them green in any case."""
+    config = state.config
+    if config.gate_mode == "off" or (config.gate and not state.has_repaired):
+        return []
+    built = (task for task in state.having(Status.SUCCESS) if task.attempts and not (task.undone or task.is_repair))
+    checked = (task for task in built if task.spec.is_agent and task.spec.verify and not task.spec.readonly)
+    return [task for task in checked if task.verified_alone != commit]
+
+
+def is_first_run_due(state: State, busy: Busy) -> bool:
+    """A gate that is red from the start would blame every task, each at a builder's price."""
+    if state.has_started or state.stopping or state.base_passed_before or not state.config.gates_each:
+        return False
+    return state.tip not in state.green and bool(state.count(Status.PENDING) or busy.program)
+
+
+def first_run(state: State, busy: Busy) -> list[Action]:
+    return [] if busy.gate else check_tip(state)
+
+
+def check_tip(state: State) -> list[Action]:
+    """Run the gate on what has landed. If that is red, no task is to blame, and the run stops."""
+    failure = confirmed_failure(state, state.tip)
+    if failure is None:
+        return [run_on(state, state.tip)]
+    advice = "fix it, or dispatch with --gate end if these tasks are meant to"
+    if state.tip == state.first_base:
+        ending = Ending.of(Reason.PREFLIGHT, f"the gate is red before any task; {advice}: {failure.detail}")
+    else:
+        ending = Ending.of(Reason.GATE, f"it is red without the waiting tasks; {advice}: {failure.detail}")
+    return [Record(e.RunStopping(ending))]
+
+
+def last_run(state: State) -> list[Action]:
+    """The gate on a run whose tasks are all done, and one repair if it is red. Empty once it has passed."""
+    has_changes = state.has_unapplied_commits or state.config.in_place
+    if not has_changes or has_passed_alone(state, state.tip):
+        return []
+    failure = confirmed_failure(state, state.tip)
+    if failure is None:
+        return [run_on(state, state.tip, alone=True)]
+    engine = next((task.engine for task in state.tasks.values() if task.spec.is_agent and task.attempts), None)
+    if state.has_repaired or engine is None or failure.kind is Kind.PLAN:
+        return [EndRun(Ending.of(Reason.GATE, failure.detail))]
+    return [Record(plan_change((_repair_task(state, failure, engine),), by=REPAIRER))]
+
+
+def _repair_task(state: State, failure: Failure, engine: str) -> TaskSpec:
+    """The merge queue gates a repair. A run in place has no queue, so there the gate is the repair's `verify`."""
+    names = (REPAIR if number == 1 else f"{REPAIR}-{number}" for number in count(1))
+    return TaskSpec(
+        id=next(name for name in names if name not in state.tasks),
+        title="Make the project's checks pass",
+        prompt=_REPAIR_PROMPT.format(failure.evidence),
+        engine=engine,
+        verify=state.config.gate if state.config.in_place else (),
+    )

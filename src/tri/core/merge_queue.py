@@ -1,0 +1,87 @@
+"""What the merge queue does next: merge what has arrived, gate all of it at once, land it, or find what broke it.
+
+The queue is a chain of commits on top of the run's branch, one a task. Each step follows from that chain and from the
+gate's results so far, so a bisection keeps no state of its own.
+"""
+
+from collections.abc import Mapping
+
+from tri.core import events as e
+from tri.core import gate, policy, turns
+from tri.core.actions import Action, Arrival, Busy, LandBatch, MergeBatch, Record
+from tri.core.failures import Failure, Kind
+from tri.core.state import State
+from tri.core.task import Status, Task
+from tri.text import one_line, some
+
+
+def advance(state: State, busy: Busy) -> list[Action]:
+    if busy.broken or not state.count(Status.LANDING):
+        return []
+    if not busy.landing and (passed := _passed(state)):
+        return [LandBatch(passed)]
+    if busy.merging or (state.stopping and state.gates_landings):
+        return []
+    if batch := _arrivals(state):
+        return [batch]
+    if state.queue and state.gates_landings and not (busy.gate or busy.landing):
+        return _gate_or_blame(state)
+    return []
+
+
+def _passed(state: State) -> dict[str, str]:
+    """The queue up to its last green commit."""
+    entries = list(state.queue.items())
+    while state.gates_landings and entries and entries[-1][1] not in state.green:
+        entries.pop()
+    return dict(entries)
+
+
+def _arrivals(state: State) -> MergeBatch | None:
+    contested = turns.contested_files(state)
+    arrivals = tuple(
+        Arrival(task.id, task.version, task.work, task.work.base in state.lineage, may_be_held=not task.has_turn)
+        for task in state.by_status[Status.LANDING].values()
+        if task.work and task.id not in state.queue and not turns.is_held(state, task)
+    )
+    return MergeBatch(state.head, arrivals, contested) if arrivals else None
+
+
+def merged(
+    state: State, batch: MergeBatch, result: e.Merged, conflicts: Mapping[str, tuple[str, ...]]
+) -> list[e.Event]:
+    """The events that follow from a merge. There are none if a task was withdrawn meanwhile, and it is done again."""
+    if state.head != batch.onto or any(state.tasks[it.task].version != it.version for it in batch.arrivals):
+        return []
+    refusals = [
+        e.LandingRefused(task_id, Failure(Kind.CONFLICT, one_line(f"in {some(paths, 3)}")), policy.LOST_RACE, paths)
+        for task_id, paths in conflicts.items()
+    ]
+    return [result, *refusals]
+
+
+def _gate_or_blame(state: State) -> list[Action]:
+    """Gate the whole queue. If part of it is known to be red, gate the first half of that part."""
+    ids, commits = tuple(state.queue), tuple(state.queue.values())
+    first_red = next((position for position, commit in enumerate(commits) if commit in state.red), None)
+    if first_red == 0:
+        return _judge_first(state, state.tasks[ids[0]], commits[0])
+    size = len(commits) if first_red is None else (first_red + 1) // 2
+    return [gate.run_on(state, commits[size - 1], ids[:size])]
+
+
+def _judge_first(state: State, task: Task, commit: str) -> list[Action]:
+    """The first task in the queue is red. Rule out the branch itself, a flake and a lost race before blaming it."""
+    assert task.work is not None
+    if state.tip not in state.green and not state.has_repaired:
+        return gate.check_tip(state)
+    own = task.work.commit
+    has_raced = task.work.base != state.tip
+    if has_raced and own not in state.green and own not in state.red:
+        return [gate.run_on(state, own, (task.id,), alone=True)]
+    is_red_by_itself = has_raced and own in state.red
+    failure = state.red[commit][-1] if is_red_by_itself else gate.confirmed_failure(state, commit)
+    if failure is None:
+        return [gate.run_on(state, commit, (task.id,))]
+    verdict = policy.LOST_RACE if has_raced and not is_red_by_itself else policy.judge(state, task, failure, state.now)
+    return [Record(e.LandingRefused(task.id, failure, verdict))]

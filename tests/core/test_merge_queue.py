@@ -1,0 +1,196 @@
+"""The merge queue starves nobody, keeps nobody waiting, and blames nobody without cause."""
+
+import random
+
+import pytest
+from support.simulator import Simulator
+
+from tri.core import actions as a
+from tri.core import events as e
+from tri.core.failures import Failure, Kind
+from tri.core.values import Outcome, Progress, Verdict
+from tri.specs.model import TaskSpec
+from tri.views.signal import signal
+
+GATED = {"gate": ["gate"]}
+
+
+def gated(*specs, concurrency=4, **options):
+    world = Simulator(*specs, concurrency=concurrency, settings=GATED, **options)
+    world.settle()
+    world.finish("gate")
+    world.settle()
+    return world
+
+
+def build(world, *ids):
+    for id in ids:
+        world.finish_attempt(id)
+    world.settle()
+
+
+def pass_gates(world):
+    """Until no gate is running."""
+    while world.busy.gate:
+        world.finish("gate")
+        world.settle()
+
+
+def after(id, *needs, **keys):
+    return TaskSpec(id, depends_on=needs, **keys)
+
+
+def builds(world):
+    return {task.id: task.builds for task in world.state.tasks.values()}
+
+
+def said(world):
+    return signal(world.state, world.now)
+
+
+def test_only_agents_that_need_no_approval_start_while_the_gate_runs():
+    world = gated("a", after("agent", "a"), after("command", "a", run="x"), after("asks", "a", needs_approval=True))
+    build(world, "a")
+    assert world.busy.gate
+    assert world.busy.attempts == {"agent"}
+    assert world.contents[world.state.tasks["agent"].attempt.base] == {("a", 1)}
+    assert not world.state.attention
+    pass_gates(world)
+    assert world.busy.attempts == {"agent", "command"}
+
+
+@pytest.mark.parametrize("has_finished", [False, True])
+def test_work_on_a_task_that_is_sent_back_is_moved_and_checked_with_no_builder(has_finished):
+    world = gated("a", after("b", "a"), is_red=lambda builds: ("a", 1) in builds)
+    build(world, "a")
+    build(world, *["b"] * has_finished)
+    pass_gates(world)
+    world.run()
+    assert builds(world) == {"a": 2, "b": 1}
+    assert world.state.tasks["b"].attempt.recheck
+    assert world.contents[world.users_commit] == {("a", 2), ("b", 1)}
+
+
+def test_a_task_that_started_early_is_stopped_and_blocked_if_its_dependency_fails():
+    world = gated(TaskSpec("a", retries=0), after("b", "a"), after("c", "b"), is_red=bool)
+    build(world, "a")
+    pass_gates(world)
+    assert world.interruptions["b"].kind is Kind.BLOCKED
+    world.run()
+    assert [task.status for task in world.state.tasks.values()] == ["failed", "blocked", "blocked"]
+    assert world.state.tasks["b"].work
+
+
+def test_a_red_verify_on_ungated_work_is_checked_again_before_a_builder_is_paid():
+    world = gated("a", after("b", "a"))
+    build(world, "a")
+    world.finish_attempt("b", Failure(Kind.VERIFY, evidence="red"))
+    world.settle()
+    assert not world.busy.attempts
+    world.run()
+    assert (builds(world)["b"], world.state.tasks["b"].retries) == (1, 0)
+
+
+def test_one_culprit_among_sixteen_is_found_by_halves():
+    ids = [f"t{number}" for number in range(16)]
+    world = gated(*ids, concurrency=16, is_red=lambda builds: ("t11", 1) in builds)
+    build(world, *ids)
+    world.run()
+    assert {id for id, count in builds(world).items() if count > 1} == {"t11"}
+    assert world.state.tasks["t11"].retries == 1
+    assert world.state.gate_runs <= 9
+
+
+def test_a_gate_that_is_red_once_blames_nobody_and_is_reported_as_a_flake():
+    world = gated("a")
+    build(world, "a")
+    world.finish("gate", "red")
+    world.settle()
+    assert world.effects["gate"].alone
+    world.run()
+    assert builds(world) == {"a": 1}
+    assert world.state.flakes == {"gate": 1}
+
+
+def test_a_gate_that_is_red_one_time_in_ten_sends_back_under_two_in_a_hundred():
+    dice = random.Random(1)
+    world = gated(*map(str, range(1000)), is_red=lambda builds: bool(builds) and dice.random() < 0.1)
+    world.run(lambda task: dice.lognormvariate(0, 0.5), gate_seconds=0.67)
+    assert said(world).startswith("COMPLETED 1000/1000")
+    assert sum(builds(world).values()) < 1020
+
+
+@pytest.mark.parametrize("gate", [[], ["gate"]])
+def test_tasks_on_one_file_all_land_with_one_resolution_each_and_no_retry(gate):
+    dice = random.Random(2)
+    specs = [TaskSpec(str(number), retries=0) for number in range(120)]
+    world = Simulator(*specs, concurrency=6, settings={"gate": gate}, conflict=lambda _, unseen: ("f",) * bool(unseen))
+    world.run(lambda task: dice.uniform(0.2, 2))
+    assert said(world).startswith("COMPLETED 120/120")
+    assert max(builds(world).values()) == 2
+    assert world.busy.highest_slot <= 6 + 16
+
+
+def test_a_contender_holds_up_nobody_who_keeps_off_its_file():
+    def conflict(build, unseen):
+        return ("f",) if build[0] != "other" and any(id != "other" for id, _ in unseen) else ()
+
+    world = gated("a", "b", "other", conflict=conflict)
+    build(world, "a", "b")
+    pass_gates(world)
+    build(world, "other")
+    pass_gates(world)
+    assert [task.status for task in world.state.tasks.values()] == ["success", "running", "success"]
+
+
+def test_numbered_migrations_all_land_and_spend_no_retry():
+    """Each builder takes the next free number in its own tree, and the gate refuses a number that is taken twice."""
+
+    def number(build):
+        attempts = [attempt for attempt in world.state.tasks[build[0]].attempts if not attempt.recheck]
+        return len(world.contents[attempts[build[1] - 1].base])
+
+    dice = random.Random(3)
+    specs = [TaskSpec(str(index), retries=0) for index in range(12)]
+    world = gated(*specs, is_red=lambda builds: len(set(map(number, builds))) < len(builds))
+    world.run(lambda task: dice.uniform(0.2, 2))
+    assert said(world).startswith("COMPLETED 12/12")
+    assert max(builds(world).values()) <= 3
+
+
+def test_the_last_gate_runs_again_if_a_builder_was_beside_it():
+    world = gated("a", TaskSpec("reader", readonly=True))
+    build(world, "a")
+    pass_gates(world)
+    world.busy.attempts.remove("reader")
+    world.record(e.AttemptEnded("reader", Outcome(Progress()), Verdict("succeed")))
+    world.settle()
+    assert world.effects["gate"] == a.RunGate(world.state.tip, alone=True)
+
+
+def test_a_first_gate_that_is_put_off_runs_before_anyone_is_blamed():
+    world = Simulator("a", settings=GATED, base_passed_before=True, is_red=lambda builds: True)
+    world.settle()
+    assert world.busy.attempts == {"a"}
+    world.run()
+    assert said(world).startswith("FATAL preflight")
+    assert (builds(world), world.state.tasks["a"].status) == ({"a": 1}, "landing")
+
+
+def test_slots_are_prepared_while_the_first_gate_runs_and_no_builder_starts():
+    world = Simulator("a", "b", after("c", "a"), concurrency=4, settings=GATED)
+    world.settle()
+    assert (world.prepared, world.busy.attempts, world.busy.gate) == ([1, 2], set(), True)
+
+
+def test_with_no_gate_the_agents_checks_are_the_last_one_and_gate_the_repair():
+    def is_red(builds):
+        return ("b", 1) in builds and ("gate-repair", 2) not in builds
+
+    world = Simulator(TaskSpec("a", verify=("x",)), TaskSpec("b", verify=("y",)), is_red=is_red)
+    world.run()
+    runs = [action.verifying for action in world.performed if isinstance(action, a.RunGate)]
+    assert runs[0] == ("a",), "b's own check ran on that very commit, with nothing beside it"
+    assert runs[-1] == ("a", "b")
+    assert builds(world) == {"a": 1, "b": 1, "gate-repair": 2}
+    assert said(world).startswith("COMPLETED 3/3")

@@ -1,0 +1,31 @@
+"""A run's state changes only in the reducer, so that reading its journal gives the same state again."""
+
+import ast
+from dataclasses import fields
+from pathlib import Path
+
+import tri
+from tri.core.endings import MEANINGS, Reason
+from tri.core.failures import HANDLING, Kind
+from tri.core.state import State
+
+SOURCE = Path(tri.__file__).parent
+REDUCER = {"core/reduce.py", "core/transitions.py"}
+
+
+def test_nothing_else_assigns_to_a_state():
+    names, offenders = {field.name for field in fields(State)}, []
+    for file in SOURCE.rglob("*.py"):
+        text = file.read_text()
+        if str(file.relative_to(SOURCE)) in REDUCER or "state." not in text:
+            continue
+        for node in ast.walk(ast.parse(text)):
+            is_assigned = isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)
+            if is_assigned and node.attr in names and ast.unparse(node.value).endswith("state"):
+                offenders.append(f"{file}:{node.lineno}")
+    assert not offenders
+
+
+def test_every_failure_and_every_ending_has_its_row():
+    assert HANDLING.keys() == set(Kind)
+    assert MEANINGS.keys() == set(Reason)
