@@ -52,6 +52,27 @@ class EngineSettings(_Keys):
     prices: Prices | None = Field(default=None, description="Lets tri work out a cost that the engine does not report.")
 
 
+def _full_paths(paths: tuple[str, ...]) -> tuple[str, ...]:
+    for path in paths:
+        if not path.startswith(("/", "~/")) and path != "~":
+            raise ValueError(f"{path!r} is not a full path; begin it with / or ~/")
+        if "*" in path or "$" in path:
+            raise ValueError(f"{path!r} has a pattern or a variable; name the file or folder itself")
+    return paths
+
+
+class SandboxSettings(_Keys):
+    enabled: bool = True
+    write: Annotated[Texts, AfterValidator(_full_paths)] = Field(default=(), description="Further writable paths.")
+    read: Annotated[Texts, AfterValidator(_full_paths)] = Field(default=(), description="Paths that are not hidden.")
+    network: bool | None = Field(default=None, description="By default checks have it, and builders in full-auto.")
+
+
+def _switch(value: object) -> object:
+    """`sandbox: off` is short for `sandbox: {enabled: false}`."""
+    return {"enabled": value} if isinstance(value, str | bool) else value
+
+
 _UNSET = EngineSettings.model_construct()
 
 
@@ -78,8 +99,11 @@ class Settings(_Keys):
     orphan_timeout: Seconds = Field(
         default=600, description="How long builders may go on after the dispatcher has died."
     )
-    pass_env: Texts = Field(default=(), description="API keys that checks and run tasks may see.")
+    pass_env: Texts = Field(default=(), description="Credentials that checks and run tasks may see.")
     not_secret: Texts = Field(default=(), description="Variables that tri takes for secrets, and that are not.")
+    sandbox: Annotated[SandboxSettings, BeforeValidator(_switch)] = Field(
+        default=SandboxSettings.model_construct(), description="Adjusts what builders and checks may reach; or `off`."
+    )
     on_signal: str | None = Field(default=None, description="A command to run when the signal's first word changes.")
     engines: dict[str, EngineSettings] = {}
     members: Texts = Field(default=(), description="Who takes part in a protocol, each as engine or engine:model.")

@@ -15,7 +15,7 @@ from tri.specs.files import read_text
 from tri.specs.keys import Report, fold, near_miss, rename, validate
 from tri.specs.parsing import Fields, parse_yaml
 from tri.specs.problems import Flaw, Problems, quoted
-from tri.specs.settings import FILE_NAMES, EngineSettings, Prices, Settings
+from tri.specs.settings import FILE_NAMES, EngineSettings, Prices, SandboxSettings, Settings
 from tri.specs.task_keys import engine_name, glob_list, id_list
 
 _NAME_LISTS = ("copy", "keep", "allow", "pass_env", "members", "escalate")
@@ -51,6 +51,8 @@ def _settings(data: Any, report: Report) -> Settings | None:
     _check_engine(fields, "engine", names, report)
     for key in ("reviewer", "escalate"):
         _check_agents(fields, key, names, report)
+    if isinstance(fields.get("sandbox"), Fields):
+        fields["sandbox"] = _proper(fields["sandbox"], SandboxSettings, report)
     if "protect" in fields:
         fields["protect"] = glob_list(fields["protect"])
     for name, engine in engines.items():
