@@ -70,8 +70,8 @@ def test_a_failed_check_continues_the_conversation_with_only_the_evidence(projec
     assert_tokens_exact(project, model)
 
 
-def test_claude_runs_only_allowed_commands_and_denied_work_is_no_success(project, model):
-    project.configure(engine="claude", allow=["generate"])
+def test_without_its_sandbox_claude_runs_only_allowed_commands_and_denied_work_is_no_success(project, model):
+    project.configure(engine="claude", allow=["generate"], sandbox="off")
     for name in ("generate", "forbidden"):
         project.program(name, "echo >$TRI_TASK.txt")
     project.task("allowed", "[[run generate now]]")

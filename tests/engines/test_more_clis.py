@@ -59,7 +59,7 @@ def test_verdict_and_tokens(engine, case):
 def test_the_last_message_and_what_was_denied_are_kept(engine):
     transcript, _ = replay(engine, "success")
     assert (transcript.message, transcript.commands) == ("All done.", set())
-    assert [call.partition(" ")[2] for call in transcript.denied] == ["touch denied"]
+    assert list(map(str, transcript.denied)) == ["run touch denied; `allow: [touch denied]` allows it"]
 
 
 def test_a_quota_pauses_gemini_until_it_resets():

@@ -11,7 +11,7 @@ from anyio import to_thread
 
 from tri.attempt.host import Host
 from tri.attempt.input import AttemptInput
-from tri.attempt.launch import agent_command
+from tri.attempt.launch import agent_command, policy_for
 from tri.core.failures import Failure, Kind
 from tri.core.values import Conflict, Progress
 from tri.engines import engine_named
@@ -35,6 +35,7 @@ class Builder:
 
     def __init__(self, host: Host, attempt: AttemptInput, interrupter: Interrupter, tree: Path) -> None:
         self.host, self.attempt, self.interrupter, self.tree = host, attempt, interrupter, tree
+        self.folder = tree / attempt.spec.folder(host.settings.dir)
         self.engine = engine_named(attempt.engine, host.settings) if attempt.spec.is_agent else None
         self.converses = bool(self.engine and self.engine.converses)
         self.transcript = self.engine.transcript(attempt.thread_usage) if self.engine else Transcript()
@@ -57,11 +58,13 @@ class Builder:
         }
 
     def start(self, conflict: Conflict | None) -> None:
+        self.folder.mkdir(parents=True, exist_ok=True)
         env = self.host.env_in(self.tree, self.env) | self.variables
         if self.engine:
             command = agent_command(self.host, self.attempt, self.engine, self.tree, env, conflict, self.job.files)
         else:
-            command = Command(Purpose.TASK, argv_for(self.attempt.spec.run or "", self.job.files("sh")), self.tree, env)
+            argv = argv_for(self.attempt.spec.run or "", self.job.files("sh"))
+            command = Command(Purpose.TASK, argv, self.folder, env)
         self.job.start(command)
 
     def report(self, progress: Progress) -> None:
@@ -73,12 +76,16 @@ class Builder:
         """Wait for the end, leave nothing of it running, and say how it went."""
         if self.converses:
             self._started_at = os.path.getmtime(self.job.files("prompt.md"))
+            env = self.host.env_in(self.tree, self.env)
+            self.transcript.sandbox = policy_for(self.host, self.attempt, self.tree, env)
         with self._tail.held_open() if self.engine else contextlib.nullcontext():
             stopped = await self._watch()
         sum_up = self._has_summed_up if self.converses and not self.transcript.finished else None
         await self.job.finish(self.tree if self.host.repo else None, stop=stopped is not None, sum_up=sum_up)
         if self.converses:
             await self._read_to_the_end()
+        if self.engine and self.transcript.sandbox:
+            self.engine.tidy(self.folder)
         if self.engine or size_of(self._out) or self.job.files("sh").exists():
             await to_thread.run_sync(self.job.files.redact, self.host.secrets)
             if not self.converses:
@@ -155,15 +162,14 @@ class Builder:
         if said.action != self._action_said:  # redacting is too slow to repeat for every line
             redacted = self.host.secrets.redact(said.action[:4000])
             self._action_said, self._action_shown = said.action, one_line(self._relative(redacted), 120)
-        progress = Progress(
+        progress = replace(
+            self.progress,
             thread=said.thread,
             model=said.model,
             usage=said.usage,
             cost=self._cost(),
             action=self._action_shown,
             throttled=said.throttled,
-            built=self.progress.built,
-            work=self.progress.work,
         )
         self.report(progress)
 

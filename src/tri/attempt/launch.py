@@ -1,6 +1,8 @@
 """The command that starts an attempt's builder."""
 
 import json
+from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 
 from tri.attempt import prompt
@@ -9,9 +11,21 @@ from tri.attempt.input import AttemptInput
 from tri.core.values import Conflict
 from tri.engines import program_of
 from tri.engines.base import Access, Engine, Launch
+from tri.engines.policy import Policy
+from tri.process import bubblewrap
 from tri.process.command import Command, Purpose
 from tri.process.job import JobFiles
+from tri.process.sandbox import Sandbox
 from tri.specs.model import TaskSpec
+
+
+@cache
+def _sandbox(host: Host) -> Sandbox:
+    return Sandbox(host.settings, host.envs, host.root, [host.attempts.parent.parent])
+
+
+def policy_for(host: Host, attempt: AttemptInput, tree: Path, env: Mapping[str, str]) -> Policy | None:
+    return _sandbox(host).for_builder(attempt.engine, _access(attempt.spec), tree, env)
 
 
 def agent_command(
@@ -25,6 +39,7 @@ def agent_command(
 ) -> Command:
     """Also writes the prompt, and the schema of a question's answer, among the job's files."""
     spec, settings = attempt.spec, host.settings
+    folder = tree / spec.folder(settings.dir)
     schema = None
     if spec.question:
         schema = files("schema.json")
@@ -33,7 +48,10 @@ def agent_command(
     if attempt.model and not engine.converses:
         env = env | {"TRI_MODEL": attempt.model}
     launch = Launch(
-        tree=tree,
+        tree=folder,
+        root=None if folder == tree else tree,
+        env=env,
+        sandbox=policy_for(host, attempt, tree, env),
         mode=settings.approval_mode,
         access=_access(spec),
         model=attempt.model,
@@ -46,10 +64,13 @@ def agent_command(
         allowance=attempt.allowance,
         args=settings.for_engine(attempt.engine).args,
     )
-    text = prompt.compose(attempt, host.plan, settings.gate, conflict, engine.converses)
+    text = prompt.compose(
+        attempt, host.plan, settings.gate, conflict, engine.converses, prompt.surroundings(launch, engine)
+    )
     files("prompt.md").write_text(text, "utf-8", errors="replace")
     argv = [*program_of(attempt.engine, settings), *engine.arguments(launch)]
-    return Command(Purpose.BUILDER, argv, tree, env | engine.variables(launch, env), stdin=files("prompt.md"))
+    command = Command(Purpose.BUILDER, argv, folder, env | engine.variables(launch, env), stdin=files("prompt.md"))
+    return bubblewrap.confine(command, launch.sandbox) if launch.sandbox and not engine.has_sandbox else command
 
 
 def _access(spec: TaskSpec) -> Access:

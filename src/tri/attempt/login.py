@@ -2,10 +2,13 @@
 
 import os
 import shutil
+from collections.abc import Iterable
 
 from tri.engines import engine_named, program_of
 from tri.engines.base import Login
+from tri.process import bubblewrap
 from tri.process.environment import Environments
+from tri.process.sandbox import engine_fault
 from tri.specs.settings import Settings
 
 
@@ -18,4 +21,21 @@ def readiness(name: str, settings: Settings) -> Login:
         return Login(False, f"{program[0]} is not installed; {engine.install_hint}")
     if objection := engine.objection(settings.approval_mode, env):
         return Login(False, objection)
+    if engine.needs_sandbox and settings.sandbox.enabled and (fault := engine_fault(name, settings, env)):
+        return Login(False, f"its sandbox cannot start: {fault}; or set `sandbox: off` in tri.yaml to do without")
     return engine.login(program, env)
+
+
+def unconfined(engines: Iterable[str], has_checks: bool, settings: Settings) -> str | None:
+    """One line on what cannot be confined here, with the cure. None if all can be, or the user wants no sandbox."""
+    if not settings.sandbox.enabled:
+        return None
+    envs = Environments(settings)
+    faults = {"checks run unconfined": bubblewrap.fault()} if has_checks else {}
+    for name in engines:
+        engine = engine_named(name, settings)
+        if engine and not engine.needs_sandbox:
+            limit = "is unconfined" if settings.approval_mode == "full-auto" else "runs only the commands in `allow`"
+            faults[f"{name} {limit}"] = engine_fault(name, settings, envs.for_engine(name))
+    effects = [effect for effect, fault in faults.items() if fault]
+    return f"no sandbox, so {' and '.join(effects)}: {faults[effects[0]]}" if effects else None

@@ -6,6 +6,7 @@ from pathlib import Path
 from tri.attempt.input import AttemptInput
 from tri.core.failures import Kind
 from tri.core.values import Conflict
+from tri.engines.base import Engine, Launch
 
 _CHECKS_FAILED = {
     Kind.VERIFY: "A check failed on your work. Fix the cause; do not weaken the check.",
@@ -16,7 +17,12 @@ _CHECKS_FAILED = {
 
 
 def compose(
-    attempt: AttemptInput, plan: Path, gate: tuple[str, ...], conflict: Conflict | None, converses: bool
+    attempt: AttemptInput,
+    plan: Path,
+    gate: tuple[str, ...],
+    conflict: Conflict | None,
+    converses: bool,
+    surroundings: str,
 ) -> str:
     """A new conversation gets the whole task. One that goes on gets only what is new since its last turn."""
     if attempt.thread and converses:
@@ -28,8 +34,35 @@ def compose(
     elif attempt.spec.question:
         parts = [attempt.spec.prompt, *_news(attempt, conflict, attempt.steering)]
     else:
-        parts = [*_frame(attempt, plan, gate), *_earlier_attempt(attempt), *_news(attempt, conflict, attempt.steering)]
+        parts = [*_frame(attempt, plan, gate), surroundings, *_earlier_attempt(attempt)]
+        parts += _news(attempt, conflict, attempt.steering)
     return "\n\n".join(parts) + "\n"
+
+
+def surroundings(launch: Launch, engine: Engine) -> str:
+    """Where the builder works, what it cannot do there, and what to do about that."""
+    sentences = [f"Your folder is {launch.tree}."]
+    if launch.root:
+        sentences.append(f"The task's paths and commands are relative to it, in the repository at {launch.root}.")
+    if launch.access != "write":
+        return " ".join(sentences)
+    limits = engine.limits(launch)
+    if launch.sandbox:
+        sentences.append(
+            "Your commands run in a sandbox: they can write only there, in $TMPDIR and in tools' caches, "
+            "and credentials are hidden."
+        )
+        if not launch.sandbox.network:
+            sentences.append(
+                "They have no network. To add a dependency, name it in the project's manifest, and say so if the "
+                "lock file could not be updated."
+            )
+    if launch.sandbox or limits:
+        limits.append(
+            "Do not work around a limit, or change the project to fit one: the checks are run for you afterwards. "
+            "Say in your summary what you could not do, or give up if the task needs it."
+        )
+    return " ".join([*sentences, *limits])
 
 
 def _frame(attempt: AttemptInput, plan: Path, gate: tuple[str, ...]) -> Iterator[str]:

@@ -28,7 +28,7 @@ def declared(message: str, word: str) -> str | None:
 
 
 def review(spec: TaskSpec, transcript: Transcript, changes: Changes) -> Failure | None:
-    denied = f" (denied: {one_line(transcript.denied[0], 80)})" if transcript.denied else ""
+    denied = f" (denied: {one_line(transcript.denied[0].what, 80)})" if transcript.denied else ""
     if spec.is_agent and not spec.question and (why := declared(transcript.message, "gave_up")) is not None:
         return Failure(Kind.GAVE_UP, why + denied)
     if spec.readonly:
@@ -44,7 +44,7 @@ def review(spec: TaskSpec, transcript: Transcript, changes: Changes) -> Failure 
         return None
     evidence = "You left no change to commit (ignored files and the plan's own do not count). Do the task now."
     if denied:
-        evidence += f"\nThese were denied, so find another way: {some(map(one_line, transcript.denied))}"
+        evidence += f"\nThese were denied, so find another way: {some(denial.what for denial in transcript.denied)}"
     return Failure(Kind.NO_CHANGES, f"the builder changed nothing{denied}", evidence)
 
 

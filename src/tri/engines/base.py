@@ -10,8 +10,11 @@ from typing import Any, ClassVar, Literal
 
 from pydantic_core import from_json
 
+from tri.core.denials import Denial
 from tri.core.failures import Failure, Kind
 from tri.core.values import NO_USAGE, Usage
+from tri.engines.denials import denials_in
+from tri.engines.policy import Policy
 from tri.specs.settings import ApprovalMode
 from tri.text import one_line
 
@@ -20,6 +23,7 @@ Access = Literal["write", "read", "measure", "web"]
 Json = dict[str, Any]
 
 _REFUSALS_TOLERATED = 2  # a CLI that is refreshing its token may be refused this often
+_MOST_DENIALS = 20
 _MODEL_PREFIX = re.compile(r"^.*/|^(\w+\.)*anthropic\.")
 _MODEL_SUFFIX = re.compile(r"(-v\d+:\d+|[-@]\d{8}|-\d{4}-\d\d-\d\d|-latest|\[\w+\])+$")
 
@@ -28,9 +32,12 @@ _MODEL_SUFFIX = re.compile(r"(-v\d+:\d+|[-@]\d{8}|-\d{4}-\d\d-\d\d|-latest|\[\w+
 class Launch:
     """What one start of a builder asks of its engine."""
 
-    tree: Path  # the builder's folder
+    tree: Path  # the folder that the builder starts in
+    root: Path | None = None  # the top of its repository, if that is another folder
+    env: Mapping[str, str] = field(default_factory=dict)
     mode: ApprovalMode = "auto-edit"
     access: Access = "write"
+    sandbox: Policy | None = None  # None if the builder is not confined
     model: str | None = None
     thread: str | None = None  # the conversation to continue
     allow: tuple[str, ...] = ()  # commands that the user allows, with any arguments
@@ -53,13 +60,14 @@ class Transcript:
     """What a builder has said so far. This base class takes every line as plain text."""
 
     earlier: Usage = NO_USAGE  # what the conversation had used before this attempt
+    sandbox: Policy | None = None  # what confines the builder, which explains its commands' errors
     thread: str | None = None  # the conversation's id
     model: str | None = None
     usage: Usage = NO_USAGE
     cost: float | None = None
     message: str = ""  # the builder's latest answer
     action: str = ""  # what it is doing now
-    denied: list[str] = field(default_factory=list)  # what it tried and was not allowed to do
+    denied: list[Denial] = field(default_factory=list)  # what it tried and was not allowed to do
     commands: set[str] = field(default_factory=set)  # the ids of its commands that are still running
     finished: bool = False  # the turn is over, whether or not the process is
     throttled: bool = False  # the CLI has met a rate limit
@@ -73,6 +81,15 @@ class Transcript:
     def follow(self, env: Mapping[str, str], since: float) -> bool:
         """Read what the CLI reports elsewhere than on stdout. Returns whether there was anything new."""
         return False
+
+    def deny(self, denial: Denial) -> None:
+        if denial not in self.denied and len(self.denied) < _MOST_DENIALS:
+            self.denied.append(denial)
+
+    def read_output(self, output: str) -> None:
+        """Note what the output of one of the builder's commands shows that the sandbox denied."""
+        for denial in denials_in(output, self.sandbox) if self.sandbox else ():
+            self.deny(denial)
 
     @property
     def hopeless(self) -> Failure | None:
@@ -127,6 +144,9 @@ class Engine(ABC):
     takes_schema: ClassVar[bool] = False  # it is handed an answer's schema by a flag, so the prompt need not state it
     # Whether a `command` under this engine's name says where its CLI is. If not, it makes a user's own engine.
     command_is_its_path: ClassVar[bool] = False
+    has_sandbox: ClassVar[bool] = False  # it confines its own commands; if not, tri confines the whole CLI
+    needs_sandbox: ClassVar[bool] = False  # it has no other restraint, so only `sandbox: off` lets it run without one
+    keeps_users_rights: ClassVar[bool] = False  # it is never confined
     home_variable: ClassVar[str] = ""  # the variable that moves the folder with its login and settings
     skills_folder: ClassVar[str] = ".agents/skills"  # where in a project it looks for skills
     env: ClassVar[Mapping[str, str]] = {}  # variables that its builders get
@@ -146,6 +166,25 @@ class Engine(ABC):
         """The variables that hold this engine's credentials."""
         return ()
 
+    def credential_files(self, env: Mapping[str, str]) -> tuple[Path, ...]:
+        """Where the CLI keeps its login, which confined commands do not see."""
+        return ()
+
+    def state_folders(self, env: Mapping[str, str]) -> tuple[Path, ...]:
+        """What a CLI with no sandbox of its own must be able to write while tri confines it."""
+        return ()
+
+    def sandbox_fault(self, program: list[str], env: Mapping[str, str], bubblewrap_fault: str | None) -> str | None:
+        """Why the CLI's own sandbox cannot start here, with the cure."""
+        return None
+
+    def limits(self, launch: Launch) -> list[str]:
+        """Sentences for the prompt, on what a builder that changes files cannot do, beyond what the policy says."""
+        if self.keeps_users_rights or launch.mode == "full-auto":
+            return []
+        commands = ", ".join(f"`{command}`" for command in dict.fromkeys((*launch.allow, *launch.checks)))
+        return [f"The project's commands that you may run, and no others: {commands or 'none'}."]
+
     def login(self, program: list[str], env: Mapping[str, str]) -> Login:
         """Who pays, as far as can be told without spending anything."""
         return Login(True, "")
@@ -161,6 +200,10 @@ class Engine(ABC):
     def is_litter(self, path: str) -> bool:
         """Whether a new file is one that the CLI leaves behind when it is stopped, and so no part of the work."""
         return False
+
+    def tidy(self, folder: Path) -> None:
+        """Remove what the CLI's sandbox leaves in the builder's folder when it is killed."""
+        return
 
     def user_skills(self, env: Mapping[str, str]) -> Path:
         """Where it looks for the skills that serve all of a user's projects."""

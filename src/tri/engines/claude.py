@@ -1,44 +1,44 @@
 """Claude Code, through `claude -p`."""
 
+import contextlib
 import json
 import os
 import re
+import shlex
+import shutil
+import stat
+import sys
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
 
-from tri.core.failures import Failure, Kind
 from tri.core.values import NO_USAGE, Usage
-from tri.engines.base import Engine, EventTranscript, Json, Launch, Login, Transcript, ask, bare_model, home_in
+from tri.engines.allowed import allowed_commands
+from tri.engines.base import Engine, Json, Launch, Login, Transcript, ask, bare_model, home_in
+from tri.engines.claude_transcript import ClaudeTranscript
+from tri.engines.policy import Policy
 from tri.specs.settings import ApprovalMode
-from tri.text import one_line
 
 _KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
 _FAMILIES = ("opus", "sonnet", "haiku")
 _HALF_WRITTEN = re.compile(r"\.tmp\.\d+\.[0-9a-f]{8,}$")
+# While a command runs, the sandbox puts an empty file at each of these that is missing, so that none can be made.
+_PLACEHOLDERS = (
+    ".bash_profile", ".bashrc", ".gitconfig", ".gitmodules", ".idea", ".mcp.json", ".profile", ".ripgreprc", ".vscode",
+    ".zprofile", ".zshrc", ".claude/*", ".git/*",
+)  # fmt: skip
+_PLACEHOLDER_MODE = stat.S_IFREG | 0o444
+# Claude Code runs what these say outside its sandbox, so a confined builder must not write them.
+_ITS_OWN_SETTINGS = (".claude", ".mcp.json", ".git")
+_LONGEST_TMPDIR = 60  # the sandbox makes sockets there, and a socket's path has about 100 bytes at most
 _TOOLS = {"read": "Read,Grep,Glob", "measure": "Read,Grep,Glob,Bash", "web": "WebSearch,WebFetch"}
-_CLASSES = {
-    "authentication_failed": Kind.AUTH,
-    "billing_error": Kind.BILLING,
-    "model_not_found": Kind.MODEL,
-    "rate_limit": Kind.RATE_LIMIT,
-    "server_error": Kind.SERVER,
-    "overloaded": Kind.SERVER,
-    "connection_failed": Kind.NETWORK,
-    "request_timeout": Kind.NETWORK,
-    "usage_limit_reached": Kind.USAGE_LIMIT,
-    "prompt_too_long": Kind.CONTEXT,
-    "budget_exhausted": Kind.BUDGET,
-    "aborted_tools": Kind.CRASHED,
-    "aborted_streaming": Kind.CRASHED,
-}
 
 
 class Claude(Engine):
     install_hint = "install it with `npm install -g @anthropic-ai/claude-code`"
     reports_cost = True
     takes_schema = True
+    has_sandbox = True
     command_is_its_path = True
     home_variable = "CLAUDE_CONFIG_DIR"
     skills_folder = ".claude/skills"
@@ -46,19 +46,13 @@ class Claude(Engine):
     env: ClassVar[Mapping[str, str]] = {"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1"}
 
     def arguments(self, launch: Launch) -> list[str]:
-        rules = [f"Read(/{folder}/**)" for folder in launch.readable]
-        settings: Json = {"permissions": {"allow": rules}}
         words = ["-p", "--output-format", "stream-json", "--verbose", "--permission-mode"]
-        if launch.access == "write":
-            words.append("bypassPermissions" if launch.mode == "full-auto" else "acceptEdits")
-            rules += _command_rules(launch)
-        else:
+        if launch.access != "write":
             words += ["dontAsk", f"--tools={_TOOLS[launch.access]}", "--strict-mcp-config"]
-            commands = ["Bash"] if launch.mode == "full-auto" else list(_command_rules(launch))  # it has no sandbox
-            rules += {"read": [], "measure": commands, "web": ["WebSearch", "WebFetch"]}[launch.access]
-            settings["disableAllHooks"] = True  # the repository's hooks could write
+        else:
+            words.append("bypassPermissions" if launch.mode == "full-auto" else "acceptEdits")
         options = {
-            "--settings": json.dumps(settings),
+            "--settings": json.dumps(_settings(launch)),
             "--model": launch.model,
             "--resume": launch.thread,
             "--json-schema": launch.schema and launch.schema.read_text(),
@@ -66,11 +60,37 @@ class Claude(Engine):
         }
         return [*words, *(f"{flag}={value}" for flag, value in options.items() if value), *launch.args]
 
+    def variables(self, launch: Launch, env: Mapping[str, str]) -> dict[str, str]:
+        temporary = env.get("TMPDIR", "")
+        if launch.sandbox and len(os.fsencode(temporary)) > _LONGEST_TMPDIR:
+            return {"TMPDIR": "/tmp", "CLAUDE_CODE_TMPDIR": temporary}
+        return {}
+
     def transcript(self, earlier: Usage = NO_USAGE) -> Transcript:
         return ClaudeTranscript()
 
     def keys(self, env: Mapping[str, str]) -> tuple[str, ...]:
         return _KEYS
+
+    def credential_files(self, env: Mapping[str, str]) -> tuple[Path, ...]:
+        return _home(env) / ".credentials.json", Path(env.get(self.home_variable) or home_in(env), ".claude.json")
+
+    def sandbox_fault(self, program: list[str], env: Mapping[str, str], bubblewrap_fault: str | None) -> str | None:
+        if sys.platform == "darwin":
+            return None
+        if not bubblewrap_fault and not shutil.which("socat", path=env.get("PATH")):
+            return "socat is missing; `apt install socat` cures it"
+        return bubblewrap_fault
+
+    def limits(self, launch: Launch) -> list[str]:
+        if not launch.sandbox:
+            return super().limits(launch)
+        return [
+            "A server that a command starts can be reached only by that same command.",
+            "`.claude/`, `.mcp.json` and git's config are protected. If a command cannot change some other file "
+            "in your folder, use your editing tools.",
+            "Files such as `.bashrc` that `git status` shows as new are the sandbox's placeholders: leave them.",
+        ]
 
     def login(self, program: list[str], env: Mapping[str, str]) -> Login:
         if key := next((key for key in _KEYS if env.get(key)), None):
@@ -99,6 +119,13 @@ class Claude(Engine):
     def is_litter(self, path: str) -> bool:
         return bool(_HALF_WRITTEN.search(path))
 
+    def tidy(self, folder: Path) -> None:
+        for path in (path for pattern in _PLACEHOLDERS for path in folder.glob(pattern)):
+            with contextlib.suppress(OSError):
+                status = path.lstat()
+                if status.st_size == 0 and status.st_mode == _PLACEHOLDER_MODE:
+                    path.unlink()
+
     def user_skills(self, env: Mapping[str, str]) -> Path:
         return _home(env) / "skills"
 
@@ -107,109 +134,68 @@ def _home(env: Mapping[str, str]) -> Path:
     return Path(env.get(Claude.home_variable) or home_in(env) / ".claude")
 
 
+def _settings(launch: Launch) -> Json:
+    settings: Json = {"permissions": {"allow": list(_permissions(launch))}}
+    if launch.access != "write":
+        settings["disableAllHooks"] = True  # the repository's hooks could write
+    elif launch.sandbox or launch.mode != "full-auto":
+        settings["hooks"] = _edit_hooks(launch)
+    if launch.sandbox and launch.access in ("write", "measure"):
+        settings["sandbox"] = _sandbox(launch.sandbox)
+    return settings
+
+
+def _permissions(launch: Launch) -> Iterator[str]:
+    yield from (f"Read(/{folder}/**)" for folder in (*launch.readable, launch.root) if folder)
+    if launch.access == "web":
+        yield from ("WebSearch", "WebFetch")
+    elif launch.access != "read":
+        yield from ["Bash"] if launch.sandbox or launch.mode == "full-auto" else _command_rules(launch)
+
+
+def _sandbox(policy: Policy) -> Json:
+    boundaries = policy.boundaries()
+    writable = [path for path, right in boundaries.items() if right == "write"]
+    read_only = [path for path, right in boundaries.items() if right == "read"]
+    # `denyWrite` would also close the writable folders inside a path. Hiding a path and showing it again does not.
+    outer = [path for path in read_only if any(inner.is_relative_to(path) for inner in writable)]
+    paths = {
+        "allowWrite": writable,
+        "denyWrite": [path for path in read_only if path not in outer],
+        "denyRead": [*policy.having("hidden"), *outer],
+        "allowRead": read_only,
+    }
+    variables = [{"name": name, "mode": "deny"} for name in policy.hidden_variables]
+    return {
+        "enabled": True,
+        "failIfUnavailable": True,
+        "autoAllowBashIfSandboxed": True,
+        "allowUnsandboxedCommands": False,
+        "filesystem": {key: list(map(str, listed)) for key, listed in paths.items()},
+        "credentials": {"preset": "none", "envVars": variables},  # the policy has its own list of what is hidden
+        "network": {
+            "strictAllowlist": True,
+            "allowedDomains": ["*"] if policy.network else [],
+            "allowLocalBinding": True,
+        },
+    }
+
+
+def _edit_hooks(launch: Launch) -> Json:
+    """One hook approves the edits that Claude would ask about, such as `.npmrc`. Where it asks nothing, one refuses."""
+    folder, root = launch.tree.resolve(), (launch.root or launch.tree).resolve()
+    rights = dict(launch.sandbox.boundaries()) if launch.sandbox else {root: "write"}
+    rights.update((base / name, "read") for base in (root, folder) for name in _ITS_OWN_SETTINGS)
+    script = Path(__file__).with_name("claude_hook.py")
+    argv = [sys.executable, "-I", "-S", str(script), json.dumps({str(path): right for path, right in rights.items()})]
+    hook = [{"matcher": "Write|Edit|NotebookEdit", "hooks": [{"type": "command", "command": shlex.join(argv)}]}]
+    return (
+        {"PermissionRequest": hook, "PreToolUse": hook} if launch.mode == "full-auto" else {"PermissionRequest": hook}
+    )
+
+
 def _command_rules(launch: Launch) -> Iterator[str]:
-    for command in (*launch.allow, *launch.checks):
-        # Claude judges each part of a compound command. Such a part gets no wildcard: it may be a bare `sh`.
-        parts = [part.strip() for part in re.split(r"&&|\|\||[;|\n]", command) if part.strip()]
-        yield from (f"Bash({part})" for part in parts)
-        yield f"Bash({command} *)" if len(parts) == 1 else f"Bash({command})"
-
-
-@dataclass
-class ClaudeTranscript(EventTranscript):
-    settled: Usage = NO_USAGE  # up to the last result
-    messages: set[str] = field(default_factory=set)  # usage is repeated with each block of a message
-    result: Json | None = None
-    error: Json = field(default_factory=dict)  # the last assistant event, if the CLI made it up to report an error
-    resets_at: float | None = None
-
-    def read(self, event: Json) -> str:
-        self.thread = event.get("session_id") or self.thread
-        match event["type"]:
-            case "assistant":
-                return self._assistant(event)
-            case "user":
-                return self._tool_results(event["message"]["content"])
-            case "result":
-                self._result(event)
-            case "rate_limit_event":
-                info = event["rate_limit_info"]
-                self.resets_at = float(info["resetsAt"]) if info["status"] == "rejected" else None
-            case "system" if event["subtype"] == "api_retry":
-                return self._retry(event)
-        return ""
-
-    def _assistant(self, event: Json) -> str:
-        message = event["message"]
-        self.finished, self.error = False, event if event.get("error") else {}
-        self.refusals, self.delay = [], 0
-        if not self.error and not event.get("parent_tool_use_id"):
-            self.model = message.get("model")
-        if "usage" in message and (name := message.get("id")) not in self.messages:
-            self.messages.add(name)
-            self.usage += _usage(message["usage"])
-        return "\n".join(filter(None, map(self._block, message["content"])))
-
-    def _block(self, block: Json) -> str:
-        if block["type"] == "tool_use":
-            self.commands.add(block.get("id", ""))
-            self.action = _describe(block["name"], block["input"])
-            return f"> {self.action}"
-        return str(block.get("text", ""))
-
-    def _tool_results(self, blocks: list[Json]) -> str:
-        self.commands.difference_update(block.get("tool_use_id") for block in blocks)
-        return "\n".join(f"! {one_line(str(block['content']))}" for block in blocks if block.get("is_error"))
-
-    def _retry(self, event: Json) -> str:
-        self.throttled |= event["error"] == "rate_limit"
-        self.delay = event.get("retry_delay_ms", 0) / 1000
-        if event["error"] == "authentication_failed":
-            self.refusals.append(Failure(Kind.AUTH, f"the API refused the credentials ({event['error_status']})"))
-        self.action = f"retrying after {event['error']}"
-        return f"! {self.action}"
-
-    def _result(self, event: Json) -> None:
-        self.result, self.finished = event, True
-        answer = event.get("structured_output")
-        self.message = str(event.get("result") or "") if answer is None else json.dumps(answer, ensure_ascii=False)
-        self.denied += [_describe(d["tool_name"], d["tool_input"]) for d in event.get("permission_denials", ())]
-        # `usage` leaves out a stopped turn's last request, and `modelUsage` counts the whole session.
-        models = event.get("model_usage_since_last_result")
-        if models is None:
-            self.settled += _usage(event.get("usage", {}))
-            self.cost = event.get("total_cost_usd")
-        else:
-            for model in models.values():
-                cached = model["cacheReadInputTokens"]
-                fresh = model["inputTokens"] + model["cacheCreationInputTokens"]
-                self.settled += Usage(fresh + cached, cached, model["outputTokens"])
-            self.cost = (self.cost or 0) + sum(model["costUSD"] for model in models.values())
-        self.usage = self.settled
-
-    def verdict(self, exit_code: int, stderr: str) -> Failure | None:
-        result = self.result
-        if result is None or not self.finished:
-            return self.unfinished(exit_code, stderr)
-        if not result.get("is_error"):
-            return super().verdict(exit_code, stderr)
-        errors = " ".join(map(str, result.get("errors", ())))
-        detail = one_line(errors or self.message or str(result.get("subtype")))
-        if errors.startswith("No conversation found"):
-            return Failure(Kind.CONTEXT, detail)
-        signs = result.get("terminal_reason"), self.error.get("api_error"), self.error.get("error")
-        kind = next((_CLASSES[sign] for sign in signs if sign in _CLASSES), Kind.EXIT)
-        if kind in (Kind.RATE_LIMIT, Kind.USAGE_LIMIT) and self.resets_at:
-            return Failure(Kind.USAGE_LIMIT, detail, retry_at=self.resets_at)
-        return Failure(kind, detail)
-
-
-def _usage(usage: Json) -> Usage:
-    cached = usage.get("cache_read_input_tokens") or 0
-    fresh = (usage.get("input_tokens") or 0) + (usage.get("cache_creation_input_tokens") or 0)
-    return Usage(fresh + cached, cached, usage.get("output_tokens") or 0)
-
-
-def _describe(tool: str, given: Json) -> str:
-    subject = next((given[key] for key in ("command", "file_path", "pattern", "url", "query") if key in given), "")
-    return f"{tool} {subject}".strip()
+    for command, takes_arguments in allowed_commands(launch):
+        yield f"Bash({command})"
+        if takes_arguments:
+            yield f"Bash({command} *)"

@@ -6,6 +6,7 @@ from tri.engines.base import Engine, Launch, Transcript
 
 class CommandEngine(Engine):
     converses = False
+    keeps_users_rights = True
 
     def arguments(self, launch: Launch) -> list[str]:
         return list(launch.args)

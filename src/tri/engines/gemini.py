@@ -17,6 +17,7 @@ from tri.core.failures import Failure, Kind
 from tri.core.values import NO_USAGE, Usage
 from tri.engines.allowed import allowed_commands, runs_any_command
 from tri.engines.base import Engine, EventTranscript, Json, Launch, Login, Transcript, bare_model, home_in
+from tri.engines.denials import refused
 from tri.tail import Tail
 from tri.text import one_line
 
@@ -71,6 +72,12 @@ class Gemini(Engine):
 
     def keys(self, env: Mapping[str, str]) -> tuple[str, ...]:
         return _KEYS
+
+    def credential_files(self, env: Mapping[str, str]) -> tuple[Path, ...]:
+        return tuple(_home(env) / name for name in ("oauth_creds.json", "gemini-credentials.json", ".env"))
+
+    def state_folders(self, env: Mapping[str, str]) -> tuple[Path, ...]:
+        return (_home(env),)
 
     def login(self, program: list[str], env: Mapping[str, str]) -> Login:
         """The CLI has no command that says who pays, so this reads what it would read."""
@@ -155,10 +162,12 @@ class GeminiTranscript(EventTranscript):
     def _tool_result(self, event: Json) -> str:
         self.commands.discard(event["tool_id"])
         call, error = self.calls.pop(event["tool_id"], ""), event.get("error")
+        self.read_output(event.get("output") or "")
         if not error:
             return ""
         if error["type"] in _DENIALS:
-            self.denied.append(call)
+            tool, _, subject = call.partition(" ")
+            self.deny(refused(tool, subject))
         return f"! {one_line(error['message'])}"
 
     def _result(self, event: Json) -> str:

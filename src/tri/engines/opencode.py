@@ -14,6 +14,7 @@ from tri.core.failures import Failure, Kind
 from tri.core.values import NO_USAGE, Usage
 from tri.engines.allowed import allowed_commands, runs_any_command
 from tri.engines.base import Engine, EventTranscript, Json, Launch, Login, Transcript, home_in
+from tri.engines.denials import refused
 from tri.specs.settings import ApprovalMode
 from tri.text import one_line
 
@@ -26,6 +27,12 @@ _KEYS = (
 _CONFIG = "OPENCODE_CONFIG_CONTENT"
 _AGENT = "tri"
 _SCHEMA = "https://opencode.ai/config.json"
+_FOLDERS = {
+    "XDG_DATA_HOME": ".local/share",
+    "XDG_STATE_HOME": ".local/state",
+    "XDG_CACHE_HOME": ".cache",
+    "XDG_CONFIG_HOME": ".config",
+}
 _TOOLS = {"read": ("read", "grep", "glob", "list"), "web": ("webfetch", "websearch")}
 _UNKNOWN_MODEL = re.compile(r"Model not found: [\w/.:@-]*\w")
 _DENIED = re.compile(r"The user (has specified a rule which prevents|rejected permission)")
@@ -72,6 +79,12 @@ class Opencode(Engine):
 
     def keys(self, env: Mapping[str, str]) -> tuple[str, ...]:
         return _KEYS
+
+    def credential_files(self, env: Mapping[str, str]) -> tuple[Path, ...]:
+        return (_folder(env, "XDG_DATA_HOME", ".local/share") / "auth.json",)
+
+    def state_folders(self, env: Mapping[str, str]) -> tuple[Path, ...]:
+        return tuple(_folder(env, variable, default) for variable, default in _FOLDERS.items())
 
     def login(self, program: list[str], env: Mapping[str, str]) -> Login:
         """With no provider at all, opencode would send the code to a free hosted model that the user never chose."""
@@ -148,7 +161,9 @@ class OpencodeTranscript(EventTranscript):
         self.used_tool = True
         error = state.get("error", "")
         if _DENIED.match(error):
-            self.denied.append(self.action)
+            self.deny(refused(tool, subject))
+        elif tool == "bash":
+            self.read_output(state.get("output", ""))
         return f"> {self.action}\n! {one_line(error)}" if error else f"> {self.action}"
 
     def _step_finished(self, step: Json) -> None:

@@ -1,0 +1,28 @@
+"""What a confined command may reach. Each engine renders this for its own sandbox, and bubblewrap for the rest."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+Right = Literal["write", "read", "hidden"]
+
+
+@dataclass(frozen=True)
+class Policy:
+    # Outer paths come before the paths inside them, and the innermost decides. What is not listed may be read.
+    rights: Mapping[Path, Right]
+    fixed: tuple[Path, ...]  # the folders that no setting makes writable
+    hidden_variables: tuple[str, ...]
+    network: bool
+    home: Path
+
+    def having(self, right: Right) -> list[Path]:
+        return [path for path, given in self.rights.items() if given == right]
+
+    def right_at(self, path: Path) -> Right:
+        return next((self.rights[place] for place in (path, *path.parents) if place in self.rights), "read")
+
+    def boundaries(self) -> dict[Path, Right]:
+        """The rights that differ from those of the folder around them."""
+        return {path: right for path, right in self.rights.items() if right != self.right_at(path.parent)}
