@@ -126,21 +126,25 @@ def alterations(old: list[Statement], new: list[Statement], inherited: Sequence[
 
 def _compare(old: Block, new: Block, place: _Place, inherited: Sequence[Statement] = ()) -> Iterator[str]:
     positions = _pair(old.statements, new.statements)
+    new_names = set(map(_name, new.statements))
     for before, position in zip(old.statements, positions, strict=True):
         name = _name(before) if place.role is _Role.SUITE else ""
         label = name or place.name or f"`{one_line(before.text, 50)}`"
         if position is None:
-            is_gone = name and all(_name(statement) != name for statement in new.statements)
-            yield f"{'removes' if is_gone else 'changes'} {label}"
+            yield f"{'removes' if name and name not in new_names else 'changes'} {label}"
         elif before.text != new.statements[position].text:
             yield from _compare_inside(before, new.statements[position], old.opener, replace(place, name=label))
 
-    kept = set(positions)
+    kept, old_names = set(positions), set(map(_name, old.statements))
     last_kept = max((position for position in positions if position is not None), default=-1)
     scope = _Scope(old.statements, inherited)
     for position, statement in enumerate(new.statements):
         if position not in kept and not _may_add(statement, new, place, scope, is_last=position > last_kept):
-            yield f"changes {place.name}" if place.name else f"adds `{one_line(statement.text, 50)}`"
+            name = _name(statement) if place.role is _Role.SUITE else ""
+            if name:
+                yield f"{'changes' if name in old_names else 'adds'} {name}"
+            else:
+                yield f"changes {place.name}" if place.name else f"adds `{one_line(statement.text, 50)}`"
 
 
 def _pair(old: list[Statement], new: list[Statement]) -> list[int | None]:
