@@ -1,6 +1,7 @@
 """What builders and checks can reach. The home lies outside /tmp, which is writable, and the checkout inside it."""
 
 import shutil
+import sys
 import tempfile
 from pathlib import Path
 
@@ -46,6 +47,94 @@ def asked(model, id):
     return model.about(f"# Task {id}\n")
 
 
+def test_checks_are_confined_and_the_users_own_commands_are_not(project):
+    with_credentials(project)
+    project.env |= {"NOTES": str(project.root), "ANTHROPIC_API_KEY": "engine"}
+    noted = "probe >$NOTES/{}".format
+    project.configure(gate=noted("gate"), setup="cat ~/.ssh/id >$NOTES/setup")
+    project.task("a", "cat ~/.ssh/id >a.txt", verify=noted("verify"))
+    project.task("b", run="cat ~/.ssh/id >b.txt")
+    project.dispatch()
+    for check in ("verify", "gate"):
+        assert (project.root / check).read_text().splitlines() == USUAL
+    assert {project.read("a.txt"), project.read("b.txt"), (project.root / "setup").read_text()} == {"read .ssh/id\n"}
+
+
+def test_a_check_that_is_denied_names_the_setting_and_the_setting_works(project):
+    project.task("a", verify="mkdir -p ~/.tool && touch ~/.tool/state", retries=0)
+    project.dispatch(exit=3)
+    assert project.error("a").endswith("write ~/.tool; `sandbox: {write: [~/.tool]}` allows it")
+    project.configure(sandbox={"write": "~/.tool"})
+    project.dispatch("--resume", "--retry", "a")
+    project.configure(sandbox="off")
+    project.task("b", verify="touch ~/free")
+    project.dispatch()
+
+
+def test_checks_keep_the_network_unless_it_is_taken_away(project, model):
+    project.task("a", verify=f"curl -sSm5 {model.url}", retries=0)
+    project.configure(sandbox={"network": False})
+    project.dispatch(exit=3)
+    assert "`sandbox: {network: true}` allows it" in project.error("a")
+    project.configure(sandbox=None)
+    project.dispatch("--resume", "--retry", "a")
+
+
+def test_where_no_sandbox_can_start_preflight_says_so(project, model):
+    # Codex asks the machine's bubblewrap what it supports before it uses it.
+    refusal = "echo bwrap: No permissions to create new namespace >&2; exit 1"
+    project.program("bwrap", f'case $1 in --help|--version) exec {tool("bwrap")} "$@";; esac; {refusal}')
+    project.task("a", "[[write .npmrc ok]] [[run python3 -c pass]]", engine="claude", verify="touch ~/unconfined")
+    [warning] = [line for line in project.dispatch().text.splitlines() if "no sandbox" in line]
+    assert "checks run unconfined and claude runs only the commands in `allow`" in warning
+    assert "user namespaces" in warning
+    assert project.files() == {"README.md", ".npmrc"}
+    assert "denied: run python3 -c pass; `allow: [python3 -c pass]` allows it" in project.tri("status", "a").out
+
+    project.task("b", "[[run touch b.txt]]", engine="codex")
+    assert "its sandbox cannot start" in project.dispatch(exit=2).text
+    assert not asked(model, "b")
+    project.configure(sandbox="off")
+    project.dispatch()
+    assert "b.txt" in project.files()
+
+
+UV_PROJECT = {
+    ".gitignore": ".venv\n__pycache__\n",
+    "pyproject.toml": '[project]\nname = "app"\nversion = "1"\nrequires-python = ">=3.8"\n',
+    "test_app.py": "import unittest\nclass Test(unittest.TestCase):\n    def test(self): assert 1 + 1 == 2\n",
+}
+GO_PROJECT = {
+    "go.mod": "module app\n\ngo 1.20\n",
+    "app_test.go": 'package app\n\nimport "testing"\n\nfunc TestApp(t *testing.T) {}\n',
+}
+
+
+@pytest.mark.parametrize(
+    ("program", "files", "command", "passed"),
+    [
+        ("uv", UV_PROJECT, "uv run python -m unittest", "OK"),
+        ("go", GO_PROJECT, "go test -vet=off -gcflags=all=-l", "ok"),
+    ],
+    ids=["uv", "go"],
+)
+def test_with_no_settings_both_clis_run_a_projects_tests(project, model, program, files, command, passed):
+    project.use_tools(program)
+    project.env |= {"UV_OFFLINE": "1", "UV_PYTHON": sys.executable, "CGO_ENABLED": "0", "GOTOOLCHAIN": "local"}
+    (project.tasks / "tri.yaml").unlink()
+    project.commit(files)
+    if program == "uv":
+        project.spawn("uv", "lock", "--no-cache").finish()
+        project.commit({"uv.lock": project.read("uv.lock")})
+    for engine in ("claude", "codex"):
+        project.task(engine, f"[[run {command} >{engine}.txt 2>&1]]", engine=engine, verify=command, retries=0)
+    project.dispatch()
+    for engine in ("claude", "codex"):
+        assert project.read(f"{engine}.txt").splitlines()[-1].startswith(passed)
+        assert "denied" not in project.tri("status", engine).out
+    assert any((project.home / ".cache").iterdir())
+
+
 @both
 def test_a_builder_runs_any_command_within_the_policy(project, model, engine):
     with_credentials(project)
@@ -67,6 +156,9 @@ def test_a_builder_runs_any_command_within_the_policy(project, model, engine):
     prompt = asked(model, "a")[0].prompt
     assert f"Your folder is {project.root}/state/" in prompt
     assert "no network" in prompt
+    status = project.tri("status", "a").out
+    assert "denied: write ~/x; `sandbox: {write: [~/x]}` allows it" in status
+    assert f"denied: write {project.repo}/x; no setting allows it" in status
 
 
 @both
@@ -74,9 +166,10 @@ def test_a_builder_runs_any_command_within_the_policy(project, model, engine):
 def test_a_builder_has_the_network_only_if_it_is_given(project, model, engine, network):
     project.configure(sandbox={"network": True} if network else None)
     # The scripted model answers a GET with 404. Claude's commands reach it through the sandbox's proxy.
-    project.task("a", f"[[run curl -sm5 --noproxy '' -w '%{{http_code}}' {model.url} >code.txt]]", engine=engine)
+    project.task("a", f"[[run curl -sSm5 --noproxy '' -w '%{{http_code}}' {model.url} >code.txt]]", engine=engine)
     project.dispatch()
     assert project.read("code.txt").endswith("404") == network
+    assert ("`sandbox: {network: true}` allows it" in project.tri("status", "a").out) != network
 
 
 def test_the_users_own_codex_settings_widen_nothing(project, model):

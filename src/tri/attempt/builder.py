@@ -12,6 +12,7 @@ from anyio import to_thread
 from tri.attempt.host import Host
 from tri.attempt.input import AttemptInput
 from tri.attempt.launch import agent_command, policy_for
+from tri.core.denials import Denial
 from tri.core.failures import Failure, Kind
 from tri.core.values import Conflict, Progress
 from tri.engines import engine_named
@@ -90,7 +91,9 @@ class Builder:
             await to_thread.run_sync(self.job.files.redact, self.host.secrets)
             if not self.converses:
                 self._take_output_as_message()
-        return self._verdict(stopped)
+        failure = self._verdict(stopped)
+        self.progress = replace(self.progress, denials=self._denials())  # stderr may have told of more
+        return failure
 
     async def _read_to_the_end(self) -> None:
         while self._tail.unread():
@@ -170,8 +173,15 @@ class Builder:
             cost=self._cost(),
             action=self._action_shown,
             throttled=said.throttled,
+            denials=self._denials(),
         )
         self.report(progress)
+
+    def _denials(self) -> tuple[Denial, ...]:
+        redact, denied = self.host.secrets.redact, self.transcript.denied
+        if len(denied) == len(self.progress.denials):
+            return self.progress.denials
+        return tuple(Denial(self._relative(redact(denial.what)), redact(denial.setting)) for denial in denied)
 
     def _cost(self) -> float | None:
         """As the CLI reports it, or else at the user's prices."""

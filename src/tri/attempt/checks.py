@@ -5,14 +5,19 @@ import re
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from anyio import to_thread
 
 from tri.attempt.check_turns import CHECK_TURNS
+from tri.attempt.confinement import sandbox_on
 from tri.attempt.excerpt import LONGEST_READ, excerpt, gist
 from tri.attempt.host import Host
 from tri.core.failures import Failure, Kind
+from tri.engines.denials import denials_in
+from tri.engines.policy import Policy
+from tri.process import bubblewrap
 from tri.process.command import Command, Purpose
 from tri.process.hidden_failures import as_check, needed_programs
 from tri.process.interrupter import Interrupter
@@ -37,9 +42,12 @@ class Checker:
     count: int = 0
     flakes: list[str] = field(default_factory=list)  # commands that were red beside another check, and green alone
 
-    async def run(self, kind: Kind, commands: Sequence[str]) -> Failure | None:
-        """The first failure, of class `kind`; or the interruption, if one came."""
-        run_one = self._run_one if kind is Kind.SETUP else self._confirmed
+    async def run(self, kind: Kind, commands: Sequence[str], *, confined: bool = False) -> Failure | None:
+        """The first failure, of class `kind`; or the interruption, if one came.
+
+        Checks are always confined. A setup is if `confined` says so, as when a builder has changed its manifests.
+        """
+        run_one = partial(self._run_one, confined=confined) if kind is Kind.SETUP else self._confirmed
         for command in commands:
             if failure := self.interrupter.interruption or await run_one(kind, command):
                 return failure
@@ -65,20 +73,22 @@ class Checker:
         with CHECK_TURNS.running(alone=alone) as turn:
             return await self._run_one(kind, command), turn.overlapped
 
-    async def _run_one(self, kind: Kind, command: str) -> Failure | None:
+    async def _run_one(self, kind: Kind, command: str, *, confined: bool = True) -> Failure | None:
         host = self.host
         self.count += 1
         script = await to_thread.run_sync(as_check, command)
         job = host.job(f"{self.name}.{self.count}-{kind}", self.name)
         purpose = Purpose.SETUP if kind is Kind.SETUP else Purpose.CHECK
         env = host.env_in(self.tree, host.envs.for_checks) | dict(self.variables)
-        job.start(Command(purpose, argv_for(script, job.files("sh")), self.tree, env))
+        policy = sandbox_on(host).for_check(self.tree, env, is_setup=kind is Kind.SETUP) if confined else None
+        free = Command(purpose, argv_for(script, job.files("sh")), self.tree, env)
+        job.start(bubblewrap.confine(free, policy) if policy else free)
         stopped = await job.wait(self.interrupter, host.settings.check_timeout)
         await job.finish(self.tree if host.repo else None, stop=stopped is not None)
-        return await to_thread.run_sync(self._judge, kind, command, job, env, stopped)
+        return await to_thread.run_sync(self._judge, kind, command, job, env, policy, stopped)
 
     def _judge(
-        self, kind: Kind, command: str, job: Job, env: Mapping[str, str], stopped: Failure | None
+        self, kind: Kind, command: str, job: Job, env: Mapping[str, str], policy: Policy | None, stopped: Failure | None
     ) -> Failure | None:
         job.files.redact(self.host.secrets)
         if stopped and stopped.kind is not Kind.TIMEOUT:
@@ -93,6 +103,9 @@ class Checker:
         output = excerpt(job.files("out"))
         how = f"timed out {stopped.detail}" if stopped else f"exited {job.exit_code or 'by a signal'}"
         detail = f"`{shown}` {how}: {one_line(gist(output), 100)}".removesuffix(": ")
+        if policy and (denial := next(denials_in(output, policy), None)):
+            how += f", and the sandbox did not let it {denial}"
+            detail = f"`{shown}` {how}"
         return Failure(kind, detail, f"$ {command}\n{output}\n({how})", command=self.host.secrets.redact(command))
 
 

@@ -2,10 +2,10 @@
 
 import json
 from collections.abc import Mapping
-from functools import cache
 from pathlib import Path
 
 from tri.attempt import prompt
+from tri.attempt.confinement import sandbox_on
 from tri.attempt.host import Host
 from tri.attempt.input import AttemptInput
 from tri.core.values import Conflict
@@ -15,17 +15,11 @@ from tri.engines.policy import Policy
 from tri.process import bubblewrap
 from tri.process.command import Command, Purpose
 from tri.process.job import JobFiles
-from tri.process.sandbox import Sandbox
 from tri.specs.model import TaskSpec
 
 
-@cache
-def _sandbox(host: Host) -> Sandbox:
-    return Sandbox(host.settings, host.envs, host.root, [host.attempts.parent.parent])
-
-
 def policy_for(host: Host, attempt: AttemptInput, tree: Path, env: Mapping[str, str]) -> Policy | None:
-    return _sandbox(host).for_builder(attempt.engine, _access(attempt.spec), tree, env)
+    return sandbox_on(host).for_builder(attempt.engine, _access(attempt.spec), tree, env)
 
 
 def agent_command(

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from tri.core.denials import Denial
 from tri.core.failures import Failure
 from tri.core.values import NO_USAGE, Progress, Usage, Work
 from tri.specs.model import TaskSpec
@@ -137,6 +138,11 @@ class Task:
         known = [progress.cost for progress in spent if progress.cost is not None]
         unpriced = any(progress.cost is None and progress.usage.total for progress in spent)
         return None if unpriced or not known else sum(known)
+
+    @property
+    def denials(self) -> list[Denial]:
+        """What its builders were not allowed to do, in all attempts."""
+        return list(dict.fromkeys(denial for attempt in self.attempts for denial in attempt.progress.denials))
 
     def duration(self, now: float) -> float:
         return sum(max(0.0, (attempt.ended or now) - attempt.started - attempt.idle) for attempt in self.attempts)

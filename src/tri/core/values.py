@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from tri.core.denials import Denial
 from tri.core.failures import Failure
 from tri.specs.settings import Settings
 
@@ -59,6 +60,7 @@ class Progress:
     throttled: bool = False  # the CLI is retrying a rate limit
     built: bool = False  # the builder has finished, and checks are next
     work: Work | None = None  # as merged for the builder, then as built: a check's files are never taken for it
+    denials: tuple[Denial, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from tri.attempt.login import readiness
+from tri.attempt.login import readiness, unconfined
 from tri.core.values import Config
 from tri.engines import built_in_engines, engine_named, engine_names
 from tri.errors import Refusal
@@ -136,6 +136,9 @@ def check_engines(config: Config, tasks: Sequence[TaskSpec], notices: list[str])
             raise Refusal(f"the engine {name} cannot be used: {login.detail}")
         if login.detail:
             notices.append(f"{name}: {login.detail}")
+    has_checks = bool(config.gate) or any(task.verify for task in tasks)
+    if not config.cluster and (warning := unconfined(names, has_checks, config.settings)):
+        notices.append(f"warning: {warning}")
 
 
 def engines_needed(config: Config, tasks: Sequence[TaskSpec], notices: list[str]) -> list[str]:

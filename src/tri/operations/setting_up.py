@@ -8,9 +8,9 @@ from pathlib import Path
 
 import yaml
 
-from tri.attempt.login import readiness
+from tri.attempt.login import readiness, unconfined
 from tri.core.values import Config
-from tri.engines import BUILT_IN, default_engine, engine_names, kind_of, program_of
+from tri.engines import BUILT_IN, default_engine, engine_names, installed_engines, kind_of, program_of
 from tri.engines.base import ask
 from tri.errors import Refusal
 from tri.operations import preflight
@@ -82,6 +82,8 @@ def doctor(place: Path, folder: Path) -> Iterator[Finding]:
         yield Finding(subject, True, "; ".join([str(repo and repo.root), *notices]))
     except Refusal as refusal:
         yield Finding(subject, False, str(refusal))
+    warning = unconfined(installed_engines(settings), True, settings)
+    yield Finding("sandbox", not warning, warning or ("on" if settings.sandbox.enabled else "off"), needed=False)
     for name in engine_names(settings):
         login = readiness(name, settings)
         version = _version(name, settings) if kind_of(name, settings) else ""

@@ -41,6 +41,7 @@ def _lines(state: State, task: Task, now: float) -> Iterator[str]:
         yield evidence
     elif task.message and task.status is Status.SUCCESS:
         yield task.message if task.spec.readonly else clip(task.message, _EVIDENCE_BYTES)
+    yield from (f"denied: {denial}" for denial in task.denials)
     if command := _next(state, task):
         yield f"next: {command}"
 

@@ -9,7 +9,7 @@ from typing import Any
 import anyio
 from anyio import to_thread
 
-from tri.attempt.login import readiness
+from tri.attempt.login import readiness, unconfined
 from tri.cluster.connection import root_cause
 from tri.cluster.messages import Opened, Requirements, RunInfo, Unfit
 from tri.cluster.worker.host import COPY_FROM, own_copy, own_settings
@@ -49,6 +49,8 @@ def _logins(required: Requirements) -> Iterator[str]:
             raise Unfit(f"{engine}: {login.detail}")
         if login.detail:
             yield f"{engine}: {login.detail}"
+    if warning := unconfined(required.engines, True, own_settings(required)):
+        yield f"warning: {warning}"
 
 
 async def open_run(key: str, token: str, name: str, info: RunInfo, keep: Collection[str]) -> Opened:
