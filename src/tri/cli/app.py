@@ -1,5 +1,6 @@
 """The table of commands. Only the one that is asked for is imported."""
 
+from collections.abc import Callable
 from importlib import import_module
 from typing import Annotated, Any
 
@@ -79,7 +80,7 @@ def _root(
     """Run a folder of task specs through coding agents, in parallel, and land only checked work."""
 
 
-def invoke(words: list[str]) -> int:
+def invoke(words: list[str], on_usage_error: Callable[[], None]) -> int:
     """Run a command line, and return its exit code."""
     app = typer.Typer(
         cls=_GroupedHelp,
@@ -101,7 +102,9 @@ def invoke(words: list[str]) -> int:
         app(spelled_out(words), prog_name="tri")
     except SystemExit as end:
         usage_error = end.__context__  # typer exits while it handles one
-        if "--json" in words and hasattr(usage_error, "format_message"):
-            print(refusal_as_json(usage_error.format_message()), end="")  # type: ignore[union-attr]
+        if format_message := getattr(usage_error, "format_message", None):
+            on_usage_error()
+            if "--json" in words:
+                print(refusal_as_json(format_message()), end="")
         return end.code if isinstance(end.code, int) else 0
     return 0

@@ -22,11 +22,9 @@ def run_command(words: list[str]) -> int:
     try:
         from tri.cli.app import invoke
 
-        code = invoke(words)
+        code = invoke(words, on_usage_error=lambda: _claim_late(words))
         if code == 130:
             why = "it was interrupted"
-        elif code == Refusal.exit_code and not Claim.current:
-            _claim_late(words)
         return code
     except (Refusal, BrokenPipeError) as error:
         why = str(error)
