@@ -65,7 +65,7 @@ def test_a_check_that_is_denied_names_the_setting_and_the_setting_works(project)
     project.dispatch(exit=3)
     assert project.error("a").endswith("write ~/.tool; `sandbox: {write: [~/.tool]}` allows it")
     project.configure(sandbox={"write": "~/.tool"})
-    project.dispatch("--resume", "--retry", "a")
+    project.dispatch("--resume", "--retry", "a", "--reload-settings")
     project.configure(sandbox="off")
     project.task("b", verify="touch ~/free")
     project.dispatch()
@@ -77,7 +77,7 @@ def test_checks_keep_the_network_unless_it_is_taken_away(project, model):
     project.dispatch(exit=3)
     assert "`sandbox: {network: true}` allows it" in project.error("a")
     project.configure(sandbox=None)
-    project.dispatch("--resume", "--retry", "a")
+    project.dispatch("--resume", "--retry", "a", "--reload-settings")
 
 
 def test_where_no_sandbox_can_start_preflight_says_so(project, model):
