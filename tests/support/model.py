@@ -10,7 +10,8 @@ The newest prompt that holds markers is the script, and its steps run in order:
     [[hold NAME]]            keep back the next step until `model.release(NAME)`
     [[fail KIND [N] [S]]]    fail the next step N times (default or `*`: always), with a retry or reset in S seconds
 
-KIND is one of 429, 500, 529, 401, usage_limit, quota, context and model. Counts carry over between CLI processes.
+KIND is 429, 500, 529, 401, usage_limit, quota, context, model, or another in wire.py's tables. Counts carry over
+between CLI processes.
 To script prompts that hold no markers, set `model.script` to a function from a `Prompt` to markers or None.
 """
 
@@ -22,7 +23,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from support.wire import CACHE_READ, OUTPUT, Anthropic, AnthropicForOpencode, Gemini, OpenAI
+from support.wire import CACHE_READ, IN_STREAM, OUTPUT, Anthropic, AnthropicForOpencode, Gemini, OpenAI
 
 _MARKER = re.compile(r"\[\[(write|run|tool|say|json|hold|fail) (.*?)\]\](?!\])", re.S)
 _PREAMBLES = (
@@ -65,6 +66,7 @@ class Model(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.script = lambda prompt: prompt
         self.fresh = 100
+        self.headers = {}  # sent with each good reply, such as `wire.quota_headers(...)`
         self.requests = []
         self._failures = Counter()
         self._released = set()
@@ -192,8 +194,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _fail(self, api, kind, seconds):
         status, error, headers = api.error(kind, seconds)
-        if (api.engine, kind) == ("codex", "context"):  # the one failure that arrives inside the stream
-            return self._stream([{"type": "response.failed", "response": {"id": "resp_failed", **error}}])
+        if status == IN_STREAM:
+            return self._stream(error)
         return self._send(status, json.dumps(error), headers)
 
     def _stream(self, events):
@@ -201,7 +203,7 @@ class _Handler(BaseHTTPRequestHandler):
         for event in events:
             name = f"event: {event['type']}\n" if "type" in event else ""
             text += f"{name}data: {json.dumps(event)}\n\n"
-        self._send(200, text, {"content-type": "text/event-stream"})
+        self._send(200, text, {"content-type": "text/event-stream", **self.server.headers})
 
     def _send(self, status, text, headers=()):
         self.send_response(status)

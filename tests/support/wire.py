@@ -5,6 +5,27 @@ import time
 import uuid
 
 CACHE_READ, CACHE_WRITE, OUTPUT = 1000, 50, 10
+IN_STREAM = 200  # the status of a failure that comes as the stream's events
+
+
+def quota_headers(percent, seconds=3600):
+    """How both providers tell a subscriber how much of the five-hour window is used."""
+    reset = _reset(seconds)
+    return {
+        "anthropic-ratelimit-unified-status": "allowed",
+        "anthropic-ratelimit-unified-reset": reset,
+        "anthropic-ratelimit-unified-representative-claim": "five_hour",
+        "anthropic-ratelimit-unified-5h-utilization": percent / 100,
+        "anthropic-ratelimit-unified-5h-reset": reset,
+        "anthropic-ratelimit-unified-7d-utilization": 0.1,
+        "anthropic-ratelimit-unified-7d-reset": _reset(400_000),
+        "x-codex-primary-used-percent": percent,
+        "x-codex-primary-window-minutes": 300,
+        "x-codex-primary-reset-at": reset,
+        "x-codex-secondary-used-percent": 10,
+        "x-codex-secondary-window-minutes": 10080,
+        "x-codex-secondary-reset-at": _reset(400_000),
+    }
 
 
 def _new_id(prefix):
@@ -21,12 +42,20 @@ def _tool(argument):
     return name, json.loads(arguments)
 
 
+_API_CAP = "You have reached your specified API usage limits. You will regain access on 2099-02-01 at 00:00 UTC."
+_NO_OAUTH = "OAuth authentication is currently not allowed for this organization."
+_THINKING = "messages.1.content.0: `thinking` blocks in the latest assistant message cannot be modified."
+
+
 class Anthropic:
     engine = "claude"
     conversation = "messages"
     extra_input = CACHE_READ + CACHE_WRITE
 
     def error(self, kind, seconds=None):
+        if kind == "refusal":
+            *events, stop, end = self.events(self.message({"model": "any"}, "say", "", 0))
+            return IN_STREAM, [events[0], stop | {"delta": {"stop_reason": "refusal", "stop_sequence": None}}, end], {}
         status, name, message = {
             "429": (429, "rate_limit_error", "This request would exceed your rate limit."),
             "usage_limit": (429, "rate_limit_error", "This request would exceed your account's rate limit."),
@@ -36,10 +65,20 @@ class Anthropic:
             "quota": (400, "invalid_request_error", "Your credit balance is too low to access the Anthropic API."),
             "context": (400, "invalid_request_error", "prompt is too long: 1250000 tokens > 1000000 maximum"),
             "model": (404, "not_found_error", "model: unknown"),
+            "opus_limit": (429, "rate_limit_error", "This request would exceed your account's rate limit."),
+            "spend_cap": (400, "invalid_request_error", _API_CAP),
+            "org_disabled": (400, "invalid_request_error", "This organization has been disabled."),
+            "org_forbids": (403, "permission_error", _NO_OAUTH),
+            "revoked": (403, "permission_error", "OAuth token has been revoked"),
+            "long_context": (429, "rate_limit_error", "Extra usage is required for long context requests."),
+            "too_large": (413, "request_too_large", "Request exceeds the maximum size"),
+            "image": (400, "invalid_request_error", "Could not process image"),
+            "thinking": (400, "invalid_request_error", _THINKING),
+            "unknown": (400, "invalid_request_error", "Something that nobody has seen before."),
         }[kind]
         headers = {"retry-after": seconds} if seconds else {}
-        if kind == "usage_limit":
-            limit = {"status": "rejected", "reset": _reset(seconds), "representative-claim": "five_hour"}
+        if window := {"usage_limit": "five_hour", "opus_limit": "seven_day_opus"}.get(kind):
+            limit = {"status": "rejected", "reset": _reset(seconds), "representative-claim": window}
             headers = {f"anthropic-ratelimit-unified-{key}": value for key, value in limit.items()}
         return status, {"type": "error", "error": {"type": name, "message": message}}, headers
 
@@ -108,8 +147,19 @@ class OpenAI:
             "quota": (429, "insufficient_quota", "insufficient_quota", "You exceeded your current quota."),
             "context": (400, "invalid_request_error", "context_length_exceeded", "Input exceeds the context window."),
             "model": (404, "invalid_request_error", "model_not_found", "The model `unknown` does not exist."),
+            "no_credits": (429, "usage_limit_reached", None, "workspace_member_credits_depleted"),
+            "spend_cap": (429, "usage_limit_reached", None, "workspace_member_usage_limit_reached"),
+            "lapsed": (429, "usage_not_included", None, "Not in this plan."),
+            "newer": (400, "invalid_request_error", None, "This model requires a newer version of Codex."),
+            "refusal": (400, "invalid_request_error", "cyber_policy", "Flagged for possible cybersecurity risk."),
+            "too_large": (413, "invalid_request_error", None, "Request too large."),
+            "unknown": (400, "invalid_request_error", None, "Something that nobody has seen before."),
         }[kind]
         error = {"type": name, "code": code, "message": message}
+        if kind in ("context", "refusal"):
+            return IN_STREAM, [{"type": "response.failed", "response": {"id": "resp_failed", "error": error}}], {}
+        if kind in ("no_credits", "spend_cap"):
+            return status, {"error": error | {"plan_type": "team"}}, {"x-codex-rate-limit-reached-type": message}
         if kind == "usage_limit":
             return status, {"error": error | {"plan_type": "plus", "resets_at": _reset(seconds)}}, {}
         return status, {"error": error}, {"retry-after": seconds} if seconds else {}
