@@ -12,10 +12,13 @@ BIN := .venv/bin
 CLIS := .tools/clis-$(CLAUDE_VERSION)-$(CODEX_VERSION)-$(PNPM_VERSION)
 MORE_CLIS := .tools/more-clis/$(GEMINI_VERSION)-$(OPENCODE_VERSION)
 
-.PHONY: demo test lint clis chaos bench
+.PHONY: demo quick test lint clis chaos bench
 
 demo: .venv/.installed
 	@PATH="$(CURDIR)/$(BIN):$$PATH" sh tasks-examples/demo.sh $(ENGINE)
+
+quick: .venv/.installed-dev
+	$(BIN)/pytest -q -n auto --dist worksteal --quick $(ARGS)
 
 test: lint clis
 	$(BIN)/pytest -n $(WORKERS) --dist worksteal $(ARGS)

@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from contextlib import suppress
 
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 from support.simulator import Simulator
@@ -236,5 +236,5 @@ class Runs(RuleBasedStateMachine):
 test_the_cores_invariants_hold_after_every_event = Runs.TestCase
 test_the_cores_invariants_hold_after_every_event.settings = settings(
     max_examples=150, stateful_step_count=40, derandomize=True, database=None, deadline=None,
-    suppress_health_check=list(HealthCheck),
+    suppress_health_check=list(HealthCheck), phases=[Phase.generate],
 )  # fmt: skip

@@ -1,5 +1,6 @@
 """State + event -> state. A live run and every reading of its journal go through here."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import assert_never
 
@@ -11,6 +12,7 @@ from tri.core.state import GATE, EngineState, State
 from tri.core.task import REPAIRER, UNDER_WAY, Attempt, Status, Task
 from tri.core.values import NO_USAGE, Config, Origin, Outcome, Progress, Verdict
 from tri.specs.model import TaskSpec
+from tri.text import one_line
 
 NO_COMMIT = ""  # what the gate runs on in a run in place
 LONG_PAUSE = 6 * 3600
@@ -148,7 +150,7 @@ def _end(state: State, task: Task, outcome: Outcome, verdict: Verdict) -> None:
     task.failure, task.work, task.note = failure, outcome.work, outcome.note
     task.message = outcome.message or task.message
     task.verified_alone = outcome.work.commit if outcome.work and state.alone == task.id else None
-    state.flakes.update(outcome.flakes)
+    _note_flakes(state, outcome.flakes)
     if progress.cost is None and task.attempt.allowance is not None:
         state.uncharged_tokens += progress.usage.total
     if progress.thread and (progress.usage.total or progress.built):  # else the prompt may never have been stored
@@ -209,9 +211,16 @@ def _end_gate(state: State, commit: str, failure: Failure | None) -> None:
         state.green.add(commit)
         if state.alone == GATE:
             state.green_alone.add(commit)
-        state.flakes.update(earlier.command for earlier in state.red.pop(commit, ()) if earlier.command)
+        _note_flakes(state, (earlier.command for earlier in state.red.pop(commit, ()) if earlier.command))
     elif failure.kind in (Kind.GATE, Kind.PLAN):  # any other kind is an interruption, which says nothing of the commit
         state.red.setdefault(commit, []).append(failure)
+
+
+def _note_flakes(state: State, commands: Iterable[str]) -> None:
+    for command in commands:
+        if command not in state.flakes:
+            state.warnings.append(f"flaky: `{one_line(command, 80)}` was red, then green alone; it now runs alone")
+        state.flakes[command] += 1
 
 
 def _forget_gate_results(state: State, commit: str) -> None:

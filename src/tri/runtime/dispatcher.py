@@ -20,7 +20,7 @@ from tri.core.endings import Ending, Reason
 from tri.core.task import Status
 from tri.process import clock
 from tri.process.descendants import OWN
-from tri.runtime import delivery, recovery
+from tri.runtime import delivery, passed_gate, recovery
 from tri.runtime.attempts import Attempts
 from tri.runtime.checkout_watch import CheckoutWatch
 from tri.runtime.gate import Gate
@@ -101,7 +101,7 @@ class Dispatcher:
             await self.changed()
         await self._guarded(self._look_at_checkout)
         if self.run.host.repo and not self.run.broken:
-            await self._guarded(partial(to_thread.run_sync, recovery.tidy, self.run))
+            await self._guarded(partial(to_thread.run_sync, self._tidy))
         self.run.record(e.RunEnded(_fatal(self.run.broken) if self.run.broken else self._ending))
         with contextlib.suppress(OSError):
             self.run.journal.sync()
@@ -178,6 +178,10 @@ class Dispatcher:
         is_news = stopping is None or (ending.meaning.is_breakdown and not stopping.meaning.is_breakdown)
         if is_news and self._ending is None:
             self.run.record(e.RunStopping(ending))
+
+    def _tidy(self) -> None:
+        recovery.tidy(self.run)
+        passed_gate.remember(self.run.folder, self.state, self.run.repo)
 
     async def _take_over(self) -> None:
         """End what the last dispatcher left running, except the attempts that this one adopts."""

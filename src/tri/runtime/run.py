@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from tri.attempt.host import Host
@@ -10,6 +11,7 @@ from tri.core import reduce
 from tri.core.state import State
 from tri.core.values import Config, Origin
 from tri.runs import layout
+from tri.runtime import passed_gate
 from tri.runtime.journal import Journal, Replay
 from tri.workspace.repo import Repo
 
@@ -33,6 +35,8 @@ class Run:
 
     @classmethod
     def create(cls, folder: Path, started: e.RunStarted, repo: Repo | None) -> "Run":
+        if repo and passed_gate.has_passed(folder, started.config, repo, started.base):
+            started = replace(started, base_passed_before=True)
         now, host, journal = time.time(), host_for(folder, started.config, started.origin, repo), Journal(folder)
         journal.append(host.secrets.for_journal(started), now)
         return cls(folder, reduce.begin(started, now), journal, host)

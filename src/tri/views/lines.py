@@ -3,7 +3,7 @@
 from tri.core import events as e
 from tri.core.failures import Failure
 from tri.core.state import State
-from tri.core.task import Task
+from tri.core.task import Status, Task
 from tri.core.values import Verdict
 from tri.text import one_line
 from tri.units import format_duration, plural
@@ -21,9 +21,7 @@ def lines_for(state: State, event: e.Event) -> list[str]:
 def _line(state: State, event: e.Event) -> str | None:
     match event:
         case e.AttemptStarted():
-            number = state.tasks[event.task].attempt.number
-            again = f", attempt {number}" if number > 1 else ""
-            return f"start {event.task} ({event.engine}{again})"
+            return _started(state, state.tasks[event.task], event)
         case e.AttemptEnded():
             return _ended(state, state.tasks[event.task], event.outcome.failure, event.verdict)
         case e.LandingRefused():
@@ -53,6 +51,17 @@ def _line(state: State, event: e.Event) -> str | None:
     return None
 
 
+def _started(state: State, task: Task, event: e.AttemptStarted) -> str:
+    if event.recheck:
+        return f"check {task.id} again, on newer work"
+    facts = [event.engine]
+    if task.builds > 1:
+        facts.append(f"attempt {task.builds}")
+    if state.is_queued_commit(event.base):
+        facts.append("while the gate runs")
+    return f"start {task.id} ({', '.join(facts)})"
+
+
 def _ended(state: State, task: Task, failure: Failure | None, verdict: Verdict) -> str | None:
     match verdict.next:
         case "succeed":
@@ -61,6 +70,10 @@ def _ended(state: State, task: Task, failure: Failure | None, verdict: Verdict) 
             return f"failed {task.id}: {failure}"
         case "cancel":
             return f"stopped {task.id}"
+        case "retry" if verdict.recheck:
+            return f"hold {task.id}: its check is red on work that has not passed the gate"
+        case "retry" if task.status is Status.BLOCKED:
+            return f"stopped {task.id}, as a task that it needs has failed"
         case "retry":
             delay = verdict.not_before - state.now
             when = f" in {format_duration(delay)}" if delay > 0 else ""

@@ -36,6 +36,7 @@ def report_data(state: State, now: float, redact: Redact, *, everything: bool = 
         "reason": (ending and ending.reason) or None,
         "detail": (ending and redact(ending.detail)) or None,
         "warnings": [redact(warning) for warning in warnings],
+        "flakes": {redact(command): times for command, times in state.flakes.items()},
         "counts": wording.counts(state),
         "spent": wording.spending(state.usage, wording.run_cost(state)) if state.usage.total else None,
         "appliedTo": state.applied_to.removeprefix("refs/heads/") or None,

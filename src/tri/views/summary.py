@@ -39,6 +39,7 @@ def overview(state: State, now: float) -> dict[str, Any]:
         "usage": _usage(state.usage),
         "cost": _dollars(wording.run_cost(state)),
         "warnings": state.warnings,
+        "flakes": dict(state.flakes),
     }
 
 

@@ -2,7 +2,7 @@
 
 import time
 
-from tri.core import schedule
+from tri.core import schedule, turns
 from tri.core.state import State
 from tri.core.task import SETTLED, UNDER_WAY, Status, Task
 from tri.core.values import Usage
@@ -93,9 +93,17 @@ def why(state: State, task: Task, now: float) -> str:
     if state.ending or task.status is Status.CANCELLED:
         return "a resume continues it"
     if task.status is Status.LANDING:
-        return "at the gate" if state.gating else "landing"
+        return _landing(state, task)
     retry = f"retry {task.retries} after {task.failure.kind}: " if task.retries and task.failure else ""
     return retry + (task.attempt.progress.action or "working")
+
+
+def _landing(state: State, task: Task) -> str:
+    if task.work is None:
+        return f"waits for {names(_needs(state, task, Status.LANDING))} to land"
+    if task.id not in state.queue and turns.is_held(state, task):
+        return f"checked; lands after {names(list(state.contenders))}, which lost a race"
+    return "at the gate" if state.gating else "landing"
 
 
 def _needs(state: State, task: Task, *statuses: Status) -> list[str]:
@@ -103,7 +111,7 @@ def _needs(state: State, task: Task, *statuses: Status) -> list[str]:
 
 
 def _wait(state: State, task: Task, now: float) -> str:
-    if task.unmet:
+    if not task.is_ready:
         unfinished = [need for need in task.needs if state.tasks[need].status not in SETTLED]
         return f"waits for {names(unfinished)}"
     if task.spec.needs_approval and not task.approved:
@@ -117,5 +125,7 @@ def _wait(state: State, task: Task, now: float) -> str:
         return f"{task.engine} is paused until {clock(until)}"
     if task.not_before > now:
         return f"retries in {format_duration(task.not_before - now)} after {task.failure}"
+    if turns.must_wait(state, task, now):
+        return f"waits for its turn at {some(sorted(task.contested), 2) or 'the gate'}"
     conflicting = [other.id for other in state.slots.values() if other.id in state.conflicts.get(task.id, ())]
     return f"conflicts with {names(conflicting)}" if conflicting else "waits for a free slot"
