@@ -61,6 +61,8 @@ class TaskSpec:
     def globs(self, project: str) -> tuple[str, ...]:
         """Its `files`, relative to the repository's root."""
         return tuple(from_root(pattern, self.folder(project)) for pattern in self.files)
+    place: str = ""  # of its file in the repository, with any tag; the commits of the task carry it
+    revisions: tuple[str, ...] = ()  # the changes that `tri revise` has asked for, oldest first
 
     @property
     def is_agent(self) -> bool:
