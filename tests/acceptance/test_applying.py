@@ -119,7 +119,8 @@ def test_a_new_dispatch_skips_what_landed_even_after_a_rebase(project):
 def test_where_history_no_longer_tells_a_new_dispatch_refuses(project):
     project.task("a")
     project.dispatch()
-    project.git("commit", "-q", "--amend", "-m", "Squashed, without the trailer")
+    project.write({"a.txt": "reworded\n"})
+    project.git("commit", "-qa", "--amend", "-m", "Squashed, without the trailer")
     assert "--force" in project.dispatch(exit=2).text
     assert project.starts() == ["a"]
 

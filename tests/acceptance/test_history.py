@@ -190,8 +190,9 @@ def test_work_keeps_its_branch_when_its_checkout_is_removed(project):
 def test_a_resume_refuses_where_history_no_longer_tells(project):
     fail_halfway(project)
     project.tri("apply")
-    project.git("commit", "-q", "--amend", "-m", "Squashed")
-    assert "Tri-Run" in project.dispatch("--retry-failed", exit=2).err
+    project.write({"a.txt": "reworded\n"})
+    project.git("commit", "-qa", "--amend", "-m", "Squashed")
+    assert "status: done" in project.dispatch("--retry-failed", exit=2).err
     project.task("a", status="done")
     project.dispatch("--retry-failed")
     assert project.starts() == ["a", "b", "b"]

@@ -9,7 +9,7 @@ import pytest
 from pydantic_core import to_jsonable_python
 
 from tri.errors import Refusal
-from tri.operations.ledger import Ledger
+from tri.operations.run_records import RunRecords
 from tri.runtime.journal import Replay
 from tri.views.signal import signal
 
@@ -68,9 +68,9 @@ def test_a_journal_that_cannot_be_read_says_why(tmp_path, text, cause):
 
 def test_a_record_of_landed_tasks_of_format_1_opens_whole(tmp_path):
     shutil.copy(FORMAT_1.with_name("landed-format-1.json"), tmp_path / "landed.json")
-    ledger = Ledger.read(str(tmp_path))
-    assert [(task, it.committed, it.needs, it.undone) for _, task, it in ledger.successes()] == [
+    records = RunRecords.read(str(tmp_path))
+    assert [(task, it.committed, it.needs, it.undone) for _, task, it in records.successes()] == [
         ("a", True, (), False),
         ("b", True, ("a",), True),
     ]
-    assert ledger.disowned == list(ledger.runs)[:1]
+    assert records.disowned == list(records.runs)[:1]

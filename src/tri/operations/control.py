@@ -13,7 +13,7 @@ from tri.core.controls import Request, Verb
 from tri.core.state import State
 from tri.core.task import Status
 from tri.errors import Refusal
-from tri.operations import offline, preflight
+from tri.operations import offline, places, preflight
 from tri.operations.options import for_agents
 from tri.runs import layout, lock, poll
 from tri.runtime import inbox, recovery
@@ -55,7 +55,8 @@ def request(run: Path, verb: Verb, task: str = "", text: str = "", by: str | Non
 
 def add(run: Path, files: Sequence[Path], by: str | None = None) -> str:
     state = read_state(run)
-    specs = load_files(files, Path(state.origin.folder), state.tasks.keys() | state.earlier_messages.keys())
+    folder, known = Path(state.origin.folder), {*state.tasks, *state.earlier_messages}
+    specs = places.placed(load_files(files, folder, known), folder, Path(state.origin.root))
     if not state.ending:
         config, in_use = replace(state.config, settings=settings_of(state)), state.engines.keys()
         preflight.engines_needed(config, specs, [])

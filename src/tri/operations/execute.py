@@ -13,6 +13,7 @@ import anyio
 from tri.attempt.input import Runner
 from tri.attempt.stages import LocalRunner
 from tri.core.state import State
+from tri.operations import run_records
 from tri.operations.start import Prepared
 from tri.runtime.dispatcher import Dispatcher, Program
 from tri.runtime.publisher import Publisher
@@ -32,6 +33,7 @@ def execute(prepared: Prepared, program: Program | None, attach: Callable[[Dispa
     gc.freeze()  # what has been loaded stays, so no collection need walk it
     gc.set_threshold(50_000)
     anyio.run(main)
+    run_records.remember(prepared.run)
 
 
 def _allow_open_files(builders: int) -> None:

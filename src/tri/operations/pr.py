@@ -15,7 +15,7 @@ from tri.runtime.journal import read_state
 from tri.runtime.stored_settings import secrets_of
 from tri.views import advice, pull_request
 from tri.views.pull_request import Batch, Change
-from tri.workspace import history, remotes
+from tri.workspace import history, landings, remotes
 from tri.workspace.branches import short_name
 from tri.workspace.remotes import Remote
 from tri.workspace.repo import Repo
@@ -173,9 +173,9 @@ def changes_on(repo: Repo, tips: Sequence[str], base: str) -> list[tuple[str, Ch
         known = [local]
     found = {}
     for tip in tips:
-        for (run_id, task), commits in history.landed(repo, tip, known).items():
-            for commit in commits:
-                found[run_id, task, commit.sha] = commit
+        for landing in landings.find(repo, tip, known, ()):
+            if landing.stands and landing.commit:
+                found[landing.mark.run, landing.mark.task, landing.commit.sha] = landing.commit
     ordered = sorted(found.items(), key=lambda item: item[1].position)
     return [(run_id, Change(task, sha, commit.subject, _body(commit))) for (run_id, task, sha), commit in ordered]
 

@@ -2,16 +2,16 @@
 
 import contextlib
 from dataclasses import replace
+from pathlib import Path
 
 from tri.engines import default_engine
 from tri.errors import Refusal
-from tri.operations.earlier import Earlier
-from tri.operations.ledger import Ledger
+from tri.operations.landed import Landed
 from tri.operations.options import Options
 from tri.operations.preflight import working_folder
+from tri.operations.run_records import RunRecords
 from tri.operations.start import starting_commit
 from tri.runs import layout
-from tri.specs.load import load_plan
 from tri.specs.model import Plan
 from tri.specs.settings_file import load_settings
 from tri.specs.sizing import oversized
@@ -24,14 +24,14 @@ def preview(options: Options) -> tuple[Plan, str | None, list[str]]:
     with contextlib.suppress(Refusal):
         found = Repo.at(place)
         place, repo, head = found.root, found, starting_commit(found, options.branch)
-    ledger = Ledger.read(layout.logs_of(options.path), disown=options.force)
-    earlier = Earlier(ledger, None if options.in_place else repo, head, options.typed)
-    plan = load_plan(options.path, format=options.format, only=options.only, known=earlier.known_ids())
+    logs, repo = layout.logs_of(options.path), None if options.in_place else repo
+    earlier = Landed(RunRecords.read(logs, repo, disown=options.force), repo, head, Path(logs).parent)
+    plan = earlier.load_plan(options.path, options.format, options.only)
     engine = options.engine or default_engine(load_settings(plan.folder, place)[0])
     landed, warnings = {}, []
     try:
-        landed = earlier.messages(plan.tasks, afresh=options.force)
-        earlier.refuse_to_abandon_work()
+        landed = earlier.to_skip(plan.tasks, afresh=options.force)
+        earlier.refuse_to_abandon_work(options.typed)
     except Refusal as refusal:
         warnings.append("a dispatch would be refused: " + str(refusal).replace("\n", "; "))
     plan = replace(plan, tasks=tuple(replace(spec, done=True) if spec.id in landed else spec for spec in plan.tasks))

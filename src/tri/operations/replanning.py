@@ -8,13 +8,13 @@ from tri.core import controls
 from tri.core.events import PlanChanged
 from tri.core.state import State
 from tri.core.task import SETTLED, UNDER_WAY, Status, Task
-from tri.core.values import Origin
 from tri.errors import Refusal
-from tri.operations.earlier import Earlier
-from tri.operations.ledger import Ledger
-from tri.specs.load import load_files, load_plan
+from tri.operations import places
+from tri.operations.landed import Landed
+from tri.operations.run_records import RunRecords
+from tri.specs.load import load_files
 from tri.specs.model import TaskSpec
-from tri.workspace import history
+from tri.workspace import landings
 from tri.workspace.repo import Repo
 
 
@@ -29,64 +29,100 @@ class Drift:
         return task_id in self.plan.earlier or task_id in self.withdrawn or task_id in self.restored
 
     def to_run(self, state: State, reopened: Collection[str]) -> list[TaskSpec]:
-        idle = (*SETTLED, Status.FAILED, *(() if reopened else (Status.BLOCKED,)))
+        """The tasks that the resumed run may start."""
+        idle = {*SETTLED, Status.FAILED} if reopened else {*SETTLED, Status.FAILED, Status.BLOCKED}
         again = {*reopened, *self.gone, *(it.id for it in state.tasks.values() if it.undone and not it.is_repair)}
-        tasks = (task for task in state.tasks.values() if task.id in again or task.status not in idle)
-        specs = {spec.id: spec for spec in (*(task.spec for task in tasks), *self.plan.tasks)}
+        specs = {it.id: it.spec for it in state.tasks.values() if it.id in again or it.status not in idle}
+        specs |= {spec.id: spec for spec in self.plan.tasks if spec.id in specs or _is_new_work(state, spec)}
         return [spec for spec in specs.values() if not (spec.done or self.settles(spec.id))]
 
 
 def drift(state: State, repo: Repo | None, logs: str, reopened: Collection[str]) -> Drift:
-    """History is asked only if there is more to run, so that resuming a completed run never spends anything."""
-    ledger = Ledger.read(logs)
-    found = _in_plan(state, repo, ledger)
-    return _in_history(state, repo, ledger, found) if repo and found.to_run(state, reopened) else found
+    records = RunRecords.read(logs, repo)
+    head = (repo.resolve(state.target) or repo.resolve(state.base) or "HEAD") if repo else ""
+    if repo is None:  # in place, only the other runs can put a task in doubt
+        records.runs.pop(state.run_id, None)
+    landed = Landed(records, repo, head, Path(state.origin.folder))
+    specs, found = _in_plan(state, landed)
+    waiting = _waiting(state, repo, head) if repo else {}
+
+    earlier = _landed_meanwhile(state, landed, [spec for spec in specs.values() if spec.id not in waiting])
+    earlier |= landed.needed_by(specs.values(), {*specs, *state.tasks, *state.earlier_messages})
+    changed = tuple(spec for spec in specs.values() if spec.id in earlier or _is_news(state, spec))
+    found = replace(found, plan=replace(controls.plan_change(changed), dropped=found.plan.dropped, earlier=earlier))
+    if repo is None:
+        return found
+
+    # A task whose spec is gone matters only to others that may build on it.
+    unlisted = {it.id: it.spec for it in state.tasks.values()} if found.to_run(state, reopened) else {}
+    successes = [spec for spec in (unlisted | specs).values() if _has_succeeded_with_commit(state, spec)]
+    done = landed.done_among(spec for spec in successes if spec.id not in waiting)
+    stands = {spec.id: waiting.get(spec.id, spec.id in done) for spec in successes}
+    return replace(
+        found,
+        gone=tuple(name for name in stands if not stands[name] and not state.tasks[name].undone),
+        restored=tuple(name for name in stands if stands[name] and state.tasks[name].undone),
+    )
 
 
-def _in_plan(state: State, repo: Repo | None, ledger: Ledger) -> Drift:
-    """New and edited specs join the run, and deleted ones leave it unless something was spent on them."""
+def _in_plan(state: State, landed: Landed) -> tuple[dict[str, TaskSpec], Drift]:
+    """The specs as they are now, and the tasks that leave the run. One on which something was spent stays."""
     origin = state.origin
-    others = replace(ledger, runs={run_id: entry for run_id, entry in ledger.runs.items() if run_id != state.run_id})
-    earlier = Earlier(others, repo, state.tip if repo and repo.resolve(state.tip) else "HEAD", origin.typed)
     staying = {task.id for task in state.tasks.values() if task.attempts or task.added_by or task.status in SETTLED}
-    known = staying | earlier.known_ids()
-    plan = load_plan(Path(origin.source), format=origin.format, only=origin.only, known=known)
+    plan = landed.load_plan(Path(origin.source), origin.format, origin.only, known=staying)
     specs = {spec.id: spec for spec in plan.tasks}
     unlisted = [task for task in state.tasks.values() if task.id in staying and task.id not in specs]
     unsettled = [task for task in unlisted if task.status not in SETTLED and task.spec.file]
-    withdrawn = [task.id for task in unsettled if _is_withdrawn(task, origin)]
+    withdrawn = [task.id for task in unsettled if _is_withdrawn(state, task)]
     redacted = (task for task in unsettled if task.spec.digest != task.digest and task.id not in withdrawn)
-    specs |= {task.id: _reread(state, task, origin) for task in redacted}
+    specs |= {task.id: _reread(state, task) for task in redacted}
     if unlisted:
         controls.refuse_cycle([*(task.spec for task in unlisted), *specs.values()])
     needed = {need for task in unlisted for need in task.spec.depends_on}
     dropped = tuple(state.tasks.keys() - specs.keys() - staying - needed)
-    landed = earlier.messages(spec for spec in specs.values() if spec.id not in state.tasks)
-    landed |= _landed_since(state, origin, repo, ledger, specs)
-    changed = tuple(spec for spec in specs.values() if spec.id in landed or _is_news(state, spec))
-    return Drift(replace(controls.plan_change(changed), dropped=dropped, earlier=landed), tuple(withdrawn))
+    return specs, Drift(replace(controls.plan_change(()), dropped=dropped), tuple(withdrawn))
 
 
-def _in_history(state: State, repo: Repo, ledger: Ledger, found: Drift) -> Drift:
-    if not (head := repo.resolve(state.target)) or not repo.resolve(state.tip):
-        return found
-    edited = {spec.id: spec for spec in found.plan.tasks}
-    waiting = history.landed(repo, state.tip, [state.delivered(state.target), head])
-    earlier, verdicts = Earlier(ledger, repo, head, state.origin.typed), dict[str, dict[bool | None, str]]()
-    for run_id, task_id, success in ledger.successes():
-        task = state.by_status[Status.SUCCESS].get(task_id)
-        if task and success.committed and success.digest == task.digest and not edited.get(task_id, task.spec).done:
-            own = waiting.get((run_id, task_id))
-            stands = earlier.stands(run_id, task_id, success) if own is None else bool(own)
-            verdicts.setdefault(task_id, {})[stands] = run_id
-    missing = {task_id: runs for task_id, runs in verdicts.items() if True not in runs}
-    if unclear := [task_id for task_id, runs in missing.items() if None in runs]:
-        raise Refusal(earlier.doubt(unclear, missing[unclear[0]][None]))
-    return replace(
-        found,
-        gone=tuple(task_id for task_id in missing if not state.tasks[task_id].undone),
-        restored=tuple(task_id for task_id in verdicts if task_id not in missing and state.tasks[task_id].undone),
-    )
+def _waiting(state: State, repo: Repo, head: str) -> dict[str, bool]:
+    """The tasks with commits on the run's branch that the user has not been given, and whether those stand there."""
+    if not repo.resolve(state.tip):  # they are still in the run's bundle, if they are anywhere
+        return {it.id: not it.undone for it in state.tasks.values() if it.commit and state.has_unapplied_commits}
+    delivered = state.delivered(state.target)
+    if state.tip == delivered:
+        return {}
+    unmerged = set(repo.git("rev-list", state.tip, f"^{delivered}", f"^{head}").split())
+    found = landings.find(repo, state.tip, [delivered], ())
+    return {
+        it.mark.task: bool(it.stands) for it in found if it.mark.run == state.run_id and it.change.commit in unmerged
+    }
+
+
+def _landed_meanwhile(state: State, landed: Landed, specs: list[TaskSpec]) -> dict[str, str]:
+    """The final message of each task that the run would start, and need not."""
+    wanted = [spec for spec in specs if spec.is_agent and not spec.done]
+    closed = {task.id for task in state.having(Status.SKIPPED, *UNDER_WAY)}
+    new = [spec for spec in wanted if _is_new_work(state, spec) and spec.id not in closed]
+    done = landed.done_among(new)
+    closed |= {*state.by_status[Status.SUCCESS], *(spec.id for spec in new)}
+    for spec in (spec for spec in wanted if spec.id not in closed):
+        standing = landed.standing(spec)
+        # What had landed before this run began is no news: the run may have been forced to do it again.
+        if standing.run and landed.records.is_later(standing.run, state.run_id):
+            done[spec.id] = standing
+    return {task_id: standing.message for task_id, standing in done.items()}
+
+
+def _has_succeeded_with_commit(state: State, spec: TaskSpec) -> bool:
+    """In this run or an earlier one, and as its spec now reads."""
+    task = state.by_status[Status.SUCCESS].get(spec.id)
+    if task is None or task.is_repair or spec.done or spec.readonly or task.digest != spec.digest:
+        return False
+    return task.commit is not None or task.id in state.earlier_messages
+
+
+def _is_new_work(state: State, spec: TaskSpec) -> bool:
+    task = state.tasks.get(spec.id)
+    return task is None or task.digest != spec.digest or (task.spec.done and task.commit is None)
 
 
 def _is_news(state: State, spec: TaskSpec) -> bool:
@@ -95,31 +131,17 @@ def _is_news(state: State, spec: TaskSpec) -> bool:
     return task is None or task.spec != spec or task.digest != spec.digest
 
 
-def _is_withdrawn(task: Task, origin: Origin) -> bool:
-    return not (task.added_by or origin.only) and Path(origin.folder, task.spec.file).exists()
+def _is_withdrawn(state: State, task: Task) -> bool:
+    """Whether the task's file is still there, and no longer lists it as work."""
+    return not (task.added_by or state.origin.only) and Path(state.origin.folder, task.spec.file).exists()
 
 
-def _reread(state: State, task: Task, origin: Origin) -> TaskSpec:
+def _reread(state: State, task: Task) -> TaskSpec:
     """The spec of a task that `tri add` took from elsewhere."""
-    file = Path(origin.folder, task.spec.file)
-    specs = (
-        load_files([file], Path(origin.folder), state.tasks.keys() | state.earlier_messages.keys())
-        if file.exists()
-        else ()
-    )
-    if spec := next((spec for spec in specs if spec.id == task.id), None):
-        return spec
+    folder = Path(state.origin.folder)
+    file = folder / task.spec.file
+    specs = load_files([file], folder, {*state.tasks, *state.earlier_messages}) if file.exists() else ()
+    for spec in places.placed(specs, folder, Path(state.origin.root)):
+        if spec.id == task.id:
+            return spec
     raise Refusal(f"{task.id} held a secret, which was not stored; put its spec back in {file}, or `tri skip` it")
-
-
-def _landed_since(
-    state: State, origin: Origin, repo: Repo | None, ledger: Ledger, specs: dict[str, TaskSpec]
-) -> dict[str, str]:
-    """The open tasks of this run that a later one has landed."""
-    run_ids = list(ledger.runs)
-    later = run_ids[run_ids.index(state.run_id) + 1 :] if state.run_id in run_ids else []
-    if not (later and repo and (head := repo.resolve(state.target))):
-        return {}
-    since = Earlier(replace(ledger, runs={run_id: ledger.runs[run_id] for run_id in later}), repo, head, origin.typed)
-    closed = {task.id for task in state.having(*SETTLED, *UNDER_WAY)}
-    return since.messages(spec for spec in specs.values() if spec.id not in closed)

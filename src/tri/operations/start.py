@@ -1,5 +1,6 @@
 """From a path and flags to a new run that is ready to go."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -8,12 +9,11 @@ from tri.core.controls import plan_change
 from tri.core.values import Config, Origin
 from tri.errors import Refusal
 from tri.operations import clean, preflight
-from tri.operations.earlier import Earlier
-from tri.operations.ledger import Ledger
+from tri.operations.landed import Landed
 from tri.operations.options import Options, for_agents, overlay
+from tri.operations.run_records import RunRecords
 from tri.runs.claim import Claim
 from tri.runtime.run import Run
-from tri.specs.load import load_plan
 from tri.specs.model import Plan
 from tri.specs.settings_file import load_settings
 from tri.text import some
@@ -37,12 +37,12 @@ def prepare(claim: Claim, options: Options) -> Prepared:
     place, notices = preflight.working_folder(options.cwd), list[str]()
     repo = None if options.in_place else Repo.at(place)
     root, base = (repo.root, starting_commit(repo, options.branch)) if repo else (place, "")
-    ledger = Ledger.read(claim.logs, disown=options.force)
-    earlier = Earlier(ledger, repo, base, options.typed)
-    plan = load_plan(options.path, format=options.format, only=options.only, known=earlier.known_ids())
+    records = RunRecords.read(claim.logs, repo, disown=options.force)
+    earlier = Landed(records, repo, base, Path(claim.logs).parent)
+    plan = earlier.load_plan(options.path, options.format, options.only)
     settings, settings_file = load_settings(plan.folder, root)
-    earlier.refuse_to_abandon_work()
-    landed = earlier.messages(plan.tasks, afresh=options.force)
+    earlier.refuse_to_abandon_work(options.typed)
+    landed = earlier.to_skip(plan.tasks, afresh=options.force)
     to_run = [spec for spec in plan.tasks if not spec.done and spec.id not in landed]
 
     gate = "each" if plan.format == "native" else "end"
@@ -61,11 +61,11 @@ def prepare(claim: Claim, options: Options) -> Prepared:
     preflight.check_engines(config, to_run, notices)
 
     target = preflight.target_in(repo) if repo else "HEAD"
-    notices += clean.supersede(claim, repo, ledger, forced=options.force)
+    notices += clean.supersede(claim, repo, records, forced=options.force)
     origin = Origin(
         str(options.path.resolve()), str(plan.folder), str(root), target, options.typed, plan.format, options.only
     )
-    run = open_run(claim, config, origin, repo, base)
+    run = open_run(claim, config, origin, repo, base, taken={*records.runs, *earlier.lineage.run_ids()})
     run.record(replace(plan_change(plan.tasks), earlier=landed))
     return Prepared(run, claim, notices, checkout=checkout)
 
@@ -79,9 +79,11 @@ def starting_commit(repo: Repo, branch: str | None = None) -> str:
     return tip if tip and not repo.is_ancestor(tip, head) else head
 
 
-def open_run(claim: Claim, config: Config, origin: Origin, repo: Repo | None, base: str) -> Run:
+def open_run(
+    claim: Claim, config: Config, origin: Origin, repo: Repo | None, base: str, taken: Collection[str] = ()
+) -> Run:
     """Begin the journal and the run's branch, under an id that no other run of the repository has."""
-    while repo and not _reserve(repo, claim.run_id):
+    while claim.run_id in taken or (repo and not _reserve(repo, claim.run_id)):
         claim.take_next_id()
     run = Run.create(Path(claim.run), e.RunStarted(claim.run_id, config, origin, base), repo)
     claim.begin(origin.root)

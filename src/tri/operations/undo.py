@@ -1,22 +1,36 @@
 """`tri undo`: taking back a run, or a task and all that built on it, with new commits."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Collection, Iterable
 from pathlib import Path
+from typing import NamedTuple
 
-from tri.core import controls, graph
+import networkx
+
+from tri.core import controls
 from tri.core.events import BranchRewritten, Undone
 from tri.core.state import State
 from tri.core.task import Status
 from tri.errors import Obstacle, Refusal
-from tri.operations import offline
+from tri.operations import offline, places
 from tri.operations.control import whoami
-from tri.operations.ledger import Ledger, entry_for
+from tri.operations.lineage import Lineage
+from tri.operations.run_records import RunRecords, is_unfinished
 from tri.runs import layout
 from tri.runtime import recovery
 from tri.runtime.run import Run
 from tri.text import some
 from tri.workspace import branches, history
 from tri.workspace.branches import Blocked, short_name
+from tri.workspace.git import GitError
+from tri.workspace.history import Change
+
+
+class _Work(NamedTuple):
+    """What one run did for one task."""
+
+    run: str
+    task: str
 
 
 def undo(folder: Path, task: str | None = None) -> str:
@@ -24,74 +38,132 @@ def undo(folder: Path, task: str | None = None) -> str:
         state, logs = run.state, str(folder.parent)
         if state.config.in_place:
             raise Refusal(f"run {state.run_id} worked in place and made no commits, so tri cannot undo it")
-        if state.has_unapplied_commits or entry_for(state).unfinished:
+        if state.has_unapplied_commits or is_unfinished(state):
             recovery.reconcile(run)
-        ledger = Ledger.read(logs)
-        ledger.runs[state.run_id] = entry_for(state)
-        chosen = _chosen(state, ledger, controls.find_task(state, task).id if task is not None else None)
-        ref, tip, commits = _find(run, ledger, chosen)
-        try:
-            reverted = history.revert(run.repo, commits, tip)
-            branches.fast_forward(run.repo, ref, tip, reverted)
-        except history.Conflicted as clash:
-            name, paths = clash.commit.trailers()[0][1], some(clash.paths, 3)
-            raise Obstacle(
-                f"nothing was undone: later commits changed {name}'s lines in {paths}; revert those first"
-            ) from None
-        except Blocked as obstacle:
-            raise Obstacle(f"nothing was undone: {obstacle}") from None
-        taken = {key for commit in commits for key in commit.trailers()}
-        chosen = [key for key in chosen if key in taken or not ledger.runs[key[0]].successes[key[1]].committed]
-        names = dict.fromkeys(task_id for _, task_id in chosen)
-        _mark(run, names)
+        records = RunRecords.read(logs, run.repo)
+        chosen = _choose(state, records, controls.find_task(state, task).id if task is not None else None)
+        ref, tip, changes = _find_changes(run, records, chosen)
+        reverted = _revert(run, changes, ref, tip)
+
+        taken = {_Work(change.mark.run, change.mark.task) for change in changes}
+        undone = [it for it in chosen if it in taken or not records.runs[it.run].successes[it.task].committed]
+        names = dict.fromkeys(work.task for work in undone)
+        _record_undone(run, names)
         if ref == state.ref:
             run.record(BranchRewritten(state.delivered(state.target), reverted, {}))
         recovery.tidy(run)
-        for run_id in ({run_id for run_id, _ in chosen} - {state.run_id}).intersection(layout.run_ids(logs)):
+        for run_id in {work.run for work in undone}.intersection(layout.run_ids(logs)) - {state.run_id}:
             with offline.opened(Path(logs, run_id)) as other:
-                _mark(other, (task_id for of_run, task_id in chosen if of_run == run_id))
+                _record_undone(other, (work.task for work in undone if work.run == run_id))
         return f"undid {some(names)} on {short_name(ref)}"
 
 
-def _mark(run: Run, names: Iterable[str]) -> None:
+def _record_undone(run: Run, names: Iterable[str]) -> None:
     run.record(Undone(tuple(name for name in names if name in run.state.by_status[Status.SUCCESS]), whoami()))
 
 
-def _chosen(state: State, ledger: Ledger, task_id: str | None) -> list[tuple[str, str]]:
-    """The (run, task) pairs to take back: those asked for, and their dependants in this and later runs."""
-    successes = {(run_id, task): success for run_id, task, success in ledger.successes()}
-    age = {run_id: position for position, run_id in enumerate(ledger.runs)}
-    if task_id:
-        asked = [key for key in successes if key[1] == task_id and age[key[0]] <= age[state.run_id]][-1:]
+def _choose(state: State, records: RunRecords, task_id: str | None) -> list[_Work]:
+    """What was asked for, and all that builds on it in this and later runs."""
+    ids = _Ids(records)
+    done = [_Work(run_id, name) for run_id, name, _ in records.successes()]
+    if task_id is None:
+        asked = [work for work in done if work.run == state.run_id]
     else:
-        asked = [key for key in successes if key[0] == state.run_id]
+        meant = ids.meaning(task_id, state.run_id, state.tasks[task_id].spec.place)
+        asked = [work for work in done if work == meant]
     if not asked:
         raise Refusal(f"nothing to undo: {task_id or 'run ' + state.run_id} has not landed, or was undone already")
-    dependants = graph.dependants_of(task.spec for task in state.tasks.values())
-    for (_, task), success in successes.items():
-        for need in success.needs:
-            dependants.setdefault(need, []).append(task)
-    roots = {task for _, task in asked}
-    downstream = graph.reachable(roots, dependants) - roots
-    return [*asked, *(key for key in successes if key[1] in downstream and age[key[0]] >= age[asked[0][0]])]
+
+    needs = [(run_id, name, it.place, it.needs) for run_id, name, it in records.successes()]
+    # A task of this run that did nothing still passes a dependency on.
+    needs += [(state.run_id, it.id, it.spec.place, it.spec.depends_on) for it in state.tasks.values()]
+    built_on: networkx.DiGraph[_Work] = networkx.DiGraph()
+    for run_id, name, place, needed in needs:
+        work = ids.meaning(name, run_id, place)
+        built_on.add_edge(work, _Work(run_id, name))  # a revision builds on what it revises
+        built_on.add_edges_from((ids.meaning(need, run_id, place), work) for need in needed)
+    reached = {work for layer in networkx.bfs_layers(built_on, asked) for work in layer}
+    return [work for work in done if work in reached]
 
 
-def _find(run: Run, ledger: Ledger, chosen: list[tuple[str, str]]) -> tuple[str, str, list[history.Commit]]:
-    """The branch that has the chosen tasks' commits, its tip, and those of them that stand, oldest first."""
+class _Ids:
+    """A later batch may use an id again, so an id means the latest work that had it at the time."""
+
+    def __init__(self, records: RunRecords) -> None:
+        self._age = {run_id: age for age, run_id in enumerate(records.runs)}
+        self._uses: dict[str, list[tuple[str, str]]] = defaultdict(list)  # by id, each run and place, oldest first
+        for run_id, name, success in records.successes():
+            if not success.is_revision:
+                self._uses[name].append((run_id, success.place))
+
+    def meaning(self, name: str, run_id: str, beside: str) -> _Work:
+        """What an id meant in a run, to a spec at the place `beside`."""
+        for used_by, place in reversed(self._uses[name]):
+            has_same_tag = not (place and beside) or places.tag_of(place) == places.tag_of(beside)
+            if has_same_tag and self._age[used_by] <= self._age[run_id]:
+                return _Work(used_by, name)
+        return _Work(run_id, name)
+
+
+def _find_changes(run: Run, records: RunRecords, chosen: Collection[_Work]) -> tuple[str, str, list[Change]]:
+    """The branch that has the chosen work, its tip, and those of the work's changes that stand there, oldest first."""
     state, repo = run.state, run.repo
-    wanted = {key for key in chosen if ledger.runs[key[0]].successes[key[1]].committed}
-    own = [state.ref] if state.has_unapplied_commits else []
-    for ref in own or dict.fromkeys([repo.current_ref(), state.applied_to or state.target]):
-        tip = repo.resolve(ref)
-        found = history.landed(repo, tip, [ledger.runs[chosen[0][0]].base]) if tip else {}
-        if tip and wanted <= found.keys():
-            commits = sorted({commit for key in wanted for commit in found[key]}, key=lambda commit: commit.position)
-            if wanted and not commits:
-                raise Refusal(f"nothing to undo: {some(sorted(task for _, task in wanted))} was reverted already")
-            if own and commits and repo.is_ancestor(commits[0].sha, state.delivered(state.applied_to)):
-                raise Obstacle("nothing was undone: part of the run is applied and part is not; run `tri apply` first")
-            if any(not wanted.issuperset(commit.trailers()) for commit in commits):
-                raise Obstacle("nothing was undone: that work was squashed with other tasks'; revert it by hand")
-            return ref, tip, commits
-    missing = some(sorted(task for _, task in wanted - found.keys()))
-    raise Obstacle(f"nothing was undone: no commit here has the trailers of {missing}; revert it by hand")
+    wanted = {work for work in chosen if records.runs[work.run].successes[work.task].committed}
+    is_waiting = state.has_unapplied_commits
+    refs = [state.ref] if is_waiting else dict.fromkeys([repo.current_ref(), state.applied_to or state.target])
+    missing = wanted
+    for ref in refs:
+        if not (tip := repo.resolve(ref)):
+            continue
+        landings = Lineage(records, repo, tip, run.folder.parents[1]).landings
+        found = [landing for landing in landings if (landing.mark.run, landing.mark.task) in chosen]
+        arrived = {_Work(it.mark.run, it.mark.task) for it in found if it.arrival and it.stands is not None}
+        unclear = {_Work(it.mark.run, it.mark.task) for it in found if it.stands is None} - arrived
+        missing = unclear or (set() if arrived else wanted)
+        if missing:
+            continue
+        standing = [landing for landing in found if landing.stands]
+        if wanted and not standing:
+            raise Refusal(f"nothing to undo: {_names(wanted)} was reverted already")
+        delivered = state.delivered(state.applied_to)
+        if is_waiting and standing and standing[0].arrival and repo.is_ancestor(standing[0].arrival.sha, delivered):
+            raise Obstacle("nothing was undone: part of the run is applied and part is not; run `tri apply` first")
+        return ref, tip, _own_changes(records, [landing.mark for landing in standing])
+    raise Obstacle(f"nothing was undone: no commit here has the change of {_names(missing)}; revert it by hand")
+
+
+def _own_changes(records: RunRecords, marks: list[history.Mark]) -> list[Change]:
+    """As tri made them. The commits that now have their trailers may hold the user's work too."""
+    recorded = {history.Mark(it.mark.run, it.mark.task): it for it in records.changes()}  # as format 1 names them
+    recorded |= {change.mark: change for change in records.changes()}
+    if unknown := [_Work(mark.run, mark.task) for mark in marks if mark not in recorded]:
+        raise Obstacle(_cannot_tell_apart(_names(unknown)))
+    return list({recorded[mark].mark: recorded[mark] for mark in marks}.values())
+
+
+def _revert(run: Run, changes: list[Change], ref: str, tip: str) -> str:
+    try:
+        reverted = history.revert(run.repo, changes, tip)
+    except history.Conflicted as clash:
+        paths = some(clash.paths, 3)
+        raise Obstacle(f"nothing was undone: {clash.name}'s lines in {paths} have changed; revert that first") from None
+    except history.Collected as gone:
+        raise Obstacle(_cannot_tell_apart(gone.name)) from None
+    except GitError as error:
+        raise Obstacle(f"nothing was undone: {error}") from None
+    try:
+        branches.fast_forward(run.repo, ref, tip, reverted)
+    except Blocked as obstacle:
+        raise Obstacle(f"nothing was undone: {obstacle}") from None
+    return reverted
+
+
+def _cannot_tell_apart(names: str) -> str:
+    return (
+        f"nothing was undone: git no longer has the commit that tri made for {names}, "
+        "so that work cannot be told from yours; revert it by hand"
+    )
+
+
+def _names(works: Iterable[_Work]) -> str:
+    return some(sorted({work.task for work in works}))

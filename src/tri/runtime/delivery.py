@@ -6,7 +6,7 @@ from tri.core.actions import AdoptRebase, Apply, ProposeRebase
 from tri.core.events import Applied, ApplyBlocked, BranchRewritten, RebaseProposed
 from tri.runtime.run import Run
 from tri.text import some
-from tri.workspace import branches, history
+from tri.workspace import branches, history, landings
 from tri.workspace.branches import Blocked, short_name
 
 
@@ -72,16 +72,18 @@ def _is_behind(run: Run, target: str, current: str) -> bool:
 
 def _copy_commits(run: Run, target: str, onto: str) -> BranchRewritten:
     state, repo = run.state, run.repo
-    # The user may have picked or rebased some of them by hand.
-    theirs = {commit.identity for commit in history.log(repo, "--grep=Tri-Run: ", onto, f"^{state.tip}")}
-    ours = history.log(repo, "--first-parent", state.tip, f"^{state.delivered(target)}", f"^{onto}")
+    # The user may have picked, rebased or squashed some of them by hand.
+    theirs = {commit.identity for commit in history.log(repo, history.WITH_TRAILERS, onto, f"^{state.tip}")}
+    ours = history.log(repo, "--raw", "--first-parent", state.tip, f"^{state.delivered(target)}", f"^{onto}")
     commits = [commit for commit in ours if commit.identity not in theirs]
+    changes = [commit.as_change(mark) for commit in commits for mark in commit.marks]
+    received = {it.change.commit for it in landings.find(repo, onto, [state.tip], changes) if it.stands}
     try:
-        copies = history.replay(repo, commits, onto)
+        copies = history.rebase(repo, commits, onto, received)
     except history.Conflicted as clash:
-        name = clash.commit.task_of(state.run_id) or clash.commit.sha[:8]
         raise Blocked(
-            f"{name} conflicts with your new commits in {some(clash.paths, 3)}; merge {state.branch} by hand"
+            f"{clash.name} conflicts with your new commits in {some(clash.paths, 3)}; merge {state.branch} by hand"
         ) from None
-    by_task = {task: copies[commit.sha] for commit in commits if (task := commit.task_of(state.run_id))}
-    return BranchRewritten(onto, copies[commits[-1].sha] if commits else onto, by_task)
+    copied = [commit for commit in commits if commit.sha in copies]
+    by_task = {task: copies[commit.sha] for commit in copied if (task := commit.task_of(state.run_id))}
+    return BranchRewritten(onto, copies[copied[-1].sha] if copied else onto, by_task)

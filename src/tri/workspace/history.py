@@ -1,25 +1,76 @@
-"""Tasks' commits in git's history, found by their trailers and so also after a rebase."""
+"""Commits as tri reads and writes them: their trailers, the files that they change, and copies and reverts of them."""
 
 import re
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from tri.specs.model import TaskSpec
 from tri.text import one_line
+from tri.workspace.git import GitError
 from tri.workspace.merge import merge
 from tri.workspace.repo import Repo
 
-_TRAILERS = re.compile(r"^ *Tri-(Task|Undo): (.+)\n *Tri-Run: (\S+)$", re.MULTILINE)
-_REVERTS = re.compile(r"^This reverts commit ([0-9a-f]{7,64})", re.MULTILINE)
-_REVERTS_MERGE = re.compile(
-    r"^This reverts commit ([0-9a-f]{7,64}).*, reversing\s+changes made to ([0-9a-f]{7,64})", re.M
+WITH_TRAILERS = "--grep=Tri-Run: "  # selects tri's commits for `log`
+ABSENT = ""  # the version of a file that does not exist
+
+# A squash may indent the lines, and a forge's editor may end them with a carriage return.
+_TRAILERS = re.compile(
+    r"^(?P<indent> *)Tri-(?P<kind>Task|Undo): (?P<task>.+?)\r?\n"
+    r" *Tri-Run: (?P<run>\S+)\r?$"
+    r"(?:\n *Tri-Spec: (?P<digest>[0-9a-f]+) (?P<place>\S+)\r?$)?"
+    r"(?:\n *Tri-Revision: (?P<revision>[0-9]{1,9})\r?$)?",
+    re.MULTILINE,
 )
-Landings = dict[tuple[str, str], list["Commit"]]
+_ANY_TRAILER = re.compile(r"^ *Tri-[A-Z][a-z]+: .*\n?", re.MULTILINE)
 
 
 class Conflicted(Exception):
-    def __init__(self, commit: "Commit", paths: Sequence[str]) -> None:
-        self.commit, self.paths = commit, paths
+    def __init__(self, name: str, paths: Sequence[str]) -> None:
+        self.name, self.paths = name, paths
+
+
+class Collected(Exception):
+    """Git no longer has a task's commit, nor all the files that it was made of."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+
+@dataclass(frozen=True, slots=True)
+class Mark:
+    """Whose work a commit is, as its trailers say. Commits of format 1 name only the run and the task."""
+
+    run: str
+    task: str
+    digest: str = ""
+    place: str = ""  # see `TaskSpec.place`
+    revision: int = 0  # 0 for the task itself, and from 1 for what `tri revise` asked of it
+
+    @classmethod
+    def of(cls, spec: TaskSpec, run_id: str) -> "Mark":
+        return cls(run_id, spec.id, spec.digest if spec.place else "", spec.place, len(spec.revisions))
+
+
+@dataclass(frozen=True, slots=True)
+class Edit:
+    """What became of one file. A version is the file's mode and its blob's id, with a space between, or ABSENT."""
+
+    path: str
+    old: str
+    new: str
+
+
+@dataclass(frozen=True)
+class Change:
+    """A task's commit as tri made it, which the user may since have amended, squashed or dropped."""
+
+    mark: Mark
+    commit: str
+    time: int
+    subject: str
+    edits: tuple[Edit, ...]
 
 
 @dataclass(frozen=True)
@@ -29,100 +80,170 @@ class Commit:
     parent: str
     author: tuple[str, ...]  # name, address, date
     message: str
+    edits: tuple[Edit, ...] = ()  # only if `log` was given `--raw`; a merge has none
 
     @property
     def subject(self) -> str:
         return self.message.partition("\n")[0]
 
-    def trailers(self, kind: str = "Task") -> list[tuple[str, str]]:
-        """(run, task) pairs. A squash can leave several in one message."""
-        return [(run, task) for found, task, run in _TRAILERS.findall(self.message) if found == kind]
+    @property
+    def time(self) -> int:
+        """When it was first made, which a rebase does not change."""
+        return int(self.author[2].partition(" ")[0] or 0)
+
+    @cached_property
+    def _trailers(self) -> list[re.Match[str]]:
+        return list(_TRAILERS.finditer(self.message))
+
+    @cached_property
+    def marks(self) -> list[Mark]:
+        """The tasks whose work it holds. A squash can hold several."""
+        return [_mark_from(found) for found in self._trailers if found["kind"] == "Task"]
+
+    @property
+    def undoes(self) -> list[Mark]:
+        """The tasks that it takes back, if `tri undo` made it or was squashed into it."""
+        return [_mark_from(found) for found in self._trailers if found["kind"] == "Undo"]
+
+    @property
+    def is_squash(self) -> bool:
+        return len(self._trailers) > 1 or any(found["indent"] for found in self._trailers)
+
+    def text_before(self, mark: Mark) -> str:
+        """What the message says of one task: all between its trailers and those before them."""
+        start = 0
+        for found in self._trailers:
+            if found["kind"] == "Task" and _mark_from(found) == mark:
+                return _ANY_TRAILER.sub("", self.message[start : found.start()]).strip()
+            start = found.end()
+        return ""
+
+    def as_change(self, mark: Mark) -> Change:
+        return Change(mark, self.sha, self.time, self.subject, self.edits)
 
     @property
     def identity(self) -> object:
         """The same in a copy that was picked, rebased or reworded."""
-        return tuple(_TRAILERS.findall(self.message)) or self.message, self.author
+        return (*self.marks, *self.undoes) or self.message, self.author
 
     def task_of(self, run_id: str) -> str | None:
-        return next((task for run, task in self.trailers() if run == run_id), None)
+        return next((mark.task for mark in self.marks if mark.run == run_id), None)
+
+
+def _mark_from(found: re.Match[str]) -> Mark:
+    return Mark(found["run"], found["task"], found["digest"] or "", found["place"] or "", int(found["revision"] or 0))
+
+
+def trailers(spec: TaskSpec, run_id: str) -> str:
+    """The lines that end a task's commit message."""
+    return _lines_for(Mark.of(spec, run_id), "Task")
+
+
+def _lines_for(mark: Mark, kind: str) -> str:
+    lines = f"Tri-{kind}: {mark.task}\nTri-Run: {mark.run}\n"
+    if mark.place:
+        lines += f"Tri-Spec: {mark.digest} {mark.place}\n"
+    if mark.revision:
+        lines += f"Tri-Revision: {mark.revision}\n"
+    return lines
 
 
 def message_for(spec: TaskSpec, run_id: str) -> str:
-    return f"{one_line(spec.title, 200) or spec.id}\n\nTri-Task: {spec.id}\nTri-Run: {run_id}\n"
+    return f"{one_line(spec.title, 200) or spec.id}\n\n{trailers(spec, run_id)}"
 
 
 def log(repo: Repo, *selection: str) -> list[Commit]:
-    """Oldest first."""
-    layout = "--format=%H%x00%P%x00%an%x00%ae%x00%aI%x00%B"
-    fields = repo.git.fields("log", "-z", "--reverse", "--topo-order", layout, *selection, "--")
-    rows = (fields[start : start + 6] for start in range(0, len(fields), 6))
-    return [Commit(at, row[0], row[1].partition(" ")[0], tuple(row[2:5]), row[5]) for at, row in enumerate(rows)]
+    """The commits that `git log` selects, oldest first."""
+    layout = "-z", "--format=%H%x00%P%x00%an%x00%ae%x00%ad%x00%B", "--date=raw", "--encoding=UTF-8"
+    whole_edits = "--no-abbrev", "--no-renames", "--no-relative", "--ignore-submodules=none", "--root"
+    fields = repo.git.fields("log", "--reverse", "--date-order", *layout, *whole_edits, *selection, "--")
+    commits: list[Commit] = []
+    at = 0
+    while at < len(fields):
+        sha, parents, name, address, date, message = fields[at : at + 6]
+        at += 6
+        edits = []
+        while at < len(fields) and fields[at].lstrip().startswith(":"):
+            edits.append(_edit_from(fields[at], path=fields[at + 1]))
+            at += 2
+        parent = parents.partition(" ")[0]
+        commits.append(Commit(len(commits), sha, parent, (name, address, date), message, tuple(edits)))
+    return commits
 
 
-def landed(repo: Repo, revision: str, bases: Sequence[str]) -> Landings:
-    """By (run, task), its commits in `revision` since the `bases`: none where it was reverted, two if it was split."""
-    searches = "--grep=Tri-Run: ", "--grep=^Revert ", "--grep=^This reverts"
-    commits = log(repo, "--ignore-missing", *searches, revision, *(f"^{base}" for base in bases))
-    by_prefix = {commit.sha[:7]: commit.sha for commit in commits}
-    present = {commit.sha for commit in commits}
-    reverted: set[object] = set()
-    found: Landings = {}
-    for commit in reversed(commits):  # so that a revert that was itself reverted counts for nothing
-        stands = commit.sha not in reverted
-        for key in commit.trailers():
-            if stands and key not in reverted and found.get(key, True):
-                found.setdefault(key, []).append(commit)
-            found.setdefault(key, [])
-        if not stands:
-            continue
-        if undone := commit.trailers("Undo"):
-            reverted.update(undone)
-            continue
-        named = [sha if sha in present else by_prefix.get(sha[:7]) for sha in _REVERTS.findall(commit.message)]
-        for merged, mainline in _REVERTS_MERGE.findall(commit.message):
-            named += repo.git("rev-list", "--ignore-missing", merged, f"^{mainline}").split()
-        reverted.update(list(filter(None, named)) or _reverted_by_subject(repo, commit, commits))
-    return found
+def _edit_from(raw_line: str, path: str) -> Edit:
+    old_mode, new_mode, old_blob, new_blob, status = raw_line.lstrip("\n:").split()
+    old = ABSENT if status == "A" else f"{old_mode} {old_blob}"
+    new = ABSENT if status == "D" else f"{new_mode} {new_blob}"
+    return Edit(path, old, new)
 
 
-def _reverted_by_subject(repo: Repo, revert: Commit, commits: list[Commit]) -> list[str]:
-    """A rebase leaves the sha in a revert's message stale. Tasks of one title are told apart by their files."""
+def rebase(repo: Repo, commits: Sequence[Commit], onto: str, received: Collection[str]) -> dict[str, str]:
+    """Copy commits on top of `onto`, touching no ref. Returns the new sha of each.
 
-    def files(commit: Commit) -> str:
-        return repo.git("diff-tree", "-r", "--name-only", "--no-commit-id", commit.sha)
-
-    subject = re.sub(r'^Reapply "(.*)"$', r'Revert "Revert "\1""', revert.subject)
-    namesakes = [commit for commit in commits[: revert.position] if subject == f'Revert "{commit.subject}"']
-    if len(namesakes) > 1:
-        own = files(revert)
-        namesakes = [commit for commit in namesakes if files(commit) == own]
-    return [commit.sha for commit in namesakes[-1:]]
-
-
-def replay(repo: Repo, commits: Sequence[Commit], onto: str) -> dict[str, str]:
-    """Copy commits on top of `onto`, touching no ref. Returns the new sha of each."""
+    `onto` has the change of those that are `received`, so they are copied only if they cleanly add to it.
+    """
     copies = {}
     for commit in commits:
         merged = merge(repo, commit.parent, commit.sha, onto)
+        if commit.sha in received and (merged.conflicts or merged.tree == repo.git("rev-parse", f"{onto}^{{tree}}")):
+            continue
         if merged.conflicts:
-            raise Conflicted(commit, merged.conflicts)
+            raise Conflicted(commit.marks[0].task if commit.marks else commit.sha[:8], merged.conflicts)
         author = dict(zip(("GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_DATE"), commit.author, strict=True))
         onto = copies[commit.sha] = repo.commit(merged.tree, onto, commit.message, final=True, **author)
     return copies
 
 
-def revert(repo: Repo, commits: Sequence[Commit], onto: str) -> str:
-    """New commits on top of `onto` that take tasks' commits back, the last first. Touches no ref."""
-    twin: str | None = onto  # a commit of the past that has the same tree as `onto`, which saves a merge
-    for commit in reversed(commits):
-        tree = f"{commit.parent}^{{tree}}"
-        twin = commit.parent if twin == commit.sha else None
-        if twin is None:
-            merged = merge(repo, commit.sha, repo.commit(tree, commit.sha), onto, descends=True)
-            if merged.conflicts:
-                raise Conflicted(commit, merged.conflicts)
-            tree = merged.tree
-        trailers = "".join(f"Tri-Undo: {task}\nTri-Run: {run}\n" for run, task in commit.trailers())
-        message = f'Revert "{commit.subject}"\n\nThis reverts commit {commit.sha}.\n\n{trailers}'
-        onto = repo.commit(tree, onto, message, final=True)
+def revert(repo: Repo, changes: Sequence[Change], onto: str) -> str:
+    """New commits on top of `onto` that take the changes back, the last first. Touches no ref."""
+    found = log(repo, "--no-walk", "--ignore-missing", onto, *(change.commit for change in changes))
+    parents = {commit.sha: commit.parent for commit in found}
+    twin: str | None = onto  # a past commit with the same tree as `onto`, while there is one: it saves a merge
+    for change in reversed(changes):
+        if twin == change.commit:
+            twin = parents[change.commit]
+            tree = f"{twin}^{{tree}}"
+        else:
+            twin = None
+            tree = _tree_without(repo, change, parents.get(change.commit), onto)
+        body = f"This reverts commit {change.commit}.\n\n{_lines_for(change.mark, 'Undo')}"
+        onto = repo.commit(tree, onto, f'Revert "{change.subject}"\n\n{body}', final=True)
     return onto
+
+
+def _tree_without(repo: Repo, change: Change, parent: str | None, onto: str) -> str:
+    if parent:
+        after, before = change.commit, f"{parent}^{{tree}}"
+    else:  # git has collected the commit, though not always its files
+        try:
+            after = repo.commit(_tree_of(repo, ((edit.path, edit.new) for edit in change.edits)), None)
+            before = _tree_of(repo, ((edit.path, edit.old) for edit in change.edits))
+        except GitError:
+            raise Collected(change.mark.task) from None
+    merged = merge(repo, after, repo.commit(before, after), onto)
+    if merged.conflicts:
+        raise Conflicted(change.mark.task, merged.conflicts)
+    return merged.tree
+
+
+def _tree_of(repo: Repo, files: Iterable[tuple[str, str]]) -> str:
+    """A tree that holds only these paths, at these versions."""
+    entries = "".join(f"{version}\t{path}\0" for path, version in files if version != ABSENT)
+    with tempfile.TemporaryDirectory() as scratch:
+        index = {"GIT_INDEX_FILE": f"{scratch}/index"}
+        repo.git("update-index", "-z", "--index-info", stdin=entries, env=index)
+        return repo.git("write-tree", env=index)
+
+
+def adds_nothing(repo: Repo, commit: str, head: str) -> bool:
+    """Whether `head` has all that the commit has: as its descendant, or after a rebase or a squash."""
+    if repo.is_ancestor(commit, head):
+        return True
+    merged = repo.git.run("merge-tree", "--write-tree", head, commit, ok=None)
+    return merged.returncode == 0 and merged.stdout.decode().strip() == repo.git("rev-parse", f"{head}^{{tree}}")
+
+
+def landed(repo: Repo, revision: str, bases: Sequence[str]) -> set[tuple[str, str]]:
+    commits = log(repo, "--ignore-missing", WITH_TRAILERS, revision, *(f"^{base}" for base in bases))
+    return {(mark.run, mark.task) for commit in commits for mark in commit.marks}

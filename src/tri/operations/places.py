@@ -1,0 +1,43 @@
+"""Where each spec is in its repository. With its id and its digest, that is a task's identity.
+
+A place is written like a relative URL, `tasks/my%20plan.json#tag`, so that it is one word in a commit's trailer.
+"""
+
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from urllib.parse import quote, unquote
+
+from tri.specs.model import TaskSpec
+
+_GITHUB = "#github"  # an issue is the same one, whichever file or pipe it was read from
+_DEFAULT_TAG = "master"  # Task Master gives it to the list of a file that had no tags
+
+
+def placed(specs: Iterable[TaskSpec], folder: Path, root: Path, tag: str = "") -> tuple[TaskSpec, ...]:
+    """The specs with their `place` filled in. `folder` is their plan's, and `root` the repository's."""
+    suffix = "" if tag in ("", _DEFAULT_TAG) else f"#{quote(tag, safe='')}"
+    places: dict[str, str] = {}
+
+    def place_of(spec: TaskSpec) -> str:
+        if spec.issue:
+            return _GITHUB
+        if spec.file not in places:
+            places[spec.file] = quote(os.fsencode(os.path.relpath(folder / spec.file, root))) + suffix
+        return places[spec.file]
+
+    return tuple(replace(spec, place=place_of(spec)) for spec in specs)
+
+
+def file_of(place: str) -> str:
+    return unquote(place.partition("#")[0], errors="surrogateescape")
+
+
+def tag_of(place: str) -> str:
+    return place.partition("#")[2]
+
+
+def has_moved(old_place: str, new_place: str, root: Path) -> bool:
+    """Whether a spec at the new place can be the one from the old. If the old one is still there, it is a copy."""
+    return tag_of(old_place) == tag_of(new_place) and not os.path.lexists(root / file_of(old_place))

@@ -1,0 +1,185 @@
+"""`landed.json`: a short record of each run of a task folder, which outlasts the journals that `tri clean` removes.
+
+Git says which commits have landed. These records add what git cannot: the tasks that made no commit, builders' final
+messages, and each task's own change, for when its commit has been amended or squashed.
+"""
+
+import contextlib
+import json
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from pydantic import TypeAdapter
+from pydantic_core import to_jsonable_python
+
+from tri.attempt.input import DEPENDENCY_MESSAGE
+from tri.core.state import State
+from tri.core.task import UNDER_WAY, Status, Task
+from tri.errors import Refusal
+from tri.runs import layout
+from tri.runtime.journal import Replay
+from tri.runtime.run import Run
+from tri.text import clip
+from tri.workspace import history
+from tri.workspace.git import GitError, GitKilled
+from tri.workspace.history import Change
+from tri.workspace.repo import Repo
+
+FILE, VERSION = "landed.json", 1
+
+
+@dataclass
+class Success:
+    """A task that succeeded."""
+
+    digest: str
+    is_agent: bool
+    committed: bool
+    needs: tuple[str, ...]
+    message: str
+    undone: bool = False  # by `tri undo`; git has the last word on that
+    place: str = ""
+    is_revision: bool = False  # the run only revised what an earlier one had landed
+
+
+@dataclass
+class RunRecord:
+    journal_size: int
+    base: str
+    tip: str
+    in_place: bool
+    branch: str | None  # where it delivered, if not to the branch that it started on
+    unapplied: bool
+    unfinished: bool  # it has paid-for work that a resume would finish
+    successes: dict[str, Success]
+    changes: list[Change] | None = None  # None until git has been asked
+    rechecked: list[str] = field(default_factory=list)  # earlier runs' tasks whose `verify` it ran again, and passed
+
+
+@dataclass
+class RunRecords:
+    version: int = VERSION
+    runs: dict[str, RunRecord] = field(default_factory=dict)  # oldest first
+    disowned: list[str] = field(default_factory=list)  # by --force: what these left unfinished or unclear is no concern
+    searched: str = ""  # a commit whose history is known to hold none of tri's, so that no search need go through it
+
+    @classmethod
+    def read(cls, logs: str, repo: Repo | None = None, *, disown: bool = False) -> "RunRecords":
+        """As stored, and brought up to date with the journals."""
+        records = cls.stored(logs)
+        run_ids = layout.run_ids(logs) if os.path.isdir(logs) else []
+        if disown:
+            records.disowned = list(dict.fromkeys([*records.runs, *run_ids]))
+        for run_id in run_ids:
+            folder, known = Path(logs, run_id), records.runs.get(run_id)
+            if known and known.journal_size == _journal_size(folder) and (known.changes is not None or not repo):
+                continue
+            with contextlib.suppress(Refusal) if run_id in records.disowned else contextlib.nullcontext():
+                replay = Replay(folder).to_end()
+                if replay.has_begun:
+                    records.note(folder, replay.state, repo)
+        return records
+
+    @classmethod
+    def stored(cls, logs: str) -> "RunRecords":
+        try:
+            text = layout.read(logs, FILE)
+            if not text:
+                return cls()
+            data = json.loads(text)  # pydantic's own reader refuses a file name that is not UTF-8
+            if data["version"] > VERSION:
+                raise Refusal(f"{logs}/{FILE} was written by a newer tri; upgrade tri to open it")
+            return TypeAdapter(cls).validate_python(data)
+        except (ValueError, KeyError, TypeError):
+            raise Refusal(f"{logs}/{FILE} is damaged; delete it, and it is rebuilt from the runs that remain") from None
+
+    def note(self, folder: Path, state: State, repo: Repo | None) -> None:
+        """Bring one run's record up to date."""
+        if state.origin.protocol:
+            return
+        known = self.runs.get(state.run_id)
+        changes = known.changes if known else None
+        if repo and not state.config.in_place:
+            by_mark = {change.mark: change for change in (*(changes or ()), *_changes_of(state, repo))}
+            changes = list(by_mark.values())
+        self.runs[state.run_id] = RunRecord(
+            # Without git the record is incomplete, so it is left to look out of date.
+            journal_size=_journal_size(folder) if repo or state.config.in_place else 0,
+            base=state.first_base,
+            tip=state.tip,
+            in_place=state.config.in_place,
+            branch=state.applied_to if state.applied_to not in ("", state.origin.target) else None,
+            unapplied=state.has_unapplied_commits,
+            unfinished=is_unfinished(state),
+            successes={task.id: _success(task) for task in state.having(Status.SUCCESS) if _was_done_in(state, task)},
+            changes=[] if state.config.in_place else changes,
+        )
+
+    def write(self, logs: str) -> None:
+        if self.runs or self.disowned or self.searched or os.path.exists(os.path.join(logs, FILE)):
+            layout.write(logs, FILE, json.dumps(to_jsonable_python(self), separators=(",", ":")))
+
+    def successes(self) -> Iterator[tuple[str, str, Success]]:
+        """(run, task, success), oldest first."""
+        for run_id, record in self.runs.items():
+            for task_id, success in record.successes.items():
+                yield run_id, task_id, success
+
+    def changes(self) -> list[Change]:
+        return [change for record in self.runs.values() for change in record.changes or ()]
+
+    def is_later(self, run_id: str, other: str) -> bool:
+        """A run of another clone is known only by its id, which is its start in local time."""
+        if run_id in self.runs and other in self.runs:
+            order = list(self.runs)
+            return order.index(run_id) > order.index(other)
+        return (run_id[:15], len(run_id), run_id) > (other[:15], len(other), other)
+
+
+def remember(run: Run) -> None:
+    """Record a run as it ends, while git is sure to have its commits as tri made them."""
+    state, logs = run.state, str(run.folder.parent)
+    if run.host.repo is None or state.tip == state.first_base or state.origin.protocol:
+        return
+    # The run's ending must not change now. The next command makes the record from the journal, or says why it cannot.
+    with contextlib.suppress(OSError, Refusal, GitError, GitKilled):
+        records = RunRecords.stored(logs)
+        records.note(run.folder, state, run.repo)
+        records.write(logs)
+
+
+def is_unfinished(state: State) -> bool:
+    return any(task.work or task.status in UNDER_WAY for task in state.slots.values())
+
+
+def _journal_size(folder: Path) -> int:
+    return (folder / layout.JOURNAL).stat().st_size
+
+
+def _was_done_in(state: State, task: Task) -> bool:
+    if task.undone and not task.commit:
+        return False
+    return bool(task.attempts) and not task.spec.question and task.id not in state.earlier_messages
+
+
+def _success(task: Task) -> Success:
+    spec, message = task.spec, clip(task.message, DEPENDENCY_MESSAGE)
+    committed = task.commit is not None and not task.note.startswith("nothing_to_change")  # else an older version's
+    return Success(task.digest, spec.is_agent, committed, spec.depends_on, message, task.undone, spec.place)
+
+
+def _changes_of(state: State, repo: Repo) -> Iterator[Change]:
+    """The run's commits that git still has: each task's last one, and all that are on the run's branch."""
+    on_branch = history.log(repo, "--raw", "--ignore-missing", "--first-parent", state.tip, f"^{state.base}")
+    last = {task.commit: task for task in state.tasks.values() if task.commit}
+    rest = last.keys() - {commit.sha for commit in on_branch}
+    before = history.log(repo, "--raw", "--ignore-missing", "--no-walk", *sorted(rest)) if rest else []
+    for commit in (*before, *on_branch):
+        for mark in commit.marks:
+            if mark.run != state.run_id or commit.is_squash:
+                continue
+            if not mark.digest and (task := last.get(commit.sha)) and task.status is Status.SUCCESS:
+                mark = replace(mark, digest=task.digest)  # format 1's trailers lack it
+            yield commit.as_change(mark)

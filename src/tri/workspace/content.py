@@ -1,0 +1,87 @@
+"""Whether some version of a file has a task's edit, judged by its lines and not by any commit message."""
+
+from collections.abc import Callable, Hashable, Set
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from itertools import pairwise
+
+from tri.workspace.history import ABSENT, Edit
+
+
+@dataclass(frozen=True)
+class _Text:
+    lines: frozenset[bytes]
+    joints: frozenset[Hashable]  # each pair of neighbouring lines, and the file's mode: they tell order and place
+
+
+@dataclass(frozen=True)
+class _Traces:
+    """How the text after an edit differs from the text before it."""
+
+    new_lines: frozenset[bytes]
+    old_lines: frozenset[bytes]
+    new_joints: frozenset[Hashable]
+    old_joints: frozenset[Hashable]
+
+
+class Content:
+    """`read_blob` gives None for a blob that git no longer has, and then only its id can tell."""
+
+    def __init__(self, read_blob: Callable[[str], bytes | None]) -> None:
+        self._read_blob = read_blob
+        self._text = lru_cache(64)(self._read_text)
+        self._traces = cache(self._find_traces)
+
+    def shows(self, edit: Edit, version: str) -> bool | None:
+        """True if the version has the edit. False if that part of the file is as before it. None if it is neither."""
+        if version in (edit.new, edit.old):
+            return version == edit.new
+        traces, text = self._traces(edit), self._text(version)
+        if traces is None or text is None:
+            return None
+        if _mostly_in(traces.new_lines, text.lines) or _mostly_in(traces.new_joints, text.joints):
+            return True
+        if traces.old_joints and traces.old_joints <= text.joints:
+            return False
+        return None
+
+    def reverses(self, step: Edit, edit: Edit) -> bool:
+        """Whether a later step, on the same file, takes the edit out. To reword its lines is not to take it out."""
+        before, after = self.shows(edit, step.old), self.shows(edit, step.new)
+        if before is False or after is not None:
+            return before is not False and after is False
+        # The lines around the edit have changed since, so only the step itself can tell.
+        ours, theirs = self._traces(edit), self._traces(step)
+        if ours is None or theirs is None or step.new == ABSENT:
+            return False
+        return _mostly_in(ours.new_lines, theirs.old_lines) and theirs.new_lines == ours.old_lines
+
+    def moves(self, step: Edit, edit: Edit) -> bool:
+        """Whether a later step puts the edit's lines in another file, as a rename does."""
+        if step.new == ABSENT or step.path == edit.path:
+            return False
+        if step.old == ABSENT and step.new == edit.new:
+            return True
+        ours, theirs = self._traces(edit), self._traces(step)
+        return ours is not None and theirs is not None and _mostly_in(ours.new_lines, theirs.new_lines)
+
+    def _find_traces(self, edit: Edit) -> _Traces | None:
+        old, new = self._text(edit.old), self._text(edit.new)
+        if old is None or new is None:
+            return None
+        return _Traces(new.lines - old.lines, old.lines - new.lines, new.joints - old.joints, old.joints - new.joints)
+
+    def _read_text(self, version: str) -> _Text | None:
+        if version == ABSENT:
+            return _Text(frozenset(), frozenset([ABSENT]))
+        mode, blob = version.split()
+        data = self._read_blob(blob)
+        if data is None:
+            return None
+        lines = [line.strip() for line in data.splitlines() if line.strip()]
+        return _Text(frozenset(lines), frozenset([mode, *pairwise([None, *lines, None])]))
+
+
+def _mostly_in(part: Set[Hashable], whole: Set[Hashable]) -> bool:
+    """More than half, which is also git's own measure of a renamed file."""
+    return 2 * len(part & whole) > len(part)
