@@ -52,6 +52,8 @@ class TaskSpec:
     review: ReviewMode | None = None
     reviewer: str | None = None
     escalate: tuple[str, ...] | None = None
+    place: str = ""  # of its file in the repository, with any tag; the commits of the task carry it
+    revisions: tuple[str, ...] = ()  # the changes that `tri revise` has asked for, oldest first
 
     def folder(self, project: str) -> str:
         """Where it works, relative to the repository's root, which is the empty string. `project` is `Settings.dir`."""
@@ -61,8 +63,6 @@ class TaskSpec:
     def globs(self, project: str) -> tuple[str, ...]:
         """Its `files`, relative to the repository's root."""
         return tuple(from_root(pattern, self.folder(project)) for pattern in self.files)
-    place: str = ""  # of its file in the repository, with any tag; the commits of the task carry it
-    revisions: tuple[str, ...] = ()  # the changes that `tri revise` has asked for, oldest first
 
     @property
     def is_agent(self) -> bool:
