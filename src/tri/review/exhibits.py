@@ -25,7 +25,7 @@ def diff_exhibit(git: Git, base: str, commit: str, *, first: Collection[str] = (
     compare = ("-c", "core.quotePath=false", "diff-tree", "-r", "-M", "--no-ext-diff", "--no-textconv")
     ends = (base, commit, "--", *map(literal, only))
     names = git(*compare, "--numstat", *ends)
-    patches = re.split(r"(?m)^(?=diff --git )", git(*compare, "--patch", "--unified=6", *ends))[1:]
+    patches = re.split(r"(?m)^(?=diff --git )", git(*compare, "--patch", "--unified=6", *ends) + "\n")[1:]
     headers = [f" {side}/{path}" for path in first for side in "ab"]
     urgent = [patch for patch in patches if any(header in patch.partition("\n")[0] for header in headers)]
     shown = _fitted(urgent, DIFF_BYTES * 3 // 4)
