@@ -23,7 +23,7 @@ def test_an_awkward_path_an_inherited_git_dir_no_identity_and_a_detached_shallow
         assert '-a "$(file)" é.txt' in project.files()
         assert project.git("rev-parse", "main") == start
         assert project.git("branch", "--show-current") == ""
-        assert "/worktrees/" in project.note("git-dir")
+        assert "/tri/slots/" in project.note("git-dir")
         assert not (project.box / "injected").exists()
         project.assert_nothing_left()
 
@@ -88,5 +88,5 @@ def test_a_worktree_left_in_an_odd_state_harms_neither_its_task_nor_the_next(pro
         earlier = [id]
     project.dispatch()
     assert project.landed() == list(oddities)
-    assert project.landed("builders-own") == ["rebase"], "tri moves no branch but its own and the user's"
+    assert project.refs("refs/heads") == ["refs/heads/main"]
     project.assert_nothing_left()

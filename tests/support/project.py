@@ -275,10 +275,11 @@ class Project:
         return [process for process in found if (process.info["environ"] or {}).get("HOME") == str(self.home)]
 
     def assert_nothing_left(self):
-        """No process, worktree, ref or uncommitted change: how an applied run leaves things."""
+        """No process, slot in use, ref or uncommitted change: how an applied run leaves things."""
         self.wait_until(lambda: not self.processes(), timeout=10)
         assert self.git("worktree", "list", "--porcelain").count("worktree ") == 1, self.git("worktree", "list")
-        assert not list((self.root / "state").rglob(".git")), "a worktree's folder is left"
+        assert not list((self.root / "state").rglob(".git")), "a slot was not emptied"
+        assert not list((self.root / "state").glob("tri/slots/*/*/lease")), "a slot was not given back"
         assert not (left := self.refs("refs/heads/tri") + self.refs("refs/tri")), left
         assert not (changes := self.git("status", "--porcelain", "--", ":!tasks")), changes
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 from pathlib import Path
 
 from tri.process.clock import Clock
@@ -10,10 +11,21 @@ from tri.process.environment import Environments, redirected
 from tri.process.job import Job, JobFiles
 from tri.process.secrets import Secrets
 from tri.specs.settings import FILE_NAMES, Settings
+from tri.workspace import linked_worktrees, unlanded
+from tri.workspace.pool import Pool
 from tri.workspace.python_paths import import_roots
 from tri.workspace.repo import Repo
 from tri.workspace.slot import Slot
 from tri.workspace.untracked import files_to_copy
+
+# Each of these points a tool at one environment, project or build folder, which all slots and the user would share.
+_SHARED_PLACES = {
+    "VIRTUAL_ENV", "CONDA_PREFIX", "CONDA_DEFAULT_ENV", "POETRY_ACTIVE", "PIPENV_ACTIVE", "PIPENV_PIPFILE",
+    "UV_PROJECT_ENVIRONMENT", "UV_PROJECT", "UV_WORKING_DIR", "PDM_PROJECT", "PIXI_PROJECT_MANIFEST", "PIP_TARGET",
+    "PIP_PREFIX", "TOX_WORK_DIR", "COVERAGE_FILE", "MYPY_CACHE_DIR", "CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR",
+    "CARGO_BUILD_BUILD_DIR", "GOWORK", "MIX_BUILD_PATH", "MIX_BUILD_ROOT", "MIX_DEPS_PATH", "BUNDLE_GEMFILE",
+    "COMPOSER_VENDOR_DIR", "COMPOSE_PROJECT_NAME", "INIT_CWD", "npm_config_local_prefix",
+}  # fmt: skip
 
 
 class Host:
@@ -30,12 +42,14 @@ class Host:
             settings, {"TRI_RUN": run_id, "TRI_TASK_DIR": str(plan), **(repo.identity if repo else {})}
         )
         self.secrets = secrets_in_reach(settings, self.envs, (root / name for name in self.copied))
-        self._import_roots = import_roots(root) if repo else []
-        self._slots: dict[int, Slot] = {}
-        self.protect(str(place / name) for place in (plan, root) for name in FILE_NAMES)
+        self._import_roots = import_roots(root, settings.dir) if repo else []
+        self._slots: dict[int, Slot] = {}  # by number
+        self._slots_by_path: dict[Path, Slot] = {}
+        self._held: set[str] = set()
+        self.protect(str(place / name) for place in (plan, root, root / settings.dir) for name in FILE_NAMES)
 
     def open(self) -> None:
-        """Before any job is started here."""
+        """Call before any job is started here."""
         os.environ[self.descendants.variable] = OWN
         self.attempts.mkdir(mode=0o700, parents=True, exist_ok=True)
 
@@ -45,17 +59,55 @@ class Host:
         paths = (os.path.normpath(os.path.join(self.plan, file)) for file in files)
         self.plan_files.update(path.removeprefix(inside) for path in paths if path.startswith(inside))
 
+    def hold(self, objects: Iterable[str]) -> None:
+        """Keep commits or trees from `git gc` until the run ends."""
+        assert self.repo is not None
+        new = set(objects) - self._held
+        unlanded.hold(self.repo, self.run_id, new)
+        self._held |= new
+
+    @cached_property
+    def pool(self) -> Pool:
+        assert self.repo is not None
+        return Pool.of(self.repo)
+
     def slot(self, number: int) -> Slot:
+        """The run's slot of this number, which is leased at its first use."""
+        return self._leased(number)
+
+    def leased_slots(self) -> dict[int, Slot]:
+        """By number, every slot that the run has on this machine, also from before a resume."""
+        assert self.repo is not None
+        numbers = {*self.pool.leased(self.run_id), *linked_worktrees.numbers(self.repo, self.run_id)}
+        return {number: self._leased(number) for number in numbers}
+
+    def _leased(self, number: int) -> Slot:
         assert self.repo is not None
         if number not in self._slots:
-            self._slots[number] = Slot(self.repo, self.repo.slot_path(self.run_id, number))
+            slot = linked_worktrees.as_slot(self.repo, self.run_id, number)
+            if slot is None:
+                home = self.pool.lease(self.run_id, number)
+                slot = Slot(self.repo, home, home / f"slot-{number}")
+            self._slots[number] = self._slots_by_path[slot.path] = slot
         return self._slots[number]
+
+    def give_back(self, number: int) -> None:
+        self.pool.release(self._slots.pop(number).home)
 
     def job(self, name: str, mark: str) -> Job:
         return Job(JobFiles(self.attempts / name), mark, self.descendants, self.clock)
 
-    def env_in(self, tree: Path, env: Mapping[str, str]) -> dict[str, str]:
-        return {**env, **(redirected(env, self.root, tree, self._import_roots) if self.repo else {})}
+    def env_in(self, tree: Path, env: Mapping[str, str], folder: str = "") -> dict[str, str]:
+        """The environment of a command that runs in `folder` of a slot's tree. In place, it is `env` unchanged."""
+        if (slot := self._slots_by_path.get(tree)) is None:
+            return dict(env)
+        # A value that tri.yaml gives an engine is meant, and `GOWORK=off` names no place.
+        inherited = {name for name in _SHARED_PLACES if env.get(name) == os.environ.get(name) != "off"}
+        own = {name: value for name, value in env.items() if name not in inherited}
+        own |= redirected(own, self.root, tree, self._import_roots)
+        if (environment := tree / folder / ".venv").joinpath("bin").is_dir() and folder:
+            own |= {"VIRTUAL_ENV": str(environment), "PATH": f"{environment}/bin{os.pathsep}{own['PATH']}"}
+        return own | {"TMPDIR": str(slot.tmp), "TRI_PORT": str(slot.port)}
 
 
 def secrets_in_reach(settings: Settings, envs: Environments, copied: Iterable[Path]) -> Secrets:

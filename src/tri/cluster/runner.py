@@ -157,6 +157,9 @@ class _RemoteAttempt:
         logs.write(self.host.attempts, report.chunks)
         self.files.update(chunk.file for chunk in report.chunks)
         packs.unpack(self.repo, report.pack)
+        if report.pack:
+            works = (part.work for part in (report.progress, report.outcome) if part)
+            self.host.hold(name for work in works for name in packs.objects_of(work))
 
     def _redact_files(self) -> None:
         """Mask the dispatcher's secrets in the logs. The worker could mask only its own."""

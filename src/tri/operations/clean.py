@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 
+from tri.attempt.release import release_slots
 from tri.core.state import State
 from tri.core.task import Status
 from tri.errors import Refusal
@@ -12,10 +13,12 @@ from tri.runs import layout, lock
 from tri.runs.claim import Claim
 from tri.runtime.journal import Replay
 from tri.runtime.orphans import has_live_jobs, stop_jobs, stop_orphans
+from tri.runtime.run import host_for
 from tri.text import some
 from tri.units import plural
-from tri.workspace import branches, history, unlanded
-from tri.workspace.pool import remove_trees, remove_worktrees
+from tri.workspace import branches, history, linked_worktrees, unlanded
+from tri.workspace.pool import Pool
+from tri.workspace.removal import remove_trees
 from tri.workspace.repo import Repo
 
 
@@ -25,11 +28,20 @@ def supersede(claim: Claim, repo: Repo | None, ledger: Ledger, *, forced: bool) 
     ledger.write(claim.logs)
     for run_id in earlier:
         folder = Path(claim.logs, run_id)
-        if (repo and repo.pool(run_id).exists()) or (forced and has_live_jobs(folder)):
+        if (repo and _may_have_slots(repo, run_id)) or (forced and has_live_jobs(folder)):
             yield from _wind_up(Replay(folder).to_end(), repo, forced=forced)
     if repo and earlier and forced:
         for ref in repo.refs(*(f"refs/heads/tri/{run_id}" for run_id in earlier)):
             yield f"the earlier run's branch {branches.short_name(ref)} is kept"
+
+
+def _may_have_slots(repo: Repo, run_id: str) -> bool:
+    return Pool.of(repo).has_run(run_id) or linked_worktrees.folder_of(repo, run_id).exists()
+
+
+def _release_slots(repo: Repo, replay: Replay) -> list[str]:
+    state = replay.state
+    return release_slots(host_for(replay.run, state.config, state.origin, repo), state.tip)
 
 
 def _wind_up(replay: Replay, repo: Repo | None, *, forced: bool) -> Iterator[str]:
@@ -43,7 +55,7 @@ def _wind_up(replay: Replay, repo: Repo | None, *, forced: bool) -> Iterator[str
     if repo and not state.config.in_place:
         if not state.count(Status.RUNNING):  # else its trees hold work that is in no commit
             unlanded.keep(repo, state)
-            remove_worktrees(repo, repo.pool(state.run_id))
+            yield from _release_slots(repo, replay)
         _drop_branch_if_merged(repo, state)
 
 
@@ -61,7 +73,9 @@ def clean(logs: str, keep: int, *, force: bool = False) -> list[str]:
                     said.append(f"kept {run_id}: it has {held}; resume or apply it, or clean with --force")
                     continue
                 stop_jobs(replay.run)
-                said += _remove_from_git(repo, replay.state) if repo else ()
+                if repo:
+                    said += _remove_from_git(repo, replay.state)
+                    said += _release_slots(repo, replay)
                 if held:
                     ledger.runs.pop(run_id, None)
                     ledger.write(logs)
@@ -112,8 +126,8 @@ def _remove_from_git(repo: Repo, state: State) -> Iterator[str]:
     if trees := [task.id for task in state.having(Status.RUNNING)]:
         yield f"run {state.run_id}: dropped the uncommitted work of {some(trees)}"
     for name, commit in doomed.items():
-        yield f"dropped {name}; until git collects it, `git branch NAME {commit[:12]}` brings it back"
-    remove_worktrees(repo, repo.pool(state.run_id))
+        if not unlanded.is_held_ref(name):
+            yield f"dropped {name}; until git collects it, `git branch NAME {commit[:12]}` brings it back"
     repo.set_refs(dict.fromkeys(doomed))
 
 

@@ -3,7 +3,7 @@
 from functools import cache
 from pathlib import Path
 
-from tri.attempt.workdir import Worktree
+from tri.attempt.worktree import tree_so_far
 from tri.core.controls import find_task
 from tri.core.state import State
 from tri.core.task import Status, Task
@@ -52,11 +52,8 @@ def _sides(repo: Repo, state: State, task: Task) -> tuple[str, str]:
     if _has_landed(task):
         return f"{task.commit}^", f"{task.commit}"
     if task.status is Status.RUNNING and not task.attempt.progress.built:
-        tree = Worktree(
-            host_for(Path(state.origin.folder, layout.LOGS, state.run_id), state.config, state.origin, repo),
-            task.attempt.slot,
-        )
-        if tree.slot.belongs_to(task.current_name):
-            return task.attempt.base, tree.peek(task.attempt.base)
+        host = host_for(Path(state.origin.folder, layout.LOGS, state.run_id), state.config, state.origin, repo)
+        if tree := tree_so_far(host, task.attempt.slot, task.current_name, task.attempt.base):
+            return task.attempt.base, tree
     work = unlanded.unlanded(task)
     return (work.base, work.commit) if work else (state.base, state.base)

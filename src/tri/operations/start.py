@@ -19,6 +19,7 @@ from tri.specs.settings_file import load_settings
 from tri.text import some
 from tri.units import plural
 from tri.views.outline import how_it_was_read
+from tri.workspace.pool import Pool, all_slots
 from tri.workspace.repo import Repo
 
 
@@ -83,7 +84,7 @@ def open_run(
     claim: Claim, config: Config, origin: Origin, repo: Repo | None, base: str, taken: Collection[str] = ()
 ) -> Run:
     """Begin the journal and the run's branch, under an id that no other run of the repository has."""
-    while claim.run_id in taken or (repo and not _reserve(repo, claim.run_id)):
+    while claim.run_id in taken or (repo and not _reserve(repo, claim, base)):
         claim.take_next_id()
     run = Run.create(Path(claim.run), e.RunStarted(claim.run_id, config, origin, base), repo)
     claim.begin(origin.root)
@@ -92,21 +93,16 @@ def open_run(
     return run
 
 
-def _reserve(repo: Repo, run_id: str) -> bool:
+def _reserve(repo: Repo, claim: Claim, base: str) -> bool:
     taken = repo.refs("refs/heads/tri")
     if "refs/heads/tri" in taken:
         raise Refusal("git cannot hold tri's branches (tri/RUN) beside one named `tri`; rename it with `git branch -m`")
-    if f"refs/heads/tri/{run_id}" in taken:
+    if f"refs/heads/tri/{claim.run_id}" in taken:
         return False
-    pool = repo.pool(run_id)
     try:
-        pool.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        pool.mkdir(mode=0o700)
+        return Pool.of(repo).reserve(claim.run_id, base, Path(claim.run))
     except OSError as error:
-        if pool.exists():
-            return False
-        raise Refusal(f"cannot keep worktrees in {pool.parent}: {error.strerror}; set XDG_STATE_HOME") from None
-    return True
+        raise Refusal(f"cannot keep slots in {all_slots()}: {error.strerror}; set XDG_STATE_HOME") from None
 
 
 def _own_paths(plan: Plan, root: Path, settings_file: Path | None) -> list[Path]:

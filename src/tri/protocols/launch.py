@@ -27,7 +27,7 @@ from tri.specs.settings_file import load_settings
 from tri.text import some
 from tri.workspace import unlanded
 from tri.workspace.git import git_version
-from tri.workspace.pool import remove_trees
+from tri.workspace.removal import remove_trees
 from tri.workspace.repo import Repo
 
 Given = dict[str, Any]  # the fields of a brief that were typed

@@ -147,7 +147,7 @@ class Attempts:
 
     def _full_disk(self) -> Path | None:
         host = self.run.host
-        places = self.run.folder, host.repo.pool(host.run_id) if host.repo else host.root
+        places = self.run.folder, host.pool.folder if host.repo else host.root
         return next((it for it in places if it.exists() and shutil.disk_usage(it).free < NEARLY_FULL), None)
 
     def _record(self, task: Task, outcome: Outcome) -> None:

@@ -12,7 +12,6 @@ import anyio
 from anyio import to_thread
 
 from tri.attempt.input import Runner
-from tri.attempt.workdir import is_disk_full
 from tri.core import actions as a
 from tri.core import events as e
 from tri.core.decide import decide
@@ -32,7 +31,7 @@ from tri.runtime.requests import Requests
 from tri.runtime.run import Run
 from tri.text import one_line
 from tri.workspace.branches import Blocked
-from tri.workspace.git import GitKilled
+from tri.workspace.git import GitKilled, is_disk_full
 
 # A program drives a run by adding tasks to it, as the protocols do. It is cancelled if the run stops. If it returns no
 # Ending of its own, the run goes on to gate and apply what has landed.
@@ -101,7 +100,7 @@ class Dispatcher:
             await self.changed()
         await self._guarded(self._look_at_checkout)
         if self.run.host.repo and not self.run.broken:
-            await self._guarded(partial(to_thread.run_sync, self._tidy))
+            await self._guarded(self._tidy)
         self.run.record(e.RunEnded(_fatal(self.run.broken) if self.run.broken else self._ending))
         with contextlib.suppress(OSError):
             self.run.journal.sync()
@@ -179,9 +178,10 @@ class Dispatcher:
         if is_news and self._ending is None:
             self.run.record(e.RunStopping(ending))
 
-    def _tidy(self) -> None:
-        recovery.tidy(self.run)
-        passed_gate.remember(self.run.folder, self.state, self.run.repo)
+    async def _tidy(self) -> None:
+        for warning in await to_thread.run_sync(recovery.tidy, self.run):
+            self.run.record(e.Noted(warning))
+        await to_thread.run_sync(passed_gate.remember, self.run.folder, self.state, self.run.repo)
 
     async def _take_over(self) -> None:
         """End what the last dispatcher left running, except the attempts that this one adopts."""

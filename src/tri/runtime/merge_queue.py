@@ -40,6 +40,8 @@ class MergeQueue:
             else:
                 message = history.message_for(self.state.tasks[arrival.task].spec, self.state.run_id)
                 head = commits[arrival.task] = repo.commit(merged.tree, head, message, final=True)
+        if commits and self.state.config.gates_each:  # else they land at once
+            self.run.host.hold([head])
         return Merged(commits, tuple(held)), conflicts
 
     def _paths(self, work: Work) -> list[str]:

@@ -2,8 +2,9 @@
 
 import contextlib
 
+from tri.attempt.release import release_slots
 from tri.attempt.rules import leaking_files
-from tri.attempt.workdir import Worktree
+from tri.attempt.worktree import tree_so_far
 from tri.core.events import Applied, AttemptEnded, Landed, Noted, WorkLost
 from tri.core.failures import Failure, Kind
 from tri.core.task import Status, Task
@@ -13,15 +14,16 @@ from tri.runs import layout
 from tri.runtime.orphans import stop_orphans
 from tri.runtime.run import Run
 from tri.text import some
-from tri.workspace import branches, history, unlanded
+from tri.workspace import branches, history, linked_worktrees, unlanded
 from tri.workspace.git import GitError
-from tri.workspace.pool import follow_move, remove_worktrees
 
 
 def reconcile(run: Run) -> None:
     """The branch moves before the journal says so, so git has the last word on what landed."""
     state, repo = run.state, run.repo
-    follow_move(repo, state.run_id)
+    linked_worktrees.follow_move(repo, state.run_id)
+    run.host.pool.adopt_moved(state.run_id, state.first_base)
+    run.host.pool.reserve(state.run_id, state.first_base, run.folder)
     if (run.folder / layout.BUNDLE).exists():
         with contextlib.suppress(GitError):  # what matters is whether the commits are here, which is asked next
             unlanded.read_bundle(repo, run.folder / layout.BUNDLE)
@@ -68,27 +70,23 @@ def abandon(run: Run, task: Task) -> None:
     stop_orphans(run.folder, run.state, task)
     if run.host.repo is None:
         return
-    attempt, tree, work = task.attempt, Worktree(run.host, task.attempt.slot), unlanded.unlanded(task)
+    attempt, work = task.attempt, unlanded.unlanded(task)
     was_building = run.host.job(task.current_name, "").was_started() and not attempt.progress.built
-    if was_building and tree.slot.belongs_to(task.current_name):
-        work = Work(
-            run.repo.commit(tree.peek(attempt.base), attempt.base), attempt.base, work.conflict if work else None
-        )
+    if was_building and (tree := tree_so_far(run.host, attempt.slot, task.current_name, attempt.base)):
+        work = Work(run.repo.commit(tree, attempt.base), attempt.base, work.conflict if work else None)
     run.record(AttemptEnded(task.id, Outcome(attempt.progress, Failure(Kind.KILLED), work), Verdict("cancel")))
     unlanded.keep(run.repo, run.state)
 
 
-def tidy(run: Run) -> None:
-    """Keep what a resume or `tri apply` needs, and nothing else."""
+def tidy(run: Run) -> list[str]:
+    """Keep what a resume or `tri apply` needs, and nothing else. Returns warnings for the user."""
     state, repo = run.state, run.repo
-    pool, ref = repo.pool(state.run_id), state.ref
+    ref = state.ref
     kept = [ref for ref, work in unlanded.keep(repo, state).items() if not leaking_files(run.host, work)]
     is_waiting = state.tip != state.delivered(state.target)  # a copy on another branch may be deleted
     if is_waiting and not repo.resolve(ref):
         repo.set_refs({ref: state.tip})
     unlanded.write_bundle(repo, state, [*kept, ref] if is_waiting else kept, run.folder / layout.BUNDLE)
-    held = {run.host.slot(number).path for number in state.slots}
-    for place in [path for path in pool.glob("*") if path not in held] if held else [pool]:
-        remove_worktrees(repo, place)
     if not state.has_unapplied_commits and not branches.checkout_of(repo, ref):
         repo.git.run("update-ref", "-d", ref, state.tip, ok=None)  # unless someone has committed there
+    return release_slots(run.host, state.tip, held=state.slots.keys())

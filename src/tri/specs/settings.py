@@ -84,6 +84,7 @@ class Settings(_Keys):
         default="", description="The project's folder, from the repository's root. By default, where tri is started."
     )
     setup: Texts | None = Field(default=None, description="Prepares a worktree. Inferred from lock files if absent.")
+    teardown: Texts = Field(default=(), description="Undoes what `setup` made outside the slot.")
     copied: Texts = Field(default=(), alias="copy", description="Ignored files that each worktree needs.")
     keep: Globs = Field(default=(), description="Ignored caches that may stay in a worktree.")
     allow: Texts | None = Field(default=None, description="Commands that a builder may run in auto-edit.")

@@ -4,22 +4,22 @@ import contextlib
 import hashlib
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from tri.errors import Refusal
 from tri.runs.layout import LOGS
-from tri.workspace.git import Git
+from tri.workspace.git import Git, GitError
 
 LARGEST_HASHED = 4 << 20
 
 
-def fingerprints(root: Path, in_git: bool) -> dict[str, str]:
+def fingerprints(root: Path) -> dict[str, str]:
     """By path, something that changes with the file; empty for tri's own output. Ignored files do not count."""
-    names = Git(root).fields("ls-files", "-z", "--cached", "--others", "--exclude-standard") if in_git else _files(root)
     found = {}
-    for name in names:
+    for name in _unignored_files(root):
         with contextlib.suppress(OSError):
-            found[name] = "" if is_own_output(root / name) else _fingerprint(root / name)
+            found[name] = "" if is_own_output(root / name) else fingerprint(root / name)
     return found
 
 
@@ -33,9 +33,17 @@ def changed_since(root: Path, moment: float) -> float | None:
 
 
 def is_own_output(path: Path) -> bool:
-    """As with `tri dispatch > run.log`."""
+    """Whether tri's own output goes to this file, as with `tri dispatch > run.log`."""
     about = os.lstat(path)
     return any(os.path.samestat(about, os.fstat(stream)) for stream in (1, 2))
+
+
+def _unignored_files(root: Path) -> Iterable[str]:
+    """Every file, if the folder is in no repository or git is not installed."""
+    try:
+        return Git(root).fields("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    except (GitError, Refusal):
+        return _files(root)
 
 
 def _files(root: Path) -> Iterator[str]:
@@ -45,7 +53,7 @@ def _files(root: Path) -> Iterator[str]:
         yield from (name if place == "." else f"{place}/{name}" for name in names)
 
 
-def _fingerprint(path: Path) -> str:
+def fingerprint(path: Path) -> str:
     about = path.lstat()
     if stat.S_ISREG(about.st_mode) and about.st_size <= LARGEST_HASHED:
         return f"{about.st_mode} {hashlib.blake2b(path.read_bytes(), digest_size=12).hexdigest()}"

@@ -1,11 +1,13 @@
-"""The one door to git."""
+"""Every git command that tri runs goes through here."""
 
 import contextlib
+import errno
 import os
 import re
 import shutil
 import signal
 import subprocess
+import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache
@@ -21,25 +23,32 @@ _LOCATING = {
     "GIT_GRAFT_FILE", "GIT_SHALLOW_FILE", "GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE",
     "GIT_LITERAL_PATHSPECS", "GIT_GLOB_PATHSPECS", "GIT_NOGLOB_PATHSPECS", "GIT_ICASE_PATHSPECS",
 }  # fmt: skip
+# tri's git runs no hook or daemon and starts no housekeeping, whatever the user has set.
 _CONFIG = (
     "core.hooksPath=/dev/null", "core.fsmonitor=false", "core.safecrlf=false", "gc.auto=0", "maintenance.auto=false",
     "submodule.recurse=false", "log.showSignature=false", "color.ui=false",
 )  # fmt: skip
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_PROBE_SIZE = 1 << 20
 
 
 class GitError(Exception):
-    pass
+    """Git refused, or failed. `folder` is where it ran."""
+
+    def __init__(self, message: str, folder: Path | None = None) -> None:
+        super().__init__(message)
+        self.folder = folder
 
 
 class GitKilled(Exception):
-    """It gave no answer. This is no GitError, which callers take for git's own refusal."""
+    """A signal ended git before it answered. This is no GitError, which callers take for git's own refusal."""
 
 
 _running: set[int] = set()
 
 
 def abort_running() -> None:
-    """For a git that hangs, as on a signing prompt or a dead server."""
+    """End every git command under way, for one that hangs, as on a signing prompt or a dead server."""
     for leader in _running.copy():
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(leader, signal.SIGTERM)
@@ -87,7 +96,7 @@ class Git:
         if -git.returncode in (signal.SIGTERM, signal.SIGKILL, signal.SIGINT, signal.SIGHUP):
             raise GitKilled(f"git {args[0]} was ended by {signal.Signals(-git.returncode).name}")
         if ok is not None and git.returncode not in ok:
-            raise GitError(f"git {args[0]}: {stderr.decode(errors='replace').strip()}")
+            raise GitError(f"git {args[0]}: {stderr.decode(errors='replace').strip()}", self.folder)
         return subprocess.CompletedProcess(args, git.returncode, stdout, stderr)
 
     def __call__(self, *args: str, stdin: str = "", env: Mapping[str, str] | None = None) -> str:
@@ -108,5 +117,17 @@ def git_version() -> str:
     return version
 
 
+def is_disk_full(error: BaseException) -> bool:
+    """Git gives its reason only in words, so after its failure the disk itself is asked for some room."""
+    if isinstance(error, GitError) and error.folder:
+        try:
+            with tempfile.TemporaryFile(dir=error.folder) as probe:
+                probe.write(os.urandom(_PROBE_SIZE))
+        except OSError as refusal:
+            error = refusal
+    return isinstance(error, OSError) and error.errno in _NO_ROOM
+
+
 def literal(path: str) -> str:
+    """The pathspec for a path, whatever characters it has."""
     return f":(literal){path}"

@@ -5,16 +5,19 @@ import fcntl
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from tri.errors import Refusal
-from tri.runs.layout import name_for, state_home
 from tri.workspace.git import Git, without_git_location
+
+GITLINK = "160000"  # the mode of a submodule's entry in a tree
 
 
 @dataclass(frozen=True)
 class Repo:
     root: Path
+    git_dir: Path  # this checkout's own, which differs from `common_dir` in a linked worktree
     common_dir: Path
     config: Mapping[str, str]
     identity: Mapping[str, str]  # variables that fill in for a name or address that git lacks
@@ -22,16 +25,18 @@ class Repo:
 
     @classmethod
     def find(cls, folder: Path) -> "Repo | None":
-        asked = Git(folder).run("rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir", ok=None)
+        places = ("--show-toplevel", "--git-dir", "--git-common-dir")
+        asked = Git(folder).run("rev-parse", "--path-format=absolute", *places, ok=None)
         if asked.returncode:
             if b"safe.directory" in asked.stderr:
                 raise Refusal(asked.stderr.decode(errors="replace").strip())
             return None
-        root, common_dir = (Path(os.fsdecode(line)).resolve() for line in asked.stdout.splitlines())
+        root, git_dir, common_dir = (Path(os.fsdecode(line)).resolve() for line in asked.stdout.splitlines())
         entries = (entry.partition("\n") for entry in Git(root).fields("config", "--list", "-z"))
         config = {key: value if has_value else "true" for key, has_value, value in entries}
         identity = _missing_identity(config)
-        return cls(root, common_dir, config, identity, Git(root, env={**without_git_location(os.environ), **identity}))
+        git = Git(root, env={**without_git_location(os.environ), **identity})
+        return cls(root, git_dir, common_dir, config, identity, git)
 
     @classmethod
     def at(cls, folder: Path) -> "Repo":
@@ -43,14 +48,58 @@ class Repo:
 
     @property
     def signs(self) -> bool:
-        return self.config.get("commit.gpgsign", "").lower() in ("true", "yes", "on", "1")
+        return self._is_on("commit.gpgsign")
 
-    def pool(self, run_id: str) -> Path:
-        """Where a run's worktrees live: away from the checkout's test runners, and not under `.git`."""
-        return Path(state_home(), "worktrees", f"{run_id}-{name_for(str(self.common_dir))[:8]}")
+    @property
+    def is_sparse(self) -> bool:
+        return self._is_on("core.sparsecheckout")
 
-    def slot_path(self, run_id: str, number: int) -> Path:
-        return self.pool(run_id) / f"slot-{number}"
+    def _is_on(self, key: str) -> bool:
+        return self.config.get(key, "").lower() in ("true", "yes", "on", "1")
+
+    @cached_property
+    def rule_files(self) -> dict[str, bytes]:
+        """The files of the git folder that say what is ignored, filtered and checked out, and where history ends."""
+        paths = {name: self.common_dir / name for name in ("info/exclude", "info/attributes", "shallow")}
+        paths["info/sparse-checkout"] = self.git_dir / "info/sparse-checkout"
+        return {name: path.read_bytes() for name, path in paths.items() if path.is_file()}
+
+    @cached_property
+    def shared_refs(self) -> dict[str, str]:
+        """The user's branches and tags as they were when first asked for, which slots get a copy of."""
+        refs = self.refs("refs/heads", "refs/remotes", "refs/tags", "refs/replace")
+        return {ref: commit for ref, commit in refs.items() if not ref.startswith("refs/heads/tri/")}
+
+    @cached_property
+    def branch(self) -> str | None:
+        """The branch that was checked out when first asked for, in full."""
+        ref = self.current_ref()
+        return None if ref == "HEAD" else ref
+
+    @cached_property
+    def has_gitlinks(self) -> bool:
+        return bool(self.gitlinks("HEAD"))
+
+    def gitlinks(self, commit: str) -> dict[str, str]:
+        """By path, the commit that each submodule is pinned to. Empty if there is no such commit."""
+        found = {}
+        for entry in self.git.fields("ls-tree", "-r", "-d", "-z", commit, ok=(0, 128)):
+            about, _, path = entry.partition("\t")
+            if about.startswith(GITLINK):
+                found[path] = about.split()[2]
+        return found
+
+    def submodule(self, path: str, commit: str) -> "Repo | None":
+        """The user's own copy of a submodule, if they have one that holds this commit."""
+        if (path, commit) not in self._submodules:
+            copy = Repo.find(self.root / path)
+            is_usable = copy and copy.root != self.root and copy.resolve(commit)
+            self._submodules[path, commit] = copy if is_usable else None
+        return self._submodules[path, commit]
+
+    @cached_property
+    def _submodules(self) -> "dict[tuple[str, str], Repo | None]":
+        return {}
 
     def resolve(self, revision: str) -> str | None:
         asked = self.git.run("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}", ok=None)
@@ -90,15 +139,19 @@ class Repo:
                 place = os.fsdecode(pointer.read_bytes()).removesuffix("\n")
                 yield pointer.parent, Path(os.path.normpath(pointer.parent / place)).parent
 
-    @contextlib.contextmanager
-    def lock(self) -> Iterator[None]:
-        """Neither git's list of worktrees nor a checkout is safe to change from two threads or processes at once."""
-        descriptor = os.open(self.common_dir, os.O_RDONLY)
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
-            yield
-        finally:
-            os.close(descriptor)
+    def lock(self) -> contextlib.AbstractContextManager[None]:
+        """A checkout is not safe to change from two threads or processes at once."""
+        return locked(self.common_dir)
+
+
+@contextlib.contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
 
 
 def _missing_identity(config: Mapping[str, str]) -> dict[str, str]:

@@ -1,11 +1,14 @@
 """Work that has not been applied: under refs so that git keeps it, and in a bundle so that it can travel."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from tri.core.state import State
 from tri.core.task import Status, Task
 from tri.core.values import Work
 from tri.workspace.repo import Repo
+
+_HELD = "held-"  # a task's ref begins with a digit
 
 
 def prefix(run_id: str) -> str:
@@ -21,17 +24,43 @@ def stray_ref(state: State, commit: str) -> str:
     return f"{prefix(state.run_id)}stray-{commit[:8]}"
 
 
+def hold(repo: Repo, run_id: str, objects: Iterable[str]) -> None:
+    """Give commits or trees a ref until the run ends, so that no `git gc` takes them while they wait."""
+    repo.set_refs({_held_ref(run_id, name): name for name in objects})
+
+
+def is_held_ref(ref: str) -> bool:
+    return ref.rpartition("/")[2].startswith(_HELD)
+
+
+def _held_ref(run_id: str, name: str) -> str:
+    return f"{prefix(run_id)}{_HELD}{name}"
+
+
+def objects_of(work: Work) -> set[str]:
+    """All that a later attempt needs in order to carry on with the work."""
+    conflict = (work.conflict.tree, *work.conflict.sides) if work.conflict else ()
+    return {work.commit, *conflict}
+
+
 def unlanded(task: Task) -> Work | None:
     return (task.attempt.progress.work if task.status is Status.RUNNING else None) or task.work
 
 
 def keep(repo: Repo, state: State) -> dict[str, Work]:
-    """Leave exactly one ref for each task that has work which did not land. Returns the run's refs."""
-    wanted = {ref_for(state, task): work for task in state.tasks.values() if (work := unlanded(task))}
-    present = repo.refs(prefix(state.run_id))
-    stale = {ref: None for task in state.tasks.values() if present and (ref := ref_for(state, task)) in present}
-    repo.set_refs(stale | {ref: work.commit for ref, work in wanted.items()})
-    return wanted
+    """Leave only the refs that work which did not land needs. Returns each task's ref, with its work."""
+    by_ref = {ref_for(state, task): work for task in state.tasks.values() if (work := unlanded(task))}
+    refs: dict[str, str | None] = {}
+    if present := repo.refs(prefix(state.run_id)):
+        of_tasks = {ref_for(state, task) for task in state.tasks.values()}
+        refs = {ref: None for ref in present if ref in of_tasks or is_held_ref(ref)}
+    for ref, work in by_ref.items():
+        refs[ref] = work.commit
+        # A conflict's objects are in no bundle, so another clone may lack them.
+        conflict = (_held_ref(state.run_id, name) for name in objects_of(work) - {work.commit})
+        refs |= {held: present[held] for held in conflict if held in present}
+    repo.set_refs(refs)
+    return by_ref
 
 
 def write_bundle(repo: Repo, state: State, refs: list[str], path: Path) -> None:

@@ -8,10 +8,11 @@ from dataclasses import replace
 import anyio
 from anyio import to_thread
 
+from tri.attempt.changes import Changes
 from tri.attempt.input import AttemptInput
 from tri.attempt.rules import review_secrets
 from tri.attempt.stages import LocalRunner
-from tri.attempt.workdir import Changes, Worktree
+from tri.attempt.worktree import Worktree
 from tri.cluster import logs, packs
 from tri.cluster.connection import root_cause
 from tri.cluster.messages import Report
@@ -71,7 +72,7 @@ class WorkerAttempt:
 
     def _take_checkpoint(self) -> bool:
         """Returns whether the builder was running. Only then is one taken, to keep out what setup or a check writes."""
-        given, worktree = self.input, Worktree(self.host, self.input.slot)
+        given, worktree = self.input, Worktree(self.host, self.host.slot(self.input.slot))
         builder = self.host.job(given.name, given.name)
         if not builder.is_running():
             return False

@@ -16,7 +16,8 @@ from tri.cluster.messages import RunInfo
 from tri.runs import layout, lock
 from tri.runtime.orphans import stop_jobs
 from tri.workspace.git import Git
-from tri.workspace.pool import remove_trees
+from tri.workspace.pool import Pool
+from tri.workspace.removal import remove_trees
 from tri.workspace.repo import Repo
 
 _CLEAR_TIMEOUT = 30  # seconds that the watchdog of a restarted worker may need
@@ -53,11 +54,15 @@ class RunFolder:
         os.close(self._lock)
 
 
+def pool_of(folder: Path) -> Pool:
+    """The slots that one worker keeps for one task folder, from run to run."""
+    return Pool.named(f"worker{folder.suffix}")
+
+
 def clear(folder: Path) -> None:
     stop_jobs(folder)
-    repo = Repo.find(folder / "repo") if (folder / "repo/.git").exists() else None
-    if repo:
-        remove_trees([repo.pool(folder.stem)])
+    pool = pool_of(folder)
+    pool.discard(pool.leased(folder.stem).values())  # a run that ends in good order has given its slots back by now
     remove_trees([folder])
 
 

@@ -9,7 +9,7 @@ from tri.attempt.host import Host
 from tri.attempt.input import AttemptInput
 from tri.cluster import logs, packs
 from tri.cluster.messages import Assignment, Requirements, RunInfo
-from tri.cluster.worker.folder import RunFolder, write_file
+from tri.cluster.worker.folder import RunFolder, pool_of, write_file
 from tri.process.clock import Clock
 from tri.process.job import Job, JobFiles
 from tri.runs import layout
@@ -36,9 +36,10 @@ class WorkerHost(Host):
         self.open()
         self.folder = folder
         self.clock = clock
+        self.pool = pool_of(folder.path)
         self._import_roots = info.import_roots
         del os.environ[self.descendants.variable]  # it marks the run's processes, and this one outlives the run
-        self._trees: dict[int, int] = {}  # by the run's slot, the number of a worktree here
+        self._trees: dict[int, int] = {}  # by the run's slot, the number of a slot here
         self._jobs: dict[str, dict[JobFiles, None]] = {}  # by attempt, in order
 
     def receive(self, assignment: Assignment) -> AttemptInput:
@@ -66,8 +67,8 @@ class WorkerHost(Host):
     def jobs_of(self, attempt: str) -> list[JobFiles]:
         return list(self._jobs.get(attempt, ()))
 
-    def env_in(self, tree: Path, env: Mapping[str, str]) -> dict[str, str]:
-        variables = super().env_in(tree, env).items()
+    def env_in(self, tree: Path, env: Mapping[str, str], folder: str = "") -> dict[str, str]:
+        variables = super().env_in(tree, env, folder).items()
         return {
             name: value
             for name, value in variables

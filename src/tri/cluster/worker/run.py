@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import anyio
 from anyio import to_thread
 
+from tri.attempt.release import release_slots
 from tri.cluster import packs
 from tri.cluster.messages import Assignment, News, Opened, Report, RunInfo
 from tri.cluster.worker.attempt import Reporter, WorkerAttempt
@@ -77,6 +78,7 @@ class WorkerRun:
         history, self._history = bytes(self._history), bytearray()
         await to_thread.run_sync(packs.unpack, self._folder.repo, history)
         await to_thread.run_sync(self._folder.repo.set_refs, tags)
+        await to_thread.run_sync(self._folder.repo.git, "update-ref", "--no-deref", "HEAD", base)
         self._base = base
 
     async def hold_thread(self, ticket: str) -> None:
@@ -140,6 +142,8 @@ class WorkerRun:
             self.token, self.is_closed = "", True
             await self.stop_builders()
             self._attempts.clear()
+            if self._base:
+                await to_thread.run_sync(release_slots, self._host, self._base)
             await to_thread.run_sync(self._folder.remove)
 
     def _decide(self, tickets: list[str]) -> None:

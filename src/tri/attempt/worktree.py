@@ -1,0 +1,183 @@
+"""Working in a slot: laying out a task's files, setting them up, and committing what its builder leaves."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from anyio import to_thread
+
+from tri.attempt.changes import Changes, Unrecordable
+from tri.attempt.checks import Checker
+from tri.attempt.host import Host
+from tri.attempt.input import AttemptInput
+from tri.core.failures import Failure, Kind
+from tri.core.values import Conflict, Work
+from tri.engines import built_in_engines
+from tri.process.interrupter import Interrupter
+from tri.runs import layout
+from tri.specs.globs import matcher
+from tri.workspace import history, linked_worktrees, own_repository, snapshot, unlanded, untracked
+from tri.workspace.git import GitError, is_disk_full
+from tri.workspace.merge import merge
+from tri.workspace.setup_record import SetupRecord
+from tri.workspace.slot import Slot
+from tri.workspace.snapshot import Screen
+
+
+class Worktree:
+    def __init__(self, host: Host, slot: Slot) -> None:
+        self.host, self.slot = host, slot
+        self.path, self.repo = self.slot.path, self.slot.repo
+        self.removed: list[str] = []
+
+    def _setup_record(self) -> SetupRecord:
+        settings = self.host.settings
+        return SetupRecord(self.slot, settings.setup or (), settings.keep, self.host.copied)
+
+    async def prepare(self, attempt: AttemptInput, checker: Checker) -> tuple[Work | None, Failure | None]:
+        work = await to_thread.run_sync(self._lay_out, attempt)
+        question = attempt.spec.question
+        if question and question.access != "measure":  # it runs nothing, so it needs no setup and no secrets
+            await to_thread.run_sync(self._strip, self._setup_record())
+            return work, None
+        failure = await self._set_up(checker)
+        # The work so far may be what broke the setup, and then only its builder can mend it.
+        return work, None if work and failure and failure.kind is Kind.SETUP else failure
+
+    def _lay_out(self, attempt: AttemptInput) -> Work | None:
+        work = attempt.work
+        if work and work.base != attempt.base:
+            work = self._moved(work, attempt.base)
+            self.host.hold(unlanded.objects_of(work))
+        same_task = _task_of(self.slot.attempt) == _task_of(attempt.name)
+        self.slot.lay_out(attempt.base, work.commit if work else None, same_task=same_task)
+        self.slot.assign(attempt.name)
+        return work
+
+    def _moved(self, work: Work, base: str) -> Work:
+        """The work on a newer base, with any conflict added to those that it has already."""
+        merged, conflict = merge(self.repo, work.base, work.commit, base), work.conflict
+        if merged.conflicts:
+            earlier, own_side = (conflict.paths, conflict.sides[1]) if conflict else ((), work.commit)
+            conflict = Conflict(tuple(dict.fromkeys((*earlier, *merged.conflicts))), merged.tree, (base, own_side))
+        return Work(self.repo.commit(merged.tree, base), base, conflict)
+
+    async def reset_for_checks(self, commit: str, checker: Checker, staged_on: str | None = None) -> Failure | None:
+        await to_thread.run_sync(self.host.hold, [commit])
+        await to_thread.run_sync(self.slot.check_out, commit, staged_on or commit)
+        return await self._set_up(checker)
+
+    async def _set_up(self, checker: Checker) -> Failure | None:
+        """Leave only the untracked files that a slot may have, and run as much of `setup` as the files need."""
+        record = self._setup_record()
+        first = await to_thread.run_sync(self._restore_untracked, record)
+        if first is None:
+            return None
+        if self._needs_teardown(record):
+            await self._tear_down(record, checker.interrupter)  # should it fail, setup will say whether that matters
+            first = 0
+        failure, confined = None, await to_thread.run_sync(record.has_builders_inputs)
+        for number, command in await to_thread.run_sync(record.commands_from, first, checker.variables):
+            await to_thread.run_sync(record.before_command, number)
+            failure = await checker.run(Kind.SETUP, [command], confined=confined)
+            await to_thread.run_sync(record.after_command, number, failure is None)
+            if failure:
+                break
+        await to_thread.run_sync(record.finish, failure is None)
+        return failure
+
+    def _restore_untracked(self, record: SetupRecord) -> int | None:
+        """Returns the number of the first `setup` command that must run."""
+        altered = record.disown_altered()
+        cleaned = self.slot.files.clean(self.host.settings.keep, record.made)
+        self.removed = [*altered[:3], *sorted(set(cleaned) - untracked.copies_with_folders(self.host.copied))]
+        untracked.copy_in(self.repo.root, self.path, self.host.copied)
+        return record.first_stale()
+
+    def _strip(self, record: SetupRecord) -> None:
+        """Remove every untracked file but the installed dependencies and what `keep` names."""
+        record.disown_altered()
+        self.slot.files.clean(self.host.settings.keep, list(filter(record.is_installed, record.made)))
+        untracked.remove_copies(self.path, self.host.copied)
+
+    def _needs_teardown(self, record: SetupRecord) -> bool:
+        return bool(self.host.settings.teardown) and record.up_with is not None
+
+    async def _tear_down(self, record: SetupRecord, interrupter: Interrupter) -> Failure | None:
+        checker = Checker(self.host, f"teardown.{self.slot.home.name}", self.path, interrupter, record.up_with or {})
+        failure = await checker.run(Kind.SETUP, self.host.settings.teardown)
+        record.note_teardown()
+        return failure
+
+    async def vacate(self, commit: str) -> Failure | None:
+        """Leave the slot at a landed commit, warm, with no copied file. Returns a failure of `teardown`."""
+        record, failure = self._setup_record(), None
+        if self._needs_teardown(record):
+            await to_thread.run_sync(self.slot.check_out, commit, commit)
+            await to_thread.run_sync(self._restore_untracked, record)
+            failure = await self._tear_down(record, Interrupter())
+        await to_thread.run_sync(self._empty, commit, record)
+        return failure
+
+    def _empty(self, commit: str, record: SetupRecord) -> None:
+        self.slot.files.switch(commit)
+        self.slot.files.clean(self.host.settings.keep, record.made)
+        untracked.remove_copies(self.path, self.host.copied)
+        self.slot.vacate()
+
+    def holds(self, attempt: AttemptInput) -> bool:
+        return self.slot.belongs_to(attempt.name)
+
+    async def commit_changes(self, attempt: AttemptInput) -> Changes:
+        return await to_thread.run_sync(self._commit, attempt)
+
+    def _commit(self, attempt: AttemptInput) -> Changes:
+        if not self.slot.files.is_in_place():
+            raise Unrecordable("the builder removed its own folder")
+        try:
+            taken = snapshot.take(self.slot.files, attempt.base, self._screen(attempt.spec.files))
+        except (GitError, OSError) as error:
+            if is_disk_full(error):
+                raise
+            kept = self._kept_folder(attempt)
+            self.slot.set_aside(kept)
+            raise Unrecordable(f"its files are kept in {kept}, as git could not record them: {error}") from None
+        work = None
+        if taken.changed:
+            message = history.message_for(attempt.spec, self.host.run_id)
+            work = Work(self.repo.commit(taken.tree, attempt.base, message), attempt.base)
+            self.host.hold([work.commit])
+        may_leak = any(self.host.secrets.may_be_in(self.path / path) for path in taken.changed)
+        return Changes(taken.changed, work, may_leak, taken.left_out, taken.ignored_source, taken.in_submodules)
+
+    def _kept_folder(self, attempt: AttemptInput) -> Path:
+        return Path(layout.state_home(), "kept", f"{self.host.run_id}-{attempt.name}")
+
+    def own_messages(self, base: str) -> list[str]:
+        """The messages of the builder's own commits, oldest first. Ask before the slot is reset for checks."""
+        return own_repository.commit_messages(self.slot.files, base)
+
+    def peek(self, base: str) -> str:
+        """The tree that would be the builder's work if it stopped now."""
+        return snapshot.peek(self.slot.files, base, self._screen())
+
+    def _screen(self, named: tuple[str, ...] = ()) -> Screen:
+        return Screen(self.host.plan_files, self._supplied(), named)
+
+    def _supplied(self) -> Callable[[str], bool]:
+        """Tells whether a new path is the doing of `setup`, `copy`, `keep` or an engine's CLI."""
+        paths = {*self.host.copied, *self._setup_record().withheld, *linked_worktrees.supplied_in(self.slot)}
+        folders = tuple(path for path in paths if path.endswith("/"))
+        tests: list[Callable[[str], bool]] = [engine.is_litter for engine in built_in_engines().values()]
+        if self.host.settings.keep:
+            tests.append(matcher(self.host.settings.keep))
+        return lambda path: path in paths or path.startswith(folders) or any(test(path) for test in tests)
+
+
+def tree_so_far(host: Host, number: int, attempt: str, base: str) -> str | None:
+    """The tree of an attempt's files as they are now, if a slot of this machine has them."""
+    slot = host.leased_slots().get(number)
+    return Worktree(host, slot).peek(base) if slot and slot.belongs_to(attempt) else None
+
+
+def _task_of(attempt: str) -> str:
+    return attempt.rpartition(".")[0]

@@ -1,0 +1,116 @@
+"""The `.git` folder that builders and checks find in a slot: a repository of its own that borrows the user's objects.
+
+It is written afresh at each reset, so no state that one task leaves in it, such as a rebase, a hook or a lock, reaches
+the next. tri never runs git in it.
+"""
+
+import contextlib
+import os
+import re
+import shutil
+from collections.abc import Collection, Mapping
+from pathlib import Path
+
+from tri.workspace.checkout import Checkout
+from tri.workspace.removal import remove
+from tri.workspace.repo import Repo
+
+HISTORY = ("objects", "refs", "logs")  # a builder's own commits, branches and stash
+# Where `git submodule update` in a `setup` keeps what it fetched.
+_ALWAYS_KEPT = "modules"
+# Who the user is, how files are stored, and where the remotes are. Not hooks, and no credential.
+_CARRIED = re.compile(
+    r"(user|author|committer|filter|diff|merge|i18n)\..*|remote\..*\.(url|pushurl|fetch|promisor|partialclonefilter)"
+    r"|lfs\.url|core\.(autocrlf|eol|excludesfile|attributesfile|whitespace|precomposeunicode|sparsecheckout(cone)?)"
+)
+_LOGIN_IN_URL = re.compile(r"(https?://)[^/@]*@")
+_OBJECT_NAME = re.compile(r"[0-9a-f]{40,64}")
+
+
+def write(checkout: Checkout, head: str, *, kept: Collection[str] = (), moved: Mapping[str, str] | None = None) -> None:
+    """Detach `HEAD` at a commit, with the checkout's index. It has the user's refs, but for those that are `moved`."""
+    repo, folder = checkout.repo, checkout.path / ".git"
+    clear(checkout, kept)
+    for name in ("objects/info", "refs", "info", "hooks"):
+        if (folder / name).resolve() != folder / name:  # tri must not write through a link that a builder made
+            remove(folder)
+    for name in ("objects/info", "refs", "info", "hooks"):
+        (folder / name).mkdir(parents=True, exist_ok=True)
+    refs = {**repo.shared_refs, **(moved or {})}
+    files = {
+        "HEAD": os.fsencode(f"{head}\n"),
+        "config": os.fsencode(_config(checkout)),
+        "packed-refs": os.fsencode("".join(f"{commit} {ref}\n" for ref, commit in refs.items())),
+        "objects/info/alternates": os.fsencode(f"{repo.common_dir}/objects\n"),
+        **repo.rule_files,
+    }
+    remove(folder / "objects/info/alternates")
+    for name, data in files.items():
+        (folder / name).write_bytes(data)
+    shutil.copy2(checkout.index, folder / "index")  # with its time, which tells git which entries it may trust
+    if (keys := repo.git_dir / "git-crypt").is_dir():
+        shutil.copytree(keys, folder / "git-crypt")
+
+
+def clear(checkout: Checkout, kept: Collection[str] = ()) -> None:
+    folder = checkout.path / ".git"
+    if folder.is_dir() and not folder.is_symlink():
+        for name in set(os.listdir(folder)) - {_ALWAYS_KEPT, *kept}:
+            remove(folder / name)
+        with contextlib.suppress(OSError):
+            folder.rmdir()
+    else:
+        remove(folder)
+
+
+def carried_config(repo: Repo) -> dict[str, str]:
+    return {key: _LOGIN_IN_URL.sub(r"\1", value) for key, value in repo.config.items() if _CARRIED.fullmatch(key)}
+
+
+def _config(checkout: Checkout) -> str:
+    config = carried_config(checkout.repo) | checkout.disk_config
+    # A builder's own commits never land, so they need no signature, and nothing here is worth packing.
+    config |= {"core.bare": "false", "commit.gpgsign": "false", "gc.auto": "0", "maintenance.auto": "false"}
+    if object_format := checkout.repo.config.get("extensions.objectformat"):
+        config |= {"core.repositoryformatversion": "1", "extensions.objectformat": object_format}
+    lines = []
+    for key, value in config.items():
+        section, *subsection, name = key.split(".")
+        header = f"{section} {_quoted('.'.join(subsection))}" if subsection else section
+        lines.append(f"[{header}]\n\t{name} = {_quoted(value)}\n")
+    return "".join(lines)
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
+
+
+def commit_messages(checkout: Checkout, base: str) -> list[str]:
+    """The messages of the commits that a builder has made on top of `base`, oldest first."""
+    folder = checkout.path / ".git"
+    head = _first_line(folder / "HEAD")
+    if head.startswith("ref: "):
+        head = _first_line(folder / head.removeprefix("ref: "))
+    if head == base or not _OBJECT_NAME.fullmatch(head):
+        return []
+    borrowed = {"GIT_ALTERNATE_OBJECT_DIRECTORIES": _quoted(f"{folder}/objects")}
+    log = checkout.repo.git.run("log", "--reverse", "-z", "--format=%B", head, f"^{base}", ok=None, env=borrowed)
+    return [message.strip() for message in log.stdout.decode(errors="replace").split("\0")[:-1]]
+
+
+def _first_line(path: Path) -> str:
+    if not path.is_file():
+        return ""
+    with path.open(errors="replace") as file:
+        return file.readline(1024).strip()
+
+
+def staged_by_builder(checkout: Checkout, commit: str) -> dict[str, str]:
+    """By path, git's letter for how the builder's own index differs from a commit."""
+    index = checkout.path / ".git/index"
+    if not index.is_file():
+        return {}
+    command = ("diff-index", "--cached", "--name-status", "--no-renames", "--ignore-submodules=all", "-z", commit, "--")
+    listed = checkout.git.run(*command, ok=None, env={"GIT_INDEX_FILE": str(index)}).stdout
+    fields = os.fsdecode(listed).split("\0")[:-1]
+    return dict(zip(fields[1::2], fields[::2], strict=True))

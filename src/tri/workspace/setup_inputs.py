@@ -1,0 +1,83 @@
+"""Which files a `setup` command depends on: the manifests, and whatever it was seen to read.
+
+A file's time of last access shows that it was read, whichever program read it, so no tool needs to be known by name.
+"""
+
+import contextlib
+import hashlib
+import os
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from fnmatch import translate
+from functools import cache
+from pathlib import Path
+
+from tri.workspace.checkout import is_gitlink
+
+_MANIFESTS = (
+    "package.json", "package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "pnpm-workspace.yaml", "bun.lock*",
+    "pyproject.toml", "setup.py", "setup.cfg", "requirements*.txt", "Pipfile*", "*.lock", "Cargo.toml", "go.mod",
+    "go.sum", "go.work", "Gemfile", "composer.json", "pom.xml", "*.gradle*", "mix.exs", "*.csproj", ".npmrc",
+    ".yarnrc*", ".pnpmfile.cjs", "uv.toml", "tox.ini", ".nvmrc", ".node-version", ".python-version", ".tool-versions",
+)  # fmt: skip
+_is_manifest_name = re.compile("|".join(map(translate, _MANIFESTS))).match
+# By path, what identifies a file's content. A folder has a closing slash, and stands for the names in it.
+Contents = Mapping[str, str]
+
+
+def folders(contents: Contents) -> dict[str, str]:
+    names: dict[str, list[str]] = {}
+    for path in sorted(path for path in contents if not path.endswith("/")):
+        while True:
+            folder, _, name = path.rpartition("/")
+            is_known = f"{folder or '.'}/" in names
+            names.setdefault(f"{folder or '.'}/", []).append(name)
+            if is_known or not folder:
+                break
+            path = folder
+    return {folder: "/".join(own) for folder, own in names.items()}
+
+
+@cache
+def is_manifest(path: str) -> bool:
+    return bool(_is_manifest_name(path.rpartition("/")[2]))
+
+
+def manifests(contents: Contents) -> list[str]:
+    return [path for path, content in contents.items() if is_manifest(path) or is_gitlink(content)]
+
+
+def digest(contents: Contents, paths: Iterable[str]) -> str:
+    lines = (f"{path}\0{contents.get(path, '')}\0" for path in sorted(paths))
+    return hashlib.sha256(os.fsencode("".join(lines))).hexdigest()
+
+
+def records_reads(folder: Path) -> bool:
+    """False on a disk that is mounted with `noatime`."""
+    probe = folder / "probe"
+    probe.write_bytes(b"x")
+    forget_reads(folder, [probe.name])
+    probe.read_bytes()
+    return bool(was_read(folder, [probe.name]))
+
+
+def forget_reads(root: Path, paths: Iterable[str]) -> None:
+    for path, about in _stats(root, paths):
+        if about.st_atime_ns:
+            os.utime(f"{root}/{path}", ns=(0, about.st_mtime_ns), follow_symlinks=False)
+
+
+def was_read(root: Path, paths: Iterable[str]) -> set[str]:
+    """Those that were read, or listed, since `forget_reads`."""
+    return {path for path, about in _stats(root, paths) if about.st_atime_ns}
+
+
+def of_size(root: Path, paths: Iterable[str], sizes: Collection[int]) -> set[str]:
+    """A copy that is a clone or a hard link reads nothing, so a file of an output's size counts as read."""
+    return {path for path, about in _stats(root, paths) if about.st_size in sizes and not path.endswith("/")}
+
+
+def _stats(root: Path, paths: Iterable[str]) -> Iterator[tuple[str, os.stat_result]]:
+    for path in paths:
+        with contextlib.suppress(OSError):  # a sparse checkout lacks it
+            yield path, os.lstat(f"{root}/{path}")

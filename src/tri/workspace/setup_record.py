@@ -1,0 +1,223 @@
+"""What `setup` has done in a slot, and so which of its commands must run again for the files that are there now."""
+
+import contextlib
+import json
+import os
+import re
+import subprocess
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from tri.runs import layout
+from tri.workspace import setup_inputs
+from tri.workspace.fingerprints import fingerprint
+from tri.workspace.junk import Junk
+from tri.workspace.removal import remove
+from tri.workspace.slot import Slot
+from tri.workspace.untracked import copies_with_folders
+
+RECORD = "setup.json"
+# Tools write these inside what setup made, just by running.
+_CACHES = ("__pycache__", ".cache", ".vite", ".vite-temp", ".vitest", ".tmp", ".lock", ".pnpm-workspace-state*")
+_OTHER_PACKAGES = ("vendor/", "deps/", "Pods/", ".yarn/", ".egg-info/")  # when setup made them, that is
+_FEW = 200  # files in a folder that setup made; with more, it is no place for a task's work
+# Other installers leave alone what is installed already, and just run the project's scripts. `npm ci` starts afresh.
+_NPM_CI = re.compile(r"\bnpm (?:ci|clean-install)\b((?: +--?[\w=.:/-]+)*)")
+_NPM_REBUILD = r"npm rebuild\1 && npm run prepare --if-present\1"
+_ONLY_INSTALLS = re.compile(r"(\w+=\S* )*(npm|pnpm|yarn|bun|uv|poetry|cargo|go) (ci|install|sync|fetch|mod)[\w =-]*")
+
+
+@dataclass
+class _Step:
+    """One command of `setup`."""
+
+    command: str
+    read: list[str] = field(default_factory=list)  # in any of its runs, as a build reads only what has changed
+    digest: str = ""  # of what it read; empty if it has yet to succeed
+    made: list[str] = field(default_factory=list)  # files, and folders with a closing slash
+
+
+@dataclass
+class _Record:
+    place: str = ""  # what is installed holds the slot's path
+    steps: list[_Step] = field(default_factory=list)
+    manifests: str = ""  # their digest, when setup last ran to its end
+    withheld: list[str] = field(default_factory=list)  # what it made, but a small unignored folder as its files
+    up_with: dict[str, str] | None = None  # tri's variables at its last run, unless it was torn down since
+
+
+class SetupRecord:
+    def __init__(self, slot: Slot, commands: Sequence[str], keep: Sequence[str], copies: Sequence[str]) -> None:
+        self.slot, self.keep, self.copies = slot, keep, copies
+        self._record = self._load(commands)
+        self._contents: dict[str, str] = {}
+
+    def _load(self, commands: Sequence[str]) -> _Record:
+        with contextlib.suppress(ValueError, TypeError, KeyError):
+            stored = json.loads(layout.read(self.slot.home, RECORD))
+            record = _Record(**stored | {"steps": [_Step(**step) for step in stored["steps"]]})
+            if record.place == str(self.slot.path) and [step.command for step in record.steps] == list(commands):
+                return record
+        return _Record(str(self.slot.path), [_Step(command) for command in commands])
+
+    def _save(self) -> None:
+        """The file's time then tells what was touched after setup."""
+        layout.write(self.slot.home, RECORD, json.dumps(asdict(self._record)))
+
+    @property
+    def made(self) -> list[str]:
+        return [path for step in self._record.steps for path in step.made]
+
+    @property
+    def withheld(self) -> list[str]:
+        """What must not land."""
+        return self._record.withheld
+
+    @property
+    def up_with(self) -> dict[str, str] | None:
+        """The variables that `teardown` needs in order to undo it, or None if there is nothing to undo."""
+        return self._record.up_with
+
+    def is_installed(self, path: str) -> bool:
+        """Whether a path that setup made holds dependencies, as opposed to what was built from the project's code."""
+        return path.endswith(_OTHER_PACKAGES) or Junk(self.slot.path).dependency_folder(path) is not None
+
+    def disown_altered(self) -> list[str]:
+        """No check may pass thanks to an edit of what setup made, so that is to be made again. Returns the edits."""
+        if not self._record.steps:
+            remove(self.slot.home / RECORD)  # what another setup made is about to be cleaned away
+        altered = self._altered()
+        touched = {path for path in self.made if any(f"{edit}/".startswith(f"{path.rstrip('/')}/") for edit in altered)}
+        if any(map(self.is_installed, touched)):
+            touched, self._record.manifests = set(self.made), ""
+        for step in self._record.steps:
+            if touched.intersection(step.made):
+                step.made, step.digest = [path for path in step.made if path not in touched], ""
+        if touched:
+            self._save()
+        return altered
+
+    def _altered(self) -> list[str]:
+        """What was added to, changed in or taken from setup's work."""
+        missing = [path for path in self.made if not os.path.lexists(self.slot.path / path)]
+        if not (present := [f"./{path.rstrip('/')}" for path in self.made if path not in missing]):
+            return missing
+        caches = (*_CACHES, *(os.path.basename(pattern.rstrip("/*")) for pattern in self.keep))
+        is_cache = [word for name in caches for word in ("-o", "-name", name)][1:]
+        # `mv` and `cp -p` keep a file's own time. A package store's hard links change the other one, harmlessly.
+        since = str(self.slot.home / RECORD)
+        is_newer = ["!", "-type", "d", "(", "-newer", since, "-o", "-cnewer", since, "-links", "1", ")"]
+        search = ["find", *present, "(", *is_cache, ")", "-prune", "-o", *is_newer, "-print0"]
+        found = subprocess.run(search, cwd=self.slot.path, capture_output=True).stdout
+        return missing + [path.removeprefix("./") for path in os.fsdecode(found).split("\0")[:-1]]
+
+    def first_stale(self) -> int | None:
+        """The number of the first command that must run, after which all the others must too."""
+        if not self._record.steps:
+            return None
+        copies = {name: fingerprint(self.slot.path / name) for name in self.copies if (self.slot.path / name).is_file()}
+        self._contents = self.slot.files.entries() | copies
+        if any(path.endswith("/") for step in self._record.steps for path in step.read):
+            self._contents |= setup_inputs.folders(self._contents)
+        if self._record.manifests != self._manifests():
+            return 0
+        stale = (step.digest != setup_inputs.digest(self._contents, step.read) for step in self._record.steps)
+        return next((number for number, is_stale in enumerate(stale) if is_stale), None)
+
+    def _manifests(self) -> str:
+        return setup_inputs.digest(self._contents, setup_inputs.manifests(self._contents))
+
+    def has_builders_inputs(self) -> bool:
+        """Whether setup would run on a manifest or other input that is not as the user has committed it."""
+        command = ("diff-index", "--cached", "--name-only", "--no-renames", "-z", "HEAD", "--")
+        read = {path for step in self._record.steps for path in step.read}
+        changed = self.slot.files.git.fields(*command, ok=(0, 128))
+        return any(path in read or setup_inputs.is_manifest(path) for path in changed)
+
+    def commands_from(self, first: int, variables: Mapping[str, str]) -> list[tuple[int, str]]:
+        """Begin a setup, at the command that `first_stale` named. Returns each command to run, with its number."""
+        is_rebuild = self._record.manifests == self._manifests()
+        self._contents |= setup_inputs.folders(self._contents)
+        commands = []
+        for number, step in list(enumerate(self._record.steps))[first:]:
+            step.digest = ""
+            commands.append((number, _NPM_CI.sub(_NPM_REBUILD, step.command) if is_rebuild else step.command))
+        self._record.up_with = dict(variables)
+        if not is_rebuild:
+            self._record.manifests = ""
+        self._save()
+        return commands
+
+    def before_command(self, number: int) -> None:
+        """Move what it built last time out of the way, so that no output of a deleted source is left among the new."""
+        step = self._record.steps[number]
+        remove(self._aside)
+        for path in step.made:
+            if not self.is_installed(path) and os.path.lexists(self.slot.path / path):
+                (self._aside / path).parent.mkdir(parents=True, exist_ok=True)
+                (self.slot.path / path).rename(self._aside / path)
+        setup_inputs.forget_reads(self.slot.path, self._contents.keys() - step.read)
+
+    @property
+    def _aside(self) -> Path:
+        return self.slot.home / "earlier-output"
+
+    def after_command(self, number: int, succeeded: bool) -> None:
+        step, root = self._record.steps[number], self.slot.path
+        read = setup_inputs.was_read(root, self._contents.keys() - step.read)  # before git looks at the files
+        earlier = [path for path in step.made if os.path.lexists(self._aside / path)]
+        if not any(os.path.lexists(root / path) for path in earlier):  # an installer that found nothing to do
+            for path in earlier:
+                (root / path).parent.mkdir(parents=True, exist_ok=True)
+                (self._aside / path).rename(root / path)
+        remove(self._aside)
+        others = set(self.made).difference(step.made) | copies_with_folders(self.copies)
+        step.made = [path for path in self.slot.files.untracked(but=self.keep) if path not in others]
+        step.read = sorted(self._inputs(step, read).union(step.read))
+        step.digest = setup_inputs.digest(self._contents, step.read) if succeeded else ""
+        self._save()
+
+    def _inputs(self, step: _Step, read: set[str]) -> set[str]:
+        output = [path for path in step.made if not self.is_installed(path)]
+        if not setup_inputs.records_reads(self.slot.home):
+            only_installs = _ONLY_INSTALLS.fullmatch(step.command) and not output and not self._has_install_scripts()
+            return set() if only_installs else set(self._contents)
+        if output:
+            return read | setup_inputs.of_size(self.slot.path, self._contents, set(self._sizes(output)))
+        # Installers list folders in search of packages. A new name there matters only beside files that were read.
+        files = {path for path in read if not path.endswith("/")}
+        sources = {f"{os.path.dirname(path)}/" for path in files if not setup_inputs.is_manifest(path)}
+        return files | (read & sources)
+
+    def _has_install_scripts(self) -> bool:
+        return self.slot.files.git.succeeds("grep", "-qE", '"(prepare|postinstall)" *:', "--", "*package.json")
+
+    def _sizes(self, made: Sequence[str]) -> Iterator[int]:
+        for path in made:
+            walked = os.walk(self.slot.path / path)
+            for file in (self.slot.path / path, *(Path(folder, name) for folder, _, names in walked for name in names)):
+                if file.is_file():
+                    yield file.stat().st_size
+
+    def finish(self, succeeded: bool) -> None:
+        """Take back what setup did to tracked files, and note what it made."""
+        files = self.slot.files
+        files.undo_edits()
+        visible = files.git.fields("ls-files", "--others", "--exclude-standard", "-z") if self.made else []
+        self._record.withheld = []
+        for path in self.made:
+            # A builder may add its own files to a small folder that git does not ignore.
+            own = [name for name in visible if name.startswith(path)] if path.endswith("/") else []
+            is_empty = path.endswith("/") and not any(names for _, _, names in os.walk(files.path / path))
+            self._record.withheld += own if is_empty or 0 < len(own) <= _FEW else [path]
+        if succeeded:
+            self._record.manifests = self._manifests()
+        self._save()
+
+    def note_teardown(self) -> None:
+        """All of setup is to run again. What it installed stays, which makes that quick."""
+        self._record.up_with = None
+        for step in self._record.steps:
+            step.digest = ""
+        self._save()
