@@ -159,6 +159,7 @@ def test_a_builder_runs_any_command_within_the_policy(project, model, engine):
     status = project.tri("status", "a").out
     assert "denied: write ~/x; `sandbox: {write: [~/x]}` allows it" in status
     assert f"denied: write {project.repo}/x; no setting allows it" in status
+    assert "`write ~/x`; `sandbox: {write: [~/x]}` allows it" in project.tri("report").out
 
 
 @both

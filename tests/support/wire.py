@@ -188,6 +188,15 @@ class OpenAI:
         code_mode = "exec" in self._tools(body)  # newer models reach their tools through JavaScript
         name, arguments = self._call(verb, argument, code_mode)
         ids = {"id": _new_id("item"), "call_id": _new_id("call")}
+        if "." in name:  # a tool in a namespace of its own, which is called directly
+            namespace, name = name.split(".")
+            return {
+                "type": "function_call",
+                **ids,
+                "namespace": namespace,
+                "name": name,
+                "arguments": json.dumps(arguments),
+            }
         if code_mode:
             code = f"text(await tools.{name}({json.dumps(arguments)}));"
             return {"type": "custom_tool_call", **ids, "name": "exec", "input": code}

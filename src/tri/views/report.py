@@ -4,8 +4,10 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any
 
+from tri.core.denials import Denial
 from tri.core.state import State
 from tri.core.task import SETTLED, Status, Task
+from tri.text import some
 from tri.units import format_duration, plural
 from tri.views import advice, wording
 from tri.views.markdown import code, fenced
@@ -19,6 +21,7 @@ Redact = Callable[[str], str]
 MOST_TASKS = 20
 MOST_EVIDENCE = 5  # failures that are shown with their output
 MOST_WARNINGS = 3
+MOST_DENIALS = 10
 
 
 def report_data(state: State, now: float, redact: Redact, *, everything: bool = False) -> Json:
@@ -31,7 +34,7 @@ def report_data(state: State, now: float, redact: Redact, *, everything: bool = 
         warnings = warnings[-MOST_WARNINGS:]
         for row in rows[MOST_EVIDENCE:]:
             row["evidence"] = None
-    ending = state.ending
+    ending, denied = state.ending, _denied(state)
     return overview(state, now) | {
         "reason": (ending and ending.reason) or None,
         "detail": (ending and redact(ending.detail)) or None,
@@ -42,9 +45,21 @@ def report_data(state: State, now: float, redact: Redact, *, everything: bool = 
         "appliedTo": state.applied_to.removeprefix("refs/heads/") or None,
         "unapplied": state.has_unapplied_commits,
         "next": advice.next_command(state, now),
+        "denied": denied if everything else denied[:MOST_DENIALS],
+        "deniedLeftOut": 0 if everything else len(denied[MOST_DENIALS:]),
         "tasks": rows,
         "leftOut": len(state.tasks) - len(rows),
     }
+
+
+def _denied(state: State) -> list[Json]:
+    """Each denial once, with the tasks that met it. The most common comes first."""
+    tasks: dict[Denial, list[str]] = {}
+    for task in state.tasks.values():
+        for denial in task.denials:
+            tasks.setdefault(denial, []).append(task.id)
+    rows = [{"what": denial.what, "setting": denial.setting or None, "tasks": ids} for denial, ids in tasks.items()]
+    return sorted(rows, key=lambda row: -len(row["tasks"] or ()))
 
 
 def _row(state: State, task: Task, now: float, redact: Redact) -> Json:
@@ -76,12 +91,22 @@ def _blocks(report: Json) -> Iterator[str]:
     for row in explained:
         yield f"{code(row['id'], 80)} failed with {code(row['error'], 400)}"
         yield fenced(row["evidence"])
+    if report["denied"]:
+        yield "## Denied"
+        yield "\n".join(map(_denial_line, report["denied"]))
+    if report["deniedLeftOut"]:
+        yield f"And {report['deniedLeftOut']} more; `tri report --all` lists every one."
     if report["tasks"]:
         yield "## Tasks"
         head = "| task | title | status | time | outcome |", "|---|---|---|---|---|"
         yield "\n".join([*head, *map(_table_row, report["tasks"])])
     if report["leftOut"]:
         yield f"And {plural(report['leftOut'], 'more task')}; `tri report --all` lists every one."
+
+
+def _denial_line(row: Json) -> str:
+    cure = f"{code(row['setting'], 400)} allows it" if row["setting"] else "no setting allows it"
+    return f"- {code(some(row['tasks'], 3))}: {code(row['what'])}; {cure}"
 
 
 def _table_row(row: Json) -> str:

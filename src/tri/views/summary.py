@@ -54,6 +54,7 @@ def task_row(state: State, task: Task, now: float) -> dict[str, Any]:
         "usage": _usage(task.usage),
         "cost": _dollars(task.cost),
         "error": str(task.failure) if task.failure and task.status not in SETTLED else None,
+        "denied": [{"what": denial.what, "setting": denial.setting or None} for denial in task.denials],
         "retryCount": task.retries,
         "commit": task.commit,
         "note": task.note or None,
