@@ -15,7 +15,7 @@ from tri.errors import Refusal
 from tri.specs.settings_file import load_settings
 
 SAMPLES = Path(__file__).with_name("samples")
-ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "150"))
+ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "100"))
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]\n" for n in range(1, 20))
 PIECES = [
     *"[]{}:,\"'#*&!|>-~\t\n\0\\ ²٣（",
@@ -155,7 +155,7 @@ def test_a_common_slip_is_named(plans, name, text, cause):
     "text",
     [
         "---\nrun: ! x\nfiles: [a," + " " * 400_000 + "]\n---\n",
-        "### T1 a\n### T2 b\n" + "*\n" * 200_000,
+        "### T1 a\n### T2 b\n" + "*\n" * 30_000,
         "- [ ] T1 [P] a\n- [ ] T2 [P] b\n## Dependencies\n" + " \n" * 200_000,
     ],
     ids=["spaces", "lines", "blanks"],

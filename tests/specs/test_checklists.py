@@ -32,7 +32,7 @@ def test_examples_and_other_boxes_are_not_tasks(plans):
         plans, "- [ ] T001 Go", "```", "- [ ] T002 No", "```", "<!--", "- [ ] T003 No", "-->", "# End", "- [ ] Ok"
     )
     assert list(plan.tasks) == ["T001"]
-    assert "tasks.md line 9" in plan.notes
+    assert list(plan.plan.left_out) == ["tasks.md:9"]
 
 
 def test_order_passes_through_finished_tasks(plans):
@@ -152,10 +152,10 @@ def test_ids_with_a_second_number(plans):
         "graph TD\n a[T001 Tables] --> b[T002]\n a --> c[T003]\n b --> d[T004]",
     ],
 )
-def test_dependencies_in_a_diagram(plans, drawing):
+def test_tasks_in_a_diagram_keep_the_order_of_the_list(plans, drawing):
     tasks = [f"- [ ] T00{number} [P] Go" for number in range(1, 6)]
     plan = read(plans, *tasks, "## Dependencies", "```", drawing, "```")
-    assert plan.before("T004") >= {"T001", "T002"} and plan.before("T003") == {"T001"}
+    assert plan.before("T004") == {"T001", "T002", "T003"} and plan.before("T003") == {"T001", "T002"}
     assert plan.graph["T005"] == []
 
 

@@ -32,6 +32,13 @@ GRAPHS = {
     "beads": {"lib-a": [], "lib-e.1": ["lib-a"], "lib-f": ["lib-e.1"], "lib-g": []},
     "ralph": {"US-001": [], "US-002": ["US-001"], "US-003": ["US-002"]},
     "ralphy": {"1": [], "2": ["3", "4"], "3": ["1"], "4": ["1"]},
+    "checklist": {"lend-a-book": [], "return-a-book": ["lend-a-book"], "charge-for-late-returns": ["return-a-book"]},
+    "headings": {"1": [], "2": ["1"], "phase-2": ["2"]},
+    "cursor": {"table": [], "lend": ["table"], "fines": ["lend"]},
+    "openspec": {"1.1": [], "1.2": ["1.1"], "2.1": ["1.2"]},
+    "gsd": {"01-01": [], "02-01": ["01-01"], "02-02": ["01-01"], "02-03": ["02-01", "02-02"]},
+    "bmad": {"1-1-shelves": [], "1-2-lend": ["1-1-shelves"], "1-3-return": ["1-2-lend"]},
+    "github": {"7": [], "12": [], "31": ["12"]},
 }
 DONE = {
     "ccpm": ["001"],
@@ -42,6 +49,13 @@ DONE = {
     "beads": ["lib-a"],
     "ralph": ["US-001"],
     "ralphy": ["1"],
+    "checklist": ["lend-a-book"],
+    "headings": ["1"],
+    "cursor": ["table"],
+    "openspec": ["1.1"],
+    "gsd": ["01-01"],
+    "bmad": ["1-1-shelves"],
+    "github": ["7"],
 }
 
 
@@ -58,6 +72,7 @@ def test_a_project_is_recognised_from_its_root(name):
     read = sample(name)
     assert read.plan.format == name.replace("trinity", "native")
     assert (read.graph, read.done) == (GRAPHS[name], DONE.get(name, []))
+    assert sample(name, format=read.plan.format).plan == read.plan  # as a resume reads it
 
 
 @pytest.mark.parametrize(
@@ -75,6 +90,16 @@ def test_a_project_is_recognised_from_its_root(name):
         "beads/.beads/issues.jsonl",
         "ralph/prd.json",
         "ralphy/tasks.yaml",
+        "checklist/TODO.md",
+        "headings/docs/plans",
+        "headings/docs/plans/loans.md",
+        "cursor/.cursor/plans",
+        "openspec/openspec",
+        "openspec/openspec/changes/add-loans",
+        "gsd/.planning",
+        "bmad/_bmad-output",
+        "bmad/_bmad-output/implementation-artifacts/sprint-status.yaml",
+        "github/issues.json",
     ],
 )
 def test_the_tools_folder_or_the_file_gives_the_same_plan(path):
@@ -93,7 +118,14 @@ def test_files_saved_on_windows_read_the_same(name, plans):
 def test_an_import_reads_back_as_the_same_tasks(name, plans):
     def essence(plan):
         return {
-            task.id: replace(task, file="", context=tuple((plan.folder / path).resolve() for path in task.context))
+            task.id: replace(
+                task,
+                file="",
+                issue="",
+                preamble="",
+                prompt=f"{task.prompt}\n\n{task.quoted_preamble}".rstrip(),
+                context=tuple((plan.folder / path).resolve() for path in task.context),
+            )
             for task in plan.tasks
         }
 
@@ -120,6 +152,14 @@ def test_builders_get_the_parents_text_and_the_plans_documents():
     assert "a member can borrow a book" in sample("speckit")["T004"].prompt
     assert sample("speckit")["T004"].context == ("specs/001-loans/spec.md",)
     assert sample("ccpm/.claude/epics/loans")["002"].context == ("002-analysis.md", "epic.md")
+    assert sample("openspec/openspec/changes/add-loans")["1.2"].context == (
+        "proposal.md",
+        "design.md",
+        "specs/loans/spec.md",
+    )
+    for name, task in (("checklist", "charge-for-late-returns"), ("headings", "phase-2"), ("cursor", "fines")):
+        assert "up to five books" in sample(name)[task].preamble
+    assert "Ten cents" in sample("checklist")["charge-for-late-returns"].preamble
     assert "count" not in sample("beads")["lib-e.1"].prompt
 
 

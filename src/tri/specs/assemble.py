@@ -1,7 +1,8 @@
 """From what a reader found to a valid plan."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import cache
 
 from tri.specs import limits
 from tri.specs.edges import Order
@@ -10,75 +11,79 @@ from tri.specs.exclusion import keep_apart
 from tri.specs.links import Links
 from tri.specs.model import Plan, TaskSpec
 from tri.specs.named_files import mark_named_files
-from tri.specs.selection import Triage
+from tri.specs.selection import Selection
 from tri.text import clip, one_line, some
 
-_PARENT_BYTES = 16_000
+_BACKGROUND_BYTES = 16_000
 
 
-def assemble(draft: Draft, only: Sequence[str], known: Collection[str]) -> Plan:
-    links = Links(draft, known)
+def assemble(draft: Draft, only: Sequence[str] = (), sample: int | None = None) -> Plan:
+    links = Links(draft)
     order = Order(draft, links)
-    triage = Triage(draft, links, order, only)
-    epics = {name for name in triage.done if links.entries[name].epic}
-    waits = order.flatten(absent=triage.held.keys() | triage.done)
+    selection = Selection(draft, links, order, only)
+    waits = order.flatten(absent=selection.held.keys() | selection.done)
     mark_named_files(draft)
     if draft.is_checklist:  # of two tasks on one file the later needs the earlier, so --only must see that
         keep_apart([name for name in order.tasks if name in waits], links, waits, in_order=True)
-    kept = _needed(triage.wanted(), waits) if only else waits.keys() | triage.done
+    only = selection.sample(sample, waits) if sample else tuple(only)
+    kept = selection.needed(waits) if only else waits.keys() | selection.done
     running = [name for name in order.tasks if name in kept and name in waits]
-    triage.report(running)
+    unchosen = (name for name in waits if name not in kept)
+    left_out = selection.left_out(unchosen, "--sample" if sample else "--only")
+    selection.report(running)
     draft.problems.refuse_if_any()
 
-    if triage.done:  # finished tasks keep their place in the graph, though nothing has to wait for them
-        for name, others in order.flatten(absent=triage.held.keys() | epics).items():
+    epics = {name for name, entry in links.entries.items() if entry.epic}
+    if selection.done:  # finished tasks keep their place in the graph, though nothing has to wait for them
+        for name, others in order.flatten(absent=selection.held.keys() | (epics & selection.done)).items():
             waits[name] = others + waits.get(name, [])
-        if only:
-            kept = {*kept, *(other for name in running for other in waits[name] if other in triage.done)}
-    kept = kept - epics
+        kept |= {other for name in running for other in waits[name] if other in selection.done}
+    kept -= epics
     conflicts = {} if draft.is_checklist else keep_apart(running, links, waits)
-    parent_bytes = min(_PARENT_BYTES, limits.PLAN_BYTES // max(1, len(kept)))
-    context = tuple(draft.context)
+    room = min(_BACKGROUND_BYTES, limits.PLAN_BYTES // max(1, len(kept)))
+
+    @cache  # most tasks have the same one, and then share its memory
+    def preamble(texts: tuple[str, ...]) -> str:
+        return "\n\n".join(_clipped(texts, room))
 
     def finish(name: str) -> TaskSpec:
-        spec, owners = links.entries[name].spec, (name, *links.ancestors(name))
+        entry, owners = links.entries[name], (name, *links.ancestors(name))
         outside = [other for owner in owners for other in links.waits.get(owner, ()) if other not in links.entries]
+        rivals = (other for other in conflicts.get(name, ()) if other in kept or other not in links.entries)
         return replace(
-            spec,
-            title=one_line(spec.title),
-            prompt=_prompt([links.entries[owner] for owner in owners], parent_bytes),
+            entry.spec,
+            title=one_line(entry.spec.title),
+            prompt=_prompt([links.entries[owner] for owner in owners], room),
+            preamble=preamble(entry.preamble),
             depends_on=_unique([other for other in waits.get(name, ()) if other in kept] + outside),
-            conflicts_with=_unique(o for o in conflicts.get(name, ()) if o in kept or o not in links.entries),
-            context=_unique(spec.context + context) if spec.context else context,
-            done=name in triage.done,
+            conflicts_with=_unique(rivals),
+            context=_unique([*entry.spec.context, *draft.context]),
+            done=name in selection.done,
         )
 
-    tasks = tuple(finish(name) for name in triage.leaves if name in kept)
+    tasks = tuple(finish(name) for name in selection.leaves if name in kept)
     remarks = (f"{words}: {some(_unique(subjects))}" for words, subjects in draft.remarks.items())
     notes = tuple(one_line(note, 600) for note in _unique([*draft.notes, *remarks]))
-    return Plan(draft.folder, tasks, draft.format, tuple(draft.ignored), notes, dict(draft.unknown_keys), draft.tag)
+    ignored, unknown_keys = tuple(draft.ignored), dict(draft.unknown_keys)
+    return Plan(draft.folder, tasks, draft.format, ignored, notes, unknown_keys, draft.tag, left_out, only)
 
 
 def _unique(names: Iterable[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(names))
 
 
-def _needed(wanted: list[str], waits: dict[str, list[str]]) -> set[str]:
-    needed = set(wanted)
-    for name in wanted:
-        fresh = [other for other in waits.get(name, ()) if other not in needed]
-        needed.update(fresh)
-        wanted += fresh
-    return needed
+def _clipped(texts: Iterable[str], room: int) -> list[str]:
+    """Those that are not empty, each cut to an equal share of `room` bytes."""
+    texts = list(filter(None, texts))
+    share = room // max(1, len(texts))
+    return [clip(text[: share + 1], share) for text in texts]
 
 
 def _prompt(lineage: list[Entry], room: int) -> str:
-    """A task's own text, then what its plan and its parents say, outermost first, in at most `room` bytes."""
-    spec = lineage[0].spec
-    texts = [text for text in (lineage[0].background, *(entry.spec.prompt for entry in lineage[:0:-1])) if text]
-    if not texts or not spec.is_agent:
-        return spec.prompt
-    share = room // len(texts)
-    quotes = ("> " + clip(text[: share + 1], share).replace("\n", "\n> ") for text in texts)
+    """A task's own text, then what its plan and its parents say, outermost first. `lineage` starts with the task."""
+    task, *parents = lineage
+    texts = _clipped([task.background, *(parent.spec.prompt for parent in reversed(parents))], room)
+    if not texts or not task.spec.is_agent:
+        return task.spec.prompt
     lead = "## Background\n\nThe task above is one part of the work quoted below. Do only that part."
-    return "\n\n".join([spec.prompt, lead, *quotes])
+    return "\n\n".join([task.spec.prompt, lead, *("> " + text.replace("\n", "\n> ") for text in texts)])

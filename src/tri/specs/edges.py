@@ -71,7 +71,8 @@ class Order:
         return len(self._names) - 1
 
     def _is_task(self, node: int) -> bool:
-        return bool(self._names[node]) and self._names[node] not in self._links.children
+        name = self._names[node]
+        return bool(name) and name not in self._links.children and name not in self._links.joins
 
     def _add(self, name: str) -> None:
         self._start[name] = self._end[name] = self._node(name)
@@ -130,7 +131,9 @@ class Order:
         return self._sort() or []
 
     def _is_finished(self, node: int) -> bool:
-        return self._is_task(node) and self._links.entries[self._names[node]].state in (State.DONE, State.CANCELLED)
+        name = self._names[node]
+        is_leaf = name and name not in self._links.children
+        return bool(is_leaf) and self._links.entries[name].state in (State.DONE, State.CANCELLED)
 
     def _cut_at_finished(self, knot: set[int]) -> None:
         """A finished task waits for nothing, so a cycle through one is harmless."""

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -29,11 +29,14 @@ class Entry:
     hints: tuple[str, ...] = ()  # dependencies read from prose: kept only if they name a task and make no cycle
     touches: tuple[str, ...] = ()  # tasks that share one of these do not run together
     alone: bool = False  # nothing runs beside it
-    epic: bool = False  # never work itself, even without children
+    epic: bool = False  # never work itself: it groups its children, or joins the tasks that it waits for
+    for_each: tuple[str, ...] | None = None  # items and globs, as typed
+    keyed: bool = True  # False for a Markdown file that neither its keys nor its name show to be a task
     flawed: bool = False  # an error in it has been reported
     tracked: bool = False  # written for another tool, so it says nothing of what may run beside it
     rank: tuple[float, ...] = ()  # its phase and priority: lower goes first
-    background: str = ""  # what the plan says around it
+    background: str = ""  # what the plan says around it, which becomes part of its prompt
+    preamble: tuple[str, ...] = ()  # the same, for text that may change while the task stays the same
 
     @property
     def id(self) -> str:
@@ -58,11 +61,15 @@ class Draft:
     folder: Path
     format: str = "native"
     tag: str = ""
+    known: Collection[str] = ()  # ids that exist outside the plan
+    tracked_files: Callable[[], list[str] | None] = lambda: None  # of the repository, if there is one
+    is_checklist: bool = False  # a task's place in the list is all that says what it needs
     entries: list[Entry] = field(default_factory=list)
     orders: list[Stages] = field(default_factory=list)  # in each, a stage waits for the one before it
     prose: list[Stages] = field(default_factory=list)  # the same, read from sentences; these overrule `orders`
     context: list[str] = field(default_factory=list)  # documents for every task
     ignored: list[str] = field(default_factory=list)
+    left_out: dict[str, str] = field(default_factory=dict)  # open work that could not be made a task -> why
     notes: list[str] = field(default_factory=list)
     remarks: dict[str, list[str]] = field(default_factory=dict)  # a note's words -> what it is about
     unknown_keys: Counter[str] = field(default_factory=Counter)
@@ -70,11 +77,6 @@ class Draft:
     elsewhere: dict[str, str] = field(default_factory=dict)  # id in lower case -> its file, which is outside the plan
     repeats: Counter[str] = field(default_factory=Counter)  # how often each id has been given to `own_id`
     problems: Problems = field(default_factory=Problems)
-
-    @property
-    def is_checklist(self) -> bool:
-        """Whether a task's place in the list is all that says what it needs."""
-        return self.format in ("speckit", "kiro")
 
     def add(self, entry: Entry) -> Entry:
         self.entries.append(entry)

@@ -18,6 +18,8 @@ from tri.text import some
 
 def import_plan(plan: Plan, out: Path) -> list[Path]:
     """Finished tasks are written too, marked done. Companion documents stay where they are, and are linked."""
+    if looped := next((task.file for task in plan.tasks if task.item is not None), None):
+        raise Refusal(f"{looped} has `for_each`, so it is a native spec already; copy it instead")
     base = out.resolve()
     tasks = [
         replace(task, context=tuple(os.path.relpath(plan.folder / name, base) for name in task.context))
@@ -86,4 +88,5 @@ def _render(task: TaskSpec) -> str:
     stated = {key: value for key, value in keys.items() if value or (key == "retries" and value == 0)}
     stated.setdefault("depends_on", [])  # so that no line of the prompt is taken for a dependency
     front = yaml.safe_dump(stated, sort_keys=False, allow_unicode=True, default_flow_style=None, width=10**9)
-    return f"---\n{front}---\n{task.prompt.replace(chr(0), '')}\n"
+    body = f"{task.prompt}\n\n{task.quoted_preamble}".rstrip().replace("\0", "")
+    return f"---\n{front}---\n{body}\n"

@@ -30,7 +30,7 @@ def _plain(name: str) -> str:
 def _number(name: str) -> tuple[str, str] | None:
     """The prefix and number that a name starts with: task and 4 in `task-004-login`."""
     match = _NUMBERED.match(plain := _plain(name))
-    return (match[1], match[2]) if match and plain[match.end() : match.end() + 1] in "-_ " else None
+    return (match[1], match[2]) if match and plain[match.end() : match.end() + 1] in "-_ ." else None
 
 
 class Ids:

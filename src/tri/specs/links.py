@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from tri.specs import limits
 from tri.specs.entry import Draft, Entry
@@ -19,10 +19,10 @@ _LONGEST_ID = 255
 class Links:
     """Who is part of, waits for and conflicts with whom, by exact id. Targets may be `known` ids, outside the plan."""
 
-    def __init__(self, draft: Draft, known: Collection[str]) -> None:
+    def __init__(self, draft: Draft) -> None:
         self._draft = draft
         self.entries = _by_id(draft)
-        self.ids = Ids(list(self.entries.values()), known)
+        self.ids = Ids(list(self.entries.values()), draft.known)
         self.parent: dict[str, str] = {}
         self.children: dict[str, list[str]] = {}
         self.waits: dict[str, list[str]] = defaultdict(list)
@@ -30,10 +30,13 @@ class Links:
         self.conflicts: dict[str, list[str]] = defaultdict(list)
         # Whether these are errors depends on whether their task is going to run.
         self.unmatched: dict[str, list[tuple[str, str]]] = defaultdict(list)  # id -> (relation, id as typed)
-        self.respelt: dict[str, str] = {}
         self._link_parents()
         for entry in self.entries.values():
             self._link(entry)
+        awaited = {other for others in self.waits.values() for other in others}
+        empty = (entry for entry in self.entries.values() if entry.epic and entry.id not in self.children)
+        # Epics with no tasks of their own, through which others are ordered.
+        self.joins = {entry.id for entry in empty if self.waits.get(entry.id) or entry.id in awaited}
 
     def ancestors(self, name: str) -> Iterator[str]:
         while name in self.parent:
@@ -97,7 +100,7 @@ class Links:
             matches = self.ids.match(typed)
             if len(matches) == 1 and (matches[0] != entry.id or typed == entry.id):
                 if matches[0] != typed and relation:
-                    self.respelt[typed] = matches[0]
+                    self._draft.note("ids matched loosely", f"{typed} as {matches[0]}")
                 yield matches[0]
             elif not matches and (several := self._several(typed, entry)):
                 yield from several

@@ -43,6 +43,13 @@ def split_front_matter(text: str) -> tuple[Fields | None, str, int]:
     return fields or Fields(first_line), text[closing.end() + 1 :], first_line + head.count("\n") + 1
 
 
+def split_plan(text: str) -> tuple[Fields | None, str, int]:
+    """As `split_front_matter`, for a whole plan, which may open with a rule or with keys that are of no use to tri."""
+    with suppress(Flaw):
+        return split_front_matter(text)
+    return None, text, 1
+
+
 def front_of(path: Path) -> Fields | None:
     """A file's front matter, if it has any that can be read."""
     with suppress(Flaw):
@@ -111,13 +118,3 @@ def header(text: str) -> dict[str, str]:
         else:
             break
     return fields
-
-
-def lines(text: str, first_line: int = 1) -> Iterator[tuple[int, str, bool]]:
-    examples = example_lines(text)
-    return ((first_line + n, line, n not in examples) for n, line in enumerate(text.split("\n")))
-
-
-def heading(line: str) -> tuple[int, str] | None:
-    match = HEADING.match(line)
-    return (len(match[1]), match[2].strip()) if match else None

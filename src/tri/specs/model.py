@@ -73,6 +73,11 @@ class TaskSpec:
         return self.is_agent or self.readonly or bool(self.files or self.protect)
 
     @property
+    def quoted_preamble(self) -> str:
+        lead = "The task is one part of a plan, which starts as follows. Do only that part."
+        return self.preamble and f"{lead}\n<plan>\n{self.preamble}\n</plan>"
+
+    @property
     def weight(self) -> int:
         return {"S": 1, "M": 2, "L": 4}[self.size]
 
@@ -112,3 +117,5 @@ class Plan:
     notes: tuple[str, ...] = ()  # what a user should hear about how the plan was read
     unknown_keys: dict[str, int] = field(default_factory=dict)  # key -> tasks that have it
     tag: str = ""  # which list was read, of a Task Master file that holds several
+    left_out: dict[str, str] = field(default_factory=dict)  # open work that will not run -> why
+    only: tuple[str, ...] = ()  # what --only or --sample chose

@@ -23,7 +23,8 @@ def oversized(tasks: Sequence[TaskSpec]) -> list[str]:
     warnings = []
     for task in tasks:
         if task.is_agent and not task.done and (excesses := list(_excesses(task, levels[task.id]))):
-            advice = "split it" if len(excesses) > (levels[task.id] > MOST_LEVELS) else "deliver the lower levels first"
+            is_only_deep = len(excesses) == 1 and levels[task.id] > MOST_LEVELS
+            advice = "deliver the lower levels first" if is_only_deep else "split it"
             warnings.append(f"{task.id}: {', '.join(excesses)}; {advice}")
     return warnings
 
@@ -55,10 +56,8 @@ def _acceptance_points(prompt: str) -> int:
         return 0
     indents: list[int] = []
     label_indent = None
-    for _, line, counts in markdown.lines(prompt):
-        if not counts or not line.strip():
-            continue
-        point, is_heading = _POINT.match(line), markdown.heading(line)
+    for _, line in markdown.prose_lines(prompt):
+        point, is_heading = _POINT.match(line), markdown.HEADING.match(line)
         if _ACCEPTANCE.search(line[:60]) and (is_heading or line.rstrip(" *").endswith((":", "：")) or not point):
             label_indent = len(point[1]) if point else -1
         elif is_heading or (point and label_indent is not None and len(point[1]) <= label_indent):

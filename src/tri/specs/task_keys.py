@@ -124,6 +124,9 @@ class TaskKeys(BaseModel):
     dir: Annotated[str, AfterValidator(checked_folder)] = Field(
         "", description="The folder in which its commands run and its files begin, relative to the project's."
     )
+    for_each: Globs | None = Field(
+        None, description="A glob of committed files or folders, or a list: there is a task for each {item}."
+    )
     readonly: bool = Field(False, description="The deliverable is the final message; the tree must not change.")
     size: Annotated[Size, BeforeValidator(_size)] = Field("M", description="Sets the timeout and the token warning.")
     timeout: Seconds | None = Field(None, description="The limit on each attempt, like 90s, 20m or 2h.")
@@ -164,7 +167,7 @@ STAND_INS = {
 }
 # A slip in one of these would lose a check, a bound or an order.
 GUARDED_EDGES = ("depends_on", "dependencies", "conflicts_with", "blocked_by")
-GUARDED_ALWAYS = (*GUARDED_EDGES, "verify", "engine", "readonly", "timeout", "retries")
+GUARDED_ALWAYS = (*GUARDED_EDGES, "verify", "engine", "readonly", "timeout", "retries", "for_each")
 # Trackers have keys of their own that are one letter from these: `fixes`, `mode`, `skills`.
 GUARDED = (*GUARDED_ALWAYS, "title", "prompt", "model", "run", "files", "size", "approval", "skill", "escalate")
 MISTAKES = {

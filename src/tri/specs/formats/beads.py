@@ -17,7 +17,7 @@ from tri.specs.status import State, is_true
 
 _WAITS = {"blocks", "waitsfor", ""}
 _MOST_LINES = limits.TASKS + 1
-_NOT_WORK = {"message", "gate", "agent", "role", "rig", "event", "convoy"}
+_NOT_WORK = {"message", "agent", "role", "rig", "event", "convoy"}
 
 
 def read(draft: Draft, path: Path) -> None:
@@ -82,10 +82,12 @@ def _add(draft: Draft, file: str, issue: Fields, links: list[tuple[str, str]]) -
     entry.spec = replace(entry.spec, depends_on=tuple(other for kind, other in links if kind in _WAITS))
     entry.parent = next((other for kind, other in links if kind == "parentchild"), None)
     kind = records.text(issue, "issuetype").lower()
-    entry.epic = kind in ("epic", "molecule")
+    entry.epic = kind in ("epic", "milestone", "molecule")
     if entry.state is not State.DONE:
         if kind in _NOT_WORK or is_true(issue.get("is_template")):
-            entry.state, entry.status = State.DEFERRED, "a template" if kind not in _NOT_WORK else f"of type {kind}"
+            entry.state, entry.status = State.CANCELLED, f"of type {kind}" if kind in _NOT_WORK else "a template"
+        elif kind == "gate":
+            entry.state, entry.status = State.DEFERRED, "a gate that is still shut"
         elif any(kind == "conditionalblocks" for kind, _ in links):
             entry.state, entry.status = State.DEFERRED, "runs only if another fails"
     return entry

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
+from pathlib import Path
 
 from tri.specs.keys import fold
 from tri.specs.parsing import Fields
@@ -16,6 +17,7 @@ _REPORTS = {"epic.md", "epic-analysis.md", "github-mapping.md", "execution-statu
 _ON_A_TASK = re.compile(r"(.*\d)[-_](?:analysis|progress)\.md")
 _NUMBERED = re.compile(r"(.*?\d++)[-_. ][^/]*+")
 _TEMPLATE = re.compile(r"(?:0++[-_])?(?:task[-_])?template\.\w++|.*\.template\.\w++")
+_PLAN = re.compile(r"(?:todos?|tasks|plan|roadmap|(?:implementation|@?fix|task)[-_]plan|.*\.plan)\.md")
 _OVERVIEW = re.compile(
     r"(?:0++[-_])?(?:index|notes|plan|overview|roadmap|summary|progress|status|todo|tasks|backlog|changelog|context|prd"
     r"|spec|design|requirements|architecture|domain)\.md"
@@ -62,6 +64,24 @@ def is_template(file: str, front: Fields | None = None, body: str = "") -> bool:
     if front and front.get("type") == "template":
         return True
     return _TEMPLATE.fullmatch(name) is not None and not sets_task_keys(front)
+
+
+def is_named_plan(path: Path) -> bool:
+    """`TODO.md`, `IMPLEMENTATION_PLAN.md`, or any Markdown file in a folder of plans."""
+    is_listed = path.parent.name == "plans" and path.suffix == ".md" and not is_documentation(path.name)
+    return is_listed or _PLAN.fullmatch(path.name.lower()) is not None
+
+
+def may_be_plan(path: Path) -> bool:
+    """Also `release-checklist.md`, which in a folder of specs would be one of them."""
+    words = re.search(r"(?i)(?:\b|_)(?:to-?dos?|plans?|tasks|checklist|roadmap|backlog|prd)(?:[-_]v?\d++)?$", path.stem)
+    return words is not None or is_named_plan(path) or "plans" in path.parts[-3:-1]
+
+
+def is_document(file: str) -> bool:
+    """Whether its name is one that plans and the notes around them have, rather than a spec."""
+    is_notes = os.path.basename(file).lower() in ("lessons.md", *FILE_NAMES)
+    return is_notes or is_documentation(file) or is_overview(file) or is_named_plan(Path(file))
 
 
 def is_overview(file: str) -> bool:

@@ -8,7 +8,7 @@ from pathlib import Path
 from tri.specs import limits, markdown
 from tri.specs.entry import Draft
 from tri.specs.files import walk
-from tri.specs.formats import companions, task_file, trinity
+from tri.specs.formats import companions, task_file
 from tri.specs.formats.task_file import MARKDOWN, YAML, stem_of
 from tri.specs.parsing import Fields
 
@@ -28,13 +28,13 @@ def read(draft: Draft, path: Path) -> None:
         if file.lower().endswith(MARKDOWN + YAML) and not companions.is_never_task(file) and not file.startswith(skills)
     ]
     limits.check_task_count(len(specs), path)
-    reports, plain, keyed = companions.reports(specs), set[str](), set[str]()
+    reports, plain = companions.reports(specs), set[str]()
     for file in specs:
         with draft.problems.reading(file):
-            _add(draft, file, reports, plain, keyed)
+            _add(draft, file, reports, plain)
         task_file.excuse_if_broken(draft, file)
     if os.path.exists(path / ".git"):
-        _drop_project_files(draft, keyed)
+        _drop_project_files(draft, plain)
     _drop_documents(draft, plain)
     _link_epics(draft, reports)
     if all(entry.tracked and not entry.edge_line and entry.spec.is_agent for entry in draft.entries if entry.is_work):
@@ -54,7 +54,8 @@ def add_files(draft: Draft, files: Iterable[str]) -> None:
         task_file.excuse_if_broken(draft, file)
 
 
-def _add(draft: Draft, file: str, reports: Collection[str], plain: set[str], keyed: set[str]) -> None:
+def _add(draft: Draft, file: str, reports: Collection[str], plain: set[str]) -> None:
+    """Also adds the file to `plain` if it has no front matter."""
     if file.lower().endswith(YAML):
         data = task_file.read_yaml(draft, file)
         if task_file.holds_tasks(data) and not companions.is_template(file, data if isinstance(data, Fields) else None):
@@ -67,15 +68,13 @@ def _add(draft: Draft, file: str, reports: Collection[str], plain: set[str], key
         return
     if front is None:
         plain.add(file)
-    if companions.has_task_keys(front) or trinity.task_id(stem_of(file)):
-        keyed.add(file)
     draft.add(task_file.markdown_entry(draft, file, front, body, body_line))
 
 
-def _drop_project_files(draft: Draft, keyed: set[str]) -> None:
+def _drop_project_files(draft: Draft, plain: set[str]) -> None:
     """A repository's root holds documents too, so Markdown counts only in folders where something is plainly a task."""
-    plainly = (entry.spec.file for entry in draft.entries if entry.status or entry.spec.file in keyed)
-    homes = set(map(os.path.dirname, plainly))
+    tasks = (entry for entry in draft.entries if entry.keyed or (entry.status and entry.spec.file not in plain))
+    homes = {os.path.dirname(entry.spec.file) for entry in tasks if entry.spec.file.lower().endswith(MARKDOWN)}
     draft.entries = [
         entry
         for entry in draft.entries

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from tri.specs import markdown
-from tri.specs.entry import Entry, Stages
+from tri.specs.entry import Draft, Entry, Stages
+from tri.specs.formats.outline import Node, Outline
 from tri.specs.ids import Ids
 
 ID = r"(?:TASK-\d++(?=-\d)|T(?:ASK)?)-?\d++(?:[.]\d++)*+[A-Za-z]?"
@@ -27,50 +27,60 @@ _CONNECTOR = re.compile(
 # `T004: T001, T002`, or the same in a table's first two cells
 _PAIR = re.compile(rf"[\s|*-]*+({ID})[*\s]*+[|:]((?:[\s,*]|{_MENTION.pattern})++)(?:\||$)")
 _DENIAL = re.compile(r"(?:\bnot|n't|\bno|\bnever) (?:\w++ )?$", re.IGNORECASE)
-_NODE = re.compile(rf"""\b(?!{ID})(\w++)[\[({{]++"?({ID})""")
+_DRAWING = re.compile(r"(?m)[│├└┌┬┴┐┘┼↓▼]|[+|`\\]--|^[ |]*+[|v] *+$|-->")
 _BESIDE = re.compile(r"(?i)parall?el|concurrent|independent|alongside|\bnot\b|n't|[并並][行列]|병렬")
-_LONGEST_LINE = 4000
+_SENTENCE_END = re.compile(r"; |\. (?=[A-Z])|(?<=[\w)\]]) {3,}+(?=T-?\d)")
+_NUMBER = r"\d++[a-zA-Z]?(?:\.\d++[a-zA-Z]?)*+"
+_DEPENDS = re.compile(r"(?m)(?:^[ \t*+-]*+(_)?|(_))\**+(?i:depends(?: on)?|dependencies|blocked by)[*_]*+[:：](.*)")
 
 
-def stated_on_task(text: str) -> tuple[list[str], list[str]]:
+def stated_on_task(text: str, numbered: bool) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """The ids and ranges that a task's own text certainly, and probably, waits for."""
-    certain, likely = (
-        [name for run in pattern.findall(text) for name in _MENTION.findall(run)] for pattern in (_CERTAIN, _LIKELY)
-    )
-    return certain, likely
+    if not numbered:
+        certain, likely = (_MENTION.findall(" ".join(pattern.findall(text))) for pattern in (_CERTAIN, _LIKELY))
+        return tuple(certain), tuple(likely)
+    # cc-sdd's `_Depends: 1.2_` is certain. A plain bullet may be citing anything, such as a library's version.
+    certain, likely = [], []
+    for match in _DEPENDS.finditer(text):
+        words = re.sub(r"\([^()]*+\)", "", match[3]).replace("_", " ")
+        names = re.findall(rf"(?<![\w.]){_NUMBER}(?: ?[-–~] ?{_NUMBER})?", words)
+        (certain if match[1] or match[2] or "*Depends:" in match[0] else likely).extend(names)
+    return tuple(certain), tuple(likely)
 
 
-def mentioned(text: str) -> list[str]:
-    """The ids in a task's text, in any language, except where it speaks of running beside them."""
-    clauses = re.split(r"[;()（）。\n]|\. ", text)
-    return [
-        name for clause in clauses if not _BESIDE.search(clause) for name in re.findall(rf"(?<![A-Za-z]){ID}", clause)
-    ]
+def is_about_dependencies(node: Node) -> bool:
+    return node.level > 0 and bool(_SECTION.search(node.text)) and not re.match(r"\W*+(?:Phase )?\d", node.text)
 
 
-def _sections(text: str) -> Iterator[tuple[str, bool]]:
-    """Each line, and whether it is under a heading about dependencies. Diagrams there are often in code blocks."""
-    level = 0
-    for _, line, counts in markdown.lines(text):
-        if counts and (heading := markdown.heading(line)) and (not level or heading[0] <= level):
-            level = heading[0] if _SECTION.search(heading[1]) and not re.match(r"\W*+(?:Phase )?\d", heading[1]) else 0
-        yield line, level > 0
+def stated_in_plan(outline: Outline, draft: Draft) -> Iterator[Stages]:
+    """The order that a Spec Kit plan states in words, beyond what its list already ensures."""
+    sections = filter(is_about_dependencies, outline.nodes)
+    numbers = sorted({number for section in sections for number in range(section.start, section.end)})
+    text = "\n".join(line for line in map(outline.lines.__getitem__, numbers) if len(line) < 4000)
+    stages = [stage for order in draft.orders for stage in order]
+    stage_of = {entry: n for n, stage in enumerate(stages) for entry in stage} if len(draft.orders) == 1 else {}
+    for first, second in _stated_in_sentences(text, draft.entries):
+        last = max(stage_of.get(entry, 0) for entry in first)
+        yield [first, [entry for entry in second if stage_of.get(entry, 0) <= last]]
+    # A diagram is not traced. The tasks in it keep the order of the list, which is safe.
+    drawings = filter(_DRAWING.search, re.split(r"(?m)^ *+(?:```|#).*", text))
+    drawn = {name for drawing in drawings for name in re.findall(ID, drawing)}
+    for stage in stages:
+        yield [[entry] for entry in stage if entry.id in drawn]
+        yield from _mentions(stage)
 
 
-def without_sections(text: str) -> str:
-    return "\n".join("" if inside else line for line, inside in _sections(text))
+def _mentions(stage: Sequence[Entry]) -> Iterator[Stages]:
+    """A `[P]` task that speaks of a neighbour above it, as in `call the client from T004`, probably needs it."""
+    earlier: dict[str, Entry] = {}
+    for entry in stage:
+        clauses = (part for part in re.split(r"[;()（）。\n]|\. ", entry.spec.prompt) if not _BESIDE.search(part))
+        names = re.findall(rf"(?<![A-Za-z]){ID}", " ".join(clauses)) if earlier else []
+        yield [[earlier[name] for name in names if name in earlier], [entry]]
+        earlier[entry.id] = entry
 
 
-def section_lines(text: str) -> list[str]:
-    """The lines under headings about dependencies. In Mermaid's, a node's short name gives way to its task's id."""
-    lines = [line for line, inside in _sections(text) if inside and len(line) < _LONGEST_LINE]
-    nodes = dict(node for line in lines for node in _NODE.findall(line))
-    return [
-        re.sub(r"\w++", lambda word: nodes.get(word[0], word[0]), line) if "-->" in line else line for line in lines
-    ]
-
-
-def stated_in_sections(text: str, entries: Sequence[Entry]) -> Iterator[Stages]:
+def _stated_in_sentences(text: str, entries: list[Entry]) -> Iterator[Stages]:
     """Pairs of stages: the tasks that go first, and those that wait for them."""
     ids, places = Ids(entries), {entry.id: place for place, entry in enumerate(entries)}
 
@@ -78,15 +88,14 @@ def stated_in_sections(text: str, entries: Sequence[Entry]) -> Iterator[Stages]:
         spans = (ids.match(typed)[:1] or ids.span(typed) for typed in _MENTION.findall(words))
         return [places[name] for span in spans for name in span]
 
-    for line in section_lines(text):
-        if "T" in line and not re.match(r"\s*+[-*+] \[.\]", line):
-            for sentence in re.split(r"; |\. (?=[A-Z])|(?<=[\w)\]]) {3,}+(?=T-?\d)", line):
-                for before, after, by_arrow in _claims(sentence):
-                    first, second = named(before), named(after)
-                    if by_arrow and first and second and min(first) > max(second):  # some draw "needs" as an arrow
-                        first, second = second, first
-                    if first and (second := sorted(set(second) - set(first))):
-                        yield [[entries[place] for place in stage] for stage in (first, second)]
+    lines = (line for line in text.split("\n") if "T" in line and not re.match(r"\s*+[-*+] \[.\]", line))
+    for sentence in (sentence for line in lines for sentence in _SENTENCE_END.split(line)):
+        for before, after, by_arrow in _claims(sentence):
+            first, second = named(before), named(after)
+            if by_arrow and first and second and min(first) > max(second):  # some draw "needs" as an arrow
+                first, second = second, first
+            if first and (second := sorted(set(second) - set(first))):
+                yield [[entries[place] for place in stage] for stage in (first, second)]
 
 
 def _claims(sentence: str) -> Iterator[tuple[str, str, bool]]:
@@ -101,10 +110,8 @@ def _claims(sentence: str) -> Iterator[tuple[str, str, bool]]:
         if _DENIAL.search(sentence[max(0, connector.start() - 30) : connector.start()]):
             return
         if not _MENTION.search(subject):
-            if (
-                connector.lastgroup == "waits"
-                and len(halves := re.split(r"[:：]|,(?!\W*+(?:and )?T-?\d)", words, maxsplit=1)) > 1
-            ):
+            halves = re.split(r"[:：]|,(?!\W*+(?:and )?T-?\d)", words, maxsplit=1)
+            if connector.lastgroup == "waits" and len(halves) > 1:
                 yield halves[0], halves[1], False  # After T001: T002
                 words = halves[1]
             subject = words

@@ -23,7 +23,7 @@ def read_prd(draft: Draft, path: Path) -> None:
         draft.in_turn(ranked)
     about = "\n\n".join(filter(None, (records.text(data, "project", "name"), records.text(data, "description"))))
     for entry in ranked:
-        entry.background = about.encode(errors="replace").decode()
+        entry.background = records.storable(about)
     draft.add_context([path.with_name("progress.txt"), *sorted(path.parent.glob("[pP][rR][dD]*.md"))[:5]])
 
 
@@ -47,10 +47,8 @@ def _add_all(draft: Draft, path: Path, data: Any, *keys: str) -> list[tuple[Entr
     found = data if isinstance(data, list) else records.field(data, *map(str.lower, keys))
     if found is None:
         raise Flaw(f"holds no `{keys[0]}` list; check the path, or name another --format")
-    return [
-        (
-            records.add(draft, file, record, records.text(record, "id") or str(number), records.dependencies(record)),
-            record,
-        )
-        for number, record in enumerate(records.listed(found, f"`{keys[0]}`", file), 1)
-    ]
+    added = []
+    for number, record in enumerate(records.listed(found, f"`{keys[0]}`", file), 1):
+        name = records.text(record, "id") or str(number)
+        added.append((records.add(draft, file, record, name, records.dependencies(record)), record))
+    return added

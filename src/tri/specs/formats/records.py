@@ -28,7 +28,7 @@ def read_json(path: Path) -> Any:
 
 
 def field(record: Any, *names: str) -> Any:
-    """The first of these keys, folded, that the record has a value for."""
+    """The value of the first of these keys that the record has. The names are given as `fold` makes them."""
     if not isinstance(record, Fields):
         return None
     found = {fold(key): value for key, value in record.items() if value is not None}
@@ -38,6 +38,11 @@ def field(record: Any, *names: str) -> Any:
 def text(record: Any, *names: str) -> str:
     value = field(record, *names)
     return value.strip() if isinstance(value, str) else ""
+
+
+def storable(text: str) -> str:
+    """JSON can hold a NUL or half of a surrogate pair, which a file or a command line cannot."""
+    return text.encode(errors="replace").decode().replace("\0", "")
 
 
 def listed(value: Any, what: str, file: str, line: int = 1) -> list[Fields]:
@@ -70,7 +75,7 @@ def add(draft: Draft, file: str, record: Fields, name: str, depends_on: tuple[st
             draft.problems.add(file, record.line_of(key), f"unknown key {quoted(key)}; did you mean '{meant}'?")
         if body := _render(value):
             sections.append(body if fold(key) in ("description", "prompt") else f"## {_label(key)}\n\n{body}")
-    prompt = "\n\n".join([f"# {title}"] * bool(title) + sections).encode(errors="replace").decode().replace("\0", "")
+    prompt = storable("\n\n".join([f"# {title}", *sections] if title else sections))
     spec = TaskSpec(name, title or text(record, "description"), file, prompt, depends_on)
     entry = Entry(spec, record.line, state=state_of(status), status=status, tracked=True)
     entry.rank = (rank_of(text(record, "priority")),)
@@ -85,6 +90,8 @@ def _status(record: Fields) -> str:
         return "done"
     if str(flag).lower() == "false" and state_of(word) is State.DONE:
         return f"{word}, yet flagged unfinished"
+    if isinstance(flag, str) and flag.lower() not in ("", "false", "no", "0"):  # as in `"passes": "cancelled"`
+        return word if word and state_of(flag) is State.UNKNOWN else flag
     return next((key for key in ("skipped", "cancelled", "deferred", "blocked") if is_true(record.get(key))), word)
 
 

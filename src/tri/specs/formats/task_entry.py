@@ -77,12 +77,8 @@ def make_entry(draft: Draft, file: str, typed: Fields, fields: Fields, default_i
     keys = _valid_keys(draft, fields, report)
     title = keys.title or markdown.first_heading(keys.prompt)
     prompt = keys.prompt.strip("\n").rstrip() + assertions
-    if (
-        tracked
-        and keys.title
-        and keys.title not in prompt[:2000]
-        and (draft.format != "native" or state is not State.DONE)
-    ):
+    lacks_title = tracked and keys.title not in prompt[:2000]
+    if lacks_title and (draft.format != "native" or state is not State.DONE):
         prompt = f"# {keys.title}\n\n{prompt}".strip()  # in a tracker, the title is often the whole request
     if keys.run and (keys.engine not in (None, "run") or keys.model):
         report(fields.line_of("run"), "has both `run` and an engine or model; remove one of them")
@@ -124,10 +120,11 @@ def make_entry(draft: Draft, file: str, typed: Fields, fields: Fields, default_i
         parent=keys.parent,
         blocks=keys.blocks,
         touches=keys.touches,
+        for_each=keys.for_each,
         alone=keys.parallel is False,
         flawed=draft.problems.last_file == file,
     )
-    return _with_tracker_keys(entry, typed)
+    return _with_tracker_keys(entry, typed, has_work=bool(keys.prompt or keys.run))
 
 
 def _status(stated: str, file: str) -> str:
@@ -192,7 +189,7 @@ def _skill(draft: Draft, file: str, name: str, report: Callable[[str], None]) ->
     return None
 
 
-def _with_tracker_keys(entry: Entry, typed: Fields) -> Entry:
+def _with_tracker_keys(entry: Entry, typed: Fields, has_work: bool) -> Entry:
     """What tri's own specs have no key for."""
     if entry.tracked:
         stage = typed.get("wave") or typed.get("phase") or typed.get("parallel_group")
@@ -200,7 +197,8 @@ def _with_tracker_keys(entry: Entry, typed: Fields) -> Entry:
     for key in typed:
         if fold(key) in task_keys.HINT_KEYS and isinstance(names := id_list(typed[key]), list):
             entry.hints += tuple(name for name in names if isinstance(name, str))
-    entry.epic = str(typed.get("type")).lower() == "epic"
+    kind = str(typed.get("type")).lower()
+    entry.epic = kind == "epic" or (kind == "milestone" and not has_work)
     if not entry.status and any(is_true(typed[key]) for key in typed if fold(key) in DONE_KEYS):
         entry.state = State.DONE
     return entry

@@ -7,7 +7,7 @@ from typing import Any
 from tri.specs import limits, markdown
 from tri.specs.entry import Draft, Entry
 from tri.specs.files import peek, read_text
-from tri.specs.formats import trinity
+from tri.specs.formats import companions, trinity
 from tri.specs.formats.task_entry import make_entry, proper_keys
 from tri.specs.keys import Report, fold, near_miss, rename
 from tri.specs.parsing import Fields, parse_yaml
@@ -56,6 +56,7 @@ def markdown_entry(draft: Draft, file: str, front: Fields | None, body: str, bod
         lead = fields.get("prompt")
         fields["prompt"] = (f"{lead}\n\n" if isinstance(lead, str) else "") + body.lstrip("\n")
     entry = make_entry(draft, file, typed, fields, default_id)
+    entry.keyed = companions.has_task_keys(front) or trinity_id is not None or {"id", "status"} <= typed.keys()
     if not states_dependencies:
         entry.hints += (*hints, *trinity.section_hints(body))
     return entry

@@ -1,0 +1,84 @@
+"""`for_each`: one spec becomes a group, with a task for each of its items."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import accumulate
+
+from tri.specs import limits
+from tri.specs.entry import Draft, Entry
+from tri.specs.globs import matcher
+from tri.specs.model import TaskSpec
+from tri.specs.problems import Flaw, quoted
+from tri.specs.status import State
+from tri.text import some
+
+_ITEM = re.compile(r"(?<!\$)\{item\}")  # `${item}` belongs to the shell, or to JavaScript
+
+
+def expand(draft: Draft) -> None:
+    entries, draft.entries = draft.entries, []
+    for entry in entries:
+        draft.entries.append(entry)
+        if entry.for_each is not None:
+            with draft.problems.reading(entry.spec.file):
+                _add_tasks(draft, entry, _items(draft, entry, entry.for_each))
+
+
+def _items(draft: Draft, group: Entry, typed: tuple[str, ...]) -> list[str]:
+    """What is listed, and then what the globs match."""
+    globs = [word for word in typed if "*" in word or word.startswith("!")]
+    items = [word for word in typed if "*" not in word and not word.startswith("!")]
+    if globs:
+        if (files := draft.tracked_files()) is None:
+            raise Flaw("`for_each` has a glob, and this is no git repository with a commit; list the items", group.line)
+        items += _matches(globs, files)
+    has_landed = any(name.startswith(f"{group.id}:") for name in draft.known)  # as when it renamed all that matched
+    if not items and group.is_work and not has_landed:
+        cause = f"`for_each` has no items: no committed file matches {quoted(some(typed))}"
+        raise Flaw(f"{cause}; write a list, or a glob such as src/**/*.py or packages/*/", group.line)
+    return list(dict.fromkeys(items))
+
+
+def _matches(globs: list[str], files: list[str]) -> Iterator[str]:
+    """A folder that matches is one item, except that a glob with `**` gives files unless it ends in `/`."""
+    is_match = matcher(globs)
+    only_files = any("**" in glob and not glob.endswith("/") for glob in globs if not glob.startswith("!"))
+    for file in filter(is_match, files):
+        folders = () if only_files else accumulate(f"{part}/" for part in file.split("/")[:-1])
+        yield next(filter(is_match, folders), file).rstrip("/")
+
+
+def _add_tasks(draft: Draft, group: Entry, items: list[str]) -> None:
+    spec = group.spec
+    if any(map(_ITEM.search, (spec.run or "", *spec.verify))):
+        raise Flaw('a command holds {item}, which is never pasted into one; write "$TRI_ITEM" instead', group.line)
+    if len(items) * len(spec.prompt) > limits.PLAN_BYTES:
+        raise Flaw(f"its items' prompts come to more than {limits.size_limit(limits.PLAN_BYTES)}", group.line)
+    if not group.has_content:
+        return  # which is reported as for any other task
+    for item in items:
+        task = _task_for(spec, item)
+        draft.add(Entry(task, group.line, state=group.state, status=group.status, parent=spec.id, alone=group.alone))
+        draft.entries[-1].touches = tuple(_ITEM.sub(item.replace("\\", r"\\"), name) for name in group.touches)
+    group.spec, group.epic = replace(spec, prompt="", conflicts_with=()), True
+    if not items:
+        group.state = State.DONE
+
+
+def _task_for(spec: TaskSpec, item: str) -> TaskSpec:
+    def filled(text: str, value: str = item) -> str:
+        return _ITEM.sub(lambda _: value, text)
+
+    as_glob = re.sub(r"([\\*?\[\]]|^[!#])", r"\\\1", item)
+    names_it = _ITEM.search(spec.prompt) or not spec.is_agent
+    return replace(
+        spec,
+        id=f"{spec.id}:{item}",
+        item=item,
+        title=filled(spec.title) if _ITEM.search(spec.title) else f"{spec.title or spec.id}: {item}",
+        prompt=filled(spec.prompt) if names_it else f"{spec.prompt}\n\nDo this for: {item}",
+        files=tuple(filled(glob, as_glob) for glob in spec.files),
+        dir=filled(spec.dir),
+        depends_on=(),  # the group waits for them
+    )

@@ -1,0 +1,164 @@
+"""The marks that make a task of an outline's node: an id, a number, a label such as `Phase 2`, or just a box."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tri.specs.formats import companions, prose
+from tri.specs.formats.outline import Node, Outline
+from tri.specs.status import DONE_BOXES
+
+NUMBER = r"\d++[a-zA-Z]?(?:\.\d++[a-zA-Z]?)*+"
+_LETTERED = re.compile(
+    r"(?P<marks>(?:\[(?:P|US\d++)\] ?|[✅~]++ ?)*+)(?:Task )?[*_`\[]*+"
+    rf"(?P<id>(?P<first>{prose.ID})(?:[-–](?:T-?)?(?P<last>\d{{1,9}}+))?+)"
+    r"(?![\w]| ?[-–~] ?T-?\d|–\d)[*_`\]]*+[.:]?(?:\*\*)?(?P<text>.*)"
+)
+_NUMBERED = re.compile(
+    rf"\**+(?P<marks>(?:~~)?(?:\(P\) )?)(?:Task )?(?P<id>{NUMBER})(?:\\?[.:)*~])*+(?P<text>(?:\s|(?<=\.)).*|)$"
+)
+LABELLED = re.compile(
+    r"\W*+(?:[\d.]++ ++)?(?P<label>(?i:task|phase|stage|step|milestone|sprint|slice)|任务|阶段|步骤) ?#?"
+    rf"(?P<id>{NUMBER}|(?<= )(?:[A-Z]-?{NUMBER}|[A-Z](?:\.\d++)*+|[IVX]++)\b)(?P<text>.*)"
+)
+_WORK = re.compile(r"(?i)\b(?:tasks|steps|changes|implementation|phases|plan)\W*+$")
+_TODOS = re.compile(r"(?i)\W*+to-?dos\W*+$")
+_CRITERIA = re.compile(r"(?i)(?:acceptance|success|exit|completion) (?:criteria|metrics)|definition of done|done when")
+_CHECKS = re.compile(r"(?i)^[\W\d]*+(?:\w++ )?(?:verif|validation|test(?:ing| plan)|review|checkpoint)|checklist\W*+$")
+
+
+@dataclass(slots=True, eq=False)
+class Item:
+    """A node that is a task."""
+
+    node: Node
+    id: str
+    text: str  # of its first line, without the id
+    end: int = 0
+    details: list[str] = field(default_factory=list)  # its other lines
+    box: str | None = None
+
+
+Finder = Callable[[Outline], list[Item]]
+
+
+def lettered_boxes(outline: Outline) -> list[Item]:
+    """Spec Kit's `- [ ] T014 [P] text`."""
+    return _lettered([node for node in outline.nodes if node.box is not None])
+
+
+def lettered_headings(outline: Outline) -> list[Item]:
+    return _lettered([node for node in outline.nodes if node.level > 1])
+
+
+def lettered_bullets(outline: Outline) -> list[Item]:
+    bullets = (node for node in outline.nodes if not node.level)
+    return _lettered([node for node in bullets if not any(map(prose.is_about_dependencies, node.above()))])
+
+
+def _lettered(nodes: list[Node]) -> list[Item]:
+    """`T004-T007` is a remark on those tasks if they are listed above, and otherwise one task."""
+    items, seen = [], set[str]()
+    for node in nodes:
+        if match := _LETTERED.match(node.text if node.level else re.sub(r"^\d++\. ++", "", node.text)):
+            is_range = match["last"] and int(match["last"]) > int(re.findall(r"\d{1,9}", match["first"])[-1])
+            if not (is_range and match["first"] in seen):
+                seen.add(match["id"])
+                items.append(Item(node, match["id"], (match["marks"] + match["text"]).strip()))
+    return items
+
+
+def numbered_boxes(outline: Outline) -> list[Item]:
+    """Kiro's `- [ ] 2.1 text`. In a task's own checklist, `- [ ] 3 retries are made` is no task."""
+    items: dict[Node, Item] = {}
+    for node in outline.nodes:
+        match = _NUMBERED.match(node.text) if node.box is not None else None
+        if match and ("." in match["id"] or node.level or items.keys().isdisjoint(node.above())):
+            items[node] = Item(node, match["id"], (match["marks"] + match["text"]).strip())
+    return list(items.values())
+
+
+def labelled_headings(outline: Outline) -> list[Item]:
+    """`### Task 3: text` or `## Phase 2`. A phase that holds tasks, or the whole plan, only groups them."""
+    labels = {node: match for node in outline.nodes if node.level and (match := LABELLED.match(node.text))}
+    tasks = {node for node, match in labels.items() if match["label"].lower() in ("task", "任务")}
+    groups = {above for node in tasks for above in node.above() if above not in tasks}
+    outermost = [node for node in labels if labels.keys().isdisjoint(node.above())]
+    if len(outermost) == 1 < len(labels) and outermost[0].level == 1:
+        groups.add(outermost[0])
+    work = labels.keys() - groups
+    return [
+        Item(node, match["id"] if node in tasks else f"{match['label'].lower()}-{match['id']}", match["text"])
+        for node, match in labels.items()
+        if node in work and work.isdisjoint(node.above())
+    ]
+
+
+def numbered_headings(outline: Outline) -> list[Item]:
+    """`### 1. text`, but only under a heading such as Steps: elsewhere the numbers are those of chapters."""
+    sections = (node for node in outline.nodes if node.level > 1 and _WORK.search(node.text))
+    headings = (node for section in sections for node in section.children if node.level)
+    items = {node: Item(node, found["id"], found["text"]) for node in headings if (found := _NUMBERED.match(node.text))}
+    return [items[node] for node in outline.nodes if node in items and items.keys().isdisjoint(node.above())]
+
+
+def plain_boxes(outline: Outline) -> list[Item]:
+    """Each outermost box, named by its first words so that its id survives a change to the rest of the list."""
+    names = ((node, re.findall(r"[^\W_]++", node.text[:200].lower())) for node in _outermost_boxes(outline.root))
+    return [Item(node, "-".join(words[:5])[:48] or "task", node.text) for node, words in names]
+
+
+def _outermost_boxes(parent: Node) -> Iterator[Node]:
+    for node in parent.children:
+        if node.box is not None and not (node.box in DONE_BOXES and any(step.box == "" for step in node.below())):
+            yield node
+        elif node.box is not None or not _CRITERIA.search(node.text[:60]):
+            yield from _outermost_boxes(node)
+
+
+def is_check(node: Node) -> bool:
+    """Whether it stands in a section that says how to judge the work, rather than what to do."""
+    sections = (above for above in node.above() if above.level != 1)
+    return any(_CRITERIA.search(section.text[:60]) or _CHECKS.search(section.text[:60]) for section in sections)
+
+
+FINDERS: dict[str, tuple[Finder, ...]] = {
+    "speckit": (lettered_boxes, lettered_headings, lettered_bullets),
+    "kiro": (numbered_boxes,),
+    "headings": (labelled_headings, numbered_headings),
+    "checklist": (plain_boxes,),
+}
+
+
+def guess(outline: Outline, path: Path) -> Finder | None:
+    """How the document marks its tasks. Weak marks count only if its name says that it is a plan."""
+    is_plan = companions.may_be_plan(path)
+    fewest = 1 if is_plan else 2
+    lettered, numbered = lettered_boxes(outline), numbered_boxes(outline)
+    boxes = [item.node for item in plain_boxes(outline) if not is_check(item.node)]
+    if len(lettered) >= (1 if path.name.lower() == "tasks.md" else 2) and len(lettered) * 3 >= len(numbered):
+        return lettered_boxes
+    is_kiro = is_plan or any("_Requirements:" in line or "# Implementation Plan" in line for line in outline.lines)
+    distinct = len({item.id for item in numbered})
+    if is_kiro and distinct >= fewest and distinct * 2 > max(len(numbered), len(boxes)):
+        return numbered_boxes
+    if len(lettered_headings(outline)) > 1:
+        return lettered_headings
+    headings = labelled_headings(outline)
+    is_own_steps = not is_plan and all(item.id.startswith("step-") for item in headings)
+    if len(headings) >= fewest and not is_own_steps and not (is_plan and _boxes_are_the_tasks(boxes, headings, path)):
+        return labelled_headings
+    if is_plan and boxes:
+        return plain_boxes
+    return numbered_headings if is_plan and len(numbered_headings(outline)) > 1 else None
+
+
+def _boxes_are_the_tasks(boxes: list[Node], headings: list[Item], path: Path) -> bool:
+    """They are if most lie outside the headings, or if the plan is a list of to-dos that is divided into phases."""
+    sections = {item.node for item in headings}
+    inside = sum(not sections.isdisjoint(box.above()) for box in boxes)
+    if not inside:
+        return any(box.parent and _TODOS.match(box.parent.text) for box in boxes)
+    is_todo = re.search(r"(?i)to-?do|checklist|tasks", path.stem) and all("-" in item.id for item in headings)
+    return bool(is_todo) or inside * 2 < len(boxes)

@@ -1,0 +1,114 @@
+"""How far a task of an outline has come, as its box, its heading, its Status line or its steps tell."""
+
+import re
+from collections.abc import Iterable
+from functools import cache
+
+from tri.specs import markdown
+from tri.specs.formats.marks import LABELLED, Item
+from tri.specs.formats.outline import Node, Outline
+from tri.specs.parsing import Fields
+from tri.specs.status import DONE_BOXES, State, state_of
+
+_BOXES = {"": State.OPEN} | dict.fromkeys(DONE_BOXES, State.DONE) | dict.fromkeys("-~/", State.STARTED)
+_VERDICT = re.compile(r"[(\[]?(?:([A-Z]{6,10}+|NOT NEEDED)\b|([A-Z][a-z]{5,9}+)(?:[:,.)\]]| [-–—] ))")
+_DROPPED = ("skipped", "cancelled", "canceled", "dropped", "removed", "superseded", "not needed", "deferred")
+_TICKED = re.compile(r"[✅✓✔☑]|\[[xX]\]|[(\[](?i:done|completed?)\b|(?<!NOT )\b(?:DONE|COMPLETED?)\b")
+_REMARK = re.compile(r"(?:[(\[]| [-–—] )([^()\[\]—–]++)\W*+$")
+_STATUS = re.compile(r"(?i)(?:[-*] )?\*\*(?:status|状态)[*:： ]++(.+)")
+_SET_ASIDE = (State.CANCELLED, State.DEFERRED)
+
+Standing = tuple[State, str]  # and the source's words for it
+
+
+def is_finished(front: Fields | None) -> bool:
+    return front is not None and _state(str(front.get("status") or "")) is State.DONE
+
+
+def is_open_phase(node: Node) -> bool:
+    """Whether it is a heading such as `Phase 3`, with no box under it and no mark of being finished."""
+    is_phase = node.level > 0 and LABELLED.match(node.text) is not None
+    return is_phase and not _TICKED.search(node.text) and all(step.box is None for step in node.below())
+
+
+class States:
+    """With `inherits`, what a plan or a section says of itself holds for the tasks in it."""
+
+    def __init__(self, outline: Outline, inherits: bool, finished: bool) -> None:
+        self._outline, self._inherits, self._finished = outline, inherits, finished
+        self._of_section = cache(self._read_section)
+        # A list of progress may stand apart from the tasks: `- [x] Phase 1: Tables`.
+        ticked = (node for node in outline.nodes if node.box in DONE_BOXES and not _is_in_labelled_section(node))
+        self._ticked = set(map(label_of, ticked)) - {""}
+
+    def of(self, item: Item, title: str) -> Standing:
+        state, status = self._own(item, title)
+        if state is State.DONE or not self._inherits:
+            return state, status
+        for inherited in map(self._of_section, item.node.above()):
+            is_silent = item.box is None and not status
+            if inherited[0] in _SET_ASIDE or (is_silent and (inherited[0] is State.DONE or self._finished)):
+                return inherited if inherited[0] in _SET_ASIDE else (State.DONE, "")
+        return state, status
+
+    def _own(self, item: Item, title: str) -> Standing:
+        """People drop a task by striking it out, or by starting it with a word such as `SKIPPED` or `Deferred:`."""
+        node, stated = item.node, (State.OPEN, "")
+        if item.box is not None:
+            stated = _BOXES.get(item.box, State.UNKNOWN), f"[{item.box}]"
+        elif _TICKED.search(node.text) or label_of(node) in self._ticked:
+            return State.DONE, ""
+        else:
+            steps = [step.box for step in node.below() if step.box is not None and step.start < item.end]
+            if steps and DONE_BOXES.issuperset(steps):
+                return State.DONE, ""
+            stated = self._status(node, item.end)
+        if stated[0] is State.DONE:
+            return stated
+        if node.text.lstrip("*").startswith("~~") or re.fullmatch(r"~~[^~]++~~(?: \(.*\))?", title):
+            return State.CANCELLED, "struck out"
+        verdict = _VERDICT.match(title)
+        word = (verdict[1] or verdict[2]).lower() if verdict else ""
+        return (state_of(word), word) if word in _DROPPED else stated
+
+    def _status(self, node: Node, end: int) -> Standing:
+        """From a remark that ends the heading, a Status line in the section's header, or a bold one further down."""
+        if (remark := _REMARK.search(node.text[-80:])) and _state(remark[1]) in (State.DONE, *_SET_ASIDE):
+            return _state(remark[1]), remark[1]
+        bold = (match[1] for line in self._outline.prose(node.start + 1, end) if (match := _STATUS.match(line.strip())))
+        header = markdown.header(self._outline.text(node.start + 1, min(end, node.start + 20)))
+        return _least_advanced([header["status"], *bold] if "status" in header else bold)
+
+    def _read_section(self, section: Node) -> Standing:
+        """A section such as Done or Later, a phase that is ticked, or a plan whose header says that it is finished."""
+        if not section.level:
+            return State.OPEN, ""
+        if section.text and state_of(section.text) in (State.DONE, *_SET_ASIDE):
+            return state_of(section.text), f"under {section.text}"
+        if LABELLED.match(section.text) and _TICKED.search(section.text):
+            return State.DONE, ""
+        state, status = self._status(section, self._outline.intro_end(section))
+        return (state, status) if state is State.DONE or section.level > 1 else (State.OPEN, "")
+
+
+def _state(status: str) -> State:
+    """`Completed 2030-01-02` and `✅` count as finished too."""
+    words = re.findall(r"[^\W\d_]++", status)
+    if not words:
+        return State.DONE if _TICKED.search(status) else State.OPEN
+    readings = (state_of(status), state_of(" ".join(words[:2])), state_of(words[0]))
+    return next((state for state in readings if state is not State.UNKNOWN), State.UNKNOWN)
+
+
+def _least_advanced(statuses: Iterable[str]) -> Standing:
+    standings = [(_state(status), status) for status in statuses] or [(State.OPEN, "")]
+    return min(standings, key=lambda standing: standing[0] is State.DONE)
+
+
+def label_of(node: Node) -> str:
+    match = LABELLED.match(node.text)
+    return f"{match['label']} {match['id']}".lower() if match else ""
+
+
+def _is_in_labelled_section(node: Node) -> bool:
+    return any(section.level > 1 and label_of(section) for section in node.above())

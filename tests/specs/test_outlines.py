@@ -1,0 +1,138 @@
+"""To-do lists and plans of headings; what is refused rather than misread; and what is left out."""
+
+import json
+
+import pytest
+from support.plans import spec
+
+STEPS = "## Task 1: Lend\nDo it.\n\n## Task 2: Return\nDo it.\n"
+
+
+def test_a_to_do_keeps_its_id_and_digest_when_the_list_around_it_changes(plans):
+    before = plans.read({"TODO.md": "# List\nAs of May.\n- [ ] Lend a book\n- [ ] Return a book"})
+    after = plans.read({"TODO.md": "# List\nAs of June.\n- [ ] Count\n- [x] Lend a book\n- [ ] Return a book\n"})
+    assert after["return-a-book"].digest == before["return-a-book"].digest
+
+
+def test_a_to_do_list_as_people_keep_it(plans):
+    text = """\
+        # To do
+        ## Phase 1
+        - [x] Loans
+            - [x] Lend
+            - [ ] Return
+        - Fines
+          1. [ ] Compute
+        <details>
+        -[ ] Print
+        </details>
+
+        ## Phase 2
+        Not planned yet.
+        ## Someday
+        - [ ] Sell books
+        ## Acceptance criteria
+        - [ ] Nothing is lost
+    """
+    read = plans.read({"tasks/todo.md": text, "tasks/lessons.md": "Be brief.", ".git/HEAD": ""})
+    assert (list(read.tasks), read.done) == (["lend", "return", "compute", "print"], ["lend"])
+    assert list(read.plan.left_out) == ["tasks/todo.md:12", "sell-books"]
+
+
+@pytest.mark.parametrize(
+    "finished",
+    [
+        "## Stage 1: Lend ✅\n- [ ] a",
+        "## Stage 1: Lend (done)",
+        "## Stage 1: Lend — Complete",
+        "## Stage 1: Lend\n- [x] a\n- [X] b",
+        "## Stage 1: Lend\nStatus: Completed 2030-01-02",
+        "## Stage 1: Lend\nDo it.\n\n**Status**: Complete",
+        "## Progress\n- [x] Stage 1\n- [ ] Stage 2\n## Stage 1: Lend",
+        "## Done\n### Stage 1: Lend",
+    ],
+)
+def test_ways_to_finish_a_heading(plans, finished):
+    rest = "\n## Stage 2: Complete the form\nIt shows:\n\nStatus: Shipped\n"
+    read = plans.read({"IMPLEMENTATION_PLAN.md": f"# Plan\n{finished}{rest}"})
+    assert (list(read.tasks), read.done, read.plan.left_out) == (["stage-1", "stage-2"], ["stage-1"], {})
+
+
+def test_a_finished_plan_runs_nothing(plans):
+    for text in ("---\nstatus: completed\n---\n" + STEPS, "# Plan\n**Status:** Implemented\n\n" + STEPS):
+        assert plans.read({"plan.md": text}).done == ["1", "2"]
+    assert plans.read({"plan.md": "# Plan\n**Status:** Draft\n\n" + STEPS}).graph == {"1": [], "2": ["1"]}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# Fix the login\n- [ ] Test it\n- [ ] Mend it",
+        "# Fix the login\n## Step 1\nTest it.\n## Step 2\nMend it.",
+        spec("verify: make", body=STEPS),
+    ],
+)
+def test_a_spec_with_steps_of_its_own_stays_one_task(plans, text):
+    assert list(plans.read({"login.md": text}).tasks) == list(plans.read(path="login.md").tasks) == ["login"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "seen"),
+    [
+        ("work.md", "**Task 1:** Lend\n\n**Task 2:** Return", "2 of its lines start with Task"),
+        ("ideas.md", "- [ ] An idea\n" * 13, "13 open boxes"),
+        ("TODO.md", "- Lend\n- Return\n- Fine", "it is named as one"),
+    ],
+)
+def test_what_looks_like_a_plan_and_cannot_be_read_is_refused(plans, name, text, seen):
+    message = plans.refusal({name: text}, name)
+    assert seen in message and "--format native" in message and "tri plan" in message
+    assert len(plans.read(path=name, format="native").tasks) == 1
+
+
+def test_a_plan_among_other_files_is_no_spec(plans):
+    assert "holds 2 plans" in plans.refusal({"plan.md": STEPS, "todo.md": "- [ ] Lend\n- [ ] Return"})
+    assert "todo.md:1: looks like a plan" in plans.refusal({"a.md": "Do it."})
+    root = {"r/.git/HEAD": "", "r/TODO.md": "- [ ] Lend", "r/docs/old.md": "# Old\nStatus: In Progress\n\nA note."}
+    assert list(plans.read(root, "r").tasks) == ["lend"]
+    assert list(plans.read({"r/work/a.md": spec("verify: make")}, "r").tasks) == ["a"]
+
+
+def test_a_fence_that_swallows_a_task_is_refused(plans):
+    text = STEPS + "```md\n```sh\nmake\n```\n```\n## Task 3: Fines\n"
+    assert plans.refusal({"plan.md": text}).startswith("plan.md:11: '## Task 3: Fines' is inside a code block")
+
+
+def test_a_word_in_place_of_ralphs_flag_is_a_status(plans):
+    stories = [{"title": "Work", "passes": word} for word in ("cancelled", "partly", "false", "true")]
+    read = plans.read({"prd.json": json.dumps({"userStories": stories})})
+    assert (list(read.tasks), read.done, list(read.plan.left_out)) == (["3", "4"], ["4"], ["2"])
+
+
+def test_an_epic_with_no_work_of_its_own_is_a_join(plans):
+    def issue(name, kind, *needs):
+        return json.dumps({"id": name, "title": "Work", "issue_type": kind, "dependencies": list(needs)})
+
+    issues = issue("start", "epic"), issue("a", "task", "start"), issue("m", "milestone", "a"), issue("b", "task", "m")
+    read = plans.read({"issues.jsonl": "\n".join([*issues, issue("idea", "epic")])})
+    assert (read.graph, list(read.plan.left_out)) == ({"a": [], "b": ["a"]}, ["idea"])
+    assert list(plans.read(only=["m"]).tasks) == ["a"]
+
+
+def test_only_open_work_counts_as_left_out(plans):
+    statuses = {"a": "wontfix", "b": "on hold", "c": "pondering", "d": "todo", "e": "todo", "f": "done"}
+    files = {f"{name}.md": spec(f"status: {status}", "deps: []") for name, status in statuses.items()}
+    assert list(plans.read(files | {"g.md": spec("deps: [a]")}).plan.left_out) == ["b", "c", "g"]
+    assert plans.read(only=["d"]).plan.left_out["e"] == "not chosen by --only"
+
+
+def test_bmad_stories_without_a_sprint_file(plans):
+    statuses = {"1.1": "Done", "1.2": "Ready for Review", "1.10": "Approved", "1.11": "Draft"}
+    story = "# Story {}: Work\n## Status\n{}\n## Notes\n- Depends On: Story 1.1 (the table)"
+    read = plans.read({f"docs/stories/{n}.story.md": story.format(n, status) for n, status in statuses.items()})
+    assert (read.done, read.graph["1.10.story"]) == (["1.1.story", "1.2.story"], ["1.2.story"])
+    assert list(read.plan.left_out) == ["1.11.story"]
+
+
+def test_issues_need_their_numbers(plans):
+    assert "--json number,title,body" in plans.refusal({"a.json": '[{"title": "A", "body": "B"}]'}, "a.json")
