@@ -30,6 +30,7 @@ class AttemptInput:
     thread_usage: Usage = NO_USAGE
     allowance: float | None = None
     needs: tuple[tuple[str, str], ...] = ()  # each dependency's id and final message
+    landed: str = ""  # an account of the task's work that has already landed
     steering: tuple[str, ...] = ()  # from `tri steer`, oldest first
     steering_heard: int = 0  # by this thread
     feedback: Failure | None = None
@@ -70,6 +71,7 @@ def input_for(state: State, task: Task, *, adopt: bool = False) -> AttemptInput:
         thread_usage=task.thread_usage,
         allowance=attempt.allowance,
         needs=tuple((need, clip(_final_message(state, need), DEPENDENCY_MESSAGE)) for need in needs),
+        landed=task.landed,
         steering=tuple(task.steering[: attempt.steering]),
         steering_heard=task.steering_heard,
         feedback=task.feedback,

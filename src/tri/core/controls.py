@@ -1,6 +1,7 @@
 """What a user may ask of a run, checked against its state."""
 
 import difflib
+import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass
 from graphlib import CycleError
@@ -11,11 +12,12 @@ from tri.core import graph
 from tri.core.endings import Ending, Reason
 from tri.core.state import State
 from tri.core.task import SETTLED, Status, Task
+from tri.core.values import Conversation
 from tri.errors import Refusal
 from tri.specs.model import TaskSpec
 from tri.text import some
 
-Verb = Literal["steer", "kill", "skip", "retry", "approve", "add", "stop"]
+Verb = Literal["steer", "kill", "skip", "retry", "approve", "revise", "add", "stop"]
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,8 @@ class Request:
     task: str = ""
     text: str = ""
     specs: tuple[TaskSpec, ...] = ()
+    landed: str = ""  # see `events.Revised`, also for the next
+    conversation: Conversation | None = None
 
 
 def find_task(state: State, name: str) -> Task:
@@ -62,6 +66,10 @@ def event_for(state: State, request: Request) -> e.Event:
     match request.verb:
         case "steer":
             return e.Steered(task.id, request.text, request.by)
+        case "revise":
+            if state.stopping and not state.ending:
+                raise Refusal(f"cannot revise {task.id}: the run is stopping; ask again when it has ended")
+            return e.Revised(task.id, request.text, request.by, request.landed, conversation=request.conversation)
         case "kill":
             return e.Killed(task.id, request.by)
         case "skip":
@@ -74,6 +82,10 @@ def event_for(state: State, request: Request) -> e.Event:
 
 def _objection(task: Task, request: Request) -> str | None:
     verb, status = request.verb, task.status
+    if verb == "revise":
+        return why_not_revisable(task.spec, request.text) or _why_not_landed(task)
+    if verb in ("steer", "retry") and status is Status.SUCCESS and not why_not_revisable(task.spec):
+        return f"it has already succeeded; `tri revise {shlex.quote(task.id)} TEXT` asks for a change to it"
     if verb == "retry":
         if status is Status.BLOCKED:
             return "it is blocked by a task that failed; retry that one"
@@ -89,6 +101,22 @@ def _objection(task: Task, request: Request) -> str | None:
     if verb == "steer" and status is Status.LANDING:
         return "its builder has finished and its work is about to land"
     return "the text is empty" if verb == "steer" and not request.text.strip() else None
+
+
+def why_not_revisable(spec: TaskSpec, text: str | None = None) -> str | None:
+    if not spec.is_agent:
+        return "it is a shell command; edit its spec, and dispatch again"
+    if spec.readonly or spec.question:
+        return "it is read-only, so it has no change to revise; edit its spec, and dispatch again"
+    return "the text is empty" if text is not None and not text.strip() else None
+
+
+def _why_not_landed(task: Task) -> str | None:
+    if task.undone:
+        return "it has been undone; dispatch it again"
+    if task.status is not Status.SUCCESS:
+        return f"it has not succeeded (it is {task.status}); `tri steer` tells its builder something"
+    return None
 
 
 def _check_addition(state: State, specs: tuple[TaskSpec, ...]) -> None:

@@ -77,7 +77,7 @@ def _finish(state: State, busy: Busy, now: float) -> list[Action]:
     if state.obstacle:
         return [EndRun(Ending.of(Reason.APPLY_BLOCKED, state.obstacle))]
     actions = gate.last_run(state)
-    if not actions and state.has_unapplied_commits and state.config.settings.approval_mode != "suggest":
+    if not actions and state.must_deliver and state.config.settings.approval_mode != "suggest":
         actions = delivery.deliver(state, state.target, gated=True)
     if state.stopping and gate.is_among(actions):
         return [EndRun(state.stopping)]

@@ -8,7 +8,7 @@ from typing import Any
 
 from tri.core.endings import Ending
 from tri.core.failures import Failure
-from tri.core.values import Config, Origin, Outcome, Progress, Verdict
+from tri.core.values import Config, Conversation, Origin, Outcome, Progress, Verdict
 from tri.specs.model import TaskSpec
 
 
@@ -36,6 +36,7 @@ class PlanChanged:
     dropped: tuple[str, ...] = ()
     earlier: dict[str, str] = field(default_factory=dict)  # tasks that earlier runs landed -> final message
     by: str = ""  # empty for the plan's own files
+    landed: dict[str, str] = field(default_factory=dict)  # by task, what its builder is told of a version that landed
 
 
 @dataclass(eq=False, repr=False)
@@ -135,6 +136,22 @@ class Steered:
     task: str
     text: str
     by: str
+
+
+@dataclass(eq=False, repr=False)
+class Revised(Steered):
+    """A message that reopens a task which has succeeded, for a further commit."""
+
+    landed: str = ""  # what a new builder is told of the work so far
+    key: str = ""  # lets whoever asked see later that it was heard
+    conversation: Conversation | None = None  # of the earlier run that built it
+
+
+@dataclass(eq=False, repr=False)
+class Outdated:
+    """Something that these finished tasks build on is done again, so their `verify` must run again."""
+
+    tasks: tuple[str, ...]
 
 
 @dataclass(eq=False, repr=False)
@@ -243,5 +260,5 @@ Event = (
     | Merged | LandingRefused | Landed | GateStarted | GateEnded
     | RebaseProposed | BranchRewritten | ApplyRequested | ApplyBlocked | Applied | Undone | WorkLost
     | EnginePaused | EngineThrottled | EngineRetired
-    | Steered | Killed | Skipped | Approved | Reopened
+    | Steered | Revised | Outdated | Killed | Skipped | Approved | Reopened
 )  # fmt: skip

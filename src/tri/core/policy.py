@@ -29,9 +29,14 @@ def attempt_ended(state: State, task: Task, outcome: Outcome, now: float, jitter
 
 
 def _excuse(state: State, task: Task, outcome: Outcome, failure: Failure) -> Verdict | None:
-    """A task that started early is not blamed for what may be the fault of the ungated work under it."""
+    """The failures that spend no retry, as they may be no fault of the task's builder."""
+    if failure.kind is Kind.CONTEXT and task.thread and not outcome.progress.usage.total:
+        return Verdict("retry")  # its conversation is gone, and a new one takes over
+    if failure.kind is Kind.VERIFY and task.is_outdated:
+        return Verdict("retry", recheck=state.is_queued_commit(task.attempt.base) or task.is_displaced)
     if failure.kind is Kind.CONFLICT and task.attempt.recheck:
         return LOST_RACE
+    # A task that started early may have failed because of the ungated work under it.
     is_on_ungated_work = task.is_displaced or state.is_queued_commit(task.attempt.base)
     if failure.kind is Kind.VERIFY and is_on_ungated_work and outcome.work:
         return Verdict("retry", recheck=True)

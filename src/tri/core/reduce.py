@@ -1,11 +1,12 @@
 """State + event -> state. A live run and every reading of its journal go through here."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from typing import assert_never
 
 from tri.core import events as e
-from tri.core import transitions
+from tri.core import graph, transitions
 from tri.core.failures import Failure, Kind, Response
 from tri.core.schedule import fallbacks
 from tri.core.state import GATE, EngineState, State
@@ -17,6 +18,8 @@ from tri.text import one_line
 NO_COMMIT = ""  # what the gate runs on in a run in place
 LONG_PAUSE = 6 * 3600
 _UNFINISHED = (Status.PENDING, Status.CANCELLED, *UNDER_WAY)
+_REVISE = "The work on this task has landed, and your folder holds today's code. Make this further change to it:"
+_OUTDATED = "The work on this task has landed, and is in your folder. A task that it builds on has since changed."
 
 
 def begin(event: e.RunStarted, at: float) -> State:
@@ -65,6 +68,10 @@ def apply(state: State, event: e.Event, at: float) -> None:
             _change_plan(state, event)
         case e.EnginePaused() | e.EngineThrottled() | e.EngineRetired():
             _limit_engine(state, event)
+        case e.Revised():
+            _revise(state, state.tasks[event.task], event)
+        case e.Outdated():
+            _outdate(state, event.tasks)
         case e.Steered() | e.Killed() | e.Skipped() | e.Approved():
             _control(state, state.tasks[event.task], event)
         case e.Reopened():
@@ -112,7 +119,7 @@ def _pass_idly(state: State, seconds: float) -> None:
 
 
 def _start(state: State, task: Task, event: e.AttemptStarted) -> None:
-    if task.attempts and event.engine != task.attempt.engine:
+    if event.engine != (task.attempt.engine if task.attempts else task.engine):
         task.forget_conversation()
     task.engine, task.slot = event.engine, event.slot
     task.is_behind = task.is_displaced = task.needs_recheck = False
@@ -161,6 +168,9 @@ def _end(state: State, task: Task, outcome: Outcome, verdict: Verdict) -> None:
         task.steering_heard, task.feedback = task.attempt.steering, None
     if failure and failure.evidence:
         task.feedback = failure
+    if failure and failure.kind is Kind.VERIFY and task.is_outdated and not verdict.recheck:
+        task.is_outdated = False
+        state.earlier_messages.pop(task.id, None)
     if failure and failure.kind is Kind.CONTEXT:
         task.forget_conversation()
     engine = state.engine(task.engine)
@@ -256,12 +266,40 @@ def _deliver(
 
 def _reopen(state: State, task: Task) -> None:
     """Give a finished task its retries again. Its slot has gone to others, so its conversation cannot go on."""
-    task.commit = None if task.undone else task.commit
+    if task.undone:
+        task.commit, task.landed, task.spec = None, "", replace(task.spec, revisions=())
     task.retries_forgiven, task.not_before, task.undone, task.note = task.retries, 0, False, ""
     task.engine = state.engine_for(task.spec)
     task.forget_conversation()
-    state.earlier_messages.pop(task.id, None)
+    if not task.is_outdated:
+        state.earlier_messages.pop(task.id, None)
     transitions.set_status(state, task, Status.PENDING)
+
+
+def _revise(state: State, task: Task, event: e.Revised) -> None:
+    if task.status is Status.SUCCESS:
+        conversation = event.conversation or task.conversation
+        _reopen(state, task)
+        if conversation and conversation.engine == task.engine:
+            task.thread, task.thread_usage = conversation.thread, conversation.usage
+        task.steering = []  # all of it was about work that has landed
+    task.spec = replace(task.spec, revisions=(*task.spec.revisions, event.text))
+    task.steering.append(f"{_REVISE}\n\n{event.text}")
+    task.landed, task.approved, task.is_outdated = event.landed or task.landed, True, False
+    if event.key:
+        state.revision_keys.append(event.key)
+    dependants = graph.dependants_of(it.spec for it in state.tasks.values())
+    _outdate(state, graph.reachable([task.id], dependants))
+
+
+def _outdate(state: State, task_ids: Collection[str]) -> None:
+    for task in state.having(Status.SUCCESS):
+        has_landed = not task.undone and (task.commit or task.id in state.earlier_messages)
+        if task.id in task_ids and has_landed and task.spec.is_agent and task.spec.verify:
+            task.is_outdated = True
+            task.landed = task.landed or _OUTDATED
+            _reopen(state, task)
+    transitions.reindex(state)
 
 
 def _lose_work(state: State, task: Task) -> None:
@@ -292,11 +330,14 @@ def _change_plan(state: State, event: e.PlanChanged) -> None:
             task.message, task.failure, task.work = event.earlier.get(spec.id, ""), None, None
             transitions.set_status(state, task, Status.SUCCESS)
     state.earlier_messages |= event.earlier
+    for task_id, account in event.landed.items():
+        state.tasks[task_id].landed = account
     transitions.reindex(state)
 
 
 def _edit(state: State, task: Task, spec: TaskSpec, digest: str) -> None:
-    old, task.spec = task.spec, spec
+    old = task.spec
+    task.spec = replace(spec, revisions=old.revisions) if digest == task.digest else spec
     if task.status not in UNDER_WAY and (old.engine, old.is_agent) != (spec.engine, spec.is_agent):
         task.engine = state.engine_for(spec)
     task.is_behind |= old.depends_on != spec.depends_on
@@ -304,7 +345,9 @@ def _edit(state: State, task: Task, spec: TaskSpec, digest: str) -> None:
         _reopen(state, task)
     if digest == task.digest:
         return
-    task.digest, task.approved, task.needs_recheck = digest, False, False
+    task.digest, task.approved = digest, False
+    task.needs_recheck = task.is_outdated = False
+    state.earlier_messages.pop(task.id, None)
     if task.slot is not None:
         task.steering.append(
             "The task's spec has been edited. It now reads:\n\n" + "\n".join((spec.prompt, *spec.verify))
@@ -312,9 +355,15 @@ def _edit(state: State, task: Task, spec: TaskSpec, digest: str) -> None:
         if task.status is Status.LANDING:
             transitions.set_status(state, task, Status.PENDING)
     elif task.status is not Status.SKIPPED:
-        if old.prompt != spec.prompt:  # what was built for another request must not land with this one
+        if not _only_adds(old.prompt, spec.prompt):  # what was built for another request must not land with this one
             task.work = task.feedback = None
         _reopen(state, task)
+
+
+def _only_adds(old: str, new: str) -> bool:
+    """Whether the new text has every word of the old, in order, as it does when a hint has been added."""
+    new_words = iter(re.findall(r"\w+", new))
+    return all(word in new_words for word in re.findall(r"\w+", old))
 
 
 def _limit_engine(state: State, event: e.EnginePaused | e.EngineThrottled | e.EngineRetired) -> None:
@@ -340,7 +389,7 @@ def _limit_engine(state: State, event: e.EnginePaused | e.EngineThrottled | e.En
 def _control(state: State, task: Task, event: e.Steered | e.Killed | e.Skipped | e.Approved) -> None:
     if isinstance(event, e.Steered):
         task.steering.append(event.text)
-        task.needs_recheck = False
+        task.needs_recheck = task.is_outdated = False
         if task.status is Status.RUNNING:
             state.interruptions[task.id] = Failure(Kind.STEERED)
     elif isinstance(event, e.Approved):

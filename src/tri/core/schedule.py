@@ -28,11 +28,11 @@ def next_attempt(state: State, now: float) -> AttemptStarted | None:
     task = state.tasks[entry[-1]]
     if task.slot is None and not _has_room_for_new(state, task, room, now):
         return None
-    allowance = _allowance(state, room) if task.spec.is_agent and not task.needs_recheck else None
+    allowance = _allowance(state, room) if task.spec.is_agent and not task.only_checks_next else None
     if allowance is not None and allowance <= 0:
         return None
     slot = task.slot or next(slot for slot in count(1) if slot not in state.slots)
-    return AttemptStarted(task.id, engine, slot, _base(state, task), allowance, task.needs_recheck)
+    return AttemptStarted(task.id, engine, slot, _base(state, task), allowance, task.only_checks_next)
 
 
 def slots_needed_first(state: State) -> int:

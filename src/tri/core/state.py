@@ -89,6 +89,7 @@ class State:
 
     earlier_messages: dict[str, str] = field(default_factory=dict)  # final messages of tasks that earlier runs landed
     unchanged: dict[str, Task] = field(default_factory=dict)  # accepted with nothing to change
+    revision_keys: list[str] = field(default_factory=list)  # see `events.Revised`
     warnings: list[str] = field(default_factory=list)
     records: dict[str, Any] = field(default_factory=dict)  # a protocol's own facts
     is_latest: bool = True  # among its task folder's runs
@@ -119,6 +120,13 @@ class State:
     @property
     def has_unapplied_commits(self) -> bool:
         return self.tip != self.base and self.tip not in self.deliveries.values()
+
+    @property
+    def must_deliver(self) -> bool:
+        """A branch that was named must get every task, also those that had landed before this run began."""
+        if self.config.branch and not self.origin.protocol:
+            return self.deliveries.get(self.target) != self.tip
+        return self.has_unapplied_commits
 
     def delivered(self, target: str) -> str:
         """The newest commit of the run's branch that the target was given."""

@@ -6,7 +6,7 @@ from enum import StrEnum
 
 from tri.core.denials import Denial
 from tri.core.failures import Failure
-from tri.core.values import NO_USAGE, Progress, Usage, Work
+from tri.core.values import NO_USAGE, Conversation, Progress, Usage, Work
 from tri.specs.model import TaskSpec
 
 RUN_ENGINE = "run"  # stands for the shell, wherever a task needs an engine's name
@@ -65,6 +65,7 @@ class Task:
     is_behind: bool = False  # its next attempt must start from the tip, even in mid-conversation
     is_displaced: bool = False  # it started early, on a commit that has since left the merge queue
     needs_recheck: bool = False  # its work is built, and its next attempt only checks it on a new base
+    is_outdated: bool = False  # its work has landed, and no builder is paid unless its `verify` now fails
 
     contested: frozenset[str] = frozenset()  # the files in which it has conflicted
     lost_gates: int = 0  # how often newer work turned its gate red
@@ -82,6 +83,7 @@ class Task:
     failure: Failure | None = None
     feedback: Failure | None = None  # a failed check that the builder has yet to hear of
 
+    landed: str = ""  # what a new builder is told of the task's work that has already landed
     message: str = ""  # the builder's last
     note: str = ""  # why it succeeded without a commit
     commit: str | None = None
@@ -100,6 +102,11 @@ class Task:
     def is_ready(self) -> bool:
         """Whether its dependencies allow it to start."""
         return self.unmet == (self.unmet_in_queue if self.may_start_early else 0)
+
+    @property
+    def only_checks_next(self) -> bool:
+        """Whether its next attempt runs no builder."""
+        return self.needs_recheck or self.is_outdated
 
     @property
     def builds(self) -> int:
@@ -126,6 +133,10 @@ class Task:
     @property
     def retries_left(self) -> int:
         return self.spec.retry_limit - (self.retries - self.retries_forgiven)
+
+    @property
+    def conversation(self) -> Conversation | None:
+        return Conversation(self.engine, self.thread, self.thread_usage) if self.thread else None
 
     @property
     def usage(self) -> Usage:

@@ -53,7 +53,7 @@ def enqueue(state: State, task: Task) -> None:
     """Put a pending task where the scheduler will find it, if nothing but a slot is missing."""
     if task.status is not Status.PENDING or not task.is_ready:
         return
-    if task.spec.needs_approval and not task.approved:
+    if task.spec.needs_approval and not (task.approved or task.is_outdated):
         raise_attention(state, "approval_needed", task.id)
         return
     if task.not_before > state.now:
@@ -79,6 +79,7 @@ def succeed(state: State, task: Task) -> None:
     finished = [task]
     for done in finished:  # grows by the dependants that had nothing to land, and waited only for this
         done.failure = done.work = None
+        done.is_outdated = False
         if done.attempts:  # git may tell of a landing whose attempt's end the journal lost
             done.attempt.ended = done.attempt.ended or state.now
         if done.spec.question is None:

@@ -31,6 +31,15 @@ NO_USAGE = Usage()
 
 
 @dataclass(frozen=True, slots=True)
+class Conversation:
+    """A builder's conversation, for a later run to continue."""
+
+    engine: str
+    thread: str
+    usage: Usage
+
+
+@dataclass(frozen=True, slots=True)
 class Conflict:
     """A merge that a builder has yet to resolve."""
 
@@ -124,3 +133,4 @@ class Origin:
     only: tuple[str, ...] = ()
     protocol: str = ""  # the command that drives the run, if it is not `dispatch`
     arguments: dict[str, Any] = field(default_factory=dict)  # that command's own
+    revises: bool = False  # `tri revise` started it, so it takes up nothing else of the plan

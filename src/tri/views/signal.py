@@ -42,9 +42,10 @@ def _ended(state: State, ending: Ending) -> str:
     if ending.phase == "FATAL":
         return f"FATAL {ending.reason} check:digest.txt"
     elapsed = f"elapsed={format_duration(state.elapsed(state.now))}"
+    ungated = ["ungated"] if state.applied_ungated else []
     if ending.phase == "FAILED":
         failed = [f"{count} failed"] if (count := state.count(Status.FAILED)) else []
-        return " ".join(["FAILED", wording.progress(state), "ok", *failed, ending.reason or elapsed])
+        return " ".join(["FAILED", wording.progress(state), "ok", *failed, ending.reason or elapsed, *ungated])
     succeeded = state.having(Status.SUCCESS)
     tallies = {
         "unchecked": 0 if state.config.gate else sum(map(_landed_unverified, succeeded)),
@@ -55,6 +56,7 @@ def _ended(state: State, ending: Ending) -> str:
     remarks = [f"{name}={count}" for name, count in tallies.items() if count]
     if state.has_unapplied_commits:
         remarks.append("unapplied")
+    remarks += ungated
     head = f"COMPLETED {wording.progress(state)} 100%"
     line = " ".join([head, elapsed, *remarks])
     return line if len(line) <= LONGEST else " ".join([head, *remarks])
