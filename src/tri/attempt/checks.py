@@ -23,6 +23,7 @@ from tri.process.hidden_failures import as_check, needed_programs
 from tri.process.interrupter import Interrupter
 from tri.process.job import Job
 from tri.process.shell import argv_for
+from tri.process.shell_syntax import BadSyntax
 from tri.tail import last_text
 from tri.text import one_line
 
@@ -39,6 +40,7 @@ class Checker:
     interrupter: Interrupter
     variables: Mapping[str, str] = field(default_factory=dict)
     alone: bool = False  # no other check may run beside these
+    folder: str | None = None  # where checks run, from the tree's root, if that is not the project's folder
     count: int = 0
     flakes: list[str] = field(default_factory=list)  # commands that were red beside another check, and green alone
 
@@ -49,8 +51,14 @@ class Checker:
         """
         run_one = partial(self._run_one, confined=confined) if kind is Kind.SETUP else self._confirmed
         for command in commands:
-            if failure := self.interrupter.interruption or await run_one(kind, command):
-                return failure
+            try:
+                failure = self.interrupter.interruption or await run_one(kind, command)
+            except BadSyntax as error:
+                failure = Failure(Kind.PLAN, f"`{one_line(command, 80)}` is not valid shell, at {error}")
+            if failure:
+                return (
+                    failure if failure is self.interrupter.interruption else self.host.secrets.redact_failure(failure)
+                )
         return None
 
     async def _confirmed(self, kind: Kind, command: str) -> Failure | None:
@@ -79,9 +87,12 @@ class Checker:
         script = await to_thread.run_sync(as_check, command)
         job = host.job(f"{self.name}.{self.count}-{kind}", self.name)
         purpose = Purpose.SETUP if kind is Kind.SETUP else Purpose.CHECK
-        env = host.env_in(self.tree, host.envs.for_checks) | dict(self.variables)
+        folder = host.settings.dir if self.folder is None or kind is Kind.SETUP else self.folder
+        cwd = self.tree / folder
+        cwd.mkdir(parents=True, exist_ok=True)  # git keeps no empty folder
+        env = host.env_in(self.tree, host.envs.for_checks, folder) | dict(self.variables)
         policy = sandbox_on(host).for_check(self.tree, env, is_setup=kind is Kind.SETUP) if confined else None
-        free = Command(purpose, argv_for(script, job.files("sh")), self.tree, env)
+        free = Command(purpose, argv_for(script, job.files("sh")), cwd, env)
         job.start(bubblewrap.confine(free, policy) if policy else free)
         stopped = await job.wait(self.interrupter, host.settings.check_timeout)
         await job.finish(self.tree if host.repo else None, stop=stopped is not None)

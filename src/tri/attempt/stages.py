@@ -30,6 +30,7 @@ class _Attempt:
         self.tree = tree_at(host, attempt.slot)
         self.builder = Builder(host, attempt, interrupter, self.tree.path)
         self.checker = Checker(host, attempt.name, self.tree.path, interrupter, self.builder.variables)
+        self.checker.folder = attempt.spec.folder(host.settings.dir)
         adopted = attempt.adopted
         self.work: Work | None = adopted.work if adopted and (adopted.work or adopted.built) else attempt.work
 

@@ -32,7 +32,7 @@ def clean(
 
 
 def init(cwd: o.Cwd = None, as_json: o.Json = False) -> None:
-    """Write a tri.yaml from the repository's lock files."""
+    """Write a tri.yaml from the project's manifests and lock files."""
     from tri.operations import preflight, setting_up
 
     file, text = setting_up.init(preflight.working_folder(cwd))

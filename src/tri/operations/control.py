@@ -14,7 +14,7 @@ from tri.core.state import State
 from tri.core.task import Status
 from tri.errors import Refusal
 from tri.operations import offline, places, preflight
-from tri.operations.options import for_agents
+from tri.operations.project import for_agents, with_other_projects
 from tri.runs import layout, lock, poll
 from tri.runtime import inbox, recovery
 from tri.runtime.journal import read_state
@@ -62,11 +62,14 @@ def add(run: Path, files: Sequence[Path], by: str | None = None) -> str:
         preflight.engines_needed(config, specs, [])
         inferred: list[str] = []
         for_agents(config, Path(state.origin.root), inferred)
-        if inferred and any(spec.is_agent for spec in specs):
-            raise Refusal(
-                f"the run began with no agent task, so it lacks what one needs ({inferred[0]}); "
-                f"put the specs in its task folder, then run `tri stop` and `{advice.resume(state)}`"
-            )
+        has_agents = any(spec.is_agent for spec in specs)
+        instead = f"put the specs in its task folder, then run `tri stop` and `{advice.resume(state)}`"
+        if inferred and has_agents:
+            raise Refusal(f"the run began with no agent task, so it lacks what one needs ({inferred[0]}); {instead}")
+        widened = with_other_projects(config.settings, Path(state.origin.root), specs, infers=has_agents)
+        if (widened.setup, widened.gate) != (config.settings.setup, config.settings.gate):
+            raise Refusal(f"the run is not set up for the project that `dir` names; {instead}")
+        preflight.check_commands(config, specs)
         preflight.check_engines(config, [spec for spec in specs if state.engine_for(spec) not in in_use], [])
     if not _sent(run, Request("add", by or whoami(), specs=specs)):
         raise Refusal(f"the run has ended; put the specs in its task folder and run `{advice.resume(state)}`")

@@ -34,7 +34,7 @@ def opened(folder: Path) -> Iterator[Run]:
     replay = Replay(folder).to_end()
     state = replay.state
     origin, repo = relocated(state, folder)
-    current = load_settings(Path(origin.folder), Path(origin.root))[0]
+    current = load_settings(Path(origin.folder), Path(origin.root), state.config.settings.dir)[0]
     config = replace(state.config, settings=with_secrets(state.config.settings, current))
     reduce.locate(state, config, origin, is_latest=layout.is_latest(folder))
     run = Run.reopen(replay, state.config, origin, repo)

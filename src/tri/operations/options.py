@@ -7,7 +7,6 @@ from pathlib import Path
 from tri.core.values import Config, GateMode
 from tri.engines import default_engine
 from tri.specs.settings import ApprovalMode
-from tri.workspace.infer import infer
 
 PARALLEL = 4
 
@@ -82,20 +81,3 @@ def overlay(config: Config, options: Options) -> Config:
 
 def is_ci() -> bool:
     return os.environ.get("CI", "").lower() not in ("", "0", "false")
-
-
-def for_agents(config: Config, root: Path, notices: list[str]) -> Config:
-    """Fill in what agent tasks need and the user has not set."""
-    settings = config.settings
-    filled: dict[str, object] = {}
-    if settings.setup is None or settings.allow is None:
-        found = infer(root)
-        if settings.setup is None and not config.in_place:
-            filled |= {"setup": tuple(found.setup), "keep": (*settings.keep, *found.keep)}
-            if found.setup:
-                notices.append(f"inferred setup: {' && '.join(found.setup)}")
-        if settings.allow is None:
-            filled["allow"] = tuple(found.allow)
-            if found.allow:
-                notices.append(f"inferred allow: {', '.join(found.allow)}")
-    return replace(config, settings=settings.model_copy(update=filled))

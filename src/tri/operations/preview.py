@@ -4,11 +4,13 @@ import contextlib
 from dataclasses import replace
 from pathlib import Path
 
+from tri.core.values import Config
 from tri.engines import default_engine
 from tri.errors import Refusal
 from tri.operations.landed import Landed
 from tri.operations.options import Options
-from tri.operations.preflight import working_folder
+from tri.operations.preflight import check_commands, working_folder
+from tri.operations.project import misplaced_globs, project_at
 from tri.operations.run_records import RunRecords
 from tri.operations.start import starting_commit
 from tri.runs import layout
@@ -21,14 +23,18 @@ from tri.workspace.repo import Repo
 def preview(options: Options) -> tuple[Plan, str | None, list[str]]:
     """The plan, with what has landed marked done; the default engine; and warnings."""
     place, repo, head = working_folder(options.cwd), None, ""
+    project = ""
     with contextlib.suppress(Refusal):
         found = Repo.at(place)
+        project = project_at(place, found.root)
         place, repo, head = found.root, found, starting_commit(found, options.branch)
     logs, repo = layout.logs_of(options.path), None if options.in_place else repo
     earlier = Landed(RunRecords.read(logs, repo, disown=options.force), repo, head, Path(logs).parent)
     plan = earlier.load_plan(options.path, options.format, options.only)
-    engine = options.engine or default_engine(load_settings(plan.folder, place)[0])
-    landed, warnings = {}, []
+    settings = load_settings(plan.folder, place, project)[0]
+    engine = options.engine or default_engine(settings)
+    check_commands(Config(settings), plan.tasks)
+    landed, warnings = {}, misplaced_globs(place, settings.dir, plan.tasks)
     try:
         landed = earlier.to_skip(plan.tasks, afresh=options.force)
         earlier.refuse_to_abandon_work(options.typed)

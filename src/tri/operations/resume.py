@@ -10,10 +10,10 @@ from tri.core.state import State
 from tri.core.task import UNDER_WAY, Status
 from tri.core.values import Config, Origin
 from tri.errors import Refusal
-from tri.operations import preflight, replanning
+from tri.operations import preflight, project, replanning
 from tri.operations.control import whoami
 from tri.operations.offline import relocated
-from tri.operations.options import Options, for_agents, overlay
+from tri.operations.options import Options, overlay
 from tri.operations.start import Prepared
 from tri.runs import layout
 from tri.runs.claim import Claim
@@ -47,8 +47,9 @@ def prepare(claim: Claim, options: Options, protocol: str = "") -> Prepared:
     to_run = drift.to_run(state, reopened)
     if drift.gone:
         notices.append(f"running {some(drift.gone)} again, as your branch no longer has that work")
-    if any(spec.is_agent for spec in to_run) and not protocol:
-        config = for_agents(config, Path(origin.root), notices)
+    if not protocol:
+        config = project.completed(config, Path(origin.root), to_run, notices)
+    preflight.check_commands(config, to_run)
     if repo and not (protocol and all(spec.question for spec in to_run)):  # questions commit nothing
         preflight.check_repository(repo, config, notices)
         config = preflight.check_cluster(config, to_run, Path(origin.source), repo, notices)
@@ -98,13 +99,15 @@ def _check_flags(state: State, options: Options, protocol: str) -> None:
 
 def _configured(state: State, origin: Origin, options: Options, notices: list[str]) -> Config:
     stored = state.config.settings
-    current, file = load_settings(Path(origin.folder), Path(origin.root))
+    current, file = load_settings(Path(origin.folder), Path(origin.root), stored.dir)
     if options.reload_settings:
         stated = current.model_fields_set.difference(state.config.flagged)
         kept = {key: getattr(stored, key) for key in _SET_BY_FLAGS if key not in stated}
         concurrency = (current.concurrency if "concurrency" in stated else None) or state.config.concurrency
         return replace(state.config, settings=current.model_copy(update=kept), concurrency=concurrency)
     settings = with_secrets(stored, current)
+    specs = [task.spec for task in state.tasks.values()]
+    current = project.with_other_projects(current, Path(origin.root), specs, infers=False)
     if changed := _differences(settings, current):
         notices.append(f"the run keeps its own {some(changed)}; --reload-settings takes them from {file}")
     return replace(state.config, settings=settings)

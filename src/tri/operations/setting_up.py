@@ -1,7 +1,6 @@
 """`tri init` and `tri doctor`."""
 
 import os
-import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,12 +13,13 @@ from tri.engines import BUILT_IN, default_engine, engine_names, installed_engine
 from tri.engines.base import ask
 from tri.errors import Refusal
 from tri.operations import preflight
+from tri.operations.project import project_at
 from tri.process.environment import Environments
 from tri.specs.settings import FILE_NAMES, Settings
 from tri.specs.settings_file import load_settings
 from tri.text import one_line
+from tri.workspace.ecosystems import infer
 from tri.workspace.git import git_version
-from tri.workspace.infer import infer
 from tri.workspace.repo import Repo
 
 _REMARKS = {
@@ -32,33 +32,25 @@ _REMARKS = {
 
 
 def init(place: Path) -> tuple[Path, str]:
-    """Write `tri.yaml` at the repository's root. Returns the file and its text."""
+    """Write `tri.yaml` in the project's folder. Returns the file and its text."""
     repo = Repo.find(place)
-    root = repo.root if repo else place
+    root = repo.root / project_at(place, repo.root) if repo else place
     if existing := [path for name in FILE_NAMES if os.path.lexists(path := root / name)]:
         raise Refusal(f"{existing[0]} already exists, and is left as it is; remove it to start again")
     found = infer(root)
-    values = {"engine": default_engine(Settings()), "setup": found.setup, "keep": found.keep, "allow": found.allow}
-    values["gate"] = [*found.gate, *(_hook_as_gate(repo) if repo else ())]
+    values = {
+        "engine": default_engine(Settings()),
+        "setup": [*found.setup, *found.proposed_setup],
+        "keep": found.keep,
+        "allow": found.allow,
+        "gate": found.gate,
+    }
     text = "\n".join(
         f"# {_REMARKS[key]}\n" + (yaml.safe_dump({key: value}, width=200) if value else f"# {key}:\n")
         for key, value in values.items()
     )
     (root / "tri.yaml").write_text(text)
     return root / "tri.yaml", text
-
-
-def _hook_as_gate(repo: Repo) -> Iterator[str]:
-    """tri runs no hooks, so what a pre-commit hook checks belongs in the gate."""
-    hooks = repo.config.get("core.hookspath")
-    if (repo.root / ".pre-commit-config.yaml").exists():
-        yield "pre-commit run --all-files"
-    elif (repo.root / ".husky/pre-commit").exists():
-        yield 'PATH="node_modules/.bin:$PATH" sh -e .husky/pre-commit'
-    elif hooks and os.access(repo.root / hooks / "pre-commit", os.X_OK):
-        yield shlex.quote(os.path.join(os.path.expanduser(hooks), "pre-commit"))
-    elif os.access(repo.common_dir / "hooks/pre-commit", os.X_OK):
-        yield '"$(git rev-parse --git-common-dir)/hooks/pre-commit"'
 
 
 @dataclass(frozen=True)
@@ -75,7 +67,8 @@ def doctor(place: Path, folder: Path) -> Iterator[Finding]:
     try:
         yield Finding(subject, True, git_version())
         repo, subject = Repo.find(place), "settings"
-        settings, file = load_settings(folder, repo.root if repo else place)
+        root = repo.root if repo else place
+        settings, file = load_settings(folder, root, project_at(place, root))
         yield Finding(subject, True, str(file or "no tri.yaml; `tri init` writes one"))
         subject, notices = "repository", list[str]()
         preflight.check_repository(Repo.at(place), Config(settings), notices)

@@ -8,9 +8,9 @@ from tri.core import events as e
 from tri.core.controls import plan_change
 from tri.core.values import Config, Origin
 from tri.errors import Refusal
-from tri.operations import clean, preflight
+from tri.operations import clean, preflight, project
 from tri.operations.landed import Landed
-from tri.operations.options import Options, for_agents, overlay
+from tri.operations.options import Options, overlay
 from tri.operations.run_records import RunRecords
 from tri.runs.claim import Claim
 from tri.runtime.run import Run
@@ -41,7 +41,7 @@ def prepare(claim: Claim, options: Options) -> Prepared:
     records = RunRecords.read(claim.logs, repo, disown=options.force)
     earlier = Landed(records, repo, base, Path(claim.logs).parent)
     plan = earlier.load_plan(options.path, options.format, options.only)
-    settings, settings_file = load_settings(plan.folder, root)
+    settings, settings_file = load_settings(plan.folder, root, project.project_at(place, root))
     earlier.refuse_to_abandon_work(options.typed)
     landed = earlier.to_skip(plan.tasks, afresh=options.force)
     to_run = [spec for spec in plan.tasks if not spec.done and spec.id not in landed]
@@ -49,8 +49,9 @@ def prepare(claim: Claim, options: Options) -> Prepared:
     gate = "each" if plan.format == "native" else "end"
     config = overlay(Config(settings, settings.concurrency or 1, gate, options.in_place), options)  # type: ignore[arg-type]
     notices += _about(plan, landed)
-    if to_run and any(spec.is_agent for spec in plan.tasks):
-        config = for_agents(config, root, notices)
+    if to_run:
+        config = project.completed(config, root, plan.tasks, notices)
+    preflight.check_commands(config, to_run)
     checkout = None
     if repo:
         preflight.check_repository(repo, config, notices)

@@ -13,7 +13,8 @@ from pydantic_core import to_jsonable_python
 from tri.core.values import Config, Origin
 from tri.errors import Refusal
 from tri.operations import preflight, resume
-from tri.operations.options import PARALLEL, Options, for_agents, overlay
+from tri.operations.options import PARALLEL, Options, overlay
+from tri.operations.project import for_agents
 from tri.operations.start import Prepared, open_run, starting_commit
 from tri.protocols import report
 from tri.protocols.members import Member, Roster, roster

@@ -43,6 +43,7 @@ class Gate:
             return failure
         for task in (state.tasks[task_id] for task_id in action.verifying):
             checker.variables = input_for(state, task).variables | in_slot
+            checker.folder = task.spec.folder(host.settings.dir)
             if failure := await checker.run(Kind.GATE, task.spec.verify):
                 return failure if failure is self.interrupter.interruption else _of_task(task.id, failure)
         return None

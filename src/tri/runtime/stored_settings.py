@@ -27,7 +27,7 @@ def with_secrets(stored: Settings, current: Settings) -> Settings:
 def settings_of(state: State) -> Settings:
     """For those who only look, and should not be stopped by a `tri.yaml` that is being edited."""
     try:
-        current = load_settings(Path(state.origin.folder), Path(state.origin.root))[0]
+        current = load_settings(Path(state.origin.folder), Path(state.origin.root), state.config.settings.dir)[0]
         return with_secrets(state.config.settings, current)
     except Refusal:
         return state.config.settings

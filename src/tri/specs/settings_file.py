@@ -11,7 +11,9 @@ from pydantic import BaseModel
 from tri.engines import BUILT_IN
 from tri.specs import limits
 from tri.specs.agents import Agent
+from tri.specs.commands import run_in
 from tri.specs.files import read_text
+from tri.specs.globs import from_root
 from tri.specs.keys import Report, fold, near_miss, rename, validate
 from tri.specs.parsing import Fields, parse_yaml
 from tri.specs.problems import Flaw, Problems, quoted
@@ -21,19 +23,37 @@ from tri.specs.task_keys import engine_name, glob_list, id_list
 _NAME_LISTS = ("copy", "keep", "allow", "pass_env", "members", "escalate")
 
 
-def load_settings(folder: Path, root: Path | None) -> tuple[Settings, Path | None]:
-    """The settings in the task folder, else at the repository's root, and the file that holds them."""
-    places = [base / name for base in (folder, root) if base for name in FILE_NAMES]
-    path = next(filter(os.path.lexists, places), None)
-    if path is None:
-        return Settings(), None
+def load_settings(folder: Path, root: Path | None, project: str = "") -> tuple[Settings, Path | None]:
+    """The settings in the task folder, else in the project's, else at the repository's root; and the file with them.
+
+    `project` is the project's folder, unless the file names one. The globs that are returned begin at the root.
+    """
+    bases = [folder, root / project, root] if root else [folder]
+    path = next((base / name for base in bases for name in FILE_NAMES if os.path.lexists(base / name)), None)
+    settings = _read(path) if path else Settings()
+    if not (project := settings.dir or project):
+        return settings, path
+    moved: dict[str, Any] = {"dir": project}
+    if path and path.parent == root and not settings.dir:  # the file is about the whole repository
+        way_up = os.path.relpath(".", project)
+        for key in {"setup", "teardown", "gate"} & settings.model_fields_set:
+            if commands := getattr(settings, key):
+                moved[key] = tuple(run_in(way_up, command) for command in commands)
+    elif project != ".":
+        moved["copied"] = tuple(os.path.normpath(os.path.join(project, it)) for it in settings.copied)
+        for key in {"keep", "protect"} & settings.model_fields_set:
+            moved[key] = tuple(from_root(glob, project) for glob in getattr(settings, key))
+    return settings.model_copy(update=moved), path
+
+
+def _read(path: Path) -> Settings:
     problems, settings = Problems(), None
     with problems.reading(str(path)):
         data = parse_yaml(read_text(path, limits.SPEC_BYTES), limits.SPEC_BYTES)
         settings = _settings(Fields() if data is None else data, partial(problems.add, str(path)))
     problems.refuse_if_any()
     assert settings
-    return settings, path
+    return settings
 
 
 def _settings(data: Any, report: Report) -> Settings | None:

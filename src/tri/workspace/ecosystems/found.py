@@ -1,0 +1,39 @@
+"""What tri works out about a project, and helpers for reading its files."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+
+@dataclass
+class Inferred:
+    """Commands and globs are relative to the project's folder."""
+
+    setup: list[str] = field(default_factory=list)
+    allow: list[str] = field(default_factory=list)  # never a whole package manager
+    keep: list[str] = field(default_factory=list)
+    gate: list[str] = field(default_factory=list)  # only ever proposed
+    proposed_setup: list[str] = field(default_factory=list)  # it would replace an environment that the user may rely on
+    is_member: bool = False  # of a workspace in a folder above, whose install covers it
+
+    def add_checks(self, *commands: str) -> None:
+        self.gate += commands
+        self.allow += commands
+
+
+def text_of(path: Path) -> str:
+    """Nothing, if the file cannot be read. The project's own tools will complain of that better than tri could."""
+    try:
+        return path.read_text("utf-8-sig", errors="replace")
+    except OSError:
+        return ""
+
+
+def way_up(folder: Path, is_wanted: Callable[[Path], bool]) -> str | None:
+    """The relative path to the nearest wanted folder, from this one (`.`) up to the repository's root."""
+    for level, place in enumerate((folder, *folder.parents)):
+        if is_wanted(place):
+            return "/".join([".."] * level) or "."
+        if (place / ".git").exists():
+            break
+    return None

@@ -1,0 +1,147 @@
+"""Python projects: locked by uv or Poetry, or described by pyproject.toml, setup.py, requirements files or tox."""
+
+import configparser
+import re
+import shlex
+import shutil
+import tomllib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from tri.workspace.ecosystems.found import Inferred, text_of, way_up
+
+MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "tox.ini")
+_FOR_TESTS = ("test", "tests", "testing")
+_FOR_DEVELOPMENT = ("dev", "develop", "development")
+_REQUIREMENT_FILES = ("requirements-{}.txt", "requirements_{}.txt", "{}-requirements.txt", "requirements/{}.txt")
+
+
+def look(folder: Path, found: Inferred) -> None:
+    if not any((folder / name).exists() for name in MANIFESTS):
+        return
+    project = _toml(folder / "pyproject.toml")
+    described = "\n".join(text_of(folder / name) for name in MANIFESTS)
+    workspace = way_up(folder, lambda place: bool(_table(_toml(place / "pyproject.toml"), "tool.uv.workspace")))
+    top = "." if (folder / "uv.lock").exists() else workspace or "."
+    if (folder / top / "uv.lock").exists():
+        found.is_member |= top != "."
+        wanted = (*_FOR_DEVELOPMENT, *_FOR_TESTS)  # `uv sync` leaves out extras, and all groups but `dev`
+        flags = [f"--extra {name}" for name in wanted if name in _extras(folder, project)]
+        flags += [f"--group {name}" for name in _FOR_TESTS if name in _table(project, "dependency-groups")]
+        uv = _program("uv")
+        found.setup.append(" ".join([f"{uv} sync --frozen --all-packages", *flags]))
+        _add_tools(found, described, text_of(folder / top / "uv.lock"), f"{uv} run --frozen ", "uv run ")
+    elif (folder / "poetry.lock").exists():
+        poetry = _program("poetry")
+        found.setup.append(f"POETRY_VIRTUALENVS_IN_PROJECT=true {poetry} install --no-interaction")
+        _add_tools(found, described, text_of(folder / "poetry.lock"), f"{poetry} run ", "poetry run ")
+    else:
+        _without_lock(folder, project, described, found)
+
+
+def _program(name: str) -> str:
+    runners = (runner for runner in ("uvx", "pipx run") if shutil.which(runner.split()[0]))
+    return name if shutil.which(name) else f"{next(runners, '')} {name}".strip()
+
+
+def _add_tools(found: Inferred, described: str, lock: str, runner: str, usual_runner: str) -> None:
+    for tool, command, gate in (("ruff", "ruff check", "ruff check --no-fix"), ("mypy", "mypy", ""), ("pytest",) * 3):
+        if tool in described:
+            found.allow += [command, usual_runner + command, f"python -m {command}"]
+            if gate and f'name = "{tool}"' in lock:  # it may be configured here, and installed only by a hook
+                found.gate.append(runner + gate)
+
+
+def _without_lock(folder: Path, project: dict[str, Any], described: str, found: Inferred) -> None:
+    """A new .venv with the project and what its tests need. An editable install also writes any `_version.py`."""
+    tox = _tox_environment(folder, project)
+    is_package = "project" in project or "build-system" in project or (folder / "setup.py").exists()
+    extras = tox["extras"] or _for_tests(_extras(folder, project))
+    groups = tox["dependency_groups"] or _for_tests(_table(project, "dependency-groups"))
+    files = {name: [form.format(name) for form in _REQUIREMENT_FILES] for name in (*_FOR_TESTS, *_FOR_DEVELOPMENT)}
+    files = {
+        name: present for name, paths in files.items() if (present := [it for it in paths if (folder / it).exists()])
+    }
+
+    install = ["-e", f".[{','.join(extras)}]" if extras else "."] if is_package else []
+    install += [word for group in groups for word in ("--group", group)]
+    requirements = [path for path in ("requirements.txt", "tests/requirements.txt") if (folder / path).exists()]
+    if not (extras or groups or tox["deps"]):
+        requirements += [path for name in _for_tests(files) for path in files[name]]
+    install += [word for path in requirements for word in ("-r", path)]
+    for dependency in tox["deps"]:
+        install += ["-r", dependency[2:].strip()] if dependency.startswith("-r") else [dependency]
+
+    if (folder / "manage.py").exists() and "pytest" not in described + "".join(
+        text_of(folder / it) for it in requirements
+    ):
+        found.add_checks(".venv/bin/python manage.py test")
+        found.allow.append("python manage.py test")
+    elif "pytest" in described or any(any(folder.glob(f"{depth}test*.py")) for depth in ("", "*/", "*/*/")):
+        if "pytest" not in install:
+            install.append("pytest")  # which also runs unittest's tests
+        found.add_checks(".venv/bin/python -m pytest")
+        found.allow += ["pytest", "python -m pytest"]
+    for tool, command in (("ruff", "ruff check"), ("mypy", "mypy")):
+        if tool in described:
+            found.allow += [command, f"python -m {command}"]
+    if not install:
+        return
+    if shutil.which("uv"):
+        found.proposed_setup += ["uv venv -q --allow-existing", f"uv pip install -q -p .venv {shlex.join(install)}"]
+    else:
+        new_pip = [".venv/bin/pip install -q --upgrade pip"] if groups else []  # `--group` needs pip 25.1
+        found.proposed_setup += ["python3 -m venv .venv", *new_pip, f".venv/bin/pip install -q {shlex.join(install)}"]
+
+
+def _for_tests(names: Iterable[str]) -> list[str]:
+    """Of the names of extras, groups or requirements files, those that should hold the test tools."""
+    return [name for name in names if name in _FOR_TESTS] or [name for name in names if name in _FOR_DEVELOPMENT]
+
+
+def _extras(folder: Path, project: dict[str, Any]) -> list[str]:
+    in_setup_py = text_of(folder / "setup.py").partition("extras_require")[2]
+    return [
+        *_table(project, "project.optional-dependencies"),
+        *_ini(text_of(folder / "setup.cfg"), "options.extras_require"),
+        *re.findall(r"""["'](\w+)["']\s*:""", in_setup_py),
+    ]
+
+
+def _tox_environment(folder: Path, project: dict[str, Any]) -> dict[str, list[str]]:
+    """What tox installs for every environment. Lines for only some, and those with substitutions, are left out."""
+    section = (
+        _ini(text_of(folder / "tox.ini"), "testenv")
+        or _table(_toml(folder / "tox.toml"), "env_run_base")
+        or _table(project, "tool.tox.env_run_base")
+    )
+    environment = {}
+    for key in ("deps", "extras", "dependency_groups"):
+        value = section.get(key, [])
+        lines = re.split(r"\n" if key == "deps" else r"[\n,]", value) if isinstance(value, str) else value
+        items = (str(line).replace("{toxinidir}/", "").partition(" #")[0].strip() for line in lines)
+        environment[key] = [item for item in items if re.fullmatch(r"(-r *)?\w[^:{}]*", item)]
+    return environment
+
+
+def _ini(text: str, section: str) -> dict[str, Any]:
+    parser = configparser.ConfigParser(interpolation=None, strict=False)
+    try:
+        parser.read_string(text)
+        return dict(parser[section])
+    except (configparser.Error, KeyError):
+        return {}
+
+
+def _toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text_of(path))
+    except ValueError:
+        return {}
+
+
+def _table(document: dict[str, Any], path: str) -> dict[str, Any]:
+    for key in path.split("."):
+        document = inner if isinstance(inner := document.get(key), dict) else {}
+    return document
