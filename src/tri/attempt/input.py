@@ -12,6 +12,7 @@ from tri.specs.model import TaskSpec
 from tri.text import clip
 
 DEPENDENCY_MESSAGE = 8 * 1024
+MOST_MESSAGES = 50  # a task that waits for thousands of `for_each` items must still fit in a model's context
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,7 +42,8 @@ class AttemptInput:
     @property
     def variables(self) -> dict[str, str]:
         """What the task's builder and its checks are told in their environment."""
-        return {"TRI_TASK": self.spec.id, "TRI_ATTEMPT": str(self.number), "TRI_SLOT": str(self.slot)}
+        variables = {"TRI_TASK": self.spec.id, "TRI_ATTEMPT": str(self.number), "TRI_SLOT": str(self.slot)}
+        return variables if self.spec.item is None else variables | {"TRI_ITEM": self.spec.item}
 
 
 class Runner(Protocol):
@@ -57,7 +59,7 @@ def input_for(state: State, task: Task, *, adopt: bool = False) -> AttemptInput:
     own_engine = attempt.engine == (spec.engine or state.config.settings.engine)  # a fallback knows other models
     # A command starts again from the top, so it sees its own leftovers only on a retry that its spec asked for.
     retried = task.retries > task.retries_forgiven and task.failure and task.failure.handling.keeps_leftovers
-    needs = spec.depends_on if spec.is_agent else ()
+    needs = spec.depends_on[:MOST_MESSAGES] if spec.is_agent else ()
     return AttemptInput(
         name=task.attempt_name(attempt.number),
         spec=spec,

@@ -69,6 +69,8 @@ def _frame(attempt: AttemptInput, plan: Path, gate: tuple[str, ...]) -> Iterator
     spec = attempt.spec
     yield f"You are carrying out one task, {spec.id}, of a larger plan. You work alone: nobody can answer a question."
     yield f"<task>\n{spec.prompt.strip()}\n</task>"
+    if spec.preamble:
+        yield spec.quoted_preamble
     if attempt.landed:
         yield attempt.landed
     for need, message in attempt.needs:
