@@ -62,7 +62,17 @@ class Checked(Simulator):
                 assert state.tip in state.green_alone
             case a.RunGate():
                 assert not state.stopping
+            case a.EndRun() if not (state.stopping or state.apply_request):
+                self.assert_nothing_could_go_on()
         super().perform(action)
+
+    def assert_nothing_could_go_on(self):
+        state = self.state
+        assert not state.count(Status.RUNNING, Status.LANDING)
+        for task in state.having(Status.PENDING):
+            retired = all(state.engine(name).retired for name in schedule.fallbacks(state, task.engine))
+            kept_apart = any(other.id in state.conflicts.get(task.id, ()) for other in state.slots.values())
+            assert task.unmet or retired or kept_apart or schedule.too_many_failures(state)
 
     def assert_holds_its_needs(self, task, commit):
         present = {id for id, _ in self.contents[commit]}
@@ -196,16 +206,8 @@ class Runs(RuleBasedStateMachine):
             assert (task.status is Status.BLOCKED) == bool(needs & {Status.FAILED, Status.BLOCKED})
 
     @invariant()
-    def a_run_is_never_stuck_and_never_ends_with_work_that_could_go_on(self):
-        state, world = self.state, self.world
-        assert world.is_over or world.busy.has_work or schedule.is_waiting(state, world.now)
-        if not state.ending or state.stopping or state.obstacle or world.history[-1][0] != state.now:
-            return
-        assert not state.count(Status.RUNNING, Status.LANDING)
-        for task in state.having(Status.PENDING):
-            retired = all(state.engine(name).retired for name in schedule.fallbacks(state, task.engine))
-            kept_apart = any(other.id in state.conflicts.get(task.id, ()) for other in state.slots.values())
-            assert task.unmet or retired or kept_apart or schedule.too_many_failures(state) or task.spec.needs_approval
+    def a_run_is_never_stuck(self):
+        assert self.world.is_over or self.world.busy.has_work or schedule.is_waiting(self.state, self.world.now)
 
     @invariant()
     def the_files_keep_their_bounds_and_agree(self):

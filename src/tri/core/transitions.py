@@ -178,10 +178,14 @@ def reindex(state: State) -> None:
     state.dependants, state.conflicts = {}, {}
     for engine in state.engines.values():
         engine.ready.clear()
+    outdated = []  # begun without a task that they now need, as when that was skipped and has been retried
     for spec in ordered:
         task = state.tasks[spec.id]
         task.rank = ranks[spec.id]
+        needed = task.needs
         _index_needs(state, task)
+        if task.slot is not None and task.unmet and not set(task.needs).issubset(needed):
+            outdated.append(task)
         for other in spec.conflicts_with:
             state.conflicts.setdefault(spec.id, set()).add(other)
             state.conflicts.setdefault(other, set()).add(spec.id)
@@ -192,6 +196,8 @@ def reindex(state: State) -> None:
             elif not is_blocked and task.status is Status.BLOCKED:
                 set_status(state, task, Status.PENDING)
             enqueue(state, task)
+    for task in outdated:
+        displace(state, task)
 
 
 def _index_needs(state: State, task: Task) -> None:
