@@ -281,7 +281,7 @@ def test_killed_workers_cost_no_retry_and_no_work_and_their_builders_do_not_live
     run = project.start(*cluster.flags, "-j", "2")
     processes = [held_process(project, name) for name in ("building", "checking")]
     project.wait_until(lambda: "work.txt" in project.tri("diff", "building").out)
-    project.wait_until(lambda: "verifying" in project.tri("status").out)
+    project.wait_until(lambda: " verify (" in project.tri("status").out)
 
     cluster.kill("one")
     cluster.kill("two")

@@ -75,13 +75,16 @@ def test_a_run_is_watched_and_steered_to_its_end(project, dispatch, page):
     run.finish()
     expect(page.locator("#signal")).to_have_text(project.signal)
     expect(page.locator("#counts")).to_have_text("3 success1 skipped")
-    expect(page.locator("#actions")).to_be_empty()
+    expect(page.locator("#actions")).to_have_text("Retry")
     assert project.landed() == ["a", "b", "c"]
     assert [page.locator(f".track .span.{look}").count() for look in ("running", "failed", "cancelled")] == [0, 0, 3]
 
     page.reload()
     expect(page.locator("#detail-title")).to_contain_text("Task d")
-    page.goto("about:blank")
+    page.go_back()
+    expect(page.locator("#overview")).to_be_visible()
+    for lease in project.tasks.rglob(".port-*"):  # else the server waits for the page to come back
+        lease.unlink()
     project.assert_nothing_left()
 
 

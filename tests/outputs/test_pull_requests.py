@@ -96,6 +96,30 @@ def test_a_fork_is_pushed_to_and_its_upstream_gets_the_pull_request(project, git
     assert github.tip("fix", "me/shop") == project.head and not github.tip("fix")
 
 
+def test_dispatch_pr_is_checked_before_anything_is_spent_and_is_kept_by_a_resume(project, github):
+    project.task("a", 'test -e "$BOX/mended" && echo a >a.txt', retries=0)
+    for flags, env, complaint in (
+        ((), {}, "never pushes to main"),
+        (("--branch=topic",), {"GH_TOKEN": "expired"}, "Bad credentials"),
+        (("--in-place",), {}, "makes no commits"),
+    ):
+        assert complaint in project.dispatch("--pr", *flags, exit=2, env=env).err
+    assert not project.starts()
+    assert "to merge topic into main" in project.dispatch("--pr", "--branch=topic", exit=3).err
+    assert not github.writes()
+    (project.box / "mended").touch()
+    github.trouble("POST /repos/acme/shop/pulls", 502, body={"message": "Server Error"})
+
+    project.dispatch("--retry-failed", exit=1)
+
+    assert project.signal.startswith("COMPLETED") and "no pull request" in project.digest
+    assert project.digest.endswith("next: tri pr --dir tasks\n") and len(github.writes()) == 1
+    project.task("b")
+    project.dispatch("--pr", "--branch=topic", "--detach")
+    assert "pull request: https://github.localhost/acme/shop/pull/1\n" in project.tri("wait").out
+    assert project.summary["pullRequest"] and project.landed(github.tip("topic")) == ["a", "b"]
+
+
 def test_a_dry_run_needs_no_remote_and_no_gh(project):
     project.task("a")
     project.task("b", depends_on=["a"])

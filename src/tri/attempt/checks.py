@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -24,6 +24,7 @@ from tri.process.interrupter import Interrupter
 from tri.process.job import Job
 from tri.process.shell import argv_for
 from tri.process.shell_syntax import BadSyntax
+from tri.runs import layout
 from tri.tail import last_text
 from tri.text import one_line
 
@@ -41,6 +42,7 @@ class Checker:
     variables: Mapping[str, str] = field(default_factory=dict)
     alone: bool = False  # no other check may run beside these
     folder: str | None = None  # where checks run, from the tree's root, if that is not the project's folder
+    announce: Callable[[str], None] = lambda command: None  # hears of each command that starts, and "" as it ends
     count: int = 0
     flakes: list[str] = field(default_factory=list)  # commands that were red beside another check, and green alone
 
@@ -93,9 +95,15 @@ class Checker:
         env = host.env_in(self.tree, host.envs.for_checks, folder) | dict(self.variables)
         policy = sandbox_on(host).for_check(self.tree, env, is_setup=kind is Kind.SETUP) if confined else None
         free = Command(purpose, argv_for(script, job.files("sh")), cwd, env)
+        shown = host.secrets.redact(command)
+        layout.write(host.attempts, job.files("command").name, f"{shown}\n")
+        self.announce(f"{kind}: {one_line(shown, 120)}")
         job.start(bubblewrap.confine(free, policy) if policy else free)
         stopped = await job.wait(self.interrupter, host.settings.check_timeout)
         await job.finish(self.tree if host.repo else None, stop=stopped is not None)
+        self.announce("")
+        if stopped:
+            layout.write(host.attempts, job.files("stopped").name, f"{stopped.kind}\n")
         return await to_thread.run_sync(self._judge, kind, command, job, env, policy, stopped)
 
     def _judge(

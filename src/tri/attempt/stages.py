@@ -29,12 +29,18 @@ class _Attempt:
         self.host, self.attempt, self.spec, self.interrupter = host, attempt, attempt.spec, interrupter
         self.tree = tree_at(host, attempt.slot)
         self.builder = Builder(host, attempt, interrupter, self.tree.path)
-        self.checker = Checker(host, attempt.name, self.tree.path, interrupter, self.builder.variables)
+        self.checker = Checker(
+            host, attempt.name, self.tree.path, interrupter, self.builder.variables, announce=self._announce
+        )
         self.checker.folder = attempt.spec.folder(host.settings.dir)
         adopted = attempt.adopted
         self.work: Work | None = adopted.work if adopted and (adopted.work or adopted.built) else attempt.work
 
+    def _announce(self, command: str) -> None:
+        self.builder.report(replace(self.builder.progress, command=command))
+
     async def run(self) -> Outcome | None:
+        self._announce("")  # an earlier dispatcher may have journalled a command's start, and not its end
         if failure := await (self._move() if self.attempt.recheck else self._build()):
             return self._outcome(failure)
         failure = await self._verify()

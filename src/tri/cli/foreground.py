@@ -46,6 +46,10 @@ def run_prepared(prepared: Prepared, output: Output, program: Program | None = N
 
     def attach(dispatcher: Dispatcher) -> None:
         display.attach(dispatcher)
+        if state.config.pull_request:
+            from tri.operations.pr import propose_completed
+
+            dispatcher.on_end.append(lambda: propose_completed(run))
         dispatcher.on_end.append(lambda: report_warnings.extend(report_to_ci(run, output.junit)))
 
     stdout_is_for_result = output.as_json or not output.prints_ending

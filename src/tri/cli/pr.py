@@ -30,6 +30,7 @@ def pr(
         o.show(f"{title}\n\n{body}", {"title": title, "body": body}, as_json=as_json)
         return
     proposal = proposing.propose(run, request, o.tell)
-    published = proposal.publish(run, read_state(run), request)
+    published = proposing.publish(proposal, run, read_state(run), request)
+    proposing.remember(run, published.pull)
     data = {"ok": True, "outcome": published.outcome, "url": published.pull.url, "number": published.pull.number}
     o.show(str(published), data | {"branch": proposal.branch}, as_json=as_json)

@@ -11,7 +11,7 @@ from tri.runs import lock
 
 CHUNK = 1 << 20
 _MARGIN = 1 << 14  # read on both sides of a chunk, so that a secret across its edge is still known
-_SUFFIXES = ("prompt.md", "schema.json", "out", "err", "exit")
+_SUFFIXES = ("prompt.md", "schema.json", "command", "out", "err", "stopped", "exit")
 
 
 class Reader:

@@ -107,6 +107,11 @@ class GateStarted:
 
 
 @dataclass(eq=False, repr=False)
+class GateProgressed:
+    command: str  # the one that has just started, as `KIND: COMMAND`
+
+
+@dataclass(eq=False, repr=False)
 class GateEnded:
     commit: str
     failure: Failure | None = None
@@ -215,6 +220,14 @@ class Applied:
 
 
 @dataclass(eq=False, repr=False)
+class Proposed:
+    """`--pr` has opened or updated a pull request, or has failed to."""
+
+    url: str = ""
+    problem: str = ""
+
+
+@dataclass(eq=False, repr=False)
 class Noted:
     """A warning for whoever runs this."""
 
@@ -257,8 +270,8 @@ class RunEnded:
 Event = (
     RunStarted | RunResumed | PlanChanged | RunStopping | RunEnded | Slept | Noted | Recorded | Ruled
     | AttemptStarted | Progressed | AttemptEnded
-    | Merged | LandingRefused | Landed | GateStarted | GateEnded
-    | RebaseProposed | BranchRewritten | ApplyRequested | ApplyBlocked | Applied | Undone | WorkLost
+    | Merged | LandingRefused | Landed | GateStarted | GateProgressed | GateEnded
+    | RebaseProposed | BranchRewritten | ApplyRequested | ApplyBlocked | Applied | Proposed | Undone | WorkLost
     | EnginePaused | EngineThrottled | EngineRetired
     | Steered | Revised | Outdated | Killed | Skipped | Approved | Reopened
 )  # fmt: skip

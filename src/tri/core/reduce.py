@@ -33,6 +33,11 @@ def locate(state: State, config: Config, origin: Origin, *, is_latest: bool = Tr
     state.config, state.origin, state.is_latest = config, origin, is_latest
 
 
+def note_orphans(state: State, task_ids: frozenset[str]) -> None:
+    """Take in which builders have outlived the dispatcher. Only their own locks can tell."""
+    state.orphans = task_ids
+
+
 def apply(state: State, event: e.Event, at: float) -> None:
     if isinstance(event, e.RunResumed):
         _pass_idly(state, at - state.now)
@@ -59,7 +64,10 @@ def apply(state: State, event: e.Event, at: float) -> None:
         case e.GateStarted():
             state.gate_runs += 1
             state.gating = True
+            state.gate_command = ""
             state.alone = None if state.count(Status.RUNNING) and not state.ending else GATE
+        case e.GateProgressed():
+            state.gate_command, state.gate_command_started = event.command, at
         case e.GateEnded():
             _end_gate(state, event.commit, event.failure)
         case e.RebaseProposed() | e.BranchRewritten() | e.ApplyRequested() | e.ApplyBlocked() | e.Applied():
@@ -90,6 +98,8 @@ def apply(state: State, event: e.Event, at: float) -> None:
         case e.WorkLost():
             for task_id in event.tasks:
                 _lose_work(state, state.tasks[task_id])
+        case e.Proposed():
+            state.pull_request, state.pull_request_problem = event.url, event.problem
         case e.Noted():
             state.warnings.append(event.text)
         case e.Recorded():
@@ -137,6 +147,8 @@ def _start(state: State, task: Task, event: e.AttemptStarted) -> None:
 
 def _progress(state: State, task: Task, progress: Progress) -> None:
     before, task.attempt.progress = task.attempt.progress, progress
+    if progress.command != before.command:
+        task.attempt.command_started = state.now
     state.cost += (progress.cost or 0) - (before.cost or 0)
     state.unpriced_tokens += _unpriced_tokens(progress) - _unpriced_tokens(before)
     if progress.usage != before.usage:

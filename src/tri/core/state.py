@@ -70,6 +70,8 @@ class State:
 
     gate_runs: int = 0
     gating: bool = False
+    gate_command: str = ""  # what the gate is running, as `KIND: COMMAND`
+    gate_command_started: float = 0
     base_passed_before: bool = False  # so the first gate is put off until a task would be blamed
     green: set[str] = field(default_factory=set)  # commits that passed the gate
     green_alone: set[str] = field(default_factory=set)  # those that passed it with no attempt running
@@ -85,6 +87,8 @@ class State:
     is_catching_up: bool = False  # it has yet to see whether the user has committed since it last ran
     must_catch_up: bool = False  # the user's commits have landed or undone some of its tasks, so it needs them
     proposed_rebase: BranchRewritten | None = None
+    pull_request: str = ""  # its address
+    pull_request_problem: str = ""
     obstacle: str = ""  # why the work could not be applied
 
     earlier_messages: dict[str, str] = field(default_factory=dict)  # final messages of tasks that earlier runs landed
@@ -92,6 +96,7 @@ class State:
     revision_keys: list[str] = field(default_factory=list)  # see `events.Revised`
     warnings: list[str] = field(default_factory=list)
     records: dict[str, Any] = field(default_factory=dict)  # a protocol's own facts
+    orphans: frozenset[str] = frozenset()  # tasks whose builders are still at work, though the dispatcher has died
     is_latest: bool = True  # among its task folder's runs
     ruling: Ending | None = None  # how a protocol says that the run ends
     stopping: Ending | None = None

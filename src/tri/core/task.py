@@ -41,6 +41,7 @@ class Attempt:
     progress: Progress = field(default_factory=Progress)
     ended: float | None = None
     failure: Failure | None = None
+    command_started: float = 0  # when `progress.command` began
     idle: float = 0  # seconds of it with no dispatcher awake
 
 

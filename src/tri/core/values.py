@@ -66,6 +66,7 @@ class Progress:
     usage: Usage = NO_USAGE
     cost: float | None = None
     action: str = ""
+    command: str = ""  # the setup or check that is running, as `KIND: COMMAND`
     throttled: bool = False  # the CLI is retrying a rate limit
     built: bool = False  # the builder has finished, and checks are next
     work: Work | None = None  # as merged for the builder, then as built: a check's files are never taken for it
@@ -108,6 +109,7 @@ class Config:
     max_time: float | None = None
     fail_fast: bool = False
     cluster: str | None = None
+    pull_request: bool = False  # push the branch and open one, once the run has completed
     unattended: bool = False  # nobody is there to approve a task
     flagged: tuple[str, ...] = ()  # the keys of tri.yaml that a flag overrides
 

@@ -1,5 +1,6 @@
 """A run as the page shows it. Each part has a version, so that a viewer is sent only what changed."""
 
+import contextlib
 import copy
 import time
 from collections import defaultdict
@@ -13,10 +14,11 @@ from tri.core.events import RunEnded
 from tri.core.state import State
 from tri.core.task import UNDER_WAY, Task
 from tri.core.values import NO_USAGE, Progress
+from tri.dashboard import actions
 from tri.dashboard.timeline import Timeline
 from tri.errors import Refusal
-from tri.runs import lock
-from tri.runtime.journal import DIED, Replay
+from tri.runs import layout, lock
+from tri.runtime.journal import DIED, Replay, look_around
 from tri.text import one_line
 from tri.views import advice, wording
 from tri.views.summary import overview, task_row
@@ -26,13 +28,17 @@ TICK = 1.0  # seconds between updates while nothing happens but the clock
 
 
 class Board:
-    def __init__(self, run: Path) -> None:
-        self.run, self.timeline, self.version = run, Timeline(), 0
-        self.problem = ""
+    def __init__(self, run: Path, version: int = 0) -> None:
+        self.run = run
+        self.timeline = Timeline()
+        self.version = version
+        self.problem = ""  # why the journal cannot be read to its end
         self._replay = Replay(run)
         self._rounds: list[str] = []  # the phases in which a protocol added tasks
         self._round_of: dict[str, int] = {}
-        self._died, self._drawn = False, 0.0
+        self._died = False
+        self._drawn = 0.0
+        self._drawn_from: object = None
         self._head: Json = {}
         self._plan: Json = {}
         self._plan_version = 0
@@ -41,25 +47,28 @@ class Board:
 
     @property
     def state(self) -> State:
-        """A copy if its dispatcher has vanished, as a resume may yet add to the journal."""
+        """The run's state. If its dispatcher has vanished, a copy is ended, as a resume may yet add to the journal."""
         state = self._replay.state
         if self._died:
             state = copy.copy(state)
             reduce.apply(state, RunEnded(DIED), state.now)
+            look_around(self.run, state)
         return state
 
     def refresh(self) -> "Board":
         """Catch up with the journal. Raises a Refusal if there is nothing to show at all."""
         was_live = lock.is_live(self.run)  # first, as the run may end while it is read
-        before = self._replay.offset, self._died, self.problem
         replanned = self._read()
         if self.problem and not self._replay.has_begun:
             raise Refusal(self.problem)
         self._died = not (self._replay.state.ending or was_live or lock.is_live(self.run))
+        look_around(self.run, self._replay.state)
         state, now = self.state, time.time()
-        ticks = not state.ending and abs(now - self._drawn) >= TICK
-        if ticks or before != (self._replay.offset, self._died, self.problem):
-            self.version, self._drawn = self.version + 1, now
+        facts = self._replay.offset, self._died, self.problem, state.is_latest, state.orphans, self._report_stamp(state)
+        clock_has_moved = not state.ending and abs(now - self._drawn) >= TICK
+        if clock_has_moved or facts != self._drawn_from:
+            self.version += 1
+            self._drawn, self._drawn_from = now, facts
             if replanned or not self._plan:
                 self._replan(state)
             self._redraw(state, now)
@@ -67,24 +76,25 @@ class Board:
 
     def since(self, version: int) -> Json:
         """What a viewer who has seen that version lacks. With `plan` it is everything, and replaces what they have."""
-        whole = version < self._plan_version
-        seen, spans = 0 if whole else version, self.timeline.spans
-        return {
+        is_whole = version < self._plan_version
+        seen = 0 if is_whole else version
+        update = {
+            "version": self.version,
             "run": self._head,
-            **({"plan": self._plan} if whole else {}),
             "tasks": [row for changed, _, row in self._rows.values() if changed > seen],
-            "spans": [spans[index] for index, changed in self._span_versions.items() if changed > seen],
+            "spans": [self.timeline.spans[index] for index, changed in self._span_versions.items() if changed > seen],
         }
+        return update | {"plan": self._plan} if is_whole else update
 
     def row(self, task_id: str) -> Json:
         return self._rows[task_id][2]
 
     def _read(self) -> bool:
-        """Whether the plan changed."""
+        """Read the new events, and return whether the plan changed."""
         replanned = False
         try:
-            for _, event in self._replay.read():
-                self.timeline.note(self._replay.state, event)
+            for at, event in self._replay.read():
+                self.timeline.note(self._replay.state, event, at)
                 if isinstance(event, e.PlanChanged):
                     replanned = True
                     self._note_round(_stage(self._replay.state), event)
@@ -97,9 +107,11 @@ class Board:
         return replanned
 
     def _note_round(self, stage: str, event: e.PlanChanged) -> None:
-        if stage and self._rounds[-1:] != [stage]:
+        if not stage:
+            return
+        if stage not in self._rounds[-1:]:
             self._rounds.append(stage)
-        for spec in event.tasks if stage else ():
+        for spec in event.tasks:
             self._round_of.setdefault(spec.id, len(self._rounds) - 1)
 
     def _replan(self, state: State) -> None:
@@ -112,11 +124,12 @@ class Board:
         self._head = self._heading(state, now)
         for task in state.tasks.values():
             why = wording.why(state, task, now)
-            source = (
+            source = (  # making a row is slow, so it is made again only if one of these has changed
                 task.version,
                 why,
                 len(task.steering),
                 task.approved,
+                task.undone,
                 state.ending,
                 task.status in UNDER_WAY and now,
             )
@@ -131,14 +144,26 @@ class Board:
             "source": state.origin.protocol or Path(state.origin.source).name,
             "started": state.started,
             "stage": _stage(state),
-            "detail": one_line(state.ending.detail, 600) if state.ending else "",
+            "detail": one_line(wording.cause(state), 600),
             "knownCost": round(state.cost, 6),
             "engines": _use_by_engine(state),
             "next": advice.next_command(state, now),
+            "gateDoing": one_line(wording.gate_doing(state, now)) if state.gating else "",
             "gates": state.gate_runs,
             "warnings": [one_line(warning, 600) for warning in state.warnings[-5:]],
             "problem": self.problem,
+            "hasNoFailureLeft": wording.has_no_failure_left(state),
+            "actions": actions.for_run(state),
+            "question": _question(state),
+            "reportStamp": self._report_stamp(state),
         }
+
+    def _report_stamp(self, state: State) -> float | None:
+        """When an ended protocol wrote its report, which tells the page to fetch it."""
+        with contextlib.suppress(FileNotFoundError):
+            if state.origin.protocol and state.ending:
+                return (self.run / layout.REPORT).stat().st_mtime
+        return None
 
     def _row(self, state: State, task: Task, why: str, now: float) -> Json:
         row = task_row(state, task, now)
@@ -149,8 +174,16 @@ class Board:
             "dependsOn": [need for need in task.spec.depends_on if need in state.tasks],
             "round": self._round_of.get(task.id),
             "attempts": len(task.attempts),
+            "undone": task.undone,
             "awaitsApproval": ("approval_needed", task.id) in state.attention,
         }
+
+
+def _question(state: State) -> str | None:
+    """What a protocol was asked. A dispatch has none."""
+    if not state.origin.protocol:
+        return None
+    return one_line(str(state.origin.arguments.get("brief", {}).get("subject") or state.origin.protocol), 2000)
 
 
 def _stage(state: State) -> str:
@@ -158,14 +191,16 @@ def _stage(state: State) -> str:
 
 
 def _use_by_engine(state: State) -> dict[str, Json]:
-    """By attempt, since a task may move to its engine's fallback."""
+    """Tokens and cost by engine. They are summed by attempt, since a task may move to another engine."""
     engines = defaultdict[str, list[Progress]](list)
     for task in state.tasks.values():
         for attempt in task.attempts:
             if attempt.progress.usage.total or attempt.progress.cost:
                 engines[attempt.engine].append(attempt.progress)
-    return {
-        name: asdict(sum((progress.usage for progress in spent), NO_USAGE))
-        | {"cost": sum(progress.cost or 0 for progress in spent), "isWhole": all(p.cost is not None for p in spent)}
-        for name, spent in engines.items()
-    }
+    return {name: _total(spent) for name, spent in engines.items()}
+
+
+def _total(spent: list[Progress]) -> Json:
+    usage = sum((progress.usage for progress in spent), NO_USAGE)
+    costs = [progress.cost for progress in spent if progress.cost is not None]
+    return asdict(usage) | {"cost": sum(costs), "isWhole": len(costs) == len(spent)}

@@ -2,36 +2,33 @@
 
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import asdict
-from typing import get_args
+from pathlib import Path
 
-from tri.core import controls
-from tri.core.controls import Request, Verb
-from tri.core.failures import Kind
 from tri.core.task import Attempt, Task
+from tri.dashboard import actions
 from tri.dashboard.board import Board, Json
-from tri.errors import Refusal
 from tri.operations.diff import diff
 from tri.operations.logs import GATE, LogReader
 from tri.process.job import JobFiles
+from tri.runs import layout
 from tri.tail import last_text
-from tri.text import clip, printable
+from tri.text import printable
 
-VERBS: tuple[Verb, ...] = tuple(verb for verb in get_args(Verb) if verb not in ("add", "stop"))
-MOST_LINES, MOST_CHECKS = 2000, 12
-LONGEST_OUTPUT, LONGEST_DIFF = 32_000, 500_000  # bytes
+MOST_LINES = 2000
+MOST_CHECKS = 12
+LONGEST_OUTPUT = 32_000  # bytes
 
 
 class Details:
     def __init__(self, board: Board) -> None:
-        self.board, self.state = board, board.state
+        self.board = board
+        self.state = board.state
         self.reader = LogReader(board.run, self.state)
 
     def task(self, task: Task) -> Json:
-        spec, timeline = task.spec, self.board.timeline
-        runs = [(attempt.started, self._attempt_checks(task, attempt)) for attempt in task.attempts[-MOST_CHECKS:]]
-        runs += [(at, self.gate(number)["checks"]) for at, number in timeline.gates.get(task.id, [])[-MOST_CHECKS:]]
+        spec = task.spec
         return self.board.row(task.id) | {
             "spec": {
                 "prompt": printable(spec.prompt).strip(),
@@ -46,27 +43,32 @@ class Details:
                 "retries": spec.retry_limit,
             },
             "dependants": self.state.dependants.get(task.id, []),
-            "history": list(map(self._attempt, task.attempts)),
-            "remarks": [remark._asdict() for remark in timeline.remarks.get(task.id, ())],
+            "history": [self._attempt(task, attempt) for attempt in task.attempts],
+            "remarks": [remark._asdict() for remark in self.board.timeline.remarks.get(task.id, ())],
             "message": printable(task.message),
-            "checks": [check for _, run in sorted(runs, key=lambda run: -run[0]) for check in run][:MOST_CHECKS],
-            "actions": [verb for verb in VERBS if self._allows(verb, task)],
+            "checks": self._checks_of(task),
+            "actions": actions.for_task(self.state, task),
         }
 
     def gate(self, number: int) -> Json:
         state = self.state
         is_running = number == state.gate_runs and state.gating and not state.ending
-        return {"checks": list(self._checks(f"{GATE}.{number}", f"gate run {number}", state.config.gate, is_running))}
+        return {"checks": list(self._checks(f"{GATE}.{number}", f"gate run {number}", is_running))}
 
-    def diff(self, task: Task) -> str:
-        patch = printable(self.reader.secrets.redact(diff(self.state, task.id))) if task.attempts else ""
-        if (shown := clip(patch, LONGEST_DIFF)) == patch:
-            return patch
-        return f"This is only the start; `tri diff` shows it all.\n{shown}"
+    def patch(self, task: Task) -> str:
+        return self.reader.secrets.redact(diff(self.state, task.id)) if task.attempts else ""
 
-    def _attempt(self, attempt: Attempt) -> Json:
-        failure, ending = attempt.failure, self.state.ending
-        unfinished = "interrupted" if ending else None
+    def _checks_of(self, task: Task) -> list[Json]:
+        """The checks of its attempts, and of the gate's runs on its work, the newest run first."""
+        runs = [(attempt.started, self._attempt_checks(task, attempt)) for attempt in task.attempts[-MOST_CHECKS:]]
+        for at, number in self.board.timeline.gates.get(task.id, [])[-MOST_CHECKS:]:
+            runs.append((at, self.gate(number)["checks"]))
+        runs.sort(key=lambda run: run[0], reverse=True)
+        return [check for _, checks in runs for check in checks][:MOST_CHECKS]
+
+    def _attempt(self, task: Task, attempt: Attempt) -> Json:
+        failure = attempt.failure
+        unfinished = "interrupted" if self.state.ending and task.id not in self.state.orphans else None
         return {
             "number": attempt.number,
             "engine": attempt.engine,
@@ -83,39 +85,41 @@ class Details:
 
     def _attempt_checks(self, task: Task, attempt: Attempt) -> list[Json]:
         name, is_running = task.attempt_name(attempt.number), not (attempt.ended or self.state.ending)
-        return list(self._checks(name, f"attempt {attempt.number}", task.spec.verify, is_running))
+        return list(self._checks(name, f"attempt {attempt.number}", is_running))
 
-    def _checks(self, name: str, of: str, commands: Sequence[str], is_running: bool) -> Iterator[Json]:
-        folder, to_come = self.reader.folder, iter(commands)
+    def _checks(self, name: str, of: str, is_running: bool) -> Iterator[Json]:
+        """Each check's own files say what it ran and how that ended. The spec may have been edited since."""
+        folder = self.reader.folder
         for file in self.reader.check_files(name):
             stem = file.removesuffix(".out")
-            kind, recorded = stem.rpartition("-")[2], JobFiles(folder / stem).recorded()
-            code = recorded[1] if len(recorded) > 1 else None
-            output = last_text(folder / file, LONGEST_OUTPUT)
-            if (folder / file).stat().st_size > LONGEST_OUTPUT:  # a secret that was cut in two would not be known
-                output = "[the start is left out; `tri logs` shows it]\n" + output.partition("\n")[2]
-            unfinished = None if is_running else "interrupted"
+            kind = stem.rpartition("-")[2]
+            recorded = JobFiles(folder / stem).recorded()
+            stopped = layout.read(folder, f"{stem}.stopped").strip()
+            code = recorded[1] if len(recorded) > 1 and not stopped else None
+            outcome = stopped or (None if is_running else "interrupted")
+            if code is not None:
+                outcome = kind if code else "passed"
+            command = printable(layout.read(folder, f"{stem}.command")).strip() or kind
             yield {
-                "command": printable(kind if kind is Kind.SETUP else next(to_come, kind)),
+                "command": command,
                 "of": of,
                 "exit": code,
-                "outcome": unfinished if code is None else kind if code else "passed",
-                "output": printable(self.reader.secrets.redact(output)).rstrip(),
+                "outcome": outcome,
+                "output": self._output(folder / file),
             }
 
-    def _allows(self, verb: Verb, task: Task) -> bool:
-        if (verb == "approve" and task.approved) or (self.state.ending and verb in ("kill", "retry")):
-            return False
-        try:
-            controls.event_for(self.state, Request(verb, "", task.id, "any text"))
-        except Refusal:
-            return False
-        return True
+    def _output(self, file: Path) -> str:
+        output = last_text(file, LONGEST_OUTPUT)
+        if file.stat().st_size > LONGEST_OUTPUT:  # the first line goes, as a secret cut in two would not be known
+            output = "[the start is left out; `tri logs` shows it]\n" + output.partition("\n")[2]
+        return printable(self.reader.secrets.redact(output)).rstrip()
 
 
 def latest(lines: Iterator[str], most: int = MOST_LINES, seconds: float = float("inf")) -> Json:
     """The last of the lines that can be read in that time, and how many came before them."""
-    kept, total, deadline = deque[str](maxlen=most), 0, time.monotonic() + seconds
+    kept = deque[str](maxlen=most)
+    total = 0
+    deadline = time.monotonic() + seconds
     for line in lines:
         kept.append(line)
         total += 1

@@ -4,8 +4,10 @@ import json
 from pathlib import Path
 
 from tri.core.task import Status, Task
+from tri.dashboard import patches
 from tri.dashboard.board import Board, Json
 from tri.dashboard.details import Details, latest
+from tri.dashboard.document import report_of
 from tri.dashboard.page import page
 from tri.errors import Refusal
 from tri.operations.report import write_report
@@ -30,7 +32,7 @@ def _report(details: Details) -> Json:
         entry = details.task(task)
         entry["log"] = latest(details.reader.read(task), LOG_LINES) | {"fresh": True}
         if len(tasks) < MOST_DIFFS:
-            entry["diff"] = _diff(details, task)
+            entry["diff"] = _files(details, task)
         tasks.append(entry)
         room -= len(json.dumps(entry))
         if room < 0:
@@ -42,11 +44,11 @@ def _report(details: Details) -> Json:
         room -= len(json.dumps(gates[number]))
         if room < 0:
             break
-    return {"tasks": tasks, "gates": gates}
+    return {"tasks": tasks, "gates": gates, "document": report_of(details.board.run)}
 
 
-def _diff(details: Details, task: Task) -> str:
+def _files(details: Details, task: Task) -> Json:
     try:
-        return details.diff(task)
+        return patches.by_file(details.patch(task))
     except Refusal as refusal:
-        return str(refusal)
+        return {"problem": str(refusal)}

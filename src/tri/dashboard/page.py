@@ -12,7 +12,7 @@ from tri.dashboard.board import Json
 _STYLES = "theme", "page", "graph", "timeline", "panel"
 # Joined in this order into one scope, since a page opened from a file cannot import modules.
 _SCRIPTS = (
-    "dom", "words", "store", "source", "header", "layout", "viewport",
+    "dom", "words", "store", "source", "actions", "header", "answer", "layout", "viewport",
     "timeline", "graph", "tasks", "tabs", "detail", "main",
 )  # fmt: skip
 

@@ -12,7 +12,8 @@ from tri.dashboard.api import Api
 from tri.dashboard.guard import Guard
 from tri.runs import layout, lock
 
-LINGER = 4.0  # seconds, so that reloading the page does not end it
+LINGER = 4.0  # seconds that it stays after the run's end, if no page has shown it
+LINGER_FOR_PAGE = 300.0  # and if one has, so that Back and then Forward finds it again
 
 
 class _Server(uvicorn.Server):
@@ -34,10 +35,11 @@ class _Server(uvicorn.Server):
         """Uvicorn calls this ten times a second, and exits when it returns True."""
         now = time.monotonic()
         awaited = now < self._first_visit_due and not self.api.was_watched
-        if awaited or self.api.watchers or lock.is_live(self.folder):
+        if awaited or self.api.streams or lock.is_live(self.api.run):
             self._wanted = now
-        idle = now - max(self._wanted, self.api.last_request) > LINGER
-        if not (await super().on_tick(counter) or idle or not self.lease.exists()):
+        idle = now - max(self._wanted, self.api.last_request)
+        is_unwanted = idle > (LINGER_FOR_PAGE if self.api.had_page else LINGER)
+        if not (await super().on_tick(counter) or is_unwanted or not self.lease.exists()):
             return False
         self.api.closing = True
         with contextlib.suppress(OSError):  # tidy up while the port is held, so these are no later server's files

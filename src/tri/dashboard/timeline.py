@@ -30,7 +30,8 @@ class Timeline:
         self.gates: dict[str, list[tuple[float, int]]] = {}  # by task: (time, number) of the gate's runs on it
         self._latest: dict[tuple[str, str], int] = {}  # (kind, task or engine) -> its last span
 
-    def note(self, state: State, event: e.Event) -> None:
+    def note(self, state: State, event: e.Event, at: float) -> None:
+        """`at` is the event's own time. The state's clock stands still once the run has ended."""
         now = round(state.elapsed(state.now), 2)
         match event:
             case e.AttemptStarted():
@@ -46,14 +47,14 @@ class Timeline:
                     self._end(("attempt", task_id), now, "passed")
             case e.GateStarted():
                 self._end(("gate", ""), now, "interrupted")
-                self._begin("gate", "", now, number=state.gate_runs, tasks=event.tasks[:20])
+                self._begin("gate", "", now, number=state.gate_runs, tasks=event.tasks)
                 for task_id in event.tasks:
-                    self.gates.setdefault(task_id, []).append((state.now, state.gate_runs))
+                    self.gates.setdefault(task_id, []).append((at, state.gate_runs))
             case e.GateEnded():
                 self._end(("gate", ""), now, _kind(event.failure), detail=one_line(str(event.failure or "")))
             case e.EnginePaused() | e.EngineThrottled() if event.until > state.now:
                 why = "usage limit" if isinstance(event, e.EnginePaused) else "rate limit"
-                self._cut_pause(event.engine, now)
+                self._cut_pause(event.engine, now)  # the new pause replaces what is left of an earlier one
                 until = round(now + event.until - state.now, 2)
                 self._begin("pause", event.engine, now, lane=event.engine, end=until, outcome=why)
             case e.RunResumed():
@@ -61,15 +62,15 @@ class Timeline:
                     self._cut_pause(engine, now)
                 self._end(("gate", ""), now, "interrupted")
             case e.Steered():
-                self._remark(event.task, Remark(state.now, "steered", event.by, event.text))
+                self._remark(event.task, Remark(at, "steered", event.by, event.text))
             case e.Killed() | e.Skipped() | e.Approved():
                 what = type(event).__name__.lower()
-                self._remark(event.task, Remark(state.now, what, event.by))
+                self._remark(event.task, Remark(at, what, event.by))
                 if state.tasks[event.task].status is not Status.RUNNING:
                     self._end(("attempt", event.task), now, what)
             case e.Reopened() | e.Undone():
                 for task_id in event.tasks:
-                    self._remark(task_id, Remark(state.now, type(event).__name__.lower(), event.by))
+                    self._remark(task_id, Remark(at, type(event).__name__.lower(), event.by))
 
     def _begin(self, kind: str, subject: str, now: float, **fields: Any) -> None:
         self._latest[kind, subject] = len(self.spans)

@@ -1,7 +1,5 @@
 """A function for each tool. Its signature and docstring are what the agent reads."""
 
-import subprocess
-import sys
 from collections import deque
 from pathlib import Path
 from typing import Annotated, Literal
@@ -10,7 +8,6 @@ import anyio
 from anyio import to_thread
 from pydantic import Field
 
-from tri.errors import Refusal
 from tri.operations import control
 from tri.operations import diff as diffing
 from tri.operations import preview as previewing
@@ -18,6 +15,7 @@ from tri.operations.logs import log_lines
 from tri.operations.options import Options
 from tri.operations.report import Reports
 from tri.operations.status import explain, files_of
+from tri.operations.subcommand import run_tri
 from tri.runs import layout, poll
 from tri.runtime.journal import read_state
 from tri.specs.settings import ApprovalMode
@@ -48,6 +46,7 @@ def dispatch(
     allow_dirty: bool = False,
     in_place: bool = False,
     branch: str | None = None,
+    pr: Annotated[bool, Field(description="Then push the branch, and open a pull request.")] = False,
     max_tokens: int | None = None,
     max_cost: Annotated[float | None, Field(description="US dollars.")] = None,
     max_time: Annotated[str | None, Field(description="Like 90m or 2h.")] = None,
@@ -181,15 +180,5 @@ def _words(**flags: object) -> list[str]:
 
 
 def _command(*words: str) -> str:
-    """Run tri in a process of its own, as a command must that forks, handles signals or outlives this server."""
-    done = subprocess.run(
-        [sys.executable, "-P", "-m", "tri", *words],
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        errors="replace",
-        start_new_session=True,
-    )
-    if done.returncode:
-        raise Refusal(done.stderr)
+    done = run_tri(*words)
     return done.stdout + done.stderr

@@ -41,16 +41,25 @@ def request(run: Path, verb: Verb, task: str = "", text: str = "", by: str | Non
     if verb == "stop":
         return _stop(run, asked)
     if _sent(run, asked):
-        return f"{_DONE[verb]} {task}"
+        return f"{_DONE[verb]} {task}" + (_if_unheard(read_state(run), task) if verb == "steer" else "")
     with offline.reopened(run) as ended:
         event, subject = controls.event_for(ended.state, asked), controls.find_task(ended.state, task)
         if verb in ("retry", "kill"):
             raise Refusal(f"the run has ended; {_instead(ended.state, verb, subject.id)}")
         if verb == "skip" and subject.status is Status.RUNNING:
             recovery.abandon(ended, subject)
+        if verb == "steer" and subject.status is Status.RUNNING:  # its builder may have outlived the dispatcher
+            stop_orphans(run, ended.state, only=subject)
         ended.record(event)
         flags = ("--retry", subject.id) if subject.status is Status.FAILED else ()
         return f"{_DONE[verb]} {task}; the run has ended, so carry on with `{advice.resume(ended.state, *flags)}`"
+
+
+def _if_unheard(state: State, task_id: str) -> str:
+    task = controls.find_task(state, task_id)
+    if task.status is not Status.FAILED:
+        return ""
+    return f"; it has failed, so its builder hears this only after `{advice.command(state, 'retry', task.id)}`"
 
 
 def add(run: Path, files: Sequence[Path], by: str | None = None) -> str:

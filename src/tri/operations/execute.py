@@ -73,4 +73,6 @@ def detach(prepared: Prepared) -> bool:
 
 def exit_code(state: State) -> int:
     assert state.ending is not None
+    if state.ending.phase == "COMPLETED" and state.pull_request_problem:
+        return 1
     return state.ending.meaning.exit_code

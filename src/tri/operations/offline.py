@@ -13,7 +13,7 @@ from tri.core.values import Origin
 from tri.operations.preflight import working_folder
 from tri.runs import layout
 from tri.runs.lock import FolderLock
-from tri.runtime.journal import DIED, Replay
+from tri.runtime.journal import DIED, Replay, look_around
 from tri.runtime.publisher import Publisher
 from tri.runtime.run import Run
 from tri.runtime.stored_settings import with_secrets
@@ -46,6 +46,7 @@ def opened(folder: Path) -> Iterator[Run]:
     finally:
         run.journal.sync()
         run.journal.close()
+        look_around(folder, state)
         Publisher(folder, run.host.envs.for_checks, was=layout.read(folder, layout.SIGNAL)).publish(state)
     if run.broken:
         raise run.broken

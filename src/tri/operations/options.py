@@ -33,6 +33,7 @@ class Options:
     max_time: float | None = None
     fail_fast: bool = False
     cluster: str | None = None
+    pull_request: bool = False
     detach: bool = False
     resume: str | None = None  # a run's id, or `latest`
     retry: tuple[str, ...] = ()
@@ -69,6 +70,7 @@ def overlay(config: Config, options: Options) -> Config:
         "max_time": options.max_time,
         "fail_fast": options.fail_fast or None,
         "cluster": options.cluster,
+        "pull_request": options.pull_request or None,
     }
     config = replace(
         config,

@@ -2,25 +2,32 @@
 
 import contextlib
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from tri.core import reduce
+from tri.core.events import Noted, Proposed
 from tri.core.state import State
 from tri.errors import Refusal
-from tri.forge.pulls import Forge, Pull
+from tri.forge.proposal import Proposal, Tell, base_for
+from tri.forge.pulls import Pull
 from tri.operations import offline, preflight
 from tri.runs import layout, lock
 from tri.runtime.journal import read_state
+from tri.runtime.run import Run
 from tri.runtime.stored_settings import secrets_of
+from tri.text import one_line
 from tri.views import advice, pull_request
 from tri.views.pull_request import Batch, Change
 from tri.workspace import history, landings, remotes
 from tri.workspace.branches import short_name
-from tri.workspace.remotes import Remote
+from tri.workspace.git import GitError, GitKilled
 from tri.workspace.repo import Repo
 
-Tell = Callable[[str], None]
+
+class NothingToPropose(Refusal):
+    pass
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,62 +49,52 @@ class Published:
         return f"{self.outcome} {self.pull.url}"
 
 
-@dataclass(frozen=True)
-class Proposal:
-    """A branch that may be pushed, and where it goes."""
+def publish(proposal: Proposal, run: Path, state: State, request: Request) -> Published:
+    """Push, then open or update. Each step is skipped if it has been done, so this is safe to repeat."""
+    tip = proposal.tip
+    pull = proposal.forge.pull_of(proposal.branch)
+    if pull and pull.state != "open":
+        if pull.head == tip:
+            return Published(pull, pull.state)
+        pull = None
+    base = request.base or (pull.base if pull else proposal.base)
+    batches = batches_on(proposal.repo, [tip], base, run, state)
+    redact = secrets_of(state).redact
+    body = pull_request.description(batches, pull.body if pull else "", redact)
+    is_pushed = pull is not None and pull.head == tip
+    if not is_pushed:
+        proposal.remote.push(proposal.branch, tip)
+    if pull is None:
+        title = request.title or redact(pull_request.title(batches))
+        return Published(
+            proposal.forge.open(proposal.branch, base=base, title=title, body=body, draft=request.draft), "opened"
+        )
+    changes = {"title": request.title, "base": request.base, "body": body if body != pull.body else None}
+    changes = {name: value for name, value in changes.items() if value}
+    if changes:
+        pull = proposal.forge.update(pull, **changes)
+    return Published(pull, "unchanged" if is_pushed and not changes else "updated")
 
-    repo: Repo
-    branch: str
-    base: str
-    remote: Remote
-    forge: Forge
 
-    @classmethod
-    def checked(cls, repo: Repo, target: str, started_on: str, base: str | None, tell: Tell) -> "Proposal":
-        """`target` is the ref that has the work, or will have it. Nothing is changed, so preflight asks this too."""
-        branch = short_name(target)
-        if target == "HEAD":
-            raise Refusal("the work is on no branch; name one for it with --branch NAME")
-        remote = Remote.for_pushing(repo, branch)
-        forge = Forge.find(repo.root, remote.push_url, tell)
-        base = base or _base_for(repo, branch, started_on) or forge.default_branch
-        if branch in (forge.default_branch, forge.pushed_default_branch):
-            raise Refusal(f"tri never pushes to {branch}, the default branch; name another with --branch NAME")
-        if branch == base:
-            raise Refusal(f"{branch} cannot be merged into itself; name another --base or --branch")
-        return cls(repo, branch, base, remote, forge)
+def propose_completed(run: Run) -> None:
+    """`dispatch --pr`. A failure is journalled, and does not change how the run ended."""
+    state = run.state
+    if state.ending is None or state.ending.phase != "COMPLETED":
+        return
+    try:
+        proposal = Proposal.checked(run.repo, _target(state, Request()), state.origin.target, None, lambda _: None)
+        run.record(Proposed(publish(proposal, run.folder, state, Request()).pull.url))
+    except NothingToPropose as nothing:
+        run.record(Noted(str(nothing)))
+    except (Refusal, GitError, GitKilled) as problem:
+        run.record(Proposed(problem=one_line(str(problem), 600)))
 
-    @property
-    def tip(self) -> str:
-        if tip := self.repo.resolve(f"refs/heads/{self.branch}"):
-            return tip
-        raise Refusal(f"the branch {self.branch} no longer exists; name one for the work with --branch NAME")
 
-    def publish(self, run: Path, state: State, request: Request) -> Published:
-        """Push, then open or update. Each step is skipped if it has been done, so this is safe to repeat."""
-        tip = self.tip
-        pull = self.forge.pull_of(self.branch)
-        if pull and pull.state != "open":
-            if pull.head == tip:
-                return Published(pull, pull.state)
-            pull = None
-        base = request.base or (pull.base if pull else self.base)
-        batches = batches_on(self.repo, [tip], base, run, state)
-        redact = secrets_of(state).redact
-        body = pull_request.description(batches, pull.body if pull else "", redact)
-        is_pushed = pull is not None and pull.head == tip
-        if not is_pushed:
-            self.remote.push(self.branch, tip)
-        if pull is None:
-            title = request.title or redact(pull_request.title(batches))
-            return Published(
-                self.forge.open(self.branch, base=base, title=title, body=body, draft=request.draft), "opened"
-            )
-        changes = {"title": request.title, "base": request.base, "body": body if body != pull.body else None}
-        changes = {name: value for name, value in changes.items() if value}
-        if changes:
-            pull = self.forge.update(pull, **changes)
-        return Published(pull, "unchanged" if is_pushed and not changes else "updated")
+def remember(run: Path, pull: Pull) -> None:
+    """Put the pull request's address in the run's status, unless another tri is at work on its folder."""
+    if read_state(run).pull_request != pull.url:
+        with contextlib.suppress(Refusal), offline.reopened(run) as ended:
+            ended.record(Proposed(pull.url))
 
 
 def propose(run: Path, request: Request, tell: Tell) -> Proposal:
@@ -125,7 +122,7 @@ def preview(run: Path, request: Request) -> tuple[str, str]:
     tips = [tip] if (tip := repo.resolve(target)) else []
     if state.tip != state.delivered(target):
         tips.append(state.tip)
-    base = request.base or _base_for(repo, short_name(target), state.origin.target)
+    base = request.base or base_for(repo, short_name(target), state.origin.target)
     batches = batches_on(repo, tips, base or remotes.likely_default_branch(repo), run, state)
     redact = secrets_of(state).redact
     return request.title or redact(pull_request.title(batches)), pull_request.description(batches, "", redact)
@@ -133,7 +130,8 @@ def preview(run: Path, request: Request) -> tuple[str, str]:
 
 def _open(run: Path, request: Request) -> tuple[State, Repo]:
     state = read_state(run)
-    state.origin, repo = offline.relocated(state, run)
+    origin, repo = offline.relocated(state, run)
+    reduce.locate(state, state.config, origin, is_latest=state.is_latest)
     if repo is None:
         raise Refusal(f"run {state.run_id} worked in place, so it has no commits to propose")
     if request.branch is not None:
@@ -145,19 +143,13 @@ def _target(state: State, request: Request) -> str:
     return f"refs/heads/{request.branch}" if request.branch else state.applied_to or state.target
 
 
-def _base_for(repo: Repo, branch: str, started_on: str) -> str | None:
-    """The branch that the run started on, if the work went to another and a remote has it."""
-    name = short_name(started_on)
-    return name if started_on != "HEAD" and name != branch and remotes.copies_of(repo, name) else None
-
-
 def batches_on(repo: Repo, tips: Sequence[str], base: str, run: Path, state: State) -> list[Batch]:
     """The runs whose commits the base lacks, oldest first. `run` is among them also if it only has failures."""
     batches: dict[str, Batch] = {}
     for run_id, change in changes_on(repo, tips, base):
         batches.setdefault(run_id, Batch(run_id)).changes.append(change)
     if not batches:
-        raise Refusal(f"no task has landed that {base} lacks, so there is nothing to propose")
+        raise NothingToPropose(f"no task has landed that {base} lacks, so there is nothing to propose")
     if not state.ending or state.ending.phase != "COMPLETED":
         batches.setdefault(state.run_id, Batch(state.run_id))
     for run_id in batches.keys() & layout.run_ids(str(run.parent)):

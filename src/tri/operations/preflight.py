@@ -45,6 +45,23 @@ def check_repository(repo: Repo, config: Config, notices: list[str]) -> None:
             notices.append(f"warning: copy: nothing matches {pattern}")
 
 
+def check_pull_request(config: Config, repo: Repo | None, started_on: str, notices: list[str]) -> None:
+    """Whether `--pr` will be able to push and open one."""
+    if not config.pull_request:
+        return
+    if repo is None:
+        raise Refusal("--in-place makes no commits, so --pr cannot be used with it")
+    if config.settings.approval_mode == "suggest":
+        raise Refusal(
+            "--approval-mode suggest delivers nothing for --pr to push; review it, then `tri pr --branch NAME`"
+        )
+    from tri.forge.proposal import Proposal
+
+    target = f"refs/heads/{config.branch}" if config.branch else started_on
+    proposal = Proposal.checked(repo, target, started_on, None, notices.append)
+    notices.append(f"a pull request will ask {proposal.forge.name} to merge {proposal.branch} into {proposal.base}")
+
+
 def target_in(repo: Repo) -> str:
     """The branch that is checked out, or a detached HEAD that is the user's own choice."""
     target = repo.current_ref()

@@ -56,6 +56,7 @@ def prepare(claim: Claim, options: Options, protocol: str = "") -> Prepared:
     elif not protocol:
         preflight.check_in_place(config, to_run)
     preflight.check_engines(config, to_run, notices)
+    preflight.check_pull_request(config, repo, origin.target, notices)
 
     run = Run.reopen(replay, config, origin, repo)
     if repo:

@@ -63,6 +63,7 @@ def prepare(claim: Claim, options: Options) -> Prepared:
     preflight.check_engines(config, to_run, notices)
 
     target = preflight.target_in(repo) if repo else "HEAD"
+    preflight.check_pull_request(config, repo, target, notices)
     notices += clean.supersede(claim, repo, records, forced=options.force)
     origin = Origin(
         str(options.path.resolve()), str(plan.folder), str(root), target, options.typed, plan.format, options.only

@@ -63,11 +63,12 @@ def is_stale(run: str) -> bool:
     """Whether an ended run's status files must be written again.
 
     After a reboot they may not say that it has ended. After a later run, the commands that they advise would go there.
+    After the dispatcher's death, nobody notes each builder's end.
     """
     if not is_over(signal := signal_of(run)):
         return False
     is_superseded = not layout.is_latest(run) and os.path.exists(os.path.join(run, layout.JOURNAL))
-    return is_superseded or not layout.read(run, layout.STATUS).startswith(signal)
+    return is_superseded or signal == DIED or not layout.read(run, layout.STATUS).startswith(signal)
 
 
 def begun_run(folder: str | os.PathLike[str] | None, run_id: str | None) -> str:

@@ -9,7 +9,7 @@ from tri.attempt.checks import Checker
 from tri.attempt.input import input_for
 from tri.attempt.workdir import tree_at
 from tri.core.actions import RunGate
-from tri.core.events import GateEnded, GateStarted
+from tri.core.events import GateEnded, GateProgressed, GateStarted
 from tri.core.failures import Failure, Kind
 from tri.process.interrupter import Interrupter
 from tri.runtime.run import Run
@@ -32,11 +32,16 @@ class Gate:
             failure = replace(failure, kind=Kind.GATE)
         self.run.record(GateEnded(action.commit, failure))
 
+    def _announce(self, command: str) -> None:
+        if command:
+            self.run.record(GateProgressed(command))
+
     async def _check(self, action: RunGate) -> Failure | None:
         state, host = self.run.state, self.run.host
         CHECK_TURNS.colliding.update(state.flakes)
         tree, in_slot = tree_at(host, GATE_SLOT), {"TRI_SLOT": str(GATE_SLOT)}
         checker = Checker(host, f"gate.{state.gate_runs}", tree.path, self.interrupter, in_slot, alone=action.alone)
+        checker.announce = self._announce
         if failure := await tree.reset_for_checks(action.commit, checker):
             return failure
         if failure := await checker.run(Kind.GATE, state.config.gate):

@@ -14,6 +14,7 @@ from tri.core import events as e
 from tri.core import reduce
 from tri.core.endings import Ending, Reason
 from tri.core.state import State
+from tri.core.task import Status
 from tri.errors import Refusal
 from tri.runs import layout, lock
 
@@ -140,5 +141,13 @@ def read_state(run: Path) -> State:
     state = Replay(run).to_end().state
     if state.ending is None and not (was_live or lock.is_live(run)):
         reduce.apply(state, e.RunEnded(DIED), state.now)
-    reduce.locate(state, state.config, state.origin, is_latest=layout.is_latest(run))
+    look_around(run, state)
     return state
+
+
+def look_around(run: Path, state: State) -> None:
+    """Add what the journal cannot know: whether a later run has begun, and which builders outlive a dead dispatcher."""
+    reduce.locate(state, state.config, state.origin, is_latest=layout.is_latest(run))
+    left_running = state.having(Status.RUNNING) if state.ending else []
+    alive = (task.id for task in left_running if lock.is_held(run / layout.ATTEMPTS / f"{task.current_name}.exit"))
+    reduce.note_orphans(state, frozenset(alive))

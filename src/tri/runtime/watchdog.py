@@ -23,7 +23,7 @@ def main(logs: str, settling: int) -> None:
     from tri.core.events import RunEnded
     from tri.process.environment import Environments
     from tri.runs.claim import SETTLING, say
-    from tri.runtime.journal import DIED, Replay
+    from tri.runtime.journal import DIED, Replay, look_around, read_state
     from tri.runtime.orphans import has_live_jobs, stop_orphans
     from tri.runtime.publisher import Publisher
     from tri.runtime.stored_settings import settings_of
@@ -35,6 +35,7 @@ def main(logs: str, settling: int) -> None:
     reduce.locate(state, replace(state.config, settings=settings_of(state)), state.origin)
     if state.ending is None:
         reduce.apply(state, RunEnded(DIED), state.now)
+    look_around(Path(run), state)
     Publisher(Path(run), Environments(state.config.settings).for_checks).publish_last(state)
     os.close(settling)
 
@@ -43,7 +44,10 @@ def main(logs: str, settling: int) -> None:
         while not lock.is_live(run):
             orphaned = has_live_jobs(Path(run))
             if (not orphaned or time.monotonic() > deadline) and lock.acquire(door.fileno(), 0):
-                return stop_orphans(Path(run), state)
+                stop_orphans(Path(run), state)
+                if state.orphans:  # the status files say that they are at work
+                    Publisher(Path(run)).publish_last(read_state(Path(run)))
+                return None
             if not orphaned:
                 break
             time.sleep(0.5)

@@ -60,13 +60,15 @@ def _after(state: State, ending: Ending) -> str:
     is_protocol = bool(state.origin.protocol)
     if ending.phase == "COMPLETED" and state.has_unapplied_commits:
         return command(state, "apply")
+    if ending.phase == "COMPLETED" and state.pull_request_problem:
+        return command(state, "pr")
     match ending.meaning.next:
         case Next.RESUME:
             return resume(state)
         case Next.APPLY:
             return command(state, "apply")
         case Next.RAISE_BUDGET:
-            return resume(state, "--resume", *_twice_the_budget(state, ending.detail))
+            return resume(state, "--resume", *twice_the_budget(state))
         case Next.APPROVE:
             waiting = wording.flagged(state, "approval_needed")
             return command(state, "approve", waiting[0]) if waiting else resume(state)
@@ -82,7 +84,9 @@ def _after(state: State, ending: Ending) -> str:
             return resume(state, "--retry-failed") if state.count(Status.FAILED) else resume(state)
 
 
-def _twice_the_budget(state: State, flag: str) -> tuple[str, ...]:
+def twice_the_budget(state: State) -> tuple[str, ...]:
+    """The flag and value that double the limit which ended the run."""
+    flag = state.ending.detail if state.ending else ""
     return {
         "--max-tokens": (flag, str(2 * max(1, state.usage.total))),
         "--max-cost": (flag, f"{max(0.01, 2 * state.spent):.2f}"),

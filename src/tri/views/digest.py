@@ -27,8 +27,10 @@ def digest(state: State, now: float) -> str:
 def _cause(state: State) -> Iterator[str]:
     if (ending := state.ending) and ending.reason is Reason.DISPATCHER_DIED:
         yield f"the dispatcher died with {wording.progress(state)} done; nothing is lost"
-    elif ending and ending.detail:
-        yield f"{ending.reason}: {ending.detail}".removeprefix(": ")
+    elif ending and (cause := wording.cause(state)):
+        yield f"{ending.reason}: {cause}".removeprefix(": ")
+    elif ending and state.pull_request:
+        yield f"pull request: {state.pull_request}"
 
 
 def _failures(state: State, most: int) -> list[str]:
@@ -44,10 +46,12 @@ def _other_news(state: State, now: float) -> Iterator[str]:
     for reason, label in (("approval_needed", "approval needed"), ("token_budget_exceeded", "over its token warning")):
         if waiting := wording.flagged(state, reason):
             yield f"{label}: {wording.names(waiting)}"
-    if unfinished := [task.id for task in state.having(*UNDER_WAY, Status.CANCELLED)]:
-        yield f"{'cancelled' if state.ending else 'running'}: {wording.names(unfinished, 4)}"
+    unfinished = state.having(*UNDER_WAY, Status.CANCELLED)
+    for status in (Status.RUNNING, Status.CANCELLED):
+        if ids := [task.id for task in unfinished if wording.shown_status(state, task) == status]:
+            yield f"{status}: {wording.names(ids, 4)}"
     if state.gating and not state.count(Status.LANDING):
-        yield "the gate is running"
+        yield f"running {wording.gate_doing(state, now)}"
     if not state.ending:
         for name, until in wording.pauses(state, now).items():
             yield f"{name} hit its usage limit, and is paused until {wording.clock(until, dated=True)}"

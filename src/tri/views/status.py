@@ -18,8 +18,10 @@ _AFTER_FAILURES = Status.RUNNING, Status.LANDING, Status.CANCELLED, Status.PENDI
 def status(state: State, now: float, dashboard: str = "") -> str:
     about = [f"run {state.run_id}", one_line(str(state.records.get("phase", "")), 60), dashboard]
     head = [signal(state, now), "  ".join(filter(None, about))]
-    if state.ending and state.ending.detail:
-        head.append(one_line(state.ending.detail, 300))
+    if cause := wording.cause(state):
+        head.append(one_line(cause, 300))
+    if state.gating and not state.count(Status.LANDING, Status.PENDING):  # else their rows say so
+        head.append(one_line(f"running {wording.gate_doing(state, now)}"))
     foot = [
         ", ".join(f"{count} {name}" for name, count in wording.counts(state).items()),
         *(one_line(f"warning: {warning}") for warning in state.warnings[-1:]),

@@ -25,6 +25,7 @@ def overview(state: State, now: float) -> dict[str, Any]:
         "signal": signal(state, now),
         "duration": round(state.elapsed(now), 3),
         "branch": None if config.in_place else state.branch,
+        "pullRequest": state.pull_request or None,
         "config": {
             "engine": config.settings.engine,
             "concurrency": config.concurrency,

@@ -1,8 +1,11 @@
 """The phrases that several views share."""
 
 import time
+from collections import Counter
 
 from tri.core import schedule, turns
+from tri.core.endings import Reason
+from tri.core.failures import Kind
 from tri.core.state import State
 from tri.core.task import SETTLED, UNDER_WAY, Status, Task
 from tri.core.values import Usage
@@ -11,20 +14,51 @@ from tri.units import format_count, format_duration
 
 
 def shown_status(state: State, task: Task) -> str:
-    """The status that users see. A task in the merge queue is `running`, and nothing runs once the run has ended."""
+    """The status that users see. A task in the merge queue is `running`, and so is a builder that outlives the run."""
     if task.status in UNDER_WAY:
-        return Status.CANCELLED.value if state.ending else Status.RUNNING.value
+        is_at_work = not state.ending or task.id in state.orphans
+        return Status.RUNNING.value if is_at_work else Status.CANCELLED.value
     return task.status.value
 
 
 def counts(state: State) -> dict[str, int]:
     """How many tasks have each shown status."""
-    found: dict[str, int] = {}
-    for tasks in state.by_status.values():
-        if tasks:
-            status = shown_status(state, next(iter(tasks.values())))
-            found[status] = found.get(status, 0) + len(tasks)
-    return found
+    found = Counter[str]()
+    for status, tasks in state.by_status.items():
+        if status in UNDER_WAY:
+            found.update(shown_status(state, task) for task in tasks.values())
+        elif tasks:
+            found[status.value] += len(tasks)
+    return dict(found)
+
+
+def has_no_failure_left(state: State) -> bool:
+    """Whether the run ended for its failed tasks alone, and the user has since skipped them all."""
+    if state.ending is None or state.ending.phase == "COMPLETED":
+        return False
+    return state.ending.reason in (Reason.NONE, Reason.ALL_FAILED) and not state.count(Status.FAILED)
+
+
+def cause(state: State) -> str:
+    """What there is to say of the run's end, beyond its signal."""
+    if has_no_failure_left(state):
+        return "the failed tasks have been skipped, and a resume finishes the run"
+    if state.ending and state.ending.phase == "COMPLETED" and state.pull_request_problem:
+        return f"no pull request: {state.pull_request_problem}"
+    return state.ending.detail if state.ending else ""
+
+
+def running(command: str, seconds: float) -> str:
+    """`setup: npm ci` with its age, which goes first as a long line is cut: `setup (35s): npm ci`."""
+    kind, _, text = command.partition(": ")
+    return f"{kind} ({format_duration(max(0, seconds))}): {text}"
+
+
+def gate_doing(state: State, now: float) -> str:
+    if not state.gate_command:
+        return "the gate"
+    doing = running(state.gate_command, now - state.gate_command_started)
+    return f"the {doing}" if doing.startswith(Kind.GATE) else f"the gate's {doing}"
 
 
 def progress(state: State) -> str:
@@ -90,20 +124,25 @@ def why(state: State, task: Task, now: float) -> str:
             return f"needs {names(blockers)}"
         case Status.PENDING:
             return _wait(state, task, now)
+    if task.id in state.orphans:
+        return "its builder works on with no dispatcher; a resume adopts it"
     if state.ending or task.status is Status.CANCELLED:
         return "a resume continues it"
     if task.status is Status.LANDING:
-        return _landing(state, task)
+        return _landing(state, task, now)
     retry = f"retry {task.retries} after {task.failure.kind}: " if task.retries and task.failure else ""
-    return retry + (task.attempt.progress.action or "working")
+    attempt = task.attempt
+    if attempt.progress.command:
+        return retry + running(attempt.progress.command, now - attempt.command_started)
+    return retry + (attempt.progress.action or "working")
 
 
-def _landing(state: State, task: Task) -> str:
+def _landing(state: State, task: Task, now: float) -> str:
     if task.work is None:
         return f"waits for {names(_needs(state, task, Status.LANDING))} to land"
     if task.id not in state.queue and turns.is_held(state, task):
         return f"checked; lands after {names(list(state.contenders))}, which lost a race"
-    return "at the gate" if state.gating else "landing"
+    return f"at {gate_doing(state, now)}" if state.gating else "landing"
 
 
 def _needs(state: State, task: Task, *statuses: Status) -> list[str]:
@@ -128,4 +167,8 @@ def _wait(state: State, task: Task, now: float) -> str:
     if turns.must_wait(state, task, now):
         return f"waits for its turn at {some(sorted(task.contested), 2) or 'the gate'}"
     conflicting = [other.id for other in state.slots.values() if other.id in state.conflicts.get(task.id, ())]
-    return f"conflicts with {names(conflicting)}" if conflicting else "waits for a free slot"
+    if conflicting:
+        return f"conflicts with {names(conflicting)}"
+    if state.gating and len(state.slots) < state.config.concurrency:
+        return f"waits for {gate_doing(state, now)}"
+    return "waits for a free slot"

@@ -1,17 +1,13 @@
 // The chosen task, or run of the gate: what it is doing, its buttons and its tabs.
 
 const TABS = ["Log", "Spec", "Attempts", "Checks", "Diff"];
-const VERBS = {
-  approve: { label: "Approve", isMain: true },
-  retry: { label: "Retry", isMain: true },
-  steer: { label: "Steer", question: "Tell its builder:", takesText: true },
-  skip: { label: "Skip", question: "Skip this task? Those that need it will go ahead without it." },
-  kill: { label: "Kill", question: "Fail this task now? Those that need it will be blocked." },
-};
+const VERB_ORDER = ["approve", "retry", "steer", "skip", "kill"];
 const DIFF_INTERVAL = 5000; // a running task's diff makes git read its whole tree
 const panel = { subject: null, picked: null, data: null, diff: null, diffOf: "", error: "", isLoading: false, isStale: false, log: null };
 
 const subject = () => (store.task !== null ? `task ${store.task}` : store.gate !== null ? `gate ${store.gate}` : null);
+
+const chosenGate = () => store.spans.find((span) => span.kind === "gate" && span.number === store.gate);
 
 function currentTab() {
   if (store.gate !== null) return "Checks";
@@ -35,14 +31,13 @@ function openPanel() {
   byId("detail").hidden = !isOpen;
   if (subject() === panel.subject) return;
   Object.assign(panel, { subject: subject(), data: null, diff: null, error: "" });
-  byId("confirm").hidden = true;
-  fill(byId("reply"));
   byId("pane").scrollTop = 0;
   if (!isOpen) {
     setWide(false);
     drawList();
   }
   refreshPanel();
+  if (isOpen) byId("detail").scrollIntoView({ block: "nearest" }); // on a phone, the panel may be off the screen
 }
 
 /** One request at a time, and one more if anything changed meanwhile. */
@@ -67,7 +62,7 @@ async function fetchPanel() {
   const diffOf = `${status} ${attempts} ${Math.floor(Date.now() / DIFF_INTERVAL)}`;
   const isDue = currentTab() === "Diff" && (panel.diff === null || diffOf !== panel.diffOf);
   const data = await source.task(id);
-  return isDue ? { data, diffOf, diff: await source.diff(id).catch((error) => error.message) } : { data };
+  return isDue ? { data, diffOf, diff: await source.diff(id).catch((error) => ({ problem: error.message })) } : { data };
 }
 
 function drawPanel() {
@@ -77,10 +72,11 @@ function drawPanel() {
     panel.log?.stop();
     panel.log = logged === null ? null : { id: logged, stop: followLog(byId("pane"), logged) };
   }
+  const allowed = store.link === "live" ? (panel.data?.actions ?? []) : [];
+  taskButtons.offer(store.task, VERB_ORDER.filter((verb) => allowed.includes(verb)));
   if (!subject()) return;
   if (store.gate === null) drawTask(store.tasks.get(store.task));
-  else drawGate(store.spans.find((span) => span.kind === "gate" && span.number === store.gate));
-  drawActions(store.link === "live" ? (panel.data?.actions ?? []) : []);
+  else drawGate(chosenGate());
   drawTabs(store.gate === null ? TABS : [], currentTab());
   if (currentTab() !== "Log") drawPane(currentTab());
 }
@@ -95,11 +91,11 @@ function drawAbout(look, name, title, why, facts) {
 
 function drawTask(task) {
   const effort = task.attempts && dotted(plural(task.attempts, "attempt"), duration(task.duration), spending(task));
-  drawAbout(lookOf(task), task.id, titleOf(task), task.why, dotted(task.engine, effort));
+  drawAbout(lookOf(task), task.id, titleOf(task), whyOf(task), dotted(task.engine, effort));
 }
 
 function drawGate(span) {
-  const facts = dotted(duration(endOf(span) - span.start), span.tasks.join(", "));
+  const facts = dotted(duration(endOf(span) - span.start), span.tasks.length > 0 && plural(span.tasks.length, "task"));
   drawAbout(lookOfOutcome(outcomeOf(span)), "Gate", `run ${span.number}`, span.detail ?? "", facts);
 }
 
@@ -117,61 +113,11 @@ function drawPane(name) {
   const [shown, draw] = {
     Spec: [data && [data.spec, data.dependsOn, data.dependants], () => specTab(data)],
     Attempts: [data && [data.history, data.remarks, data.message], () => attemptsTab(data)],
-    Checks: [data?.checks, () => checksTab(data)],
+    Checks: [data?.checks, () => [store.gate !== null && gatedTasks(chosenGate()), checksTab(data)]],
     Diff: [diff, () => diffTab(diff)],
   }[name];
   const isReady = shown !== null && shown !== undefined;
   redraw(byId("pane"), [subject(), name, shown, error], () => (isReady ? draw() : empty(error || "Loading…")));
-}
-
-function drawActions(allowed) {
-  const button = ([verb, { label, isMain, question }]) => {
-    const onclick = () => (question ? confirmAction(verb) : act(verb, ""));
-    return html("button", { class: isMain ? "main" : null, "data-key": verb, onclick }, label);
-  };
-  redraw(byId("actions"), allowed, () => Object.entries(VERBS).filter(([verb]) => allowed.includes(verb)).map(button));
-}
-
-function confirmAction(verb) {
-  const { label, question, takesText } = VERBS[verb];
-  const form = byId("confirm");
-  const text = takesText && html("textarea", { required: "", rows: 3 });
-  const submit = html("button", { class: takesText ? "main" : "danger" }, takesText ? "Send" : `${label} it`);
-  const cancel = html("button", { type: "button", onclick: cancelAction }, "Cancel");
-  fill(form, html("label", {}, question, text), html("div", {}, submit, cancel));
-  form.onkeydown = (event) => {
-    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form.requestSubmit();
-  };
-  form.onsubmit = async (event) => {
-    event.preventDefault();
-    if (await act(verb, text ? text.value : "")) cancelAction(); // after a refusal, the text is still there
-  };
-  form.hidden = false;
-  (text || submit).focus();
-}
-
-function cancelAction() {
-  byId("confirm").hidden = true;
-  byId("detail-title").focus();
-}
-
-/** Whether it was granted, with the same task still in view. */
-async function act(verb, text) {
-  const [id, controls] = [store.task, [byId("actions"), byId("confirm")]];
-  const say = (look, words) => id === store.task && Object.assign(byId("reply"), { className: look, textContent: words });
-  for (const control of controls) control.inert = true;
-  say("pending", "Asking the run…");
-  try {
-    say("success", await source.act(verb, id, text));
-    return id === store.task;
-  } catch (error) {
-    say("failed", error.message);
-    return false;
-  } finally {
-    for (const control of controls) control.inert = false;
-    if (document.activeElement === document.body) byId("detail-title").focus();
-    loadPanel();
-  }
 }
 
 function setWide(isWide) {

@@ -55,6 +55,28 @@ function fitText(text, width, font) {
   return `${letters.join("").trimEnd()}…`;
 }
 
+/** Ids often differ only at the end, so a long one loses its middle. */
+function fitId(id, width, font) {
+  if (textWidth(id, font) <= width) return id;
+  const letters = [...id];
+  const ends = (kept) => `${letters.slice(0, Math.floor(kept / 2)).join("")}…${letters.slice(-Math.ceil(kept / 2)).join("")}`;
+  let kept = Math.max(1, Math.min(letters.length - 1, Math.ceil((letters.length * width) / textWidth(id, font))));
+  while (kept > 1 && textWidth(ends(kept), font) > width) kept--;
+  return ends(kept);
+}
+
+/** A label for each id. Those that would look alike are shown from the word in which they differ. */
+function fitIds(ids, width, font) {
+  const labels = new Map();
+  for (const [label, alike] of Map.groupBy(ids, (id) => fitId(id, width, font))) {
+    let shared = 0;
+    while (alike.length > 1 && alike.every((id) => id[shared] === alike[0][shared])) shared++;
+    const start = Math.max(shared - 6, alike[0].slice(0, shared).search(/[\p{L}\p{N}]*$/u));
+    for (const id of alike) labels.set(id, alike.length > 1 ? fitText(`…${id.slice(start)}`, width, font) : label);
+  }
+  return labels;
+}
+
 /** While the pointer is over an element that matches, shows what `describe` returns for it. */
 function explainOnHover(container, selector, describe) {
   const tip = byId("tip");

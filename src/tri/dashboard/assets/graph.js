@@ -12,15 +12,22 @@ function drawGraph() {
   if (shape === graph.shape) return;
   const drawing = layOut(tasks, rounds, viewport.room);
   const path = criticalPath.length > 1 && criticalPath.length < tasks.length ? criticalPath : []; // else it singles out nothing
-  const critical = path.slice(1).map((id, place) => drawing.edge(path[place], id));
-  const edges = new Set(tasks.flatMap((task) => task.dependsOn.map((need) => drawing.edge(need, task.id))));
-  const lines = [...drawing.sequence, ...edges].slice(0, MOST_LINES);
-  const nodes = new Map(tasks.map((task, index) => [task.id, newNode(task, index, drawing)]));
-  Object.assign(graph, { shape, drawing, nodes, critical: new Set(path.filter((id) => drawing.boxes.get(id).block?.folds > 1)) });
+  // A line that meets a folded block's frame does not say which of its tasks it means, so it is drawn apart.
+  const isFolded = (id) => drawing.boxes.get(id).block?.folds > 1;
+  const isExact = (pair) => !pair.some(isFolded);
+  const linesFor = (pairs) => [...new Set(pairs.map((pair) => drawing.edge(...pair)))].slice(0, MOST_LINES);
+  const pairs = tasks.flatMap((task) => task.dependsOn.map((need) => [need, task.id]));
+  const lines = [...drawing.sequence, ...linesFor(pairs.filter(isExact))];
+  const bundled = linesFor(pairs.filter((pair) => !isExact(pair)));
+  const critical = linesFor(path.slice(1).map((id, place) => [path[place], id]).filter(isExact));
+  const labels = fitIds(tasks.map((task) => task.id), drawing.node.width - (drawing.node === CARD ? 38 : 30), "600 12px");
+  const nodes = new Map(tasks.map((task, index) => [task.id, newNode(task, labels.get(task.id), index, drawing)]));
+  Object.assign(graph, { shape, drawing, nodes, critical: new Set(path.some(isFolded) ? path : []) });
   fill(
     viewport.picture,
     drawing.frames.map(frameOf),
     svg("path", { class: lines.length > 150 ? "edges many" : "edges", d: lines.join("") }),
+    svg("path", { class: "edges bundled", d: bundled.join("") }),
     svg("path", { class: "edges critical", d: critical.join("") }),
     graph.focus,
     [...nodes.values()].map((node) => node.group),
@@ -28,7 +35,8 @@ function drawGraph() {
   viewport.picture.classList.toggle("cards", drawing.node === CARD);
   viewport.show(drawing);
   byId("graph-title").textContent = rounds.length ? "Rounds" : "Graph";
-  fill(byId("critical"), critical.length > 0 && [html("i"), `critical path, ${plural(criticalPath.length, "task")}`]);
+  fill(byId("critical"), path.length > 0 && [html("i"), `critical path, ${plural(path.length, "task")}`]);
+  byId("bundled").hidden = !bundled.length;
   markChosenNode();
 }
 
@@ -37,12 +45,12 @@ function frameOf({ x, y, width, height, caption }) {
   return svg("g", { class: "frame" }, svg("rect", { x, y, width, height, rx: 10 }), text);
 }
 
-function newNode(task, index, { node, boxes }) {
+function newNode(task, label, index, { node, boxes }) {
   const { x, y } = boxes.get(task.id);
   const { width, height } = node;
   const isCard = node === CARD;
   const symbol = svg("use", isCard ? { x: 11, y: 10, width: 14, height: 14 } : { x: 6, y: 5, width: 14, height: 14 });
-  const name = svg("text", { class: "id", x: isCard ? 31 : 25, y: isCard ? 21.5 : 16.3 }, fitText(task.id, width - (isCard ? 38 : 30), "600 12px"));
+  const name = svg("text", { class: "id", x: isCard ? 31 : 25, y: isCard ? 21.5 : 16.3 }, label);
   const title = isCard && svg("text", { x: 11, y: 39.5 }, fitText(titleOf(task), width - 18, "12px"));
   const facts = isCard && svg("text", { class: "facts", x: 11, y: titleOf(task) ? 56 : 47 });
   const attributes = { id: `node-${index}`, role: "option", "data-task": task.id, transform: `translate(${x} ${y})` };

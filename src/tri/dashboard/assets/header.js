@@ -1,15 +1,18 @@
 // The run at a glance: its signal, progress, totals and what to do next.
 
 const SIGNAL_LOOKS = { RUNNING: "running", ATTENTION: "approval", COMPLETED: "success", FAILED: "failed", FATAL: "failed" };
-const BAR_ORDER = ["success", "skipped", "running", "cancelled", "failed", "blocked", "approval", "pending"];
+const BAR_ORDER = ["success", "undone", "skipped", "running", "cancelled", "failed", "blocked", "approval", "pending"];
+
+/** The tasks that failed the run have since been skipped. */
+const onlyNeedsResuming = () => store.run.hasNoFailureLeft;
 
 function drawSignal({ signal, project, source, runId, started, stage }) {
   const [word, ...rest] = signal.split(" ");
-  const look = SIGNAL_LOOKS[word];
+  const look = onlyNeedsResuming() ? "approval" : SIGNAL_LOOKS[word];
   byId("signal").className = look;
-  redraw(byId("signal"), signal, () => [icon(look), html("b", {}, word), " ", html("span", {}, rest.join(" "))]);
+  redraw(byId("signal"), [signal, look], () => [icon(look), html("b", {}, word), " ", html("span", {}, rest.join(" "))]);
   redraw(byId("project"), [project, source], () => `${project} / ${source}`);
-  redraw(byId("run-id"), stage, () => dotted(`run ${runId}`, stage));
+  redraw(byId("run-id"), [runId, stage], () => dotted(`run ${runId}`, stage));
   byId("run-id").title = `Started ${new Date(started * 1000).toLocaleString()}`;
   document.title = `${signal} · ${project}`;
   redraw(byId("favicon"), look, () => void (byId("favicon").href = favicon(getComputedStyle(byId("signal")).color)));
@@ -42,7 +45,7 @@ function drawProgress() {
     segments[place].style.flexGrow = counts[look];
     segments[place].hidden = !counts[look];
   });
-  build(byId("progress"), { "aria-valuemax": store.tasks.size, "aria-valuenow": counts.success + counts.skipped }, []);
+  build(byId("progress"), { "aria-valuemax": store.tasks.size, "aria-valuenow": counts.success + counts.undone + counts.skipped }, []);
   const chip = (look) => {
     const pressed = store.look === look;
     const onclick = () => setFilter({ look: pressed ? null : look });
@@ -67,12 +70,14 @@ function drawNext({ next, signal, phase }) {
 }
 
 function drawNotices() {
-  const { problem, detail, warnings, phase } = store.run;
+  const { problem, detail, warnings, phase, gateDoing, pullRequest } = store.run;
   const lost = "The connection is lost, so this may be out of date. If it does not come back, run `tri dashboard`.";
   const notices = [
     ["approval", store.link === "lost" && lost],
     ["failed", problem],
-    [phase === "COMPLETED" ? "success" : "failed", detail],
+    ["running", gateDoing && ![...store.tasks.values()].some((task) => task.why.includes(gateDoing)) && `Running ${gateDoing}`],
+    [phase === "COMPLETED" || onlyNeedsResuming() ? "approval" : "failed", detail],
+    ["success", pullRequest && `Pull request: ${pullRequest}`],
     ...warnings.map((warning) => ["approval", warning]),
   ].filter(([, text]) => text);
   redraw(byId("notices"), notices, () => notices.map(([look, text]) => html("p", { class: look }, text)));
@@ -83,6 +88,7 @@ function drawLink() {
   byId("link").className = label.toLowerCase();
   redraw(byId("link"), label, () => label);
   drawNotices();
+  runButtons.offer("run", store.link === "live" ? store.run.actions : []);
 }
 
 function switchTheme() {

@@ -1,5 +1,6 @@
 // Where each task goes. dagre draws any graph that it can fit legibly. Others are packed, a column to each step
 // away from the start: a tall column folds into a framed block, and a long row of columns wraps like text.
+// Packing hides which task needs which, so a small graph is never packed.
 
 const CARD = { width: 184, height: 66, across: 52, down: 18 };
 const PILL = { height: 24, across: 26, down: 6 };
@@ -8,6 +9,7 @@ const FRAME = 8; // around a block
 const CAPTION = 22; // above a round
 const GUTTER = 30; // between wrapped rows
 const LEGIBLE = 0.68; // the least scale at which text is comfortable
+const ALWAYS_ROUTED = 24; // tasks
 const MOST_ROUTED = 600; // tasks and edges, beyond which dagre takes a noticeable time
 
 const scaleToFit = (drawing, room) => Math.min(room.width / drawing.width, room.height / drawing.height);
@@ -19,10 +21,13 @@ function layOut(tasks, rounds, room) {
   const columns = columnsOf(tasks, rounds);
   const size = tasks.reduce((sum, task) => sum + 1 + task.dependsOn.length, 0);
   const mayRoute = !rounds.length && size > tasks.length && size <= MOST_ROUTED;
-  for (const node of [CARD, pill]) {
+  for (const node of mayRoute ? [CARD, pill] : []) {
     const fits = columns.length * (node.width + node.across) * LEGIBLE < room.width + node.across;
-    const drawing = mayRoute && fits && routed(tasks, node);
+    const drawing = fits && routed(tasks, node);
     if (drawing && scaleToFit(drawing, room) >= LEGIBLE) return drawing;
+  }
+  if (mayRoute && tasks.length <= ALWAYS_ROUTED) return routed(tasks, pill);
+  for (const node of [CARD, pill]) {
     const plain = packed(tasks, columns, node, room, 1);
     if (scaleToFit(plain, room) >= LEGIBLE) return plain;
   }

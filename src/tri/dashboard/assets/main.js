@@ -7,7 +7,7 @@ function step(by) {
 }
 
 function goBack() {
-  if (!byId("confirm").hidden) return cancelAction();
+  if (runButtons.cancel() || taskButtons.cancel()) return;
   if (subject()) return closePanel();
   byId("filter").value = "";
   setFilter({ text: "", look: null });
@@ -39,4 +39,4 @@ document.onkeydown = (event) => {
 receive(embedded.state);
 source.follow();
 chooseFromAddress();
-onhashchange = chooseFromAddress;
+onpopstate = chooseFromAddress;

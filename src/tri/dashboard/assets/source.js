@@ -3,10 +3,11 @@
 const embedded = JSON.parse(byId("data").textContent);
 const token = new URLSearchParams(location.search).get("token");
 const RECONNECT = 500;
+const ASK_AGAIN = 1000;
 
-function address(route, name) {
-  if (name === undefined) return `api/${route}?${new URLSearchParams({ token })}`;
-  return `api/${route}/?${new URLSearchParams({ token, id: name })}`;
+function address(route, name, query = {}) {
+  if (name === undefined) return `api/${route}?${new URLSearchParams({ token, ...query })}`;
+  return `api/${route}/?${new URLSearchParams({ token, id: name, ...query })}`;
 }
 
 async function ask(route, name, options) {
@@ -17,40 +18,49 @@ async function ask(route, name, options) {
   return response;
 }
 
-/** Every connection starts with the whole of what it follows, so a reconnect loses nothing. Returns how to stop. */
-function listen(route, name, onMessage, onLoss = () => {}) {
-  let stream, retry;
+/**
+ * Follows a stream, and returns how to stop. Every connection starts with all that the page lacks, so a reconnect
+ * loses nothing. A browser's tabs share six connections, so one that is hidden, or finds too many open, polls.
+ */
+function listen(route, name, onMessage, onLink = () => {}) {
+  let stream, next;
+  const disconnect = () => {
+    clearTimeout(next);
+    stream?.close(); // left to itself, it would give up for good after one refusal
+  };
+  const connectIn = (delay) => {
+    disconnect();
+    next = setTimeout(connect, delay);
+  };
   const connect = () => {
-    stream = new EventSource(address(route, name));
+    disconnect();
+    stream = new EventSource(address(route, name, { hold: document.hidden ? "no" : "if-free", since: store.version }));
+    stream.onopen = () => onLink("live");
     stream.onmessage = (message) => onMessage(JSON.parse(message.data));
+    stream.addEventListener("again", () => connectIn(ASK_AGAIN));
     stream.onerror = () => {
-      stream.close(); // by itself it would give up for good after one refusal
-      retry = setTimeout(connect, RECONNECT);
-      onLoss();
+      connectIn(RECONNECT);
+      onLink("lost");
     };
   };
   connect();
+  document.addEventListener("visibilitychange", connect);
   return () => {
-    clearTimeout(retry);
-    stream.close();
+    document.removeEventListener("visibilitychange", connect);
+    disconnect();
   };
 }
 
 const server = {
-  follow() {
-    const onUpdate = (update) => {
-      receive(update);
-      if (store.link !== "live") setLink("live");
-    };
-    listen("events", undefined, onUpdate, () => setLink("lost"));
-  },
+  follow: () => listen("events", undefined, receive, (link) => link !== store.link && setLink(link)),
+  document: async () => (await (await ask("report")).json()).document,
   task: async (id) => (await ask("task", id)).json(),
   gate: async (number) => (await ask("gate", number)).json(),
-  diff: async (id) => (await ask("diff", id)).text(),
+  diff: async (id) => (await ask("files", id)).json(),
   followLog: (id, onLines) => listen("log", id, onLines),
-  async act(verb, id, text) {
+  async act(route, id, verb, text) {
     const options = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify({ verb, text }) };
-    return (await ask("task", id, options)).text();
+    return (await ask(route, id, options)).text();
   },
 };
 
@@ -64,6 +74,7 @@ function stored(value) {
 
 const report = {
   follow: () => setLink("report"),
+  document: async () => embedded.report.document,
   task: async (id) => stored(reported.get(id)),
   gate: async (number) => stored(embedded.report.gates[number]),
   diff: async (id) => stored(reported.get(id)?.diff),

@@ -1,6 +1,7 @@
 // What the page knows of the run, and what the reader has chosen. The views subscribe to it.
 
 const store = {
+  version: 0,
   run: null,
   plan: null,
   tasks: new Map(),
@@ -19,7 +20,7 @@ const isOver = () => store.run.phase !== "RUNNING";
 
 /** An update with a plan is the whole run; any other holds only what changed. */
 function receive(update) {
-  store.run = update.run;
+  Object.assign(store, { version: update.version, run: update.run });
   if (update.plan) Object.assign(store, { plan: update.plan, tasks: new Map(), spans: [] });
   for (const task of update.tasks) store.tasks.set(task.id, task);
   for (const span of update.spans) store.spans[span.index] = span;
@@ -30,19 +31,21 @@ function receive(update) {
   if (dropped) choose({});
 }
 
-/** The choice is kept in the address, so that it survives a reload and can be linked to. */
+/** The choice is kept in the address, so that it survives a reload and can be linked to. Back returns to the list. */
 function choose({ task = null, gate = null }) {
+  const hash = `#${new URLSearchParams(task !== null ? { task } : gate !== null ? { gate } : {})}`;
+  const leavesTheList = hash !== "#" && store.task === null && store.gate === null;
+  history[leavesTheList ? "pushState" : "replaceState"](null, "", hash);
   Object.assign(store, { task, gate });
-  const hash = new URLSearchParams(task !== null ? { task } : gate !== null ? { gate } : {});
-  history.replaceState(null, "", `#${hash}`);
   announce("choice");
 }
 
 function chooseFromAddress() {
   const hash = new URLSearchParams(location.hash.slice(1));
-  const gate = Number(hash.get("gate"));
-  if (store.tasks.has(hash.get("task"))) choose({ task: hash.get("task") });
-  else if (gate >= 1 && gate <= store.run.gates) choose({ gate });
+  const [task, gate] = [hash.get("task"), Number(hash.get("gate"))];
+  store.task = store.tasks.has(task) ? task : null;
+  store.gate = store.task === null && gate >= 1 && gate <= store.run.gates ? gate : null;
+  announce("choice");
 }
 
 function setFilter(filter) {
@@ -57,5 +60,6 @@ function setLink(link) {
 
 function matches(task) {
   if (store.look && lookOf(task) !== store.look) return false;
-  return !store.text || `${task.id} ${task.title} ${task.engine} ${task.why}`.toLowerCase().includes(store.text);
+  if (!store.text) return true;
+  return [task.id, task.title, task.engine, LOOKS[lookOf(task)], task.why].join(" ").toLowerCase().includes(store.text);
 }

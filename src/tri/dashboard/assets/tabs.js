@@ -9,8 +9,10 @@ const heading = (text) => html("h3", {}, text);
 function taskLinks(ids) {
   const link = (id) => html("button", { class: "link", onclick: () => choose({ task: id }) }, id);
   const known = ids.filter((id) => store.tasks.has(id));
-  return known.length > 0 && [known.slice(0, 40).map(link), known.length > 40 && `and ${known.length - 40} more`];
+  return known.length > 0 && known.map(link);
 }
+
+const gatedTasks = ({ tasks }) => tasks.length > 0 && html("dl", {}, html("dt", {}, "Tasks"), html("dd", {}, taskLinks(tasks)));
 
 function specTab({ spec, dependsOn, dependants, file }) {
   const codes = (items) => items.length > 0 && items.map((item) => html("code", {}, item));
@@ -23,7 +25,7 @@ function specTab({ spec, dependsOn, dependants, file }) {
     Verify: codes(spec.verify),
     "May change": spec.readonly ? "nothing" : codes(spec.files),
     Model: spec.model,
-    Limits: `size ${spec.size}, ${duration(spec.timeout)} an attempt, ${spec.retries} ${spec.retries === 1 ? "retry" : "retries"}`,
+    Limits: `size ${spec.size}, ${duration(spec.timeout)} an attempt, ${retries(spec.retries)}`,
   }).filter(([, value]) => value);
   return [html("dl", {}, facts.map(([name, value]) => [html("dt", {}, name), html("dd", {}, value)])), spec.prompt && block(spec.prompt)];
 }
@@ -53,34 +55,48 @@ function attemptsTab({ history, remarks, message }) {
 
 function checksTab({ checks }) {
   const check = ({ command, of, outcome, exit, output }) =>
-    entry(lookOfOutcome(outcome), command, dotted(of, exit === null ? outcome : `exit ${exit}`), block(output || "(no output)"));
+    entry(lookOfOutcome(outcome), command, dotted(of, exit !== null ? `exit ${exit}` : outcome === "timeout" ? "timed out" : outcome), block(output || "(no output)"));
   return checks.length ? checks.map(check) : empty("No check has run.");
 }
 
-function diffTab(text) {
-  if (!text.trim()) return empty("No changes yet.");
+function diffTab({ problem, files, omitted }) {
+  if (problem || !files.length) return empty(problem ?? "No changes yet.");
   const kinds = { "+": "added", "-": "removed", "@": "hunk" };
-  return text.trimEnd().split(/^(?=diff --git )/m).map((part) => {
-    const lines = part.replace(/\n$/, "").split("\n");
-    if (!part.startsWith("diff --git ")) return block(lines.join("\n"));
-    const start = lines.findIndex((line) => line.startsWith("@@"));
-    const body = lines.slice(start < 0 ? 1 : start);
-    const tally = (sign) => body.filter((line) => line[0] === sign).length;
-    const name = lines[0].replace(/^diff --git "?a\/.* "?b\/(.*?)"?$/, "$1");
-    const summary = html("summary", {}, html("b", {}, name), html("ins", {}, `+${tally("+")}`), html("del", {}, `−${tally("-")}`));
-    const code = html("pre", {}, body.map((line) => html("div", { class: kinds[line[0]] }, line || " ")));
-    return html("details", { class: "diff", open: body.length < 400 ? "" : null }, summary, code);
-  });
+  const file = ({ name, added, removed, text, isCut }) => {
+    const lines = text ? text.split("\n") : [];
+    const summary = html("summary", {}, html("b", {}, name), html("ins", {}, `+${added}`), html("del", {}, `−${removed}`));
+    const code = html("pre", {}, lines.map((line) => html("div", { class: kinds[line[0]] }, line || " ")));
+    const rest = isCut && empty("The rest is left out; `tri diff` shows it.");
+    return html("details", { class: "diff", open: lines.length < 400 && !isCut ? "" : null }, summary, code, rest);
+  };
+  return [files.map(file), omitted > 0 && empty(`And ${plural(omitted, "more file")}; \`tri diff\` shows them.`)];
 }
 
-/** Follows the end of the log, unless the reader has scrolled away from it. Returns how to stop. */
+/** Keeps a pane at its end while it grows or is resized, unless the reader has scrolled up. */
+function stickToEnd(pane) {
+  let [sticks, top] = [true, 0];
+  const follow = () => sticks && (pane.scrollTop = pane.scrollHeight);
+  const resizing = new ResizeObserver(follow);
+  resizing.observe(pane);
+  pane.onscroll = () => {
+    const isAtEnd = pane.scrollHeight - pane.scrollTop - pane.clientHeight < 40;
+    sticks = isAtEnd || (sticks && pane.scrollTop >= top);
+    top = pane.scrollTop;
+  };
+  return { follow, stop: () => resizing.disconnect() };
+}
+
+/** Returns how to stop. */
 function followLog(pane, id) {
   const log = html("div", { class: "log", role: "log", "aria-live": "off" });
   const note = html("p", { class: "empty" });
-  let omittedSoFar = 0;
+  let [omittedSoFar, lastMessage] = [0, ""];
   redraw(pane, Math.random(), () => [note, log]);
-  return source.followLog(id, ({ fresh, omitted, lines }) => {
-    const isAtEnd = pane.scrollHeight - pane.scrollTop - pane.clientHeight < 40;
+  const end = stickToEnd(pane);
+  const stopReading = source.followLog(id, (message) => {
+    const { fresh, omitted, lines } = message;
+    if (fresh && JSON.stringify(message) === lastMessage) return; // a page that polls is sent the whole log each time
+    lastMessage = JSON.stringify(message);
     if (fresh || omitted) {
       omittedSoFar = omitted + (fresh ? 0 : omittedSoFar + log.childElementCount);
       fill(log);
@@ -89,8 +105,12 @@ function followLog(pane, id) {
     for (let extra = log.childElementCount - MOST_LOG_LINES; extra > 0; extra--, omittedSoFar++) log.firstChild.remove();
     note.textContent = omittedSoFar ? `${plural(omittedSoFar, "earlier line")} left out; \`tri logs\` has them all.` : "No output yet.";
     note.hidden = !omittedSoFar && log.childElementCount > 0;
-    if (isAtEnd) pane.scrollTop = pane.scrollHeight;
+    end.follow();
   });
+  return () => {
+    stopReading();
+    end.stop();
+  };
 }
 
 const kindOfLine = (line) => ({ "--- ": "section", "> ": "tool", "! ": "trouble" })[line.match(/^(---|>|!) /)?.[0]];

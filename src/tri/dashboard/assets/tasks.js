@@ -8,13 +8,25 @@ const ORDERS = {
   Tokens: (task) => -tokensOf(task),
   Cost: (task) => -(task.cost ?? 0),
 };
+/** In order of status, the list has these parts: what needs the reader first, and what has landed last. */
+const GROUPS = {
+  failed: "Needs you",
+  approval: "Needs you",
+  running: "At work",
+  cancelled: "Waiting",
+  blocked: "Waiting",
+  pending: "Waiting",
+  undone: "Left out",
+  skipped: "Left out",
+  success: "Done",
+};
 const list = { order: "Status", limit: PAGE, ids: [], rows: new Map() };
 
 function rowFor(task) {
   if (!list.rows.has(task.id)) list.rows.set(task.id, html("button", { "data-task": task.id }));
   const row = list.rows.get(task.id);
   const look = lookOf(task);
-  const why = (look !== "success" || task.note) && task.why;
+  const why = dotted(task.retryCount && look !== "running" && retries(task.retryCount), (look !== "success" || task.note) && whyOf(task));
   const figures = [task.attempts ? duration(task.duration) : "", tokensOf(task) ? count(tokensOf(task)) : "", money(task.cost)];
   row.className = `row columns ${look}`;
   redraw(row, [look, task.title, why, figures], () => [
@@ -37,6 +49,10 @@ function drawList() {
   for (const row of [...container.children]) if (!wanted.has(row)) row.remove();
   rows.forEach((row, place) => {
     if (container.children[place] !== row) container.insertBefore(row, container.children[place] ?? null);
+    const group = GROUPS[lookOf(tasks[place])];
+    const startsGroup = list.order === "Status" && (place === 0 || GROUPS[lookOf(tasks[place - 1])] !== group);
+    if (startsGroup) row.dataset.group = group;
+    else delete row.dataset.group;
     row.tabIndex = row === (focused || rows[0]) ? 0 : -1;
   });
   if (focused) focused.focus({ preventScroll: true });

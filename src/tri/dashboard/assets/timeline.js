@@ -1,11 +1,16 @@
 // A lane for each slot, for the gate, and for each engine that was paused.
 
 const TICKS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 14400, 43200, 86400];
-const timeline = { length: 0, width: byId("axis").offsetWidth, lanes: new Map(), bars: [], now: html("i", { class: "now" }) };
+const MARK_WIDTH = 64; // of a label such as "12m 30s"
+const timeline = { length: 0, step: 0, width: byId("axis").offsetWidth, lanes: new Map(), bars: [], now: html("i", { class: "now" }) };
 
 const endOf = (span) => Math.min(span.end ?? Infinity, isOver() || span.end === null ? store.run.duration : Infinity);
-const outcomeOf = (span) => span.outcome ?? (isOver() ? "interrupted" : null);
+const outcomeOf = (span) => span.outcome ?? (isOver() && store.tasks.get(span.task)?.status !== "running" ? "interrupted" : null);
 const share = (seconds) => `${(100 * Math.min(seconds, timeline.length)) / timeline.length}%`;
+
+function gatedNames({ tasks = [] }) {
+  return tasks.slice(0, 8).join(", ") + (tasks.length > 8 ? ` and ${tasks.length - 8} more` : "");
+}
 
 function laneFor({ kind, lane = "" }) {
   const name = { attempt: `slot ${lane}`, gate: "gate", pause: lane }[kind];
@@ -26,22 +31,25 @@ function drawSpan(span) {
   const task = store.tasks.get(span.task);
   const isChosen = span.kind === "gate" ? span.number === store.gate : span.task === store.task;
   const seconds = Math.max(0, Math.min(endOf(span), timeline.length) - span.start);
-  const label = { attempt: span.task, gate: span.tasks?.join(", ") || "gate", pause: span.outcome }[span.kind];
+  const label = { attempt: span.task, gate: gatedNames(span) || "gate", pause: span.outcome }[span.kind];
   bar.className = `span ${look}${isChosen ? " chosen" : ""}${task && !matches(task) ? " dim" : ""}`;
   Object.assign(bar.style, { left: share(span.start), width: share(seconds) });
   const room = (seconds / timeline.length) * timeline.width;
   const [hasIcon, hasLabel] = [room > 20, room > 26 + Math.min(label.length, 9) * 6];
-  redraw(bar, [hasIcon && look, hasLabel], () => [hasIcon && icon(look), hasLabel && html("span", {}, label)]);
+  const shown = hasLabel && (span.kind === "attempt" ? fitId(label, room - 24, "500 11px") : label);
+  redraw(bar, [hasIcon && look, shown], () => [hasIcon && icon(look), shown && html("span", {}, shown)]);
 }
 
 /** A live run's axis grows in steps, so that the bars stay put in between. Returns whether it changed. */
 function drawAxis() {
   const elapsed = Math.max(store.run.duration, 0.1);
   const length = isOver() ? elapsed : 10 * 1.25 ** Math.max(0, Math.ceil(Math.log((elapsed + 1) / 10) / Math.log(1.25)));
-  if (length === timeline.length) return false;
-  timeline.length = length;
-  const step = TICKS.find((tick) => length / tick <= 8) ?? length / 8;
-  const marks = Array.from({ length: Math.floor((length * 0.94) / step) + 1 }, (_, index) => index * step);
+  const most = Math.max(1, Math.min(8, Math.floor(timeline.width / MARK_WIDTH)));
+  const step = TICKS.find((tick) => length / tick <= most) ?? length / most;
+  if (length === timeline.length && step === timeline.step) return false;
+  Object.assign(timeline, { length, step });
+  const lastMark = Math.max(0, length * (1 - (0.8 * MARK_WIDTH) / timeline.width));
+  const marks = Array.from({ length: Math.floor(lastMark / step) + 1 }, (_, index) => index * step);
   fill(byId("axis"), marks.map((mark) => html("span", { style: { left: share(mark) } }, duration(mark))), timeline.now);
   byId("lanes").style.setProperty("--step", share(step));
   return true;
@@ -53,7 +61,7 @@ function spanTip(span) {
   return [
     html("div", { class: "name" }, html("b", {}, name), what),
     html("div", {}, span.detail || outcomeOf(span) || "running"),
-    html("div", { class: "quiet" }, dotted(`${duration(endOf(span) - span.start)}, from ${duration(span.start)}`, span.tasks?.join(", "))),
+    html("div", { class: "quiet" }, dotted(`${duration(endOf(span) - span.start)}, from ${duration(span.start)}`, gatedNames(span))),
   ];
 }
 
@@ -86,6 +94,7 @@ on("change", ({ spans }) => {
 new ResizeObserver(([{ contentRect }]) => {
   if (Math.abs(contentRect.width - timeline.width) < 20) return;
   timeline.width = contentRect.width;
+  drawAxis();
   store.spans.forEach(drawSpan);
 }).observe(byId("axis"));
 on("choice", () => store.spans.forEach(drawSpan));

@@ -8,15 +8,18 @@ const LOOKS = {
   cancelled: "cancelled",
   blocked: "blocked",
   pending: "pending",
+  undone: "undone",
   skipped: "skipped",
   success: "success",
 };
 const NOBODYS_FAULT = new Set(["steered", "interrupted", "stopped", "budget", "usage_limit", "skipped", "killed"]);
 
-const lookOf = (task) => (task.awaitsApproval ? "approval" : task.status);
+const lookOf = (task) => (task.awaitsApproval ? "approval" : task.undone ? "undone" : task.status);
+const whyOf = (task) => (task.undone ? "its commit has been reverted" : task.why);
 const tokensOf = ({ usage }) => usage.input + usage.output;
 const titleOf = (task) => (task.title === task.id ? "" : task.title);
 const plural = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+const retries = (number) => `${number} ${number === 1 ? "retry" : "retries"}`;
 const dotted = (...parts) => parts.filter(Boolean).join(" · ");
 const count = new Intl.NumberFormat("en", { notation: "compact" }).format;
 const money = (cost) => (cost === null ? "" : cost > 0 && cost < 0.005 ? "<$0.01" : `$${cost.toFixed(2)}`);
@@ -46,7 +49,7 @@ function spending(item) {
 function taskTip(task) {
   return [
     html("div", { class: "name" }, icon(lookOf(task)), html("b", {}, task.id), titleOf(task)),
-    html("div", {}, dotted(task.status, task.why)),
+    html("div", {}, dotted(LOOKS[lookOf(task)], whyOf(task))),
     html("div", { class: "quiet" }, dotted(task.engine, task.attempts && duration(task.duration), spending(task))),
   ];
 }
