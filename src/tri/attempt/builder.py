@@ -13,7 +13,7 @@ from tri.attempt.host import Host
 from tri.attempt.input import AttemptInput
 from tri.attempt.launch import agent_command, policy_for
 from tri.core.denials import Denial
-from tri.core.failures import Failure, Kind
+from tri.core.failures import Failure, Kind, Response
 from tri.core.values import Conflict, Progress
 from tri.engines import engine_named
 from tri.engines.base import Transcript
@@ -115,8 +115,14 @@ class Builder:
                 return stopped
             active_at = await to_thread.run_sync(self._last_activity, time.time() - patience)
             if active_at is None:
-                return Failure(Kind.STALLED, f"no output and no change to a file for {format_duration(patience)}")
+                stalled = Failure(Kind.STALLED, f"no output and no change to a file for {format_duration(patience)}")
+                return self._providers_fault() or stalled
             self._heard_at = self.host.clock.awake() - max(0.0, time.time() - active_at)
+
+    def _providers_fault(self) -> Failure | None:
+        """A CLI that is silent because it is waiting out a provider's error has not stalled."""
+        retrying = self.transcript.retrying
+        return retrying if retrying and retrying.handling.response is Response.BACK_OFF else None
 
     def _last_activity(self, since: float) -> float | None:
         """When the builder wrote to stderr or changed a file, if it has since that time."""

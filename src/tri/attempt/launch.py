@@ -1,6 +1,7 @@
 """The command that starts an attempt's builder."""
 
 import json
+import os
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -58,13 +59,23 @@ def agent_command(
         allowance=attempt.allowance,
         args=settings.for_engine(attempt.engine).args,
     )
-    text = prompt.compose(
-        attempt, host.plan, settings.gate, conflict, engine.converses, prompt.surroundings(launch, engine)
-    )
+    surroundings = prompt.surroundings(launch, engine) + _personal_instructions(engine, host.root, tree, folder)
+    text = prompt.compose(attempt, host.plan, settings.gate, conflict, engine.converses, surroundings)
     files("prompt.md").write_text(text, "utf-8", errors="replace")
     argv = [*program_of(attempt.engine, settings), *engine.arguments(launch)]
     command = Command(Purpose.BUILDER, argv, folder, env | engine.variables(launch, env), stdin=files("prompt.md"))
     return bubblewrap.confine(command, launch.sandbox) if launch.sandbox and not engine.has_sandbox else command
+
+
+def _personal_instructions(engine: Engine, checkout: Path, tree: Path, folder: Path) -> str:
+    """The CLI would read these files in the user's checkout, but git does not bring them to a slot."""
+    text = ""
+    for place in reversed([folder.relative_to(tree), *folder.relative_to(tree).parents]):
+        name = place / engine.personal_instructions
+        if os.path.isfile(checkout / name) and not os.path.exists(tree / name):
+            written = (checkout / name).read_text("utf-8-sig", errors="replace").strip()
+            text += f"\n\nThe user's own instructions, from {name}:\n<instructions>\n{written}\n</instructions>"
+    return text
 
 
 def _access(spec: TaskSpec) -> Access:

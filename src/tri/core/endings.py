@@ -27,6 +27,7 @@ class Reason(StrEnum):
     AUTH = auto()
     BILLING = auto()
     MODEL = auto()
+    ENGINE = auto()
     # A breakdown of tri or of the machine
     INTERNAL = auto()
     DISK_FULL = auto()
@@ -82,6 +83,7 @@ MEANINGS = {
     Reason.AUTH: Meaning("FATAL", 3, Next.RETRY_FAILED),
     Reason.BILLING: Meaning("FATAL", 3, Next.RETRY_FAILED),
     Reason.MODEL: Meaning("FATAL", 3, Next.RETRY_FAILED),
+    Reason.ENGINE: Meaning("FATAL", 3, Next.RETRY_FAILED),
     Reason.INTERNAL: Meaning("FATAL", 3, Next.RESUME, is_breakdown=True),
     Reason.DISK_FULL: Meaning("FATAL", 3, Next.RESUME, is_breakdown=True),
     Reason.UNWRITABLE: Meaning("FATAL", 3, Next.RESUME, is_breakdown=True),

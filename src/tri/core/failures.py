@@ -15,6 +15,7 @@ class Kind(StrEnum):
     AUTH = auto()
     BILLING = auto()
     MODEL = auto()
+    ENGINE = auto()  # it cannot work as it is set up, or several tasks meet the same unknown error
     CONTEXT = auto()  # the conversation cannot go on
     # The builder's process
     EXIT = auto()
@@ -69,6 +70,7 @@ HANDLING = {
     Kind.AUTH: Handling(Response.RETIRE_ENGINE),
     Kind.BILLING: Handling(Response.RETIRE_ENGINE),
     Kind.MODEL: Handling(Response.RETIRE_ENGINE),
+    Kind.ENGINE: Handling(Response.RETIRE_ENGINE),
     Kind.CONTEXT: Handling(Response.RETRY),
     Kind.EXIT: Handling(Response.RETRY, keeps_leftovers=True),
     Kind.CRASHED: Handling(Response.RETRY, keeps_leftovers=True),
@@ -102,6 +104,8 @@ class Failure:
     evidence: str = ""  # what the builder needs in order to put it right
     retry_at: float | None = None  # when the provider says to come back
     command: str = ""  # the check that failed
+    of_model: bool = False  # a usage limit that leaves the engine's other models free
+    signature: str = ""  # of an engine's error that tri does not know: its words, without what varies between tasks
 
     def __str__(self) -> str:
         return f"{self.kind}: {self.detail}" if self.detail else str(self.kind)

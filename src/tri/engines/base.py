@@ -12,6 +12,7 @@ from pydantic_core import from_json
 
 from tri.core.denials import Denial
 from tri.core.failures import Failure, Kind
+from tri.core.quota import Window
 from tri.core.values import NO_USAGE, Usage
 from tri.engines.denials import denials_in
 from tri.engines.policy import Policy
@@ -24,6 +25,7 @@ Json = dict[str, Any]
 
 _REFUSALS_TOLERATED = 2  # a CLI that is refreshing its token may be refused this often
 _MOST_DENIALS = 20
+_VARYING = re.compile(r"[\w./-]*\d[\w./-]*")  # ids, times, counts and slots' paths
 _MODEL_PREFIX = re.compile(r"^.*/|^(\w+\.)*anthropic\.")
 _MODEL_SUFFIX = re.compile(r"(-v\d+:\d+|[-@]\d{8}|-\d{4}-\d\d-\d\d|-latest|\[\w+\])+$")
 
@@ -70,6 +72,8 @@ class Transcript:
     denied: list[Denial] = field(default_factory=list)  # what it tried and was not allowed to do
     commands: set[str] = field(default_factory=set)  # the ids of its commands that are still running
     finished: bool = False  # the turn is over, whether or not the process is
+    quota: tuple[Window, ...] = ()
+    retrying: Failure | None = None  # the provider's error that the CLI is waiting out
     throttled: bool = False  # the CLI has met a rate limit
     delay: float = 0  # seconds that the CLI has said it will wait before it asks again
     refusals: list[Failure] = field(default_factory=list)  # refused credentials, since the model last answered
@@ -126,21 +130,23 @@ class EventTranscript(Transcript, ABC):
 
     def unfinished(self, exit_code: int, stderr: str) -> Failure:
         """The failure of a CLI that ended without giving a result."""
-        lines = [line for line in stderr.splitlines() if line.strip() and not line.lower().startswith("warning")]
+        lines = [line for line in stderr.splitlines() if line.strip() and not line.lower().startswith(("warning", "⚠"))]
         errors = [line for line in lines if line.lower().startswith("error")]
         detail = f"code {exit_code} with no result"
         if lines:
             detail += f": {errors[0] if errors else lines[-1]}"
         refused_to_start = self.thread is None and exit_code in (1, 2)
-        return Failure(Kind.EXIT if refused_to_start else Kind.CRASHED, one_line(detail))
+        return engine_failure(Kind.EXIT if refused_to_start else Kind.CRASHED, one_line(detail))
 
 
 class Engine(ABC):
     """The rest of tri asks about these capabilities, and never about an engine's name."""
 
     install_hint: ClassVar[str] = "check its command in tri.yaml"
+    tested_version: ClassVar[str] = ""  # of its CLI
     converses: ClassVar[bool] = True  # it prints events, counts tokens, and can continue a conversation
     reports_cost: ClassVar[bool] = False
+    reports_quota: ClassVar[bool] = False  # to a subscriber
     takes_schema: ClassVar[bool] = False  # it is handed an answer's schema by a flag, so the prompt need not state it
     # Whether a `command` under this engine's name says where its CLI is. If not, it makes a user's own engine.
     command_is_its_path: ClassVar[bool] = False
@@ -148,6 +154,7 @@ class Engine(ABC):
     needs_sandbox: ClassVar[bool] = False  # it has no other restraint, so only `sandbox: off` lets it run without one
     keeps_users_rights: ClassVar[bool] = False  # it is never confined
     home_variable: ClassVar[str] = ""  # the variable that moves the folder with its login and settings
+    personal_instructions: ClassVar[str] = ""  # a file of instructions that a user keeps out of git
     skills_folder: ClassVar[str] = ".agents/skills"  # where in a project it looks for skills
     env: ClassVar[Mapping[str, str]] = {}  # variables that its builders get
 
@@ -208,6 +215,12 @@ class Engine(ABC):
     def user_skills(self, env: Mapping[str, str]) -> Path:
         """Where it looks for the skills that serve all of a user's projects."""
         return home_in(env) / self.skills_folder
+
+
+def engine_failure(kind: Kind, detail: str, retry_at: float | None = None) -> Failure:
+    """An error that a CLI reported. One of no known class gets a signature, by which other tasks' can be matched."""
+    signature = _VARYING.sub("#", detail) if kind is Kind.EXIT else ""
+    return Failure(kind, detail, retry_at=retry_at, signature=signature)
 
 
 def bare_model(name: str) -> str:

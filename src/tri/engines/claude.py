@@ -19,7 +19,25 @@ from tri.engines.claude_transcript import ClaudeTranscript
 from tri.engines.policy import Policy
 from tri.specs.settings import ApprovalMode
 
-_KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
+# Who pays when each of these is set, in the order in which Claude Code prefers them.
+_PAYERS = {
+    "CLAUDE_CODE_USE_BEDROCK": "Amazon Bedrock bills it",
+    "CLAUDE_CODE_USE_ANTHROPIC_AWS": "AWS bills it",
+    "CLAUDE_CODE_USE_VERTEX": "Google Cloud bills it",
+    "CLAUDE_CODE_USE_FOUNDRY": "Microsoft Foundry bills it",
+    "ANTHROPIC_AUTH_TOKEN": "a gateway's token pays",
+    "ANTHROPIC_API_KEY": "an API key pays",
+    "CLAUDE_CODE_OAUTH_TOKEN": "a subscription pays",
+}
+_KEYS = (
+    "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_IDENTITY_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN",
+    "CLAUDE_CODE_OAUTH_REFRESH_TOKEN", "AWS_BEARER_TOKEN_BEDROCK", "ANTHROPIC_AWS_API_KEY", "ANTHROPIC_FOUNDRY_API_KEY",
+    "ANTHROPIC_FOUNDRY_AUTH_TOKEN",
+)  # fmt: skip
+_INSIDE_CLAUDE = (
+    "not logged in. Claude Code keeps CLAUDE_CODE_OAUTH_TOKEN from the commands that it runs, this one included; "
+    "run `claude auth login` once, or start tri from your own terminal"
+)
 _FAMILIES = ("opus", "sonnet", "haiku")
 _HALF_WRITTEN = re.compile(r"\.tmp\.\d+\.[0-9a-f]{8,}$")
 # While a command runs, the sandbox puts an empty file at each of these that is missing, so that none can be made.
@@ -36,14 +54,19 @@ _TOOLS = {"read": "Read,Grep,Glob", "measure": "Read,Grep,Glob,Bash", "web": "We
 
 class Claude(Engine):
     install_hint = "install it with `npm install -g @anthropic-ai/claude-code`"
+    tested_version = "2.1.358"
     reports_cost = True
+    reports_quota = True
     takes_schema = True
     has_sandbox = True
     command_is_its_path = True
     home_variable = "CLAUDE_CONFIG_DIR"
     skills_folder = ".claude/skills"
-    # A background command keeps the CLI alive after its result, and starts another turn.
-    env: ClassVar[Mapping[str, str]] = {"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1"}
+    personal_instructions = "CLAUDE.local.md"
+    env: ClassVar[Mapping[str, str]] = {
+        "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",  # one would keep the CLI alive after its result
+        "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",  # what a builder noted would reach the user, or unrelated tasks
+    }
 
     def arguments(self, launch: Launch) -> list[str]:
         words = ["-p", "--output-format", "stream-json", "--verbose", "--permission-mode"]
@@ -93,8 +116,10 @@ class Claude(Engine):
         ]
 
     def login(self, program: list[str], env: Mapping[str, str]) -> Login:
-        if key := next((key for key in _KEYS if env.get(key)), None):
-            return Login(True, f"{'a subscription' if 'OAUTH' in key else 'an API key'} pays ({key})")
+        given = {**env, **_env_in_settings(env)}
+        for variable, payer in _PAYERS.items():
+            if given.get(variable) not in (None, "", "0", "false"):
+                return Login(True, f"{payer} ({variable})")
         asked = ask([*program, "auth", "status"], env)
         try:
             status = json.loads(asked.stdout if asked else "")
@@ -102,8 +127,10 @@ class Claude(Engine):
         except (ValueError, LookupError, TypeError):
             return Login(True, "it does not say who pays")
         if not logged_in:
-            return Login(False, "not logged in; run `claude auth login`, or set ANTHROPIC_API_KEY")
-        return Login(True, f"{'a subscription' if method in ('claude.ai', 'oauth_token') else 'an API key'} pays")
+            advice = "not logged in; run `claude auth login`, or set ANTHROPIC_API_KEY"
+            return Login(False, _INSIDE_CLAUDE if env.get("CLAUDECODE") else advice)
+        payers = {"claude.ai": "a subscription pays", "oauth_token": "a token pays", "third_party": "a cloud bills it"}
+        return Login(True, payers.get(method, "an API key pays"))
 
     def objection(self, mode: ApprovalMode, env: Mapping[str, str]) -> str | None:
         if mode == "full-auto" and os.geteuid() == 0 and env.get("IS_SANDBOX") != "1":
@@ -132,6 +159,13 @@ class Claude(Engine):
 
 def _home(env: Mapping[str, str]) -> Path:
     return Path(env.get(Claude.home_variable) or home_in(env) / ".claude")
+
+
+def _env_in_settings(env: Mapping[str, str]) -> dict[str, str]:
+    try:
+        return dict(json.loads((_home(env) / "settings.json").read_bytes())["env"])
+    except (OSError, ValueError, LookupError, TypeError):
+        return {}
 
 
 def _settings(launch: Launch) -> Json:

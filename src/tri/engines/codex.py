@@ -1,6 +1,7 @@
 """Codex, through `codex exec`."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,9 @@ _PROFILE = "tri-builder"
 
 class Codex(Engine):
     install_hint = "install it with `npm install -g @openai/codex`"
+    tested_version = "0.177.4"
+    reports_quota = True
+    personal_instructions = "AGENTS.override.md"
     takes_schema = True
     has_sandbox = True
     needs_sandbox = True
@@ -38,7 +42,7 @@ class Codex(Engine):
 
     def keys(self, env: Mapping[str, str]) -> tuple[str, ...]:
         own = (_provider(env) or {}).get("env_key")
-        return ("CODEX_API_KEY", "OPENAI_API_KEY", *([own] if own else []))
+        return ("CODEX_API_KEY", "CODEX_ACCESS_TOKEN", "OPENAI_API_KEY", *([own] if own else []))
 
     def credential_files(self, env: Mapping[str, str]) -> tuple[Path, ...]:
         return codex_home(env) / "auth.json", codex_home(env) / ".credentials.json"
@@ -60,16 +64,22 @@ class Codex(Engine):
 
     def login(self, program: list[str], env: Mapping[str, str]) -> Login:
         provider = _provider(env)
-        key = "CODEX_API_KEY" if provider is None else provider.get("env_key")
-        if key and env.get(key):  # `codex login status` knows nothing of these
-            return Login(True, f"an API key pays ({key})")
+        keys = ("CODEX_API_KEY", "CODEX_ACCESS_TOKEN") if provider is None else (provider.get("env_key", ""),)
+        key = next(filter(env.get, keys), None)  # `codex login status` knows nothing of these
+        must_ask = key is None or (codex_home(env) / "config.toml").exists()  # only Codex can judge its config
+        asked = ask([*program, "login", "status"], env) if must_ask else None
+        said = asked.stdout + asked.stderr if asked else ""
+        if broken := re.search("Error loading config.*", said, re.DOTALL):
+            return Login(False, f"{one_line(broken[0], 300)}; mend that file")
+        if key:
+            return Login(True, f"{'an access token' if key == 'CODEX_ACCESS_TOKEN' else 'an API key'} pays ({key})")
         if provider is not None:
-            return Login(False, f"its provider needs {key}; set it") if key else Login(True, "its own provider pays")
-        if not (asked := ask([*program, "login", "status"], env)):
-            return Login(True, "it does not say who pays")
-        said = asked.stdout + asked.stderr
+            needed = provider.get("env_key")
+            return Login(False, f"its provider needs {needed}; set it") if needed else Login(True, "its provider pays")
         if "Not logged in" in said:
             return Login(False, "not logged in; run `codex login`, or set CODEX_API_KEY")
+        if "Logged in" not in said:
+            return Login(True, "it does not say who pays")
         return Login(True, f"{'a subscription' if 'ChatGPT' in said else 'an API key'} pays")
 
 
@@ -128,4 +138,7 @@ def _provider(env: Mapping[str, str]) -> Json | None:
     """The settings of the model provider, unless it is the default one."""
     config = _config(env)
     name = config.get("model_provider", "openai")
-    return None if name == "openai" else dict(config.get("model_providers", {}).get(name, {}))
+    try:
+        return None if name == "openai" else dict(config["model_providers"][name])
+    except (LookupError, TypeError, ValueError):  # a provider that Codex has built in, or a broken config
+        return {}

@@ -1,34 +1,34 @@
-"""Reading the events that Codex prints, and the files in which it records a conversation."""
+"""Reading the events that Codex prints."""
 
 import re
-import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from pydantic_core import from_json
-
 from tri.core.denials import Denial
 from tri.core.failures import Failure, Kind
-from tri.core.values import Usage
 from tri.engines import denials
-from tri.engines.base import EventTranscript, Json, home_in
-from tri.tail import Tail
+from tri.engines.base import EventTranscript, Json, engine_failure, home_in
+from tri.engines.codex_rollouts import Rollouts, usage_of
 from tri.text import one_line
 
-# Codex reports errors as prose alone. The first match wins.
+# Codex reports errors as prose alone: its own, from `protocol/src/error.rs`, and the server's. The first match wins.
 _CLASSES = {
     Kind.USAGE_LIMIT: r"hit your usage limit",
-    Kind.BILLING: r"quota exceeded|status:? 402",
-    Kind.AUTH: r"status:? 40[13]|missing environment variable|access token could not be refreshed",
-    Kind.CONTEXT: r"ran out of room in the model|exceeds the context window",
-    Kind.MODEL: r"model .* does not exist|model_not_found|model is not supported",
+    Kind.BILLING: r"quota exceeded|out of credits|spend cap|upgrade to plus|status:? 402",
+    Kind.MODEL: r"model .* does not exist|model_not_found|model is not supported|requires a newer version",
+    Kind.AUTH: r"status:? 40[13]|missing environment variable|access token could not be refreshed|sign in again",
+    # Each of these would come back in the same conversation.
+    Kind.CONTEXT: r"ran out of room in the model|exceeds the context window|status:? 413|image poisoning|invalid image"
+    r"|flagged|cyber_policy|invalid_prompt|encrypted.content|rollout token budget|no thread with id",
     Kind.RATE_LIMIT: r"status:? 429|rate limit",
     Kind.SERVER: r"high demand|at capacity|status:? 5\d\d",
-    Kind.NETWORK: r"stream disconnected|connection failed|timed out|error sending request",
+    Kind.ENGINE: r"^duplicate tool|^unsupported operation|^sandbox error|codex-linux-sandbox was required",
+    Kind.CRASHED: r"^turn aborted|^interrupted|agent loop died|^spawn failed|^timeout waiting for child"
+    r"|^session configured event|^agent thread limit",
+    Kind.NETWORK: r"stream disconnected|connection failed|timed out|error sending request|error while reading",
 }
-
 
 _EDIT_REJECTED = Denial("edit a file outside its folder", "sandbox: {write: [FOLDER]}")
 
@@ -40,8 +40,7 @@ def codex_home(env: Mapping[str, str]) -> Path:
 @dataclass
 class CodexTranscript(EventTranscript):
     error: str | None = None
-    rollout: Tail | None = None
-    next_search: float = 0
+    rollouts: Rollouts | None = None
 
     def read(self, event: Json) -> str:
         match event["type"]:
@@ -51,7 +50,7 @@ class CodexTranscript(EventTranscript):
                 self.thread = event["thread_id"]
             case "turn.completed":
                 self.finished = True
-                self._count(event["usage"])
+                self.usage = usage_of(event["usage"]) - self.earlier  # it counts from the start of the thread
             case "turn.failed":
                 self.finished, self.error = True, event["error"]["message"]
             case "error":
@@ -60,7 +59,7 @@ class CodexTranscript(EventTranscript):
 
     def _item(self, item: Json, started: bool) -> str:
         if item["type"] != "error":
-            self.refusals.clear()
+            self.refusals, self.retrying = [], None
         match item["type"]:
             case "agent_message":
                 self.message = str(item["text"])
@@ -87,48 +86,23 @@ class CodexTranscript(EventTranscript):
                 self.deny(denials.write_denied(path, self.sandbox))
 
     def _retry(self, message: str) -> str:
-        failure = _classify(message)
+        failure = self.retrying = _classify(message)
         self.throttled |= failure.kind is Kind.RATE_LIMIT
         if failure.kind is Kind.AUTH:
             self.refusals.append(failure)
         self.action = f"retrying after {failure.kind}"
         return f"! {message}"
 
-    def _count(self, total: Json) -> None:
-        """Codex counts from the start of the thread."""
-        usage = _usage(total) - self.earlier
-        self.usage = max(self.usage, usage, key=lambda counted: counted.total)
-
     def follow(self, env: Mapping[str, str], since: float) -> bool:
-        """Only the thread's own file has the usage of a turn that is under way, or that failed."""
-        if self.rollout is None and self.thread and (self.finished or time.monotonic() > self.next_search):
-            self.next_search = (
-                time.monotonic() + 0.1 + (time.time() - since) / 20
-            )  # ever more rarely, should there be none
-            days = sorted((codex_home(env) / "sessions").glob("*/*/*"), reverse=True)
-            found = next((file for day in days for file in day.glob(f"rollout-*-{self.thread}.jsonl")), None)
-            self.rollout = Tail(found) if found else None
-        if not (self.rollout and self.rollout.unread()):
+        if self.thread is None:
             return False
-        for line in self.rollout.lines():
-            if b'"token_count"' in line or b'"turn_context"' in line or b'_call_output"' in line:
-                self._read_rollout(line, since)
-        return True
-
-    def _read_rollout(self, line: bytes, since: float) -> None:
-        try:
-            entry = from_json(line)
-            if entry["type"] == "turn_context":
-                self.model = entry["payload"]["model"]
-            elif entry["payload"]["type"].endswith("_call_output"):
-                if datetime.fromisoformat(entry["timestamp"]).timestamp() >= since:
-                    self.read_output(_text_of(entry["payload"]["output"]))
-            elif datetime.fromisoformat(entry["timestamp"]).timestamp() < since:
-                self.earlier = _usage(entry["payload"]["info"]["total_token_usage"])
-            else:
-                self._count(entry["payload"]["info"]["total_token_usage"])
-        except (ValueError, LookupError, TypeError):
-            return
+        if self.rollouts is None:
+            self.rollouts = Rollouts(codex_home(env) / "sessions", self.thread, since, self.read_output)
+        is_news = self.rollouts.read(is_last=self.finished)
+        self.model, self.quota = self.rollouts.model, self.rollouts.quota
+        if self.rollouts.usage.total:
+            self.usage = self.rollouts.usage
+        return is_news
 
     def verdict(self, exit_code: int, stderr: str) -> Failure | None:
         for why in re.findall(r"ERROR codex_core::tools::router: error=(.*rejected.*)", stderr):
@@ -136,28 +110,17 @@ class CodexTranscript(EventTranscript):
             self.deny(_EDIT_REJECTED if is_edit else Denial(one_line(why, 120), denials.OFF))
         if self.error is not None:
             return _classify(self.error)
-        if self.finished:
-            return super().verdict(exit_code, stderr)
+        if self.finished:  # whatever its exit code: the checks judge the work
+            return None
         if self.thread is None and re.search("no rollout found|already has an active writer", stderr):
             return Failure(Kind.CONTEXT, "the conversation cannot be resumed")
         return self.unfinished(exit_code, stderr)
 
 
-def _text_of(output: str | list[Json]) -> str:
-    """A tool's result may hold a command's output as a JSON string, whose escapes would hide its lines and paths."""
-    text = output if isinstance(output, str) else "\n".join(part.get("text", "") for part in output)
-    return re.sub(r'\\n|"output":"', "\n", text).replace('\\"', '"')
-
-
-def _usage(total: Json) -> Usage:
-    return Usage(total["input_tokens"], total["cached_input_tokens"], total["output_tokens"])
-
-
 def _classify(message: str) -> Failure:
-    kind = next(
-        (kind for kind, signs in _CLASSES.items() if re.search(signs, message[:2000], re.IGNORECASE)), Kind.EXIT
-    )
-    return Failure(kind, one_line(message), retry_at=reset_time(message, datetime.now()))
+    matching = (kind for kind, signs in _CLASSES.items() if re.search(signs, message[:2000], re.IGNORECASE))
+    failure = engine_failure(next(matching, Kind.EXIT), one_line(message), reset_time(message, datetime.now()))
+    return replace(failure, of_model="Switch to another model" in message)
 
 
 def reset_time(message: str, now: datetime) -> float | None:

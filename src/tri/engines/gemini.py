@@ -16,7 +16,17 @@ from pydantic_core import from_json
 from tri.core.failures import Failure, Kind
 from tri.core.values import NO_USAGE, Usage
 from tri.engines.allowed import allowed_commands, runs_any_command
-from tri.engines.base import Engine, EventTranscript, Json, Launch, Login, Transcript, bare_model, home_in
+from tri.engines.base import (
+    Engine,
+    EventTranscript,
+    Json,
+    Launch,
+    Login,
+    Transcript,
+    bare_model,
+    engine_failure,
+    home_in,
+)
 from tri.engines.denials import refused
 from tri.tail import Tail
 from tri.text import one_line
@@ -48,6 +58,7 @@ _LONGEST_RETRY = 300  # seconds; the CLI itself takes a longer wait to mean that
 
 class Gemini(Engine):
     install_hint = "install it with `npm install -g @google/gemini-cli`"
+    tested_version = "0.72.0"
     home_variable = "GEMINI_CLI_HOME"
     skills_folder = ".gemini/skills"
     # Without this the CLI starts a second copy of itself, only to give it a larger heap.
@@ -222,7 +233,7 @@ def _classify(message: str, exit_code: int) -> Failure:
     if kind is Kind.RATE_LIMIT and wait > _LONGEST_RETRY:
         kind = Kind.USAGE_LIMIT
     detail = one_line(message.partition("\n")[0].removeprefix("[API Error: ").removesuffix("]"))
-    return Failure(kind, detail or f"code {exit_code}", retry_at=time.time() + wait if wait else None)
+    return engine_failure(kind, detail or f"code {exit_code}", retry_at=time.time() + wait if wait else None)
 
 
 def _seconds_to_wait(message: str) -> float:

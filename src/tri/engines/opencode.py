@@ -13,7 +13,7 @@ from typing import ClassVar
 from tri.core.failures import Failure, Kind
 from tri.core.values import NO_USAGE, Usage
 from tri.engines.allowed import allowed_commands, runs_any_command
-from tri.engines.base import Engine, EventTranscript, Json, Launch, Login, Transcript, home_in
+from tri.engines.base import Engine, EventTranscript, Json, Launch, Login, Transcript, engine_failure, home_in
 from tri.engines.denials import refused
 from tri.specs.settings import ApprovalMode
 from tri.text import one_line
@@ -49,6 +49,7 @@ _STATUSES = {401: Kind.AUTH, 402: Kind.BILLING, 403: Kind.AUTH, 404: Kind.MODEL,
 
 class Opencode(Engine):
     install_hint = "install it with `npm install -g opencode-ai`"
+    tested_version = "1.19.5"
     reports_cost = True
     home_variable = "XDG_DATA_HOME"
     env: ClassVar[Mapping[str, str]] = {"OPENCODE_DISABLE_AUTOUPDATE": "1"}
@@ -198,4 +199,4 @@ def _classify(error: Json) -> Failure:
     elif kind is None:
         kind = Kind.NETWORK if data.get("isRetryable") else Kind.EXIT
     wait = str((data.get("responseHeaders") or {}).get("retry-after", ""))
-    return Failure(kind, one_line(message), retry_at=time.time() + int(wait) if wait.isdecimal() else None)
+    return engine_failure(kind, one_line(message), retry_at=time.time() + int(wait) if wait.isdecimal() else None)
