@@ -76,8 +76,8 @@ def test_what_only_claudes_types_list_is_classed(error, reason, kind):
 @pytest.mark.parametrize(
     ("message", "kind", "of_model"),
     [
-        ("You've hit your usage limit for Spark. Switch to another model now, or try again later.", "usage_limit", True),
-        ("You've hit your usage limit. Upgrade to Plus to continue using Codex, or try again later.", "usage_limit", False),
+        ("You've hit your usage limit for Spark. Switch to another model now.", "usage_limit", True),
+        ("You've hit your usage limit. Upgrade to Plus, or try again later.", "usage_limit", False),
         ("unexpected status 413 Payload Too Large", "context", False),
         ("Image poisoning", "context", False),
         ("Error while reading the server response: reset", "network", False),

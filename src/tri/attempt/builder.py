@@ -60,13 +60,16 @@ class Builder:
 
     def start(self, conflict: Conflict | None) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
-        env = self.host.env_in(self.tree, self.env) | self.variables
+        env = self._env_in_folder() | self.variables
         if self.engine:
             command = agent_command(self.host, self.attempt, self.engine, self.tree, env, conflict, self.job.files)
         else:
             argv = argv_for(self.attempt.spec.run or "", self.job.files("sh"))
             command = Command(Purpose.TASK, argv, self.folder, env)
         self.job.start(command)
+
+    def _env_in_folder(self) -> dict[str, str]:
+        return self.host.env_in(self.tree, self.env, self.attempt.spec.folder(self.host.settings.dir))
 
     def report(self, progress: Progress) -> None:
         if progress != self.progress:
@@ -77,7 +80,7 @@ class Builder:
         """Wait for the end, leave nothing of it running, and say how it went."""
         if self.converses:
             self._started_at = os.path.getmtime(self.job.files("prompt.md"))
-            env = self.host.env_in(self.tree, self.env)
+            env = self._env_in_folder()
             self.transcript.sandbox = policy_for(self.host, self.attempt, self.tree, env)
         with self._tail.held_open() if self.engine else contextlib.nullcontext():
             stopped = await self._watch()
