@@ -5,11 +5,11 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 
+from tri.attempt.sightings import recall, secrets_in_reach
 from tri.process.clock import Clock
 from tri.process.descendants import OWN, Descendants
 from tri.process.environment import Environments, redirected
 from tri.process.job import Job, JobFiles
-from tri.process.secrets import Secrets
 from tri.specs.settings import FILE_NAMES, Settings
 from tri.workspace import linked_worktrees, unlanded
 from tri.workspace.pool import Pool
@@ -41,7 +41,8 @@ class Host:
         self.envs = Environments(
             settings, {"TRI_RUN": run_id, "TRI_TASK_DIR": str(plan), **(repo.identity if repo else {})}
         )
-        self.secrets = secrets_in_reach(settings, self.envs, (root / name for name in self.copied))
+        recalled = recall(attempts.parent, repo.git) if repo else ()
+        self.secrets = secrets_in_reach(settings, self.envs, (root / name for name in self.copied), recalled)
         self._import_roots = import_roots(root, settings.dir) if repo else []
         self._slots: dict[int, Slot] = {}  # by number
         self._slots_by_path: dict[Path, Slot] = {}
@@ -108,9 +109,3 @@ class Host:
         if (environment := tree / folder / ".venv").joinpath("bin").is_dir() and folder:
             own |= {"VIRTUAL_ENV": str(environment), "PATH": f"{environment}/bin{os.pathsep}{own['PATH']}"}
         return own | {"TMPDIR": str(slot.tmp), "TRI_PORT": str(slot.port)}
-
-
-def secrets_in_reach(settings: Settings, envs: Environments, copied: Iterable[Path]) -> Secrets:
-    configured = (pair for engine in settings.engines.values() for pair in engine.env.items())
-    keys = (("KEY", os.environ.get(name, "")) for name in envs.all_keys)
-    return Secrets([*os.environ.items(), *configured, *keys], copied)

@@ -1,24 +1,21 @@
 """Judging what a builder left, before any command is spent on it. Its own word can fail a task, but never pass one."""
 
-import os
 import re
 from itertools import filterfalse
 
 from tri.attempt.host import Host
+from tri.attempt.leaks import leak_in
 from tri.attempt.workdir import Changes
 from tri.core.failures import Failure, Kind
-from tri.core.values import Conflict, Work
+from tri.core.values import Conflict
 from tri.engines.base import Transcript
 from tri.specs.globs import matcher
 from tri.specs.model import TaskSpec
 from tri.text import one_line, some
-from tri.workspace.git import literal
 from tri.workspace.merge import why_unresolved
 
 _LAST_LINE = re.compile(r"[\s*_`>#-]*TRI:[\s*_`]*(gave_up|nothing_to_change)\b[\s*_`:-]*(.*?)[\s*_`]*")
 _KEEP = re.compile(r"^[ *`>-]*TRI: keep +`?(.+?)[ *`\r]*$", re.MULTILINE)
-_LINK, _MOST_ARGUMENTS = "120000", 500
-_SHORTEST_LEAK = 12  # a shorter secret, such as a development password, is also an ordinary word in code
 
 
 def declared(message: str, word: str) -> str | None:
@@ -71,32 +68,4 @@ def review_resolution(host: Host, conflict: Conflict, commit: str, message: str)
 
 
 def review_secrets(host: Host, changes: Changes) -> Failure | None:
-    if not (changes.work and (files := some(leaking_files(host, changes.work)))):
-        return None
-    evidence = f"A secret from the environment or from an ignored file is in {files}. Remove it."
-    return Failure(Kind.SCOPE, one_line(f"put a secret in {files}"), evidence)
-
-
-def leaking_files(host: Host, work: Work) -> list[str]:
-    """Those with a secret that the repository did not already have. It must not land, under whatever name."""
-    secrets = [secret for secret in host.secrets.known if len(secret) >= _SHORTEST_LEAK and "\n" not in secret]
-    if not (secrets and host.repo):
-        return []
-    git = host.repo.git
-
-    def holding(needles: list[str], side: str, paths: list[str]) -> list[str]:
-        found = git.run("grep", "-zlF", "-f", "-", side, "--", *paths, stdin="\n".join(needles), ok=(0, 1)).stdout
-        return [name.partition(":")[2] for name in os.fsdecode(found).split("\0")[:-1]]
-
-    raw = git.fields("diff-tree", "-r", "-z", "--diff-filter=d", work.base, work.commit)
-    changed = {path: record.split() for record, path in zip(raw[::2], raw[1::2], strict=True)}
-    # `git grep` sees neither a file's name nor where a link points.
-    labels = {path: path + (git("cat-file", "blob", it[3]) if it[1] == _LINK else "") for path, it in changed.items()}
-    paths = list(map(literal, changed)) if len(changed) <= _MOST_ARGUMENTS else []
-    in_contents = bool(changed and holding(secrets, work.commit, paths))
-    for secret in secrets:
-        files = [path for path, label in labels.items() if secret in label]
-        files += holding([secret], work.commit, paths) if in_contents else []
-        if files and not holding([secret], work.base, []):
-            return files
-    return []
+    return leak_in(host, changes.work) if changes.work else None

@@ -6,7 +6,7 @@ import secrets
 from collections.abc import Iterable
 from pathlib import Path
 
-from tri.attempt.host import secrets_in_reach
+from tri.attempt.sightings import secrets_in_reach
 from tri.cluster.messages import Requirements, RunInfo
 from tri.core.schedule import fallbacks
 from tri.core.task import SETTLED
@@ -30,7 +30,7 @@ def folder_key(run: Path) -> str:
 
 def requirements_of(settings: Settings, engines: Iterable[str], root: Path) -> Requirements:
     copied, envs = files_to_copy(root, settings.copied), Environments(settings)
-    known = secrets_in_reach(settings, envs, (root / name for name in copied))
+    known = secrets_in_reach(settings, envs, (root / name for name in copied)).and_doubtful()
     withheld, shared = {}, {}
     for engine, own in settings.engines.items():
         withheld[engine] = [

@@ -31,7 +31,7 @@ class _Source:
 
 class LogReader:
     def __init__(self, run: Path, state: State) -> None:
-        self.folder, self.state, self.secrets = run / layout.ATTEMPTS, state, secrets_of(state)
+        self.folder, self.state, self.secrets = run / layout.ATTEMPTS, state, secrets_of(state).and_doubtful()
         self._sources: dict[str, _Source] = {}
         self._announced: set[str] = set()
 

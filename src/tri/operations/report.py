@@ -24,7 +24,7 @@ class Reports:
     @classmethod
     def of(cls, run: Path) -> "Reports":
         state = read_state(run)
-        return cls(run, state, secrets_of(state).redact)
+        return cls(run, state, secrets_of(state).and_doubtful().redact)
 
     def data(self, *, everything: bool = False) -> Json:
         """`report` is the document that a protocol wrote."""
@@ -53,7 +53,7 @@ def reserve_junit(file: Path) -> None:
 
 def report_to_ci(run: Run, junit_file: Path | None) -> list[str]:
     """Returns a warning for each file that could not be written, which must not change how the run ends."""
-    reports, warnings = Reports(run.folder, run.state, run.host.secrets.redact), []
+    reports, warnings = Reports(run.folder, run.state, run.host.secrets.and_doubtful().redact), []
     for write, file in ((reports.write_junit, junit_file), (reports.add_to_summary, os.environ.get(STEP_SUMMARY))):
         try:
             if file:

@@ -59,7 +59,7 @@ class JobFiles:
             return []
 
     def redact(self, secrets: Secrets) -> None:
-        if not secrets.values:
+        if not secrets.known:
             return
         for suffix in ("out", "err", "prompt.md", "sh"):
             secrets.redact_file(self(suffix))

@@ -1,65 +1,127 @@
-"""Telling which values of the environment, and of a copied file, are secrets."""
+"""Telling which values of the environment, and of a copied file, are secrets.
+
+A value is sure if its name or its place says that it is a credential and it is no placeholder or common word, or if it
+looks random. Taking an ordinary value for a sure one would garble builders' prompts and keep good work from landing.
+"""
 
 import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 _LARGEST_FILE = 64 * 1024  # anything larger is data, not credentials
-_NAME = re.compile(
-    r"SECRET|TOKEN(?!S|IZ)|PASSW|PASSPHRASE|CREDENTIAL|WEBHOOK"
-    r"|_KEY_(?!\d|NAME|FILE|PATH|PREFIX)|(KEYS?|_PASS|PWD|_PAT|AUTH|DSN)$",
-    re.I,
-)
-_PAIR = re.compile(r"""(?<![\w.-])([\w.-]{1,200}+)["']?\s*(?:=|:\s|:(?=["']))\s*(?:"([^"]+)"|'([^']+)'|([^\s=]\S*))""")
-_EMBEDDED = re.compile(
-    r"://[^/:@\s]*:([^/@\s]+)@"  # a URL's password
-    r"|://([^/:@\s]{12,})@"  # a token in the place of its user
-    r"|(?:password|pwd|token|secret|key|sig)=([^;&\s\"']+)"  # in a query or a connection string
-    r"|\b(?:bearer|basic|password) +([^\s\"'=:]\S*)",  # in a header, or in .netrc
+_SHORTEST_SURE, _SHORTEST_DOUBTFUL = 6, 8
+# The last word of a name says what its value is: GITHUB_TOKEN is a credential, and TOKEN_HEADER is only about one.
+_CREDENTIAL = re.compile(
+    r"(SECRET|TOKEN|PASSW(OR)?D|PASSPHRASE|(^|[_.-])(PASS|PAT)|.PWD|(API|ACCESS|SECRET|PRIVATE|MASTER)[_.-]?KEYS?)"
+    r"([_.-](\d+|LIVE|PROD|PRODUCTION|STAGING|DEV|TEST|OLD|NEW))?$",
     re.IGNORECASE,
 )
-_PGPASS = re.compile(r"[^:]+:[\d*]+:[^:]+:[^:]+:(.+)")
+_ABOUT_ONE = re.compile(r"SECRET|TOKEN(?!S|IZ)|PASSW|CREDENTIAL|WEBHOOK|_KEY_(?!\d)|(KEYS?|AUTH|DSN|^SIG)$", re.I)
+_PUBLIC = re.compile(r"PUBLIC|PUBLISHABLE|(^|[_.-])(ID|SHA|COMMIT|VERSION|MODEL|HOST|BUCKET)$", re.IGNORECASE)
+_PLACEHOLDERS = {"your", "here", "changeme", "change", "replace", "example", "placeholder", "dummy", "fake", "todo"}
+_COMMON = {
+    "a", "abc", "admin", "api", "dev", "development", "insecure", "key", "local", "my", "mysql", "pass", "password",
+    "postgres", "root", "secret", "sk", "super", "supersecret", "test", "token", "user",
+}  # fmt: skip
+
+_PAIR = re.compile(r"""(?<![\w.-])([\w.-]{1,200}+)["']?\s*(?:=|:\s|:(?=["']))\s*(?:"([^"]+)"|'([^']+)'|([^\s=]\S*))""")
+_PARAMETER = re.compile(r"(?:^|[?&; ])([\w.-]{1,200}+)=([^;&\s\"']+)")  # of a URL's query, or a connection string
+_BY_PLACE = re.compile(
+    r"://[^/:@\s]*:([^/@\s]+)@"  # a URL's password
+    r"|://([^/:@\s]{12,})@"  # a token in the place of its user
+    r"|\b(?:bearer|basic|password) +(?=\S*\d|\S{20})([^\s\"'=:]\S*)"  # in a header or .netrc, and not in a sentence
+    r"|^[^:]+:[\d*]+:[^:/]+:[^:/]+:(.+)",  # in .pgpass
+    re.IGNORECASE,
+)
 _WORD = re.compile(r"[\w+/=.-]+")
 _ADDRESS = re.compile(
-    r"[a-z]+|[\w.-]+:\d+|(\S+@)?[\w-]+(\.[\w-]+)*\.[a-z]{2,6}|[\d.]+|[.~]?/?([a-z_-]+/)+[a-z_.-]*", re.I
+    r"[a-z]+|[\w.-]+:\d+|(\S+@)?[\w-]+(\.[\w-]+)*\.[a-z]{2,6}|v?[\d.]+|[.~]?/?([a-z_-]+/)+[a-z_.-]*|\w+://.*", re.I
 )
 
 
-def in_variable(name: str, value: str) -> Iterator[str]:
-    yield from _embedded(value)
-    if name not in ("PWD", "OLDPWD") and _NAME.search(name) and not (value.startswith("/") and os.path.exists(value)):
-        yield value.strip()
-        yield from (line for line in value.splitlines() if len(line) >= 16)
+class Sign(NamedTuple):
+    name: str  # of the variable, or of the file if the value has no name
+    value: str
+    is_sure: bool
 
 
-def in_file(path: Path) -> Iterator[tuple[str, bool]]:
-    """Each value that is no plain word or address, as the file is ignored for a reason; and whether it is sure."""
+def in_variable(name: str, value: str, *, is_key: bool = False) -> Iterator[Sign]:
+    """`is_key` says that the variable is an engine's key, whatever its name."""
+    yield from _inside(name, value)
+    value = value.strip()
+    if name == "OLDPWD" or (value.startswith("/") and os.path.exists(value)):
+        return
+    if is_key or (_CREDENTIAL.search(name) and not _PUBLIC.search(name)):
+        for part in (value, *(line for line in value.splitlines() if len(line) >= 16)):
+            yield from _sign(name, part, _is_real(part))
+    elif _ABOUT_ONE.search(name) and (_looks_random(value) or not _ADDRESS.fullmatch(value)):
+        yield from _sign(name, value, _looks_random(value) and not _PUBLIC.search(name))
+
+
+def in_file(path: Path) -> Iterator[Sign]:
+    """The file is ignored for a reason, so any value in it that is no plain word or address is at least doubtful."""
     if path.stat().st_size > _LARGEST_FILE:
         return
     lines = [line.strip() for line in path.read_text(errors="replace").strip().splitlines()]
     for line in lines:
-        random_words = (word for part in _WORD.findall(line) if _looks_random(word := part.rpartition("=")[2] or part))
-        yield from ((secret, True) for secret in (*_embedded(line), *_PGPASS.findall(line), *random_words))
-        pairs = list(_PAIR.finditer(line))
-        for pair in pairs:
-            value = pair[2] or pair[3] or pair[4]
-            rest = line[pair.start(4) :].partition(" #")[0] if pair[4] else value  # unquoted, it may have spaces
-            yield from ((secret, True) for it in {value, rest} for secret in in_variable(pair[1], it))
-            if "://" not in value and not _ADDRESS.fullmatch(value):
-                yield value, False
-        if not pairs and (len(lines) == 1 or (len(line) >= 16 and _WORD.fullmatch(line))):
-            yield line, True
+        is_comment = line.startswith(("#", ";", "//"))
+        for sign in _in_line(path.name, line, is_alone=len(lines) == 1):
+            if not is_comment or _looks_random(sign.value):  # a comment is prose, or an old key
+                yield sign
 
 
-def _embedded(text: str) -> Iterator[str]:
-    for *stated, after_word in _EMBEDDED.findall(text):
-        yield from filter(None, stated)
-        if after_word and not after_word.isalpha():  # else it is a sentence
-            yield after_word
+def _in_line(file: str, line: str, is_alone: bool) -> Iterator[Sign]:
+    pairs = list(_PAIR.finditer(line))
+    for pair in pairs:
+        name, value = pair[1], pair[2] or pair[3] or pair[4]
+        yield from in_variable(name, value)
+        if pair[4]:  # with no quotes, the value may go on past a space
+            yield from in_variable(name, line[pair.start(4) :].partition(" #")[0])
+        if not _ADDRESS.fullmatch(value):
+            yield from _sign(name, value, _looks_random(value) and not _PUBLIC.search(name))
+    if pairs:
+        return
+    yield from _inside(file, line)
+    for word in filter(_looks_random, _WORD.findall(line)):
+        yield from _sign(file, word, "//" not in word)
+    if is_alone and not _ADDRESS.fullmatch(line):
+        yield from _sign(file, line, _is_real(line))
 
 
-def _looks_random(word: str) -> bool:
-    """Letters and digits that take turns, as those of a name or a version do not."""
-    runs = re.findall(r"[A-Za-z\d]{12,}", word)
-    return "//" not in word and any(len(re.findall(r"[A-Za-z]\d", run)) >= 2 for run in runs)
+def _inside(name: str, text: str) -> Iterator[Sign]:
+    """The credentials in a URL, a header or a connection string."""
+    for groups in _BY_PLACE.findall(text):
+        value = "".join(groups)
+        yield from _sign(name, value, _is_real(value))
+    for parameter, value in _PARAMETER.findall(text):
+        if _CREDENTIAL.search(parameter) or parameter.lower() == "pwd":
+            yield from _sign(name, value, _is_real(value))
+        elif _ABOUT_ONE.search(parameter) and _looks_random(value):
+            yield from _sign(name, value, True)
+
+
+def _sign(name: str, value: str, is_sure: bool) -> Iterator[Sign]:
+    if len(value) >= (_SHORTEST_SURE if is_sure else _SHORTEST_DOUBTFUL):
+        yield Sign(name, value, is_sure)
+
+
+def _is_real(credential: str) -> bool:
+    """Not a placeholder, a path, or a word that code may well hold for other reasons."""
+    if _looks_random(credential):
+        return True
+    if re.fullmatch(r"[A-Za-z][a-z_-]{,8}|\d{,7}|[<\[{$].*[>\]}]|\$[A-Z_]+|[.~]?/[a-z_./-]+|\w+://[^@]*", credential):
+        return False
+    words = set(re.findall(r"[a-z]+", credential.lower()))
+    is_common = words <= _COMMON and "01234567890".find("".join(re.findall(r"\d", credential))) >= 0
+    return not (is_common or words & _PLACEHOLDERS or re.search(r"xxxx|\*\*\*\*|\.\.\.", credential.lower()))
+
+
+def _looks_random(text: str) -> bool:
+    """Letters and digits that take turns, as those of a name such as Qwen2VL7BInstruct, or of a version, do not."""
+    for run in re.findall(r"[A-Za-z\d]{12,}", text):
+        has_word = len(run) < 24 and re.search(r"[A-Z][a-z]{5}", run)
+        if len(re.findall(r"[A-Za-z]\d", run)) >= 2 and not has_word:
+            return True
+    return False

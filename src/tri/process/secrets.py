@@ -1,4 +1,4 @@
-"""Knowing the secrets that a run can see, and keeping them out of what it stores."""
+"""Keeping secrets out of text and files."""
 
 import json
 import os
@@ -8,28 +8,26 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from tri.core import events as e
 from tri.core.failures import Failure
-from tri.process.secret_signs import in_file, in_variable
-from tri.specs.settings import Settings
+from tri.process.secret_signs import Sign
 
 MASK = "[redacted]"
-SHORTEST = 8  # anything shorter is too likely to be an ordinary word
 _CHUNK = 1 << 20
-_COMMAND_SETTINGS = ("setup", "allow", "gate", "on_signal", "engines")
 
 
 class Secrets:
-    def __init__(self, variables: Iterable[tuple[str, str]], files: Iterable[Path] = ()) -> None:
-        known = {secret for name, value in variables for secret in in_variable(name, value)}
-        suspected = set[str]()
-        for file in files:
-            for value, is_sure in in_file(file):
-                (known if is_sure else suspected).add(value)
-        self.values = sorted((it for it in known | suspected if len(it) >= SHORTEST), key=len, reverse=True)
-        self.known = known.intersection(self.values)  # the rest are hidden, but may be ordinary settings
-        spellings = [form for secret in self.values for form in (secret, json.dumps(secret)[1:-1])]
+    """Masks the values that are surely secret. Doubtful ones stay, because builders and shells need text as it is."""
+
+    def __init__(self, signs: Iterable[Sign]) -> None:
+        self.signs = sorted(signs, key=lambda sign: len(sign.value), reverse=True)  # one may be part of another
+        self.known = {sign.value: sign.name for sign in self.signs if sign.is_sure}
+        self.sighted: set[str] = set()  # those that this process has found in a commit
+        spellings = [form for secret in self.known for form in (secret, json.dumps(secret)[1:-1])]
         self._spellings = list(dict.fromkeys(spellings))
+
+    def and_doubtful(self) -> "Secrets":
+        """For text that only people will read, where masking too much does little harm."""
+        return Secrets(sign._replace(is_sure=True) for sign in self.signs)
 
     def redact(self, text: str) -> str:
         for secret in self._spellings:
@@ -40,7 +38,7 @@ class Secrets:
         return replace(failure, detail=self.redact(failure.detail), evidence=self.redact(failure.evidence))
 
     def mask(self, data: bytes) -> bytes:
-        """Keeps the length."""
+        """Overwrite each secret with as many asterisks."""
         for needle in map(os.fsencode, self._spellings):
             data = data.replace(needle, b"*" * len(needle))
         return data
@@ -52,13 +50,14 @@ class Secrets:
                 os.pwrite(file.fileno(), masked, offset)
 
     def may_be_in(self, path: Path) -> bool:
-        return bool(self.values) and (
-            path.is_symlink() or MASK in self.redact(str(path)) or any(self._masked_parts(path))
-        )
+        """False if neither a file's name nor its content holds a secret. A link's target is not looked at."""
+        if not self.known:
+            return False
+        return path.is_symlink() or MASK in self.redact(str(path)) or any(self._masked_parts(path))
 
     def _masked_parts(self, path: Path) -> Iterator[tuple[int, bytes]]:
         """Each part of a file that holds a secret, as it should be, and where it starts."""
-        if not self.values or not os.path.isfile(path) or not (size := os.path.getsize(path)):
+        if not self.known or not os.path.isfile(path) or not (size := os.path.getsize(path)):
             return
         longest = max(len(os.fsencode(secret)) for secret in self._spellings)
         with open(path, "rb", buffering=0) as file:
@@ -66,25 +65,6 @@ class Secrets:
                 window = os.pread(file.fileno(), min(size, _CHUNK) + longest, offset)
                 if (masked := self.mask(window)) != window:
                     yield offset, masked
-
-    def for_journal(self, event: e.Event) -> e.Event:
-        """Users' own text reaches builders as it was typed, but is stored without secrets."""
-        if isinstance(event, e.RunStarted | e.RunResumed):
-            values = event.config.settings.model_dump(exclude={"engines": {"__all__": {"env"}}})
-            values |= {key: self.redact_within(values[key]) for key in _COMMAND_SETTINGS}
-            config = replace(event.config, settings=Settings.model_validate(values))
-            return replace(
-                event, config=config, origin=replace(event.origin, arguments=self.redact_within(event.origin.arguments))
-            )
-        if isinstance(event, e.PlanChanged) and self.values:
-            texts = ("title", "prompt", "run", "verify")
-            specs = (
-                replace(spec, **{key: self.redact_within(getattr(spec, key)) for key in texts}) for spec in event.tasks
-            )
-            return replace(event, tasks=tuple(specs))
-        if isinstance(event, e.Recorded):
-            return replace(event, value=self.redact_within(event.value))
-        return replace(event, text=self.redact(event.text)) if isinstance(event, e.Steered | e.Noted) else event
 
     def redact_within(self, value: Any) -> Any:
         if isinstance(value, Mapping):

@@ -38,14 +38,18 @@ def is_live(run: str | os.PathLike[str]) -> bool:
     return run_id in layout.read(logs, LOCK).split()[1:] and is_held(os.path.join(logs, LOCK))
 
 
+def holder(logs: str | os.PathLike[str]) -> int:
+    """The pid of the process that took the folder's lock last, or 0."""
+    return int(layout.read(logs, LOCK).partition(" ")[0].strip() or 0)
+
+
 class FolderLock:
     def __init__(self, logs: str | os.PathLike[str]) -> None:
         self._descriptor = os.open(os.path.join(logs, LOCK), os.O_RDWR | os.O_CREAT, 0o600)
         if not acquire(self._descriptor, patience=0.3):  # a poller holds it for an instant, to see if it is free
             self.release()
-            pid = layout.read(logs, LOCK).partition(" ")[0]
             raise Refusal(
-                f"another tri (pid {pid}) is at work on {os.path.dirname(logs)}; "
+                f"another tri (pid {holder(logs)}) is at work on {os.path.dirname(logs)}; "
                 "follow it with `tri wait`, or end it with `tri stop`"
             )
         self.announce()

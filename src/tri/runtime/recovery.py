@@ -2,8 +2,8 @@
 
 import contextlib
 
+from tri.attempt.leaks import leak_in
 from tri.attempt.release import release_slots
-from tri.attempt.rules import leaking_files
 from tri.attempt.worktree import tree_so_far
 from tri.core.events import Applied, AttemptEnded, Landed, Noted, WorkLost
 from tri.core.failures import Failure, Kind
@@ -82,7 +82,7 @@ def tidy(run: Run) -> list[str]:
     """Keep what a resume or `tri apply` needs, and nothing else. Returns warnings for the user."""
     state, repo = run.state, run.repo
     ref = state.ref
-    kept = [ref for ref, work in unlanded.keep(repo, state).items() if not leaking_files(run.host, work)]
+    kept = [ref for ref, work in unlanded.keep(repo, state).items() if not leak_in(run.host, work)]
     is_waiting = state.tip != state.delivered(state.target)  # a copy on another branch may be deleted
     if is_waiting and not repo.resolve(ref):
         repo.set_refs({ref: state.tip})

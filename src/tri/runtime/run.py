@@ -13,6 +13,7 @@ from tri.core.values import Config, Origin
 from tri.runs import layout
 from tri.runtime import passed_gate
 from tri.runtime.journal import Journal, Replay
+from tri.runtime.stored_settings import for_journal
 from tri.workspace.repo import Repo
 
 Observer = Callable[[State, e.Event], None]
@@ -38,7 +39,7 @@ class Run:
         if repo and passed_gate.has_passed(folder, started.config, repo, started.base):
             started = replace(started, base_passed_before=True)
         now, host, journal = time.time(), host_for(folder, started.config, started.origin, repo), Journal(folder)
-        journal.append(host.secrets.for_journal(started), now)
+        journal.append(for_journal(started, host.secrets), now)
         return cls(folder, reduce.begin(started, now), journal, host)
 
     @classmethod
@@ -58,7 +59,7 @@ class Run:
         reduce.apply(self.state, event, now)  # first, so that an event that cannot be replayed is never stored
         if self.broken is None:
             try:
-                self.journal.append(self.host.secrets.for_journal(event), now)
+                self.journal.append(for_journal(event, self.host.secrets), now)
             except OSError as error:
                 self.broken = error
         if isinstance(event, e.PlanChanged):

@@ -8,9 +8,8 @@ from dataclasses import replace
 import anyio
 from anyio import to_thread
 
-from tri.attempt.changes import Changes
 from tri.attempt.input import AttemptInput
-from tri.attempt.rules import review_secrets
+from tri.attempt.leaks import leak_in
 from tri.attempt.stages import LocalRunner
 from tri.attempt.worktree import Worktree
 from tri.cluster import logs, packs
@@ -81,7 +80,7 @@ class WorkerAttempt:
         if tree != before and builder.is_running():
             laid_out = self._progress.work or given.work
             work = Work(worktree.repo.commit(tree, given.base), given.base, laid_out.conflict if laid_out else None)
-            if not review_secrets(self.host, Changes(work=work)):  # another worker could not tell it is a secret
+            if not leak_in(self.host, work):  # another worker could not tell it is a secret
                 self._checkpoint = tree, work
         return True
 
