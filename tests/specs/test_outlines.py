@@ -50,12 +50,34 @@ def test_a_to_do_list_as_people_keep_it(plans):
         "## Stage 1: Lend\nDo it.\n\n**Status**: Complete",
         "## Progress\n- [x] Stage 1\n- [ ] Stage 2\n## Stage 1: Lend",
         "## Done\n### Stage 1: Lend",
+        "## Overview\n### Stage 1: Loans\n## Stage 1: Lend\n- [x] a",
     ],
 )
 def test_ways_to_finish_a_heading(plans, finished):
     rest = "\n## Stage 2: Complete the form\nIt shows:\n\nStatus: Shipped\n"
     read = plans.read({"IMPLEMENTATION_PLAN.md": f"# Plan\n{finished}{rest}"})
     assert (list(read.tasks), read.done, read.plan.left_out) == (["stage-1", "stage-2"], ["stage-1"], {})
+
+
+@pytest.mark.parametrize(
+    ("text", "tasks"),
+    [
+        ("# Phase 3: Loans\n## Steps\n### 1. Lend\n### 2. Return", ["1", "2"]),
+        ("## Phase 1\n- [ ] Task 1: Lend\n- [ ] Task 2: Return\n## Details\n" + STEPS, ["1", "2"]),
+        ("## Phase 1: A\n## Phase 2: B\n## Success criteria\n### Phase 1 is good\n- [ ] c", ["phase-1", "phase-2"]),
+        ("## Overview\n### Phase 1: A\n### Phase 2: B\n## Phase 1: Lend\n## Phase 2: Return", ["phase-1", "phase-2"]),
+        ("## Phase 1: A\n## Phase 2: B\n## Quick start\n### Step 1: Install", ["phase-1", "phase-2"]),
+        ("## Now\n- [ ] Lend\n## Pending\n- [ ] None\n## Blocked\n- [ ] Sell", ["lend"]),
+    ],
+)
+def test_what_only_repeats_or_frames_the_work_is_no_task(plans, text, tasks):
+    assert list(plans.read({"plan.md": text}).tasks) == tasks
+
+
+def test_a_gsd_plan_is_matched_to_its_summary_by_number(plans):
+    files = {f".planning/phases/01-loans/{name}.md": "Do it." for name in ("01-PLAN-1", "01-1-SUMMARY", "01-PLAN-2")}
+    read = plans.read(files | {".planning/ROADMAP.md": "- [ ] **Phase 1: Loans**\n- [ ] **Phase 2: Fines**"})
+    assert (list(read.tasks), read.done, list(read.plan.left_out)) == (["01-01", "01-02"], ["01-01"], ["phase 2"])
 
 
 def test_a_finished_plan_runs_nothing(plans):

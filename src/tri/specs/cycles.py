@@ -1,6 +1,7 @@
 """Finding and undoing cycles. Only a plan that has one pays for importing networkx."""
 
 from collections.abc import Callable
+from itertools import pairwise
 
 import networkx as nx
 
@@ -16,7 +17,7 @@ def _within(edges: Edges, knot: set[int]) -> Edges:
 
 
 def knots(*kinds: Edges) -> list[set[int]]:
-    """Each set of nodes that all wait for one another."""
+    """The knots: each is a set of nodes that all wait for one another."""
     graph = _graph(*kinds)
     parts = nx.strongly_connected_components(graph)
     return sorted((part for part in parts if len(part) > 1 or graph.has_edge(min(part), min(part))), key=min)
@@ -27,15 +28,19 @@ def path(edges: Edges, knot: set[int]) -> list[int]:
 
 
 def serialise(stated: Edges, hinted: Edges, implied: Edges, sort: Callable[..., list[int] | None]) -> list[list[int]]:
-    """Turns each knot into a queue that respects `stated`, and that keeps the knot's place among the other nodes."""
+    """Replaces the weaker edges of each knot with a queue that respects the `stated` ones, and returns the queues.
+
+    A queue's first node waits for all that the knot waited for, and what waited for the knot waits for its last.
+    """
     queues, last_of = [], {}
     for knot in knots(stated, hinted, implied):
         inner = _within(stated, knot)
         queue = sort(inner, inner, _within(hinted, knot)) or sort(inner, inner) or []
         outside = [other for node in queue for kind in (stated, hinted, implied) for other in kind.get(node, ())]
-        for before, node in zip([None, *queue], queue, strict=False):
+        for node in queue:
             hinted.pop(node, None)
-            implied[node] = [other for other in outside if other not in knot] if before is None else [before]
+        implied[queue[0]] = [other for other in outside if other not in knot]
+        implied.update((node, [before]) for before, node in pairwise(queue))
         last_of.update(dict.fromkeys(queue, queue[-1]))
         queues.append(queue)
     for node, others in implied.items():

@@ -121,7 +121,7 @@ def _tool_plans(folder: Path) -> Iterator[Source]:
     if setting and os.path.isdir(home := folder / setting[1].strip()):
         yield Source("taskmd", Path(os.path.normpath(home)))
     for home in (folder / ".planning/phases", folder / "phases", folder):
-        if ".planning" in home.parts[-4:] and (any(home.glob("*PLAN.md")) or any(home.glob("*/*PLAN.md"))):
+        if ".planning" in home.parts[-4:] and (any(home.glob("*PLAN*.md")) or any(home.glob("*/*PLAN*.md"))):
             yield Source("gsd", home)
             break
     files = _candidates(folder)

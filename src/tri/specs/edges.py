@@ -1,11 +1,13 @@
-"""One graph of stated and implied order, flattened into edges between the tasks themselves.
+"""The order of a plan: one graph of what is stated and implied, flattened into edges between the tasks themselves.
 
-Beside the tasks, the graph has a node for the start and the end of each group and for the end of each stage. That keeps
-it linear in the plan's size. Nodes are numbered in the source's order.
+The graph has a node for each task, for the start and the end of each group, and for the end of each stage. Those that
+are not tasks are joins, which keep it linear in the plan's size. Nodes are numbered in the source's order.
 """
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
+from graphlib import CycleError, TopologicalSorter
+from heapq import heappop, heappush
 from itertools import chain, pairwise
 
 from tri.specs.entry import Draft, Stages
@@ -15,30 +17,31 @@ from tri.text import some
 
 Edges = dict[int, list[int]]  # node -> the nodes that it waits for
 
-# Joining m tasks to n takes m * n edges. Once a join has used this many, the rest wait for the task that got the last.
+# For m tasks to wait for n takes m * n edges. Once a join has cost this many, its later waiters wait for the last one
+# that got its edges, which is as safe and a little slower.
 _WIDEST_JOIN = 1000
-_NARROW = 8
+_NARROW = 8  # a join of so few tasks is cheaper to copy than to follow
 
 
 def sort(nodes: Iterable[int], *edges: Mapping[int, list[int]]) -> list[int] | None:
-    """The nodes in their own order, except that each comes after what it waits for. None if there is a cycle."""
-    placed: dict[int, None] = {}
-    path: set[int] = set()
-    stack = [(-1, iter(nodes))]
-    while stack:
-        node = next((node for node in stack[-1][1] if node not in placed), None)
-        if node is None:
-            path.discard(finished := stack.pop()[0])
-            placed[finished] = None
-        elif node in path:
-            return None
-        else:
-            path.add(node)
-            stack.append((node, chain(*[kind.get(node, ()) for kind in edges])))
-    return list(placed)[:-1]
+    """The nodes in their own order, as far as the edges allow. None if there is a cycle."""
+    sorter = TopologicalSorter({node: chain(*[kind.get(node, ()) for kind in edges]) for node in nodes})
+    try:
+        sorter.prepare()
+    except CycleError:
+        return None
+    ready, ordered = list[int](), []
+    while sorter.is_active():
+        for node in sorter.get_ready():
+            heappush(ready, node)
+        ordered.append(heappop(ready))
+        sorter.done(ordered[-1])
+    return ordered
 
 
 class Order:
+    """Edges are of three strengths: stated by a key or a group, hinted at in prose, and implied by a list's order."""
+
     def __init__(self, draft: Draft, links: Links) -> None:
         self._draft, self._links = draft, links
         self._names: list[str] = []  # of each node; a stage's end has none
@@ -95,9 +98,9 @@ class Order:
                     edges[self._start[name]].append(end)
 
     def _drop_implied_structure(self) -> None:
-        """Among siblings that run in turn, only the first need wait for the group's start, and its end for the last.
+        """Where a group's members run in turn, only the first waits for its start, and its end only for the last.
 
-        Every edge puts a final message into a prompt, so these would cost tokens and add nothing.
+        The other edges would add nothing, and each puts a final message into a prompt, which costs tokens.
         """
         parent, followed = self._links.parent, set[int]()
         for stages in self._draft.orders:
@@ -148,7 +151,10 @@ class Order:
         self._draft.problems.add(entry.spec.file, entry.edge_line or entry.line, cause)
 
     def flatten(self, absent: Collection[str]) -> dict[str, list[str]]:
-        """What each task waits for. Implied order passes through the `absent` tasks; a stated wait ends at one."""
+        """The tasks that each task waits for, when the `absent` ones do not run.
+
+        A task that follows an absent one in a list still follows those above it. A stated wait for one is just dropped.
+        """
         gone = {self._start[name] for name in absent}
         joins = _Joins()
         waits: dict[str, list[str]] = {}
@@ -178,6 +184,7 @@ class _Joins:
         self._behind[node] = list(dict.fromkeys(chain.from_iterable(folded)))
 
     def tasks_behind(self, waits: list[int], waiter: int) -> list[int]:
+        """The tasks among `waits`, and those that its joins stand for."""
         queue = list(dict.fromkeys(waits))
         seen = set(queue)
         for node in queue:

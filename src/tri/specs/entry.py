@@ -93,14 +93,14 @@ class Draft:
         return name if self.repeats[name] == 1 else f"{name}#{self.repeats[name]}"
 
     def excuse(self, broken_text: str) -> None:
-        """What depends on a task that cannot be read has no fault of its own."""
+        """Remembers the ids in a text that cannot be read, so that depending on them is no second error."""
         self.unreadable.update(_STATED_ID.findall(broken_text))
 
     def in_turn(self, entries: Iterable[Entry]) -> None:
         self.orders.append([[entry] for entry in entries])
 
     def in_turn_if_unlinked(self) -> None:
-        """That a plan states no dependency at all is no sign that its tasks are independent."""
+        """Runs the tasks in turn if the plan states no dependency at all, which does not show them independent."""
         if any(entry.spec.depends_on or entry.blocks for entry in self.entries if entry.state is not State.CANCELLED):
             return
         parents = {entry.parent for entry in self.entries}

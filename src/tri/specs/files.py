@@ -33,7 +33,7 @@ def read_text(path: str | Path, limit: int) -> str:
 
 
 def peek(path: Path) -> str:
-    """The text, or none. What is wrong with a file is for its reader to say."""
+    """The text, or the empty string if the file cannot be read: it is for its reader to say why."""
     with suppress(Flaw):
         return read_text(path, limits.SPEC_BYTES)
     return ""
@@ -58,13 +58,16 @@ def walk(folder: Path) -> tuple[list[str], list[str]]:
             if item.name.startswith(".") or (is_folder and item.is_symlink() and _leads_back(item, folder)):
                 continue
             if item.name.startswith("_") or item.name == "node_modules":
-                set_aside.append(name + "/" * is_folder)
+                set_aside.append(f"{name}/" if is_folder else name)
+            elif is_folder:
+                waiting.append(f"{name}/")
             else:
-                (waiting if is_folder else found).append(name + "/" * is_folder)
+                found.append(name)
     return sorted(found, key=lambda name: (natural(os.path.splitext(name)[0]), name)), sorted(set_aside)
 
 
 def _leads_back(link: os.DirEntry[str], folder: Path) -> bool:
+    """Whether following a link to a folder would list some files twice."""
     target = Path(os.path.realpath(link))
     return target.is_relative_to(folder) or folder.is_relative_to(target)
 

@@ -32,7 +32,8 @@ def _items(draft: Draft, group: Entry, typed: tuple[str, ...]) -> list[str]:
     if globs:
         if (files := draft.tracked_files()) is None:
             raise Flaw("`for_each` has a glob, and this is no git repository with a commit; list the items", group.line)
-        items += _matches(globs, files)
+        folder = f"{group.spec.dir}/" if group.spec.dir and not _ITEM.search(group.spec.dir) else ""
+        items += _matches(globs, [file.removeprefix(folder) for file in files if file.startswith(folder)])
     has_landed = any(name.startswith(f"{group.id}:") for name in draft.known)  # as when it renamed all that matched
     if not items and group.is_work and not has_landed:
         cause = f"`for_each` has no items: no committed file matches {quoted(some(typed))}"

@@ -90,7 +90,8 @@ class Ids:
             return same
         if prefix in ("", "task", "issue"):
             return self._numbers.get(number, [])
-        return self._numbers.get(f"task {number}") or (self._numbers.get(f" {number}", []) if prefix == "t" else [])
+        bare = self._numbers.get(f" {number}", []) if prefix == "t" else []
+        return self._numbers.get(f"task {number}") or bare
 
     def _index(self, keys: Callable[[str], Collection[str]]) -> dict[str, list[str]]:
         index: dict[str, list[str]] = {}
@@ -109,6 +110,7 @@ class Ids:
 
     @cached_property
     def _numbers(self) -> dict[str, list[str]]:
+        """Each id under its number, as `4`, and under its prefix and number, as `task 4`."""
         return self._index(lambda name: [found[1], " ".join(found)] if (found := _number(name)) else [])
 
     @cached_property

@@ -7,7 +7,7 @@ PLAN_BYTES = 64 * 1024 * 1024
 TASKS = 100_000
 DEPTH = 32
 RANGE_EDGES = 1_000_000
-PIECES = 5_000_000  # lines or values in one file: a tiny one takes far more memory than text
+PIECES = 5_000_000  # lines or values in one file, since each takes far more memory than its few bytes of text
 
 
 def size_limit(limit: int) -> str:

@@ -17,7 +17,7 @@ _LONGEST_ID = 255
 
 
 class Links:
-    """Who is part of, waits for and conflicts with whom, by exact id. Targets may be `known` ids, outside the plan."""
+    """Each entry's parent, dependencies and conflicts, by exact id. These may be `Draft.known` ids too."""
 
     def __init__(self, draft: Draft) -> None:
         self._draft = draft
@@ -96,6 +96,7 @@ class Links:
             edges[name].append(other)
 
     def _match(self, entry: Entry, typed_ids: Iterable[str], relation: str) -> Iterator[str]:
+        """The exact ids. `relation` words the error about an unknown one. It is empty for hints, which give none."""
         for typed in typed_ids:
             matches = self.ids.match(typed)
             if len(matches) == 1 and (matches[0] != entry.id or typed == entry.id):

@@ -26,7 +26,7 @@ class Problems:
 
     @property
     def full(self) -> bool:
-        """Further messages are only counted, so they need no costly advice."""
+        """Whether further messages will only be counted, so that working out advice for them is a waste."""
         return len(self._shown) >= MOST_SHOWN
 
     def add(self, file: str, line: int, message: str) -> None:
@@ -45,7 +45,8 @@ class Problems:
     def refuse_if_any(self) -> None:
         if self.count:
             hidden = self.count - len(self._shown)
-            raise Refusal("\n".join(self._shown + [f"and {plural(hidden, 'more error')}"] * bool(hidden)))
+            rest = f"\nand {plural(hidden, 'more error')}" if hidden else ""
+            raise Refusal("\n".join(self._shown) + rest)
 
 
 def quoted(text: object) -> str:

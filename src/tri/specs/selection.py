@@ -62,7 +62,7 @@ class Selection:
         return "empty" if self._draft.format != "native" and not entry.has_content else None
 
     def _hold_dependants(self) -> None:
-        """What needs a task that will not run cannot run either. A group does without its cancelled members."""
+        """A task that needs one that is left out is left out too. A group can finish without its cancelled members."""
         links, waiters = self._links, defaultdict(list)
         for name, others in links.waits.items() if self.held else ():
             for other in others:
@@ -93,6 +93,7 @@ class Selection:
         return any(self._links.entries[owner].state in states for owner in (name, *self._links.ancestors(name)))
 
     def _group_needs(self, group: str, member_cancelled: bool) -> bool:
+        """Whether a member that is left out keeps the group from being finished."""
         state = self._links.entries[group].state
         return state in _HELD or not (member_cancelled or state is State.DONE)
 

@@ -58,7 +58,7 @@ def _is_ralphy(text: str) -> bool:
 
 def _format_of_markdown(path: Path, text: str) -> str:
     front, body, first_line = markdown.split_plan(text)
-    if ".planning" in path.parts and path.name.endswith("PLAN.md") and "<task" in body:
+    if ".planning" in path.parts and "PLAN" in path.name and "<task" in body:
         return "gsd"
     if companions.has_task_keys(front) or trinity.task_id(path.stem):
         return "native"

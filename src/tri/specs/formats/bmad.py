@@ -15,7 +15,7 @@ from tri.specs.parsing import Fields, parse_yaml
 from tri.specs.problems import Flaw
 from tri.specs.status import State, state_of
 
-_STORY = re.compile(r"(?i)(?:story-)?(\d++)[.-](\d++[a-z]?)(?![^.-])(?!.*(?:review|validation|context)$)")
+_STORY = re.compile(r"(?i)(?:story-)?(\d++)[.-](\d++[a-z]?)(?![^.-])(?!.*(?:review|validation|context|feedback)$)")
 _NO_STORY = re.compile(r"(?i)^epic-|retrospective$")
 # Its own words. A story in review has been built, and a draft has not been approved.
 _STATES = {"approved": State.OPEN, "drafted": State.DEFERRED}

@@ -85,7 +85,7 @@ class _Reader:
         # Where half of the ids repeat, the list may be there twice, which is left to be reported.
         names_apart = not self.has_ids or len({item.id for item in items}) * 2 > len(items)
         preamble = self._preamble(items[0].node)
-        states = progress.States(self._outline, inherits=not self.has_ids, finished=finished)
+        states = progress.States(self._outline, {item.node for item in items}, not self.has_ids, finished)
         for item in items:
             name = self._draft.own_id(item.id) if names_apart else item.id
             self._entries[item] = entry = self._draft.add(self._entry(item, name, preamble))
@@ -94,19 +94,22 @@ class _Reader:
             self._link_parents(items)
 
     def _without_echoes(self) -> list[Item]:
-        """A line that repeats a task's id and words, as a summary does, is that task again. A tick on either counts."""
+        """What repeats a task's id, with its words or at another level, is that task. A tick on either counts."""
         firsts: dict[str, Item] = {}
         kept = []
         for item in self._found:
             first = firsts.setdefault(item.id, item)
             short, long = sorted((_title(first) + " ", _title(item) + " "), key=len)
-            if first is item or self._finder is marks.plain_boxes or not long.startswith(short):
+            is_echo = long.startswith(short) or (not self.has_ids and item.node.level != first.node.level)
+            if first is item or self._finder is marks.plain_boxes or not is_echo:
                 kept.append(item)
                 continue
             if _body(item) != first.text:
                 first.details.append(_body(item))
             if item.box in DONE_BOXES:
                 first.box = item.box
+            if first.node.level and all(node.box is None for node in first.node.below()) and not self.has_ids:
+                first.node, first.end = item.node, item.end  # an overview gives way to the write-up
         return kept
 
     def _entry(self, item: Item, name: str, preamble: str) -> Entry:
@@ -180,13 +183,14 @@ class _Reader:
     def report_strays(self) -> None:
         """Open boxes and task headings that are part of no task."""
         covered = {number for item in self._found for number in range(item.node.start, item.end)}
-        labels = {progress.label_of(item.node) for item in self._found} - {""}  # which a list of progress repeats
+        labels = {marks.label_of(item.node) for item in self._found} - {""}  # which a list of progress repeats
         for node in self._outline.nodes:
-            if node.start in covered or node in self._first_in or progress.label_of(node) in labels:
+            if node.start in covered or node in self._first_in or marks.label_of(node) in labels:
                 continue
-            if node.box == "" and marks.is_check(node):
+            is_open = node.box == "" or (not self.has_ids and progress.is_open_phase(node))
+            if is_open and marks.is_check(node):
                 self._draft.note(f"checks rather than tasks, in {self._file} at line", str(node.start + 1))
-            elif node.box == "" or (self._finder is marks.plain_boxes and progress.is_open_phase(node)):
+            elif is_open:
                 self._draft.left_out[f"{self._file}:{node.start + 1}"] = "not marked as a task like the others"
         for number, heading in self._swallowed_headings():
             cause = f"{quoted(heading)} is inside a code block; close the block, or fence it with four backticks"

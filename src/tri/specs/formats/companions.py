@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tri.specs.keys import fold
+from tri.specs.markdown import front_of
 from tri.specs.parsing import Fields
 from tri.specs.settings import FILE_NAMES
 from tri.specs.task_keys import EDGE_KEYS
@@ -34,11 +35,15 @@ def is_documentation(file: str) -> bool:
     return name.lower() == "readme.md" or name in _INSTRUCTIONS
 
 
+def is_only_documentation(folder: Path, file: str) -> bool:
+    return is_documentation(file) and not _sets_task_keys(front_of(folder / file))
+
+
 def has_task_keys(front: Fields | None) -> bool:
     return any(fold(key) in _TASK_KEYS for key in front or ())
 
 
-def sets_task_keys(front: Fields | None) -> bool:
+def _sets_task_keys(front: Fields | None) -> bool:
     """Such a file is a task whatever its name. A template's empty `depends_on: []` sets nothing."""
     return any(value and fold(key) in _TASK_KEYS for key, value in (front or {}).items())
 
@@ -63,7 +68,7 @@ def is_template(file: str, front: Fields | None = None, body: str = "") -> bool:
         return True
     if front and front.get("type") == "template":
         return True
-    return _TEMPLATE.fullmatch(name) is not None and not sets_task_keys(front)
+    return _TEMPLATE.fullmatch(name) is not None and not _sets_task_keys(front)
 
 
 def is_named_plan(path: Path) -> bool:

@@ -16,8 +16,8 @@ def read(draft: Draft, path: Path) -> None:
     preamble = records.text(front, "overview"), body.strip()
     for number, todo in enumerate(records.listed(records.field(front, "todos"), "`todos`", file), 1):
         text, status = records.storable(records.text(todo, "content")), records.text(todo, "status")
-        spec = TaskSpec(draft.own_id(records.text(todo, "id") or str(number)), text, file, text)
-        entry = draft.add(Entry(spec, todo.line, state=state_of(status), status=status, tracked=True))
-        entry.hints, entry.preamble = records.dependencies(todo), preamble
+        name = draft.own_id(records.text(todo, "id") or str(number))
+        spec = TaskSpec(name, text, file, text, records.dependencies(todo))
+        draft.add(Entry(spec, todo.line, state=state_of(status), status=status, tracked=True, preamble=preamble))
     draft.in_turn(draft.entries)
     draft.add_context([path])

@@ -22,7 +22,8 @@ LABELLED = re.compile(
     r"\W*+(?:[\d.]++ ++)?(?P<label>(?i:task|phase|stage|step|milestone|sprint|slice)|任务|阶段|步骤) ?#?"
     rf"(?P<id>{NUMBER}|(?<= )(?:[A-Z]-?{NUMBER}|[A-Z](?:\.\d++)*+|[IVX]++)\b)(?P<text>.*)"
 )
-_WORK = re.compile(r"(?i)\b(?:tasks|steps|changes|implementation|phases|plan)\W*+$")
+_WORK = re.compile(r"(?i)^\W*+(?:changes|steps)\b|\b(?:tasks|steps|changes|implementation|phases|plan)\W*+$")
+_PLACEHOLDER = re.compile(r"(?i)\W*+(?:none|nothing|n/a)(?:\W*+$| [-–—(]| yet| currently)")
 _TODOS = re.compile(r"(?i)\W*+to-?dos\W*+$")
 _CRITERIA = re.compile(r"(?i)(?:acceptance|success|exit|completion) (?:criteria|metrics)|definition of done|done when")
 _CHECKS = re.compile(r"(?i)^[\W\d]*+(?:\w++ )?(?:verif|validation|test(?:ing| plan)|review|checkpoint)|checklist\W*+$")
@@ -79,20 +80,35 @@ def numbered_boxes(outline: Outline) -> list[Item]:
     return list(items.values())
 
 
+def label_of(node: Node) -> str:
+    """`phase-2` for `Phase 2: text`, and `3` for `Task 3`."""
+    if not (match := LABELLED.match(node.text)):
+        return ""
+    label = match["label"].lower()
+    return match["id"] if label in ("task", "任务") else f"{label}-{match['id']}"
+
+
 def labelled_headings(outline: Outline) -> list[Item]:
-    """`### Task 3: text` or `## Phase 2`. A phase that holds tasks, or the whole plan, only groups them."""
-    labels = {node: match for node in outline.nodes if node.level and (match := LABELLED.match(node.text))}
-    tasks = {node for node, match in labels.items() if match["label"].lower() in ("task", "任务")}
-    groups = {above for node in tasks for above in node.above() if above not in tasks}
-    outermost = [node for node in labels if labels.keys().isdisjoint(node.above())]
-    if len(outermost) == 1 < len(labels) and outermost[0].level == 1:
-        groups.add(outermost[0])
-    work = labels.keys() - groups
-    return [
-        Item(node, match["id"] if node in tasks else f"{match['label'].lower()}-{match['id']}", match["text"])
-        for node, match in labels.items()
-        if node in work and work.isdisjoint(node.above())
-    ]
+    """`### Task 3: text` or `## Phase 2`. A phase that holds or lists tasks, or is the whole plan, only groups them."""
+    labels = {node: label for node in outline.nodes if (label := label_of(node))}
+    headings = [node for node in labels if node.level and not any(map(_is_criteria, node.above()))]
+    task_ids = {labels[node] for node in headings if not _is_phase(labels[node])}
+    groups = {above for node in labels if labels[node] in task_ids for above in node.above()}
+    work = [node for node in headings if labels[node] in task_ids or node not in groups]
+    if len(outermost := _outermost(work)) == 1 and not task_ids:
+        outermost = _outermost(work[1:])
+    # Beside tasks or phases, a run of steps is some other procedure, such as how to install.
+    outermost = [node for node in outermost if not labels[node].startswith("step-")] or outermost
+    return [Item(node, labels[node], LABELLED.sub(r"\g<text>", node.text)) for node in outermost]
+
+
+def _is_phase(label: str) -> bool:
+    return not re.match(r"[\dA-Z]", label)
+
+
+def _outermost(nodes: list[Node]) -> list[Node]:
+    among = set(nodes)
+    return [node for node in nodes if among.isdisjoint(node.above())]
 
 
 def numbered_headings(outline: Outline) -> list[Item]:
@@ -100,12 +116,13 @@ def numbered_headings(outline: Outline) -> list[Item]:
     sections = (node for node in outline.nodes if node.level > 1 and _WORK.search(node.text))
     headings = (node for section in sections for node in section.children if node.level)
     items = {node: Item(node, found["id"], found["text"]) for node in headings if (found := _NUMBERED.match(node.text))}
-    return [items[node] for node in outline.nodes if node in items and items.keys().isdisjoint(node.above())]
+    return [items[node] for node in _outermost([node for node in outline.nodes if node in items])]
 
 
 def plain_boxes(outline: Outline) -> list[Item]:
     """Each outermost box, named by its first words so that its id survives a change to the rest of the list."""
-    names = ((node, re.findall(r"[^\W_]++", node.text[:200].lower())) for node in _outermost_boxes(outline.root))
+    boxes = (node for node in _outermost_boxes(outline.root) if not _PLACEHOLDER.match(node.text))
+    names = ((node, re.findall(r"[^\W_]++", node.text[:200].lower())) for node in boxes)
     return [Item(node, "-".join(words[:5])[:48] or "task", node.text) for node, words in names]
 
 
@@ -113,12 +130,18 @@ def _outermost_boxes(parent: Node) -> Iterator[Node]:
     for node in parent.children:
         if node.box is not None and not (node.box in DONE_BOXES and any(step.box == "" for step in node.below())):
             yield node
-        elif node.box is not None or not _CRITERIA.search(node.text[:60]):
+        elif node.box is not None or not _is_criteria(node):
             yield from _outermost_boxes(node)
 
 
+def _is_criteria(node: Node) -> bool:
+    return node.level != 1 and _CRITERIA.search(node.text[:60]) is not None and not label_of(node)
+
+
 def is_check(node: Node) -> bool:
-    """Whether it stands in a section that says how to judge the work, rather than what to do."""
+    """Whether it stands in a section that says how to judge the work, or holds the place of work that is not there."""
+    if _PLACEHOLDER.match(node.text):
+        return True
     sections = (above for above in node.above() if above.level != 1)
     return any(_CRITERIA.search(section.text[:60]) or _CHECKS.search(section.text[:60]) for section in sections)
 
@@ -141,11 +164,12 @@ def guess(outline: Outline, path: Path) -> Finder | None:
         return lettered_boxes
     is_kiro = is_plan or any("_Requirements:" in line or "# Implementation Plan" in line for line in outline.lines)
     distinct = len({item.id for item in numbered})
-    if is_kiro and distinct >= fewest and distinct * 2 > max(len(numbered), len(boxes)):
+    headings = labelled_headings(outline)
+    is_summary = {item.id for item in numbered} <= {item.id for item in headings}
+    if is_kiro and not is_summary and distinct >= fewest and distinct * 2 > max(len(numbered), len(boxes)):
         return numbered_boxes
     if len(lettered_headings(outline)) > 1:
         return lettered_headings
-    headings = labelled_headings(outline)
     is_own_steps = not is_plan and all(item.id.startswith("step-") for item in headings)
     if len(headings) >= fewest and not is_own_steps and not (is_plan and _boxes_are_the_tasks(boxes, headings, path)):
         return labelled_headings
@@ -160,5 +184,5 @@ def _boxes_are_the_tasks(boxes: list[Node], headings: list[Item], path: Path) ->
     inside = sum(not sections.isdisjoint(box.above()) for box in boxes)
     if not inside:
         return any(box.parent and _TODOS.match(box.parent.text) for box in boxes)
-    is_todo = re.search(r"(?i)to-?do|checklist|tasks", path.stem) and all("-" in item.id for item in headings)
+    is_todo = re.search(r"(?i)to-?do|checklist|tasks", path.stem) and all(_is_phase(item.id) for item in headings)
     return bool(is_todo) or inside * 2 < len(boxes)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from tri.specs import limits, markdown
+from tri.specs import limits
 from tri.specs.entry import Draft
 from tri.specs.files import walk
 from tri.specs.formats import companions, task_file
@@ -61,7 +61,7 @@ def _add(draft: Draft, file: str, reports: Collection[str], plain: set[str]) -> 
         if task_file.holds_tasks(data) and not companions.is_template(file, data if isinstance(data, Fields) else None):
             task_file.add_yaml(draft, file, data)
         return
-    if companions.is_documentation(file) and not companions.sets_task_keys(markdown.front_of(draft.folder / file)):
+    if companions.is_only_documentation(draft.folder, file):
         return
     front, body, body_line = task_file.read_markdown(draft, file)
     if (file in reports and not companions.has_task_keys(front)) or companions.is_template(file, front, body):

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import cache
 
 from tri.specs import markdown
-from tri.specs.formats.marks import LABELLED, Item
+from tri.specs.formats.marks import Item, label_of
 from tri.specs.formats.outline import Node, Outline
 from tri.specs.parsing import Fields
 from tri.specs.status import DONE_BOXES, State, state_of
@@ -16,7 +16,7 @@ _DROPPED = ("skipped", "cancelled", "canceled", "dropped", "removed", "supersede
 _TICKED = re.compile(r"[✅✓✔☑]|\[[xX]\]|[(\[](?i:done|completed?)\b|(?<!NOT )\b(?:DONE|COMPLETED?)\b")
 _REMARK = re.compile(r"(?:[(\[]| [-–—] )([^()\[\]—–]++)\W*+$")
 _STATUS = re.compile(r"(?i)(?:[-*] )?\*\*(?:status|状态)[*:： ]++(.+)")
-_SET_ASIDE = (State.CANCELLED, State.DEFERRED)
+_SET_ASIDE = (State.CANCELLED, State.DEFERRED, State.BLOCKED)
 
 Standing = tuple[State, str]  # and the source's words for it
 
@@ -27,18 +27,18 @@ def is_finished(front: Fields | None) -> bool:
 
 def is_open_phase(node: Node) -> bool:
     """Whether it is a heading such as `Phase 3`, with no box under it and no mark of being finished."""
-    is_phase = node.level > 0 and LABELLED.match(node.text) is not None
+    is_phase = node.level > 1 and bool(label_of(node))
     return is_phase and not _TICKED.search(node.text) and all(step.box is None for step in node.below())
 
 
 class States:
     """With `inherits`, what a plan or a section says of itself holds for the tasks in it."""
 
-    def __init__(self, outline: Outline, inherits: bool, finished: bool) -> None:
+    def __init__(self, outline: Outline, tasks: set[Node], inherits: bool, finished: bool) -> None:
         self._outline, self._inherits, self._finished = outline, inherits, finished
         self._of_section = cache(self._read_section)
         # A list of progress may stand apart from the tasks: `- [x] Phase 1: Tables`.
-        ticked = (node for node in outline.nodes if node.box in DONE_BOXES and not _is_in_labelled_section(node))
+        ticked = (node for node in outline.nodes if node.box in DONE_BOXES and tasks.isdisjoint(node.above()))
         self._ticked = set(map(label_of, ticked)) - {""}
 
     def of(self, item: Item, title: str) -> Standing:
@@ -85,7 +85,7 @@ class States:
             return State.OPEN, ""
         if section.text and state_of(section.text) in (State.DONE, *_SET_ASIDE):
             return state_of(section.text), f"under {section.text}"
-        if LABELLED.match(section.text) and _TICKED.search(section.text):
+        if label_of(section) and _TICKED.search(section.text):
             return State.DONE, ""
         state, status = self._status(section, self._outline.intro_end(section))
         return (state, status) if state is State.DONE or section.level > 1 else (State.OPEN, "")
@@ -103,12 +103,3 @@ def _state(status: str) -> State:
 def _least_advanced(statuses: Iterable[str]) -> Standing:
     standings = [(_state(status), status) for status in statuses] or [(State.OPEN, "")]
     return min(standings, key=lambda standing: standing[0] is State.DONE)
-
-
-def label_of(node: Node) -> str:
-    match = LABELLED.match(node.text)
-    return f"{match['label']} {match['id']}".lower() if match else ""
-
-
-def _is_in_labelled_section(node: Node) -> bool:
-    return any(section.level > 1 and label_of(section) for section in node.above())

@@ -99,7 +99,7 @@ def _stated_in_sentences(text: str, entries: list[Entry]) -> Iterator[Stages]:
 
 
 def _claims(sentence: str) -> Iterator[tuple[str, str, bool]]:
-    """The words that name what goes first, those that name what waits, and whether only an arrow says so."""
+    """For each dependency: the words that name what goes first, those that name what waits, and if it is an arrow."""
     if pair := _PAIR.match(sentence):
         yield pair[1], pair[2], True
     connectors = list(_CONNECTOR.finditer(sentence))
@@ -123,4 +123,5 @@ def _claims(sentence: str) -> Iterator[tuple[str, str, bool]]:
 
 
 def _up_to_aside(words: str) -> str:
+    """The words, without the tasks that they name only to say that those are not waited for."""
     return re.split(r"\b(?:parallel with|alongside|but not|except)\b", words, maxsplit=1)[0]

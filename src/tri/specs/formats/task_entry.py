@@ -56,10 +56,12 @@ def _add_ids(fields: Fields, key: str, value: Any, line: int) -> None:
 
 
 def _is_tracked(draft: Draft, fields: Fields) -> bool:
+    """Whether the task was written for a tracker, rather than for tri."""
     return draft.format != "native" or "status" in fields
 
 
 def _meant(key: str, tracked: bool) -> str | None:
+    """The key that an unknown one is a typo of. A tracker's task has many keys of its own, so fewer are suspect."""
     if tracked:
         return near_miss(key, task_keys.GUARDED_ALWAYS)
     return task_keys.MISTAKES.get(fold(key)) or near_miss(key, task_keys.GUARDED)
@@ -70,7 +72,7 @@ def make_entry(draft: Draft, file: str, typed: Fields, fields: Fields, default_i
     status = _status(str(fields.get("status") or ""), file)
     state, tracked = state_of(status), _is_tracked(draft, fields)
     # Nothing in a finished task's keys can do harm.
-    report: Report = _unheard if state is State.DONE else partial(draft.problems.add, file)
+    report: Report = _ignore if state is State.DONE else partial(draft.problems.add, file)
     assertions = _take_assertions(fields)
     if tracked:
         _drop_people(draft, fields)
@@ -153,19 +155,19 @@ def _drop_people(draft: Draft, fields: Fields) -> None:
             del fields[key]
 
 
-def _unheard(line: int, message: str) -> None:
-    pass
+def _ignore(line: int, message: str) -> None:
+    """Stands in for a `Report` where a bad value does no harm."""
 
 
 def _valid_keys(draft: Draft, fields: Fields, report: Report) -> TaskKeys:
     """Reports bad values and reads on without them, so that the graph's errors are found in the same pass."""
-    if keys := validate(TaskKeys, fields, _unheard):
+    if keys := validate(TaskKeys, fields, _ignore):
         return keys
     for name in list(fields):
         alone = Fields(fields.line)
         alone.put(name, fields[name], fields.line_of(name))
         tolerated = (_is_tracked(draft, fields) and name in _SHARED_WORDS) or name == "context"
-        if not validate(TaskKeys, alone, _unheard if tolerated else report):
+        if not validate(TaskKeys, alone, _ignore if tolerated else report):
             draft.unknown_keys[name] += 1
             del fields[name]
     return TaskKeys.model_validate(fields)
@@ -190,7 +192,7 @@ def _skill(draft: Draft, file: str, name: str, report: Callable[[str], None]) ->
 
 
 def _with_tracker_keys(entry: Entry, typed: Fields, has_work: bool) -> Entry:
-    """What tri's own specs have no key for."""
+    """Adds what only other tools have keys for: priorities, epics, loose dependencies and flags such as `done`."""
     if entry.tracked:
         stage = typed.get("wave") or typed.get("phase") or typed.get("parallel_group")
         entry.rank = (rank_of(str(stage)), rank_of(str(typed.get("priority"))))

@@ -15,10 +15,7 @@ from tri.text import some
 def read(draft: Draft, path: Path) -> None:
     file, home = draft.name(path), path.parent.parent
     tasks = records.listed(_current_tasks(draft, records.read_json(path), home), "`tasks`", file)
-    closed_with_parent: list[str] = []
-    _add_level(draft, file, tasks, None, closed_with_parent)
-    if closed_with_parent:
-        draft.notes.append(f"open under a finished task, so taken as finished: {some(closed_with_parent)}")
+    _add_level(draft, file, tasks, None)
     draft.add_context([*sorted(home.glob("docs/*[pP][rR][dD]*")), home / "scripts/prd.txt", home / "scripts/PRD.txt"])
 
 
@@ -50,26 +47,24 @@ def _active_tag(draft: Draft, state: Path) -> str:
     return ""
 
 
-def _add_level(draft: Draft, file: str, level: list[Fields], parent: Entry | None, closed: list[str]) -> None:
+def _add_level(draft: Draft, file: str, level: list[Fields], parent: Entry | None) -> None:
     typed = [records.text(record, "id") or str(number) for number, record in enumerate(level, 1)]
     prefix = f"{parent.id}." if parent else ""
     names = [draft.own_id(name if name.startswith(prefix) else prefix + name) for name in typed]
     members, entries = set(names), []
     for record, name in zip(level, names, strict=True):
         # A bare id means a sibling if there is one, and otherwise a task of the top level.
-        stated = records.dependencies(record)
-        waits = tuple(
-            prefix + other if prefix + other in members and prefix + other != name else other for other in stated
-        )
+        readings = ((prefix + other, other) for other in records.dependencies(record))
+        waits = tuple(sibling if sibling in members and sibling != name else top for sibling, top in readings)
         entry = records.add(draft, file, record, name, waits)
         entries.append(entry)
         if parent:
             entry.parent = parent.id
             if parent.state is State.DONE and entry.state in (State.OPEN, State.STARTED):
                 entry.state = State.DONE
-                closed.append(name)
+                draft.note("open under a finished task, so taken as finished", name)
         if subtasks := records.field(record, "subtasks"):
-            _add_level(draft, file, records.listed(subtasks, "`subtasks`", file, record.line), entry, closed)
+            _add_level(draft, file, records.listed(subtasks, "`subtasks`", file, record.line), entry)
     linked = any(other in members or not parent for entry in entries for other in entry.spec.depends_on)
     if not linked or len(set(typed)) < len(typed):
         draft.in_turn(entries)  # nothing says that they are independent

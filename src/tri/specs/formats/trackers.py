@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from tri.specs import limits, markdown
+from tri.specs import limits
 from tri.specs.entry import Draft, Entry
 from tri.specs.files import read_text, walk
 from tri.specs.formats import companions, records, task_file
@@ -91,20 +91,16 @@ def _add_all(
     is_task: Callable[[str, Fields | None], bool],
     is_live: Callable[[str], bool] = lambda file: True,
 ) -> list[tuple[Entry, Fields | None]]:
-    """Adds the tasks under a path and lists the other files as ignored. The tests get names relative to the path."""
-    home, (files, set_aside) = (path, walk(path)) if path.is_dir() else (path.parent, ([path.name], []))
+    """Adds the tasks under a path, and lists other files as ignored. Both predicates get names relative to it."""
+    home = path if path.is_dir() else path.parent
+    files, set_aside = walk(path) if path.is_dir() else ([path.name], [])
     draft.ignored += [draft.name(home / name) for name in set_aside]
     limits.check_task_count(sum(name.lower().endswith(MARKDOWN) for name in files), path)
     reports, added = companions.reports(files), []
     for name in files:
         file = name if home == draft.folder else draft.name(home / name)
-        if (
-            not name.lower().endswith(MARKDOWN)
-            or not is_live(name)
-            or name in reports
-            or companions.is_never_task(name)
-            or (companions.is_documentation(name) and not companions.sets_task_keys(markdown.front_of(home / name)))
-        ):
+        is_other = name in reports or companions.is_never_task(name) or companions.is_only_documentation(home, name)
+        if is_other or not name.lower().endswith(MARKDOWN) or not is_live(name):
             draft.ignored.append(file)
             continue
         with draft.problems.reading(file):
