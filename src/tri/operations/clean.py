@@ -1,134 +1,170 @@
-"""Listing runs, and clearing away what they left. Work that exists nowhere else never goes unannounced."""
+"""`tri clean`: clearing away runs and what they left. Work that exists nowhere else never goes unannounced."""
 
 import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 
+from tri.attempt.host import Host
 from tri.attempt.release import release_slots
+from tri.attempt.worktree import tree_so_far
 from tri.core.state import State
 from tri.core.task import Status
 from tri.errors import Refusal
-from tri.operations.ledger import Ledger, entry_for
+from tri.operations.offline import relocated
+from tri.operations.run_records import RunRecords, is_unfinished
 from tri.runs import layout, lock
 from tri.runs.claim import Claim
 from tri.runtime.journal import Replay
 from tri.runtime.orphans import has_live_jobs, stop_jobs, stop_orphans
 from tri.runtime.run import host_for
-from tri.text import some
 from tri.units import plural
-from tri.workspace import branches, history, linked_worktrees, unlanded
+from tri.workspace import branches, history, landings, linked_worktrees, unlanded
 from tri.workspace.pool import Pool
 from tri.workspace.removal import remove_trees
 from tri.workspace.repo import Repo
 
 
-def supersede(claim: Claim, repo: Repo | None, ledger: Ledger, *, forced: bool) -> Iterator[str]:
+def clean(logs: str, keep: int, *, force: bool = False) -> list[str]:
+    """Remove all but the newest runs. One with work that is neither applied nor failed stays, unless by force."""
+    said, removed, pools = [], 0, set()
+    with lock.FolderLock(logs):
+        run_ids = layout.run_ids(logs)
+        records = RunRecords.read(logs)
+        for run_id in run_ids[: max(0, len(run_ids) - keep)]:
+            replay = Replay(Path(logs, run_id)).to_end()
+            if replay.has_begun:
+                state, host = replay.state, _host_of(replay)
+                repo = host.repo if host else None
+                if (held := _work_held(state, repo)) and not force:
+                    said.append(f"kept {run_id}: it has {held}; resume or apply it, or clean with --force")
+                    continue
+                records.note(replay.run, state, repo)
+                if held:
+                    records.runs[run_id].unfinished = records.runs[run_id].unapplied = False
+                records.write(logs)
+                stop_jobs(replay.run)
+                if host:
+                    said += _remove_from_git(host, state)
+                    pools.add(host.pool)
+            remove_trees([replay.run])
+            removed += 1
+        _repoint_latest(logs)
+    if here := Repo.find(Path(logs).parent):
+        pools.add(Pool.of(here))
+    if slots := sum(pool.remove_idle() for pool in pools):
+        said.append(f"removed {plural(slots, 'idle slot')}")
+    return [*said, f"removed {plural(removed, 'run')}, kept {len(run_ids) - removed}"]
+
+
+def supersede(claim: Claim, repo: Repo | None, records: RunRecords, *, forced: bool) -> Iterator[str]:
     """Before a new run: stop what earlier ones left running, and drop what they left that holds no work."""
     earlier = layout.run_ids(claim.logs)
-    ledger.write(claim.logs)
+    records.write(claim.logs)
     for run_id in earlier:
         folder = Path(claim.logs, run_id)
-        if (repo and _may_have_slots(repo, run_id)) or (forced and has_live_jobs(folder)):
-            yield from _wind_up(Replay(folder).to_end(), repo, forced=forced)
+        may_have_slots = repo and (Pool.of(repo).has_run(run_id) or linked_worktrees.folder_of(repo, run_id).exists())
+        if may_have_slots or (forced and has_live_jobs(folder)):
+            replay = Replay(folder).to_end()
+            if replay.has_begun:
+                yield from _wind_up(replay, repo, forced=forced)
     if repo and earlier and forced:
         for ref in repo.refs(*(f"refs/heads/tri/{run_id}" for run_id in earlier)):
             yield f"the earlier run's branch {branches.short_name(ref)} is kept"
 
 
-def _may_have_slots(repo: Repo, run_id: str) -> bool:
-    return Pool.of(repo).has_run(run_id) or linked_worktrees.folder_of(repo, run_id).exists()
-
-
-def _release_slots(repo: Repo, replay: Replay) -> list[str]:
-    state = replay.state
-    return release_slots(host_for(replay.run, state.config, state.origin, repo), state.tip)
-
-
 def _wind_up(replay: Replay, repo: Repo | None, *, forced: bool) -> Iterator[str]:
-    if not replay.has_begun:
-        return
     state = replay.state
     if forced:
         if has_live_jobs(replay.run):
             yield f"stopped the builders of run {state.run_id}"
         stop_orphans(replay.run, state)
-    if repo and not state.config.in_place:
-        if not state.count(Status.RUNNING):  # else its trees hold work that is in no commit
+    if repo and not state.config.in_place and not _is_twin(replay, repo):
+        if not state.count(Status.RUNNING):  # else its slots hold work that is in no commit
             unlanded.keep(repo, state)
-            yield from _release_slots(repo, replay)
+            yield from release_slots(host_for(replay.run, state.config, state.origin, repo), state.tip)
         _drop_branch_if_merged(repo, state)
 
 
-def clean(logs: str, keep: int, *, force: bool = False) -> list[str]:
-    """Remove all but the newest runs. One with work that is neither applied nor failed stays, unless by force."""
-    said, removed = [], 0
-    with lock.FolderLock(logs):
-        ledger, run_ids = Ledger.read(logs), layout.run_ids(logs)
-        ledger.write(logs)
-        for run_id in run_ids[: max(0, len(run_ids) - keep)]:
-            replay = Replay(Path(logs, run_id)).to_end()
-            if replay.has_begun:
-                repo = _repository(replay.state)
-                if (held := _work_held(replay.state, repo)) and not force:
-                    said.append(f"kept {run_id}: it has {held}; resume or apply it, or clean with --force")
-                    continue
-                stop_jobs(replay.run)
-                if repo:
-                    said += _remove_from_git(repo, replay.state)
-                    said += _release_slots(repo, replay)
-                if held:
-                    ledger.runs.pop(run_id, None)
-                    ledger.write(logs)
-            remove_trees([replay.run])
-            removed += 1
-        _repoint_latest(logs)
-    return [*said, f"removed {plural(removed, 'run')}, kept {len(run_ids) - removed}"]
+def _host_of(replay: Replay) -> Host | None:
+    """For the repository that the run's folder is in now, which after a `cp -a` or a `mv` is not the one it names."""
+    try:
+        origin, repo = relocated(replay.state, replay.run)
+    except Refusal:  # the repository is gone
+        return None
+    if repo is None or _is_twin(replay, repo):
+        return None
+    return host_for(replay.run, replay.state.config, origin, repo)
 
 
-def _repository(state: State) -> Repo | None:
-    root = Path(state.origin.root)
-    return Repo.find(root) if root.is_dir() and not state.config.in_place else None
+def _is_twin(replay: Replay, repo: Repo) -> bool:
+    """Whether this is a copy of a run's folder whose original still uses the same repository, with its refs."""
+    origin = replay.state.origin
+    original = Path(origin.folder, layout.LOGS, replay.run.name)
+    if not original.is_dir() or original.samefile(replay.run):
+        return False
+    theirs = Repo.find(Path(origin.root))
+    return theirs is not None and theirs.common_dir == repo.common_dir
 
 
 def _work_held(state: State, repo: Repo | None) -> str | None:
-    if entry_for(state).unfinished:
+    if is_unfinished(state):
         return "unfinished work"
-    if repo is None:
-        return "unapplied work in its bundle" if state.has_unapplied_commits else None
-    if not state.has_unapplied_commits or _is_merged(repo, state):
+    if not state.has_unapplied_commits:
         return None
-    return f"unapplied work on {state.branch}"
+    if repo is None or not repo.resolve(state.tip):
+        return "unapplied work in its bundle"
+    return None if _is_merged(repo, state) or _is_copied(repo, state) else f"unapplied work on {state.branch}"
 
 
 def _is_merged(repo: Repo, state: State) -> bool:
-    """Whether the user has all that is on the run's branch, by tri's doing or their own."""
+    """Whether the user has been given the very commits of the run's branch."""
     tip = repo.resolve(state.ref) or state.tip
-    if tip in (state.base, *state.deliveries.values()) or repo.is_ancestor(tip, "HEAD"):
-        return True
-    picked = history.landed(repo, "HEAD", [state.first_base])
-    committed = (task for task in state.tasks.values() if task.commit)
-    return tip == state.tip and all((state.run_id, task.id) in picked for task in committed)
+    return tip in (state.base, *state.deliveries.values()) or repo.is_ancestor(tip, "HEAD")
+
+
+def _is_copied(repo: Repo, state: State) -> bool:
+    """Whether the user has picked, rebased or squashed all that is on the run's branch."""
+    if repo.resolve(state.ref) not in (None, state.tip):
+        return False
+    commits = history.log(repo, "--raw", state.tip, f"^{state.base}")
+    changes = [commit.as_change(mark) for commit in commits for mark in commit.marks]
+    arrived = {landing.mark for landing in landings.find(repo, "HEAD", [state.base], changes) if landing.arrival}
+    return all(commit.undoes or arrived.intersection(commit.marks) for commit in commits)
 
 
 def _drop_branch_if_merged(repo: Repo, state: State) -> None:
-    ref = state.ref
     with contextlib.suppress(branches.Blocked):
-        if _is_merged(repo, state) and not branches.checkout_of(repo, ref):
-            repo.set_refs({ref: None})
+        if _is_merged(repo, state) and not branches.checkout_of(repo, state.ref):
+            repo.set_refs({state.ref: None})
 
 
-def _remove_from_git(repo: Repo, state: State) -> Iterator[str]:
-    ref = state.ref
+def _remove_from_git(host: Host, state: State) -> Iterator[str]:
+    """Yields the way back to each piece of work that goes."""
+    repo = host.repo
+    assert repo is not None
     _drop_branch_if_merged(repo, state)
-    doomed = repo.refs(unlanded.prefix(state.run_id), ref)
-    if ref in doomed and branches.checkout_of(repo, ref):
+    if repo.resolve(state.ref) and branches.checkout_of(repo, state.ref):
         raise Refusal(f"{state.branch} is checked out; switch to another branch, then clean again")
-    if trees := [task.id for task in state.having(Status.RUNNING)]:
-        yield f"run {state.run_id}: dropped the uncommitted work of {some(trees)}"
-    for name, commit in doomed.items():
-        if not unlanded.is_held_ref(name):
-            yield f"dropped {name}; until git collects it, `git branch NAME {commit[:12]}` brings it back"
+    linked_worktrees.follow_move(repo, state.run_id)
+    host.pool.adopt_moved(state.run_id, state.first_base)
+    for task in state.having(Status.RUNNING):
+        attempt = task.attempt
+        if tree := tree_so_far(host, attempt.slot, task.current_name, attempt.base):
+            yield _dropped(f"the unfinished work of {task.id}", repo.commit(tree, attempt.base))
+    warnings = release_slots(host, state.tip)
+    doomed = repo.refs(unlanded.prefix(state.run_id), state.ref)
     repo.set_refs(dict.fromkeys(doomed))
+    yield from (_dropped(ref, commit) for ref, commit in doomed.items() if not unlanded.is_held_ref(ref))
+    # The journal may know of work that no ref names, as a killed dispatcher makes none.
+    named = {commit for ref, commit in doomed.items() if not unlanded.is_held_ref(ref)}
+    for task in state.tasks.values():
+        if (work := unlanded.unlanded(task)) and work.commit not in named and repo.resolve(work.commit):
+            yield _dropped(f"the last commit of {task.id}", work.commit)
+    yield from warnings
+
+
+def _dropped(what: str, commit: str) -> str:
+    return f"dropped {what}; until git collects it, `git branch NAME {commit[:12]}` brings it back"
 
 
 def _repoint_latest(logs: str) -> None:

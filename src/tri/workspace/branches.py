@@ -8,6 +8,7 @@ from tri.runs.layout import state_home
 from tri.text import one_line
 from tri.workspace.git import Git, GitError
 from tri.workspace.repo import Repo
+from tri.workspace.rollback import restored_on_error, unwritable_folder
 
 
 class Blocked(Exception):
@@ -54,18 +55,19 @@ def fast_forward(repo: Repo, ref: str, old: str | None, new: str) -> None:
 
 
 def _advance_checkout(git: Git, old: str | None, new: str) -> None:
+    """All of the files change, or none."""
     # A merge changes the files first, and would leave them changed if the ref then turned out to be locked.
     git("update-ref", "--stdin", stdin=f"verify HEAD {old}\n" if old else "verify HEAD\n")
-    git(
-        "merge",
-        "-q",
-        "--ff-only",
-        "--no-overwrite-ignore",
-        "--no-autostash",
-        "--no-verify-signatures",
-        "--no-squash",
-        new,
-    )
+    listing = ("diff-tree", "--no-renames", old, new) if old else ("ls-tree", new)
+    paths = git.fields(listing[0], "-r", "-z", "--name-only", *listing[1:])
+    if folder := unwritable_folder(git.folder, paths):
+        raise Blocked(f"{folder} is not writable; make it so")
+    harmless = "--no-overwrite-ignore", "--no-autostash", "--no-verify-signatures", "--no-squash"
+    try:
+        with restored_on_error(git.folder, paths):
+            git("merge", "-q", "--ff-only", *harmless, new)
+    except OSError as error:
+        raise Blocked(f"{error.filename}: {error.strerror}") from None
 
 
 def _holds(git_dir: Path, name: str, text: str) -> bool:

@@ -8,7 +8,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -78,16 +78,7 @@ class Git:
         ok: tuple[int, ...] | None = (0,),
         env: Mapping[str, str] | None = None,
     ) -> subprocess.CompletedProcess[bytes]:
-        config = [word for setting in _CONFIG for word in ("-c", setting)]
-        with subprocess.Popen(
-            [_program(), "-C", self.folder, "--no-optional-locks", *config, *self.options, *args],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            env={**self.env, "GIT_TERMINAL_PROMPT": "0", **(env or {})},
-            start_new_session=True,  # Ctrl-C, or a kill of tri's group, must not cut a checkout in half
-            close_fds=False,  # so it holds the lock that makes the next dispatcher wait for it
-        ) as git:
+        with self.start(*args, env=env) as git:
             _running.add(git.pid)
             try:
                 stdout, stderr = git.communicate(os.fsencode(stdin))
@@ -98,6 +89,37 @@ class Git:
         if ok is not None and git.returncode not in ok:
             raise GitError(f"git {args[0]}: {stderr.decode(errors='replace').strip()}", self.folder)
         return subprocess.CompletedProcess(args, git.returncode, stdout, stderr)
+
+    def start(
+        self, *args: str, env: Mapping[str, str] | None = None, stderr: int = subprocess.PIPE
+    ) -> subprocess.Popen[bytes]:
+        config = [word for setting in _CONFIG for word in ("-c", setting)]
+        return subprocess.Popen(
+            [_program(), "-C", self.folder, "--no-optional-locks", *config, *self.options, *args],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=stderr,
+            env={**self.env, "GIT_TERMINAL_PROMPT": "0", **(env or {})},
+            start_new_session=True,  # Ctrl-C, or a kill of tri's group, must not cut a checkout in half
+            close_fds=False,  # so it holds the lock that makes the next dispatcher wait for it
+        )
+
+    @contextlib.contextmanager
+    def blobs(self) -> Iterator[Callable[[str], bytes | None]]:
+        """A function from a blob's id to its content, or to None if git lacks it. One process serves every call."""
+        with contextlib.ExitStack() as stack:
+            reader = cache(lambda: stack.enter_context(self.start("cat-file", "--batch", stderr=subprocess.DEVNULL)))
+
+            def read(blob: str) -> bytes | None:
+                questions, answers = reader().stdin, reader().stdout
+                assert questions and answers
+                os.write(questions.fileno(), f"{blob}\n".encode())
+                header = answers.readline().split()
+                if not header:
+                    raise GitError(f"git cat-file: cannot read {blob}", self.folder)
+                return answers.read(int(header[2]) + 1)[:-1] if len(header) == 3 else None
+
+            yield read
 
     def __call__(self, *args: str, stdin: str = "", env: Mapping[str, str] | None = None) -> str:
         return os.fsdecode(self.run(*args, stdin=stdin, env=env).stdout).removesuffix("\n")

@@ -242,8 +242,3 @@ def adds_nothing(repo: Repo, commit: str, head: str) -> bool:
         return True
     merged = repo.git.run("merge-tree", "--write-tree", head, commit, ok=None)
     return merged.returncode == 0 and merged.stdout.decode().strip() == repo.git("rev-parse", f"{head}^{{tree}}")
-
-
-def landed(repo: Repo, revision: str, bases: Sequence[str]) -> set[tuple[str, str]]:
-    commits = log(repo, "--ignore-missing", WITH_TRAILERS, revision, *(f"^{base}" for base in bases))
-    return {(mark.run, mark.task) for commit in commits for mark in commit.marks}

@@ -36,12 +36,8 @@ def find(repo: Repo, head: str, since: Sequence[str], changes: Sequence[Change])
     `changes` are those of tri's own commits that are known, oldest first.
     """
     commits = history.log(repo, "--raw", "--ignore-missing", head, *(f"^{commit}" for commit in since))
-
-    def read_blob(blob: str) -> bytes | None:
-        found = repo.git.run("cat-file", "blob", blob, ok=None)
-        return None if found.returncode else found.stdout
-
-    return _Search(repo, head, commits, read_blob).run(changes)
+    with repo.git.blobs() as read_blob:
+        return _Search(repo, head, commits, read_blob).run(changes)
 
 
 class _Search:
