@@ -17,11 +17,11 @@ def browser():
 @pytest.fixture
 def page(browser):
     """Fails the test if a script throws, or the page's content policy has to refuse something."""
-    page, faults = browser.new_page(viewport={"width": 1440, "height": 900}), []
+    page, faults = browser.new_context(viewport={"width": 1440, "height": 900}).new_page(), []
     page.on("pageerror", lambda error: faults.append(error.stack))
     page.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
     yield page
-    page.close()
+    page.context.close()
     assert not faults
 
 
@@ -35,3 +35,13 @@ def dispatch(project):
         return run
 
     return start
+
+
+@pytest.fixture
+def open_dashboard(project, page):
+    """Shows a run that has already begun, as `tri dashboard` does."""
+
+    def show(*flags):
+        page.goto(project.tri("dashboard", *flags).out.strip())
+
+    return show

@@ -7,22 +7,10 @@ from contextlib import suppress
 from urllib.parse import urlsplit
 
 from playwright.sync_api import expect
+from support.page import node, press, tab
 
 MARKUP = "</script><img src=x onerror=alert(1)><b>bold</b>"
 SECRET = "sk-not-a-real-key-0123456789"
-
-
-def node(page, name):
-    return page.get_by_role("option", name=name)
-
-
-def press(page, name):
-    page.locator("#detail").get_by_role("button", name=name, exact=True).click()
-
-
-def tab(page, name):
-    page.get_by_role("tab", name=name).click()
-    return page.get_by_role("tabpanel")
 
 
 def test_a_run_is_watched_and_steered_to_its_end(project, dispatch, page):

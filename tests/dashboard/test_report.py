@@ -5,6 +5,7 @@ import re
 
 import pytest
 from playwright.sync_api import expect
+from support.page import is_at_end, tab
 
 from tri.core import events as e
 from tri.core.controls import plan_change
@@ -25,11 +26,11 @@ BOXES = """() => Object.fromEntries([...document.querySelectorAll('.node')].map(
 def show(page, tmp_path):
     """Opens the report of a journal with these events, ten seconds apart."""
 
-    def show(*events):
+    def show(*events, **origin):
         run = tmp_path / "20260101-000000"
         run.mkdir(exist_ok=True)
         journal, config = Journal(run), Config(Settings(engine="claude"), 2, in_place=True)
-        started = e.RunStarted(run.name, config, Origin("tasks", "tasks", str(tmp_path)))
+        started = e.RunStarted(run.name, config, Origin("tasks", "tasks", str(tmp_path), **origin))
         for number, event in enumerate([started, *events]):
             journal.append(event, 1000 + 10 * number)
         journal.close()
@@ -48,7 +49,7 @@ def test_a_failed_runs_report_needs_nothing_else_and_works_by_keyboard(project, 
     markup = "</script><!--<img src=x>@DATA@$style"
     project.configure(gate=["echo gate output"])
     project.task("constructor", f"echo '{markup}' >a.txt; echo said $MY_TOKEN", title=markup)
-    project.task("b", depends_on=["constructor"], verify="echo 2 is not 3; false", retries=1)
+    project.task("b", depends_on=["constructor"], verify="seq 200; echo 2 is not 3; false", retries=1)
     project.task("c", depends_on=["b"])
     project.dispatch(exit=1, env={"MY_TOKEN": SECRET})
     file = project.root / "artifacts/report.html"
@@ -66,8 +67,9 @@ def test_a_failed_runs_report_needs_nothing_else_and_works_by_keyboard(project, 
 
     keys.press("j")
     expect(title).to_have_text("b")
+    assert is_at_end(page)
     keys.press("4")
-    expect(pane).to_contain_text(re.compile("attempt 2 · exit 12 is not 3.*attempt 1 · exit 12 is not 3"))
+    expect(pane).to_contain_text(re.compile("attempt 2 · exit 1.*2 is not 3.*attempt 1 · exit 1.*2 is not 3", re.S))
     expect(page.locator("#actions")).to_be_empty()
     page.get_by_role("listbox").press("ArrowLeft")
     expect(title).to_have_text("constructor")
@@ -128,6 +130,43 @@ def test_graphs_of_any_shape_are_drawn_whole_and_without_overlap(show, page):
     expect(page.locator("#detail-title")).to_have_text("T260")
 
 
+def test_a_small_graph_is_drawn_exactly_on_a_short_window_and_long_ids_can_be_told_apart(show, page):
+    page.set_viewport_size({"width": 1366, "height": 625})
+    names = [f"migrate-the-billing-service-{part}-to-the-new-payment-provider" for part in "abcdefg"]
+    needs = [[], [], [], [], [0], [1, 2], [3, 4]]
+    show(
+        plan_change(
+            tuple(TaskSpec(name, depends_on=tuple(names[n] for n in on)) for name, on in zip(names, needs, strict=True))
+        )
+    )
+
+    assert page.locator(".frame").count() == 0
+    assert len(set(page.locator(".node .id").all_text_contents())) == len(names)
+    assert page.locator(".edges").first.get_attribute("d").count("M") == sum(map(len, needs))
+    assert not page.evaluate(
+        "() => [...document.querySelectorAll('.row b')].some((b) => b.scrollWidth > b.clientWidth)"
+    )
+
+
+def test_on_a_phone_labels_keep_apart_and_a_tapped_task_comes_into_view(show, page):
+    page.set_viewport_size({"width": 390, "height": 700})
+    names = [f"T{n}" for n in range(30)]
+    gate = e.GateStarted("", tuple(names)), e.GateEnded("")
+    ended = e.RunEnded(Ending("FAILED"))
+    show(plan_change(tuple(map(TaskSpec, names))), *gate, *attempt("T0"), *attempt("T1"), ended, e.Approved("T2", "me"))
+
+    labels = [label.bounding_box() for label in page.locator("#axis span").all()]
+    assert len(labels) > 1 and all(a["x"] + a["width"] < b["x"] for a, b in itertools.pairwise(labels))
+    assert page.evaluate("() => document.documentElement.scrollWidth") == 390
+    page.locator(".lane", has_text="gate").locator(".span").click()
+    expect(page.locator("#detail-title")).to_be_in_viewport()
+    expect(page.get_by_role("tabpanel").get_by_role("button")).to_have_text(names)
+    page.get_by_role("option", name="T2,").click()
+    expect(page.locator("#detail-title")).to_be_in_viewport()
+    when = page.evaluate("() => new Date(1090 * 1000).toLocaleTimeString()")
+    expect(tab(page, "Attempts")).to_contain_text(f"Approved{when}")
+
+
 def test_spending_follows_the_engine_and_a_pause_has_its_lane(show, page):
     show(
         plan_change((TaskSpec("a"), TaskSpec("b"))),
@@ -144,6 +183,21 @@ def test_spending_follows_the_engine_and_a_pause_has_its_lane(show, page):
     pause = page.locator(".lane", has_text="claude").locator(".span")
     expect(pause).to_have_text("usage limit")
     expect(pause).to_have_attribute("style", "left: 40%; width: 20%;")
+
+
+def test_a_protocols_page_leads_with_its_question_and_then_its_report(show, page, tmp_path):
+    asked = {"protocol": "decide", "arguments": {"brief": {"subject": "Which queue?"}}}
+    show(**asked)
+    expect(page.locator("#answer h1")).to_have_text("Which queue?")
+    report = "# Which queue?\n\n**Redis**, 2 of 3\n\n| seat | vote |\n|---|---|\n| a | `x` |\n\n> <img src=x> ![a](b)\n"
+    (tmp_path / "20260101-000000/journal.jsonl").unlink()
+    (tmp_path / "20260101-000000/report.md").write_text(report)
+
+    show(e.RunEnded(Ending("COMPLETED")), **asked)
+
+    expect(page.locator("#answer strong")).to_be_in_viewport()
+    expect(page.locator("#answer td")).to_have_text(["a", "x"])
+    expect(page.locator("#answer blockquote")).to_have_text("<img src=x> ![a](b)")
 
 
 def test_a_protocols_rounds_are_its_graph(show, page):

@@ -83,13 +83,22 @@ def split_ids(given: list[str] | None) -> tuple[str, ...]:
 def show(text: str, data: Any = None, *, as_json: bool = False) -> None:
     """Print a command's result on stdout: the text, or with `--json` the data."""
     if as_json:
-        from pydantic_core import to_json
-
-        if data is None:
-            data = {"ok": True, "message": text}
-        text = to_json(data, ensure_ascii=True).decode()
+        text = _as_json({"ok": True, "message": text} if data is None else data)
     if text:
         print(printable(text).removesuffix("\n"))
+
+
+def _as_json(data: Any) -> str:
+    """JSON in ASCII. A file name's bytes that are not UTF-8 become `?`, as in the run's own files."""
+    import json
+
+    from pydantic_core import to_jsonable_python
+
+    def plain(value: Any) -> Any:
+        return str(value) if isinstance(value, Path) else to_jsonable_python(value)
+
+    valid = json.dumps(data, default=plain, ensure_ascii=False).encode(errors="replace")
+    return json.dumps(json.loads(valid), separators=(",", ":"))
 
 
 def tell(text: str) -> None:

@@ -27,9 +27,8 @@ def diff(state: State, task_id: str | None = None, *, stat: bool = False) -> str
     task = find_task(state, task_id) if task_id else None
     try:
         sides = [_sides(repo, state, task)] if task else _whole_run(repo, state)
-        patch = b"".join(
-            repo.git.run("diff-tree", "-r", "-M", "--stat" if stat else "-p", *it, "--").stdout for it in sides
-        )
+        command = "-c", "core.quotePath=false", "diff-tree", "-r", "-M", "--stat" if stat else "-p"
+        patch = b"".join(repo.git.run(*command, *pair, "--").stdout for pair in sides)
     except GitError:
         raise Refusal(f"{repo.root} no longer has the commits of run {state.run_id}") from None
     text = patch.decode(errors="surrogateescape")

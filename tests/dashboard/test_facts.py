@@ -1,0 +1,91 @@
+"""What `tri status`, the page and the report say is true, and the same."""
+
+import json
+import os
+import re
+import signal
+
+from playwright.sync_api import expect
+from support.page import node, press, tab
+
+from tri.dashboard import patches
+
+
+def test_a_running_command_is_named_and_an_old_check_keeps_its_own(project, dispatch, page):
+    project.configure(gate=["hold gate"])
+    project.task("a", verify="echo old output; hold verify; false", retries=0)
+    project.task("b", depends_on=["a"])
+    run = dispatch()
+    page.goto(run.url)
+    for held, doing in (("gate", r"waits for the gate \(\d+s\): hold gate"), ("verify", r"verify \(\d+s\): echo old")):
+        expect(page.locator(".row .why").first).to_contain_text(re.compile(doing))
+        project.wait_until(lambda doing=doing: re.search(f"^a .* {doing}", project.tri("status").out, re.M))
+        project.release(held)
+    run.finish(exit=None)
+
+    project.configure(gate=["echo new gate"], check_timeout="3s")
+    project.task("a", verify="echo new output; sleep 60", retries=0)
+    project.dispatch("--retry-failed", "--reload-settings", exit=None)
+
+    node(page, "a, failed").click()
+    checks = tab(page, "Checks")
+    expect(checks).to_contain_text(
+        re.compile("sleep 60attempt 2 · timed outnew output.*falseattempt 1 · exit 1old output")
+    )
+    expect(checks.locator(".icon").first).to_have_attribute("aria-label", "failed")
+    page.goto(f"{run.url}#gate=1")
+    expect(page.get_by_role("tabpanel")).to_contain_text("hold gategate run 1")
+
+
+def test_builders_that_outlive_the_dispatcher_are_running_and_hear_a_steer(project, dispatch, page):
+    project.task("a", "hold; echo a >a.txt")
+    project.task("b", 'echo "$prompt" | grep -q "new [i]dea" || hold; echo b >b.txt')
+    run = dispatch("--parallel")
+    page.goto(run.url)
+    project.wait_held("a", "b")
+    run.send_signal(signal.SIGKILL)
+
+    expect(page.locator("#signal")).to_contain_text("dispatcher_died")
+    expect(page.locator("#counts")).to_have_text("2 running")
+    assert re.search(r"^a running .* works on with no dispatcher", project.tri("status").out, re.M)
+    assert project.tri("report", "--json").json["counts"] == {"running": 2}
+    project.tri("steer", "b", "a new idea")
+    expect(node(page, "b, cancelled")).to_be_visible()
+    project.release("a")
+    expect(page.locator("#counts")).to_have_text("2 cancelled")
+    project.wait_until(lambda: set(project.statuses.values()) == {"cancelled"})
+
+    press(page, "Resume", "header")
+    expect(page.locator("#signal")).to_contain_text("COMPLETED 2/2")
+    assert sorted(project.starts()) == ["a", "b", "b"]
+
+
+def test_an_earlier_run_names_itself_and_shows_undone_work_and_real_file_names(project, open_dashboard, page):
+    project.task("a", "mkdir 'plan b'; echo 1 >'plan b/notes.txt'; echo 2 >café.md; echo 3 >\"$(printf 'x\\377')\"")
+    project.task("b", "exit 1", retries=0, files=["b.txt"])
+    project.task("odd", "echo 3 >\"$(printf 'y\\377')\"", retries=0, files=["odd.txt"])
+    (project.tasks / os.fsdecode(b"caf\xe9.md")).write_text("---\nid: latin\nrun: 'true'\n---\n")
+    project.dispatch(exit=1)
+    first = project.run_folder.name
+    assert len(json.loads(project.tri("report", "--json").out)["tasks"]) == 4
+    assert "café.md" in project.tri("diff", "--stat").out
+    project.tri("apply")
+    project.tri("undo", "a")
+    project.dispatch("--force", "--only", "latin")
+
+    open_dashboard("--run", first)
+
+    expect(page.locator("#next code")).to_have_text(f"tri dispatch tasks --resume {first} --retry-failed")
+    node(page, "a, undone").click()
+    expect(tab(page, "Diff").locator("summary b")).to_have_text(["café.md", "plan b/notes.txt", "x�"])
+
+
+def test_a_file_that_is_cut_keeps_its_whole_count():
+    big = "diff --git a/big b/big\n--- a/big\n+++ b/big\n@@ -1 +1,99999 @@\n--- was a rule\n" + "+a line\n" * 99_999
+    moved = 'diff --git a/a b/c "b/tab\\there"\nsimilarity index 100%\nrename from a b/c\nrename to "tab\\there"\n'
+
+    files = patches.by_file(big + moved + big)["files"]
+
+    facts = [(file["name"], file["added"], file["removed"], file["isCut"]) for file in files]
+    assert facts == [("big", 99_999, 1, True), ("a b/c → tab\there", 0, 0, True), ("big", 99_999, 1, True)]
+    assert sum(len(file["text"]) for file in files) <= patches.LONGEST
