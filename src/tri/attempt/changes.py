@@ -11,9 +11,9 @@ class Changes:
     paths: Mapping[str, str] = field(default_factory=dict)  # by path, A, M or D
     work: Work | None = None
     may_leak: bool = True  # unless a look at the files has shown that no secret is in them
-    left_out: Mapping[str, str] = field(default_factory=dict)  # by path, why it is not in the work
     ignored_source: Sequence[str] = ()  # new files that look written, and that git ignores
     in_submodules: Sequence[str] = ()  # changed paths that belong to other repositories
+    kept_in: str = ""  # the folder that has copies of those
 
 
 class Unrecordable(Exception):

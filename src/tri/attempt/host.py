@@ -47,6 +47,8 @@ class Host:
         self._slots: dict[int, Slot] = {}  # by number
         self._slots_by_path: dict[Path, Slot] = {}
         self._held: set[str] = set()
+        self.logs_of_checks: set[tuple[str, str]] = set()  # each a command, and a tracked file that it always changes
+        self.known_as_ignored: set[str] = set()  # new files of which a builder has been told that git ignores them
         self.protect(str(place / name) for place in (plan, root, root / settings.dir) for name in FILE_NAMES)
 
     def open(self) -> None:

@@ -1,7 +1,7 @@
 """Working in the user's folder itself. No commit is made, so a task's changes are told by comparing files."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from anyio import to_thread
@@ -59,3 +59,16 @@ class InPlace:
 
     async def reset_for_checks(self, commit: str, checker: Checker, staged_on: str | None = None) -> Failure | None:
         return None
+
+    async def edits(self) -> Mapping[str, str]:
+        """Nothing is dropped here: what a check changes stays."""
+        return {}
+
+    async def undo_edits(self) -> None:
+        return None
+
+    async def with_fixes(self, attempt: AttemptInput, work: Work | None, paths: Sequence[str]) -> Changes:
+        return Changes(work=work)
+
+    def warnings(self, attempt: AttemptInput) -> list[str]:
+        return []

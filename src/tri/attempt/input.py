@@ -38,6 +38,7 @@ class AttemptInput:
     last_failure: Failure | None = None
     adopted: Progress | None = None  # how far it had come, if an earlier dispatcher began it
     recheck: bool = False  # no builder runs: the work so far is moved onto `base`, and checked
+    takes_gate_fixes: bool = False  # the gate runs after `verify`, so that what it fixes joins the work
 
     @property
     def variables(self) -> dict[str, str]:
@@ -68,7 +69,7 @@ def input_for(state: State, task: Task, *, adopt: bool = False) -> AttemptInput:
         model=(spec.model if own_engine else None) or state.config.settings.for_engine(attempt.engine).model,
         slot=attempt.slot,
         base=attempt.base,
-        work=task.work if not spec.readonly and (spec.is_agent or retried) else None,
+        work=task.work if not spec.readonly and (spec.is_agent or retried or attempt.recheck) else None,
         thread=task.thread,
         thread_usage=task.thread_usage,
         allowance=attempt.allowance,
@@ -79,6 +80,7 @@ def input_for(state: State, task: Task, *, adopt: bool = False) -> AttemptInput:
         feedback=task.feedback,
         last_failure=task.failure,
         recheck=attempt.recheck,
+        takes_gate_fixes=task.takes_gate_fixes,
         adopted=attempt.progress if adopt else None,
     )
 

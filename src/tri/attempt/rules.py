@@ -28,6 +28,8 @@ def review(spec: TaskSpec, transcript: Transcript, changes: Changes) -> Failure 
     denied = f" (denied: {one_line(transcript.denied[0].what, 80)})" if transcript.denied else ""
     if spec.is_agent and not spec.question and (why := declared(transcript.message, "gave_up")) is not None:
         return Failure(Kind.GAVE_UP, why + denied)
+    if changes.in_submodules:
+        return _in_submodules(changes)
     if spec.readonly:
         return _review_answer(spec, transcript, changes)
     if spec.files and (outside := list(filterfalse(matcher(spec.files), changes.paths))):
@@ -43,6 +45,29 @@ def review(spec: TaskSpec, transcript: Transcript, changes: Changes) -> Failure 
     if denied:
         evidence += f"\nThese were denied, so find another way: {some(denial.what for denial in transcript.denied)}"
     return Failure(Kind.NO_CHANGES, f"the builder changed nothing{denied}", evidence)
+
+
+def _in_submodules(changes: Changes) -> Failure:
+    paths = changes.in_submodules
+    detail = f"changed {one_line(some(paths, 3), 100)} inside a submodule; that is kept in {changes.kept_in}"
+    evidence = (
+        f"These are inside a submodule, another repository, to which this task can commit nothing: {some(paths, 50)}\n"
+        "Your changes there have been undone. Do the task without them, or give up if that cannot be done."
+    )
+    return Failure(Kind.SCOPE, detail, evidence)
+
+
+def review_ignored(host: Host, changes: Changes) -> Failure | None:
+    """A builder hears once of new source that git ignores. It is no fault, so it spends no retry."""
+    if not (paths := [path for path in changes.ignored_source if path not in host.known_as_ignored]):
+        return None
+    host.known_as_ignored.update(paths)
+    evidence = (
+        f"Git ignores these new files, so they will not land, and checks will not see them: {some(paths, 50)}\n"
+        "They are still in your folder. If your work needs them, run `git add -f` on them, mend `.gitignore` or move "
+        "them. If it does not, change nothing and finish."
+    )
+    return Failure(Kind.IGNORED, one_line(f"git ignores {some(paths, 3)}"), evidence)
 
 
 def _review_answer(spec: TaskSpec, transcript: Transcript, changes: Changes) -> Failure | None:

@@ -7,6 +7,7 @@ from anyio import to_thread
 from tri.attempt import rules
 from tri.attempt.builder import Builder
 from tri.attempt.checks import Checker
+from tri.attempt.fixes import Checks, check_and_fix
 from tri.attempt.host import Host
 from tri.attempt.input import DEPENDENCY_MESSAGE, AttemptInput
 from tri.attempt.workdir import Changes, Unrecordable, tree_at
@@ -65,7 +66,7 @@ class _Attempt:
             return failure
         failure = await self._review(changes)
         builder.progress = replace(builder.progress, built=True, work=self.work)
-        if self.spec.verify and not failure:
+        if self._checks() and not failure:
             self.interrupter.report(builder.progress)
         return failure
 
@@ -98,25 +99,36 @@ class _Attempt:
             if unresolved := await to_thread.run_sync(rules.review_resolution, self.host, *resolution):
                 return unresolved
             self.work = replace(work, conflict=None)
+        if self._may_hear_of_ignored_files() and (failure is None or failure.kind is Kind.NO_CHANGES):
+            failure = rules.review_ignored(self.host, changes) or failure
         if failure or not (work and changes.may_leak):
             return failure
         return await to_thread.run_sync(rules.review_secrets, self.host, changes)
 
+    def _may_hear_of_ignored_files(self) -> bool:
+        """Not twice in a row, as that costs no retry and could go on for ever."""
+        last = self.attempt.last_failure
+        return self.spec.is_agent and not self.spec.readonly and not (last and last.kind is Kind.IGNORED)
+
+    def _checks(self) -> list[Checks]:
+        settings = self.host.settings
+        checks = [Checks(self.spec.verify, self.spec.folder(settings.dir))]
+        if self.attempt.takes_gate_fixes:
+            checks.append(Checks(settings.gate, settings.dir))
+        return [it for it in checks if it.commands]
+
     async def _verify(self) -> Failure | None:
-        if not self.spec.verify:
+        if not (checks := self._checks()):
             return None
         self.builder.report(replace(self.builder.progress, action="verifying"))
-        failure = await self.tree.reset_for_checks(self.work.commit if self.work else self.attempt.base, self.checker)
-        failure = failure or await self.checker.run(Kind.VERIFY, self.spec.verify)
+        self.work, failure = await check_and_fix(self.tree, self.checker, self.attempt, self.work, checks)
         if failure is None or not failure.evidence:
             return failure
-        removed = self.tree.removed
-        hint = (
-            f"\nIgnored files do not land, so these were removed or restored first: {some(removed, 10)}"
-            if removed
-            else ""
-        )
-        return replace(failure, kind=Kind.VERIFY, evidence=failure.evidence + hint)
+        hints = self.tree.warnings(self.attempt)
+        if removed := some(self.tree.removed, 10):
+            hints.append(f"Ignored files do not land, so these were removed or restored first: {removed}")
+        kind = Kind.VERIFY if failure.kind is Kind.SETUP else failure.kind
+        return replace(failure, kind=kind, evidence="\n".join([failure.evidence, *hints]))
 
     def _outcome(self, failure: Failure | None) -> Outcome:
         secrets = self.host.secrets
@@ -128,5 +140,6 @@ class _Attempt:
             work=self.work,
             message=message if self.spec.readonly else clip(message, DEPENDENCY_MESSAGE),
             note="" if why is None else f"nothing_to_change: {why}",
+            warnings=tuple(map(secrets.redact, self.tree.warnings(self.attempt))),
             flakes=tuple(self.checker.flakes),
         )

@@ -1,5 +1,6 @@
 """Where an attempt works: in a slot, or in the user's folder itself."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Protocol
 
@@ -37,6 +38,17 @@ class Tree(Protocol):
 
         With `staged_on`, that commit is `HEAD` and the difference is staged, as git's hooks expect.
         """
+
+    async def edits(self) -> Mapping[str, str]:
+        """By path, a fingerprint of each tracked file that checks have changed since `reset_for_checks`."""
+
+    async def undo_edits(self) -> None: ...
+
+    async def with_fixes(self, attempt: AttemptInput, work: Work | None, paths: Sequence[str]) -> Changes:
+        """The work, with these files as a check has left them."""
+
+    def warnings(self, attempt: AttemptInput) -> list[str]:
+        """What the task made that does not land, for the user."""
 
 
 def tree_at(host: Host, slot: int) -> Tree:

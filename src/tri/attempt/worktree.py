@@ -1,6 +1,7 @@
 """Working in a slot: laying out a task's files, setting them up, and committing what its builder leaves."""
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from anyio import to_thread
@@ -13,14 +14,15 @@ from tri.core.failures import Failure, Kind
 from tri.core.values import Conflict, Work
 from tri.engines import built_in_engines
 from tri.process.interrupter import Interrupter
-from tri.runs import layout
 from tri.specs.globs import matcher
-from tri.workspace import history, linked_worktrees, own_repository, snapshot, unlanded, untracked
+from tri.text import some
+from tri.workspace import history, kept, linked_worktrees, own_repository, snapshot, unlanded, untracked
 from tri.workspace.git import GitError, is_disk_full
 from tri.workspace.merge import merge
+from tri.workspace.removal import remove
 from tri.workspace.setup_record import SetupRecord
 from tri.workspace.slot import Slot
-from tri.workspace.snapshot import Screen
+from tri.workspace.snapshot import Screen, Snapshot
 
 
 class Worktree:
@@ -40,6 +42,8 @@ class Worktree:
             await to_thread.run_sync(self._strip, self._setup_record())
             return work, None
         failure = await self._set_up(checker)
+        if attempt.spec.is_agent and (ignored := self._ignored_folder(attempt)).exists():
+            await to_thread.run_sync(kept.copy, ignored, kept.files_in(ignored), self.path)
         # The work so far may be what broke the setup, and then only its builder can mend it.
         return work, None if work and failure and failure.kind is Kind.SETUP else failure
 
@@ -138,19 +142,73 @@ class Worktree:
         except (GitError, OSError) as error:
             if is_disk_full(error):
                 raise
-            kept = self._kept_folder(attempt)
-            self.slot.set_aside(kept)
-            raise Unrecordable(f"its files are kept in {kept}, as git could not record them: {error}") from None
+            place = self._kept_folder(attempt).with_name(attempt.name)
+            self.slot.set_aside(place)
+            raise Unrecordable(f"its files are kept in {place}, as git could not record them: {error}") from None
         work = None
         if taken.changed:
             message = history.message_for(attempt.spec, self.host.run_id)
             work = Work(self.repo.commit(taken.tree, attempt.base, message), attempt.base)
             self.host.hold([work.commit])
-        may_leak = any(self.host.secrets.may_be_in(self.path / path) for path in taken.changed)
-        return Changes(taken.changed, work, may_leak, taken.left_out, taken.ignored_source, taken.in_submodules)
+        self._keep_what_does_not_land(attempt, taken)
+        kept_in = str(self._kept_folder(attempt))
+        may_leak = self._may_leak(taken.changed)
+        return Changes(taken.changed, work, may_leak, taken.ignored_source, taken.in_submodules, kept_in)
+
+    def _may_leak(self, paths: Iterable[str]) -> bool:
+        return any(self.host.secrets.may_be_in(self.path / path) for path in paths)
+
+    def _keep_what_does_not_land(self, attempt: AttemptInput, taken: Snapshot) -> None:
+        """The next reset removes these. Ignored source comes back for the task's next attempt."""
+        if attempt.spec.readonly:
+            return
+        folder, ignored = self._kept_folder(attempt), self._ignored_folder(attempt)
+        remove(ignored)
+        kept.copy(self.path, taken.ignored_source, ignored)
+        kept.copy(self.path, taken.in_submodules, folder)
+        huge = {path: f"{taken.left_out[path]}, and is kept in {folder}" for path in taken.huge}
+        self.slot.note_left_out(taken.left_out | huge)
+        kept.move(self.path, taken.huge, folder)
 
     def _kept_folder(self, attempt: AttemptInput) -> Path:
-        return Path(layout.state_home(), "kept", f"{self.host.run_id}-{attempt.name}")
+        return kept.folder_of(self.host.pool, self.host.run_id) / _task_of(attempt.name)
+
+    def _ignored_folder(self, attempt: AttemptInput) -> Path:
+        return Path(f"{self._kept_folder(attempt)}.ignored")
+
+    def warnings(self, attempt: AttemptInput) -> list[str]:
+        by_reason: dict[str, list[str]] = {}
+        for path, why in self.slot.left_out.items():
+            by_reason.setdefault(why, []).append(path)
+        said = [
+            f"{some(paths, 3)} did not land: {why}; name it in the task's `files` if it should"
+            for why, paths in by_reason.items()
+        ]
+        if ignored := kept.files_in(folder := self._ignored_folder(attempt)):
+            said.append(f"{some(ignored, 3)} did not land: git ignores it; a copy is in {folder}")
+        return said
+
+    async def edits(self) -> Mapping[str, str]:
+        return await to_thread.run_sync(self.slot.files.edits)
+
+    async def undo_edits(self) -> None:
+        await to_thread.run_sync(self.slot.files.undo_edits)
+
+    async def with_fixes(self, attempt: AttemptInput, work: Work | None, paths: Sequence[str]) -> Changes:
+        return await to_thread.run_sync(self._amend, attempt, work, paths)
+
+    def _amend(self, attempt: AttemptInput, work: Work | None, paths: Sequence[str]) -> Changes:
+        files = self.slot.files
+        present = [path for path in paths if os.path.lexists(self.path / path)]
+        files.stage(present, [path for path in paths if path not in present])
+        if not (changed := files.staged_on(attempt.base)):
+            return Changes()
+        if work:
+            message = self.repo.git("cat-file", "commit", work.commit).partition("\n\n")[2] + "\n"
+        else:
+            message = history.message_for(attempt.spec, self.host.run_id)
+        commit = self.repo.commit(files.git("write-tree"), attempt.base, message)
+        return Changes(changed, Work(commit, attempt.base), self._may_leak(paths))
 
     def own_messages(self, base: str) -> list[str]:
         """The messages of the builder's own commits, oldest first. Ask before the slot is reset for checks."""

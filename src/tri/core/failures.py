@@ -30,6 +30,7 @@ class Kind(StrEnum):
     PLAN = auto()  # a check cannot run at all, which no builder can mend
     SCOPE = auto()
     NO_CHANGES = auto()
+    IGNORED = auto()  # git ignores new source files, which the builder is yet to hear
     CONFLICT = auto()
     GAVE_UP = auto()
     # The answer to a question
@@ -83,6 +84,7 @@ HANDLING = {
     Kind.PLAN: Handling(Response.FAIL),
     Kind.SCOPE: Handling(Response.RETRY, keeps_leftovers=True),
     Kind.NO_CHANGES: Handling(Response.RETRY),
+    Kind.IGNORED: Handling(Response.CONTINUE),
     Kind.CONFLICT: Handling(Response.RETRY, moves_to_tip=True),
     Kind.GAVE_UP: Handling(Response.FAIL),
     Kind.ANSWER: Handling(Response.RETRY),
@@ -104,6 +106,7 @@ class Failure:
     evidence: str = ""  # what the builder needs in order to put it right
     retry_at: float | None = None  # when the provider says to come back
     command: str = ""  # the check that failed
+    made_fixes: bool = False  # all that is wrong is that the check changed tracked files
     of_model: bool = False  # a usage limit that leaves the engine's other models free
     signature: str = ""  # of an engine's error that tri does not know: its words, without what varies between tasks
 

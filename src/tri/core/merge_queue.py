@@ -12,6 +12,7 @@ from tri.core.actions import Action, Arrival, Busy, LandBatch, MergeBatch, Recor
 from tri.core.failures import Failure, Kind
 from tri.core.state import State
 from tri.core.task import Status, Task
+from tri.core.values import Verdict
 from tri.text import one_line, some
 
 
@@ -83,5 +84,10 @@ def _judge_first(state: State, task: Task, commit: str) -> list[Action]:
     failure = state.red[commit][-1] if is_red_by_itself else gate.confirmed_failure(state, commit)
     if failure is None:
         return [gate.run_on(state, commit, (task.id,))]
-    verdict = policy.LOST_RACE if has_raced and not is_red_by_itself else policy.judge(state, task, failure, state.now)
+    if failure.made_fixes and not task.takes_gate_fixes:
+        verdict = Verdict("retry", recheck=True)  # in the task's own slot, tri takes the fixes with no builder
+    elif has_raced and not is_red_by_itself:
+        verdict = policy.LOST_RACE
+    else:
+        verdict = policy.judge(state, task, failure, state.now)
     return [Record(e.LandingRefused(task.id, failure, verdict))]

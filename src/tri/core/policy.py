@@ -17,15 +17,17 @@ UNKNOWN_RESET = 900  # how long to pause when a usage limit names no time
 
 def attempt_ended(state: State, task: Task, outcome: Outcome, now: float, jitter: float) -> list[e.Event]:
     """The events that follow from an attempt's outcome. `jitter` is random, from 0 to 1."""
-    failure = outcome.failure
+    failure, warnings = outcome.failure, (f"{task.id}: {warning}" for warning in outcome.warnings)
+    notes = [e.Noted(warning) for warning in warnings if warning not in state.warnings]
     if failure is None:
         unheard = len(task.steering) > task.attempt.steering
         # With no work to land, a task that started early still waits in the queue for what it needs.
         must_queue = outcome.work or (task.may_start_early and task.unmet) or task.is_displaced
         verdict = Verdict("retry" if unheard else "land" if must_queue else "succeed")
-        return [e.AttemptEnded(task.id, outcome, verdict)]
+        return [*notes, e.AttemptEnded(task.id, outcome, verdict)]
     verdict = _excuse(state, task, outcome, failure) or judge(state, task, failure, now, jitter)
-    return [*_engine_events(state, task, failure, verdict, now), e.AttemptEnded(task.id, outcome, verdict)]
+    notes = notes if verdict.next == "fail" else []  # the next attempt may put it right
+    return [*notes, *_engine_events(state, task, failure, verdict, now), e.AttemptEnded(task.id, outcome, verdict)]
 
 
 def _excuse(state: State, task: Task, outcome: Outcome, failure: Failure) -> Verdict | None:

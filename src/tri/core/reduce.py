@@ -193,8 +193,9 @@ def _end(state: State, task: Task, outcome: Outcome, verdict: Verdict) -> None:
 
 def _refuse(state: State, task: Task, event: e.LandingRefused) -> None:
     task.failure = task.feedback = task.attempt.failure = event.failure
+    task.takes_gate_fixes |= event.failure.made_fixes
     _follow(state, task, event.verdict)
-    has_lost_race = event.verdict.next == "retry" and not event.verdict.spends_retry
+    has_lost_race = event.verdict.next == "retry" and not (event.verdict.spends_retry or event.verdict.recheck)
     if has_lost_race and task.slot is not None:
         task.contested |= frozenset(event.conflicts)
         task.lost_gates += event.failure.kind is Kind.GATE

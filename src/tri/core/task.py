@@ -66,6 +66,7 @@ class Task:
     is_behind: bool = False  # its next attempt must start from the tip, even in mid-conversation
     is_displaced: bool = False  # it started early, on a commit that has since left the merge queue
     needs_recheck: bool = False  # its work is built, and its next attempt only checks it on a new base
+    takes_gate_fixes: bool = False  # the gate changed files of its work, so its attempts run the gate too
     is_outdated: bool = False  # its work has landed, and no builder is paid unless its `verify` now fails
 
     contested: frozenset[str] = frozenset()  # the files in which it has conflicted

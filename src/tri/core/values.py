@@ -83,6 +83,7 @@ class Outcome:
     message: str = ""
     note: str = ""
     flakes: tuple[str, ...] = ()  # checks that were red beside another, and green alone
+    warnings: tuple[str, ...] = ()  # for the user
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,6 +6,7 @@ from functools import partial
 
 from tri.attempt.check_turns import CHECK_TURNS
 from tri.attempt.checks import Checker
+from tri.attempt.fixes import check_unchanged
 from tri.attempt.input import input_for
 from tri.attempt.workdir import tree_at
 from tri.core.actions import RunGate
@@ -44,12 +45,12 @@ class Gate:
         checker.announce = self._announce
         if failure := await tree.reset_for_checks(action.commit, checker):
             return failure
-        if failure := await checker.run(Kind.GATE, state.config.gate):
+        if failure := (await check_unchanged(tree, checker, Kind.GATE, state.config.gate)).failure:
             return failure
         for task in (state.tasks[task_id] for task_id in action.verifying):
             checker.variables = input_for(state, task).variables | in_slot
             checker.folder = task.spec.folder(host.settings.dir)
-            if failure := await checker.run(Kind.GATE, task.spec.verify):
+            if failure := (await check_unchanged(tree, checker, Kind.GATE, task.spec.verify)).failure:
                 return failure if failure is self.interrupter.interruption else _of_task(task.id, failure)
         return None
 

@@ -13,6 +13,7 @@ from functools import cached_property
 from pathlib import Path
 
 from tri.runs.layout import name_for
+from tri.workspace.fingerprints import fingerprint
 from tri.workspace.git import Git, GitError
 from tri.workspace.removal import make_writable, remove
 from tri.workspace.repo import GITLINK, Repo
@@ -145,6 +146,20 @@ class Checkout:
             if paths:
                 self.shown = None
                 self.git("update-index", *flags, "-z", "--stdin", stdin="\0".join(paths))
+
+    def staged_on(self, commit: str) -> dict[str, str]:
+        """By path, git's letter for how the index differs from a commit."""
+        listed = self.git.fields("diff-index", "--cached", "--name-status", "--no-renames", "-z", commit, "--")
+        return dict(zip(listed[1::2], listed[::2], strict=True))
+
+    def edits(self) -> dict[str, str]:
+        """By tracked path that differs from the index, also in a submodule, a fingerprint of what is there now."""
+        found: dict[str, str] = {}
+        for prefix, part in self.parts():
+            status = part.status()
+            found |= {prefix + path: fingerprint(part.path / path) for path in status.edited}
+            found |= {prefix + path: "" for path in status.deleted}
+        return found
 
     def undo_edits(self) -> None:
         """Make the tracked files those of the index. One that only has a new time is not written again."""

@@ -1,6 +1,7 @@
 """What tools leave in a project, as opposed to what people write there."""
 
 import os
+import re
 from fnmatch import fnmatch
 from functools import cache
 from pathlib import Path, PurePosixPath
@@ -20,6 +21,7 @@ _SOURCE_SUFFIXES = {
     ".java", ".kt", ".scala", ".rb", ".php", ".c", ".h", ".cc", ".cpp", ".hpp", ".cs", ".swift", ".dart", ".ex",
     ".exs", ".lua", ".sh", ".sql", ".css", ".scss", ".html", ".proto", ".graphql",
 }  # fmt: skip
+_GENERATED = re.compile(rb"(?i)@generated|do not edit|auto-?generated|generated (by|from|with)")
 
 
 @cache
@@ -67,7 +69,17 @@ class Junk:
             walked = os.walk(self.root / ignored)
             files = [os.path.relpath(f"{folder}/{name}", self.root) for folder, _, names in walked for name in names]
         sources = (path for path in files if os.path.splitext(path)[1] in _SOURCE_SUFFIXES)
-        return sorted(path for path in sources if not self._is_output(path))
+        return sorted(path for path in sources if not (self._is_output(path) or self._is_generated(path)))
+
+    def _is_generated(self, path: str) -> bool:
+        """A compiler leaves a source map or declarations beside its output, and a generator says so at the top."""
+        stem = f"{self.root}/{os.path.splitext(path)[0].removesuffix('.d')}"
+        if os.path.exists(f"{self.root}/{path}.map") or all(os.path.exists(stem + end) for end in (".js", ".d.ts")):
+            return True
+        if not os.path.isfile(self.root / path):
+            return True
+        with open(self.root / path, "rb") as file:
+            return bool(_GENERATED.search(file.read(300)))
 
     def _is_output(self, path: str) -> bool:
         """`build/` is output beside a manifest. Deeper down, as in `src/build/`, it is a name like any other."""

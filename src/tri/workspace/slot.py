@@ -7,6 +7,7 @@ HOME/...            tri's index of the files, the slot's ports, its run and what
 
 import hashlib
 import json
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from tri.workspace.ports import first_port
 from tri.workspace.removal import remove
 from tri.workspace.repo import Repo
 
-_ATTEMPT, _RULES = "attempt", "rules"
+_ATTEMPT, _LEFT_OUT, _RULES = "attempt", "left-out.json", "rules"
 
 
 class Slot:
@@ -43,6 +44,7 @@ class Slot:
     def lay_out(self, base: str, work: str | None, *, same_task: bool) -> None:
         """Ready the files for a builder: `HEAD` is `base`, and the task's work so far is staged."""
         if not same_task:
+            remove(self.home / _LEFT_OUT)
             remove(self.tmp)
         # A builder that switches to the user's branch out of habit must not lose what has landed since.
         moved = {self.repo.branch: base} if self.repo.branch else {}
@@ -80,6 +82,16 @@ class Slot:
                 own_repository.clear(part)
         remove(self.tmp)
         remove(self.home / _ATTEMPT)
+        remove(self.home / _LEFT_OUT)
+
+    @property
+    def left_out(self) -> dict[str, str]:
+        """By path, why something that the present task made is not in its work."""
+        return dict(json.loads(layout.read(self.home, _LEFT_OUT) or "{}"))
+
+    def note_left_out(self, reasons: Mapping[str, str]) -> None:
+        if reasons:
+            layout.write(self.home, _LEFT_OUT, json.dumps({**self.left_out, **reasons}))
 
     def set_aside(self, place: Path) -> None:
         """Keep the files as a plain folder, for when git cannot take them."""

@@ -31,6 +31,7 @@ class Snapshot:
     tree: str = ""  # empty if nothing differs from the base
     changed: Mapping[str, str] = field(default_factory=dict)  # by path, git's letter; a rename is a D and an A
     left_out: dict[str, str] = field(default_factory=dict)  # by path, why it does not land, where users would ask
+    huge: list[str] = field(default_factory=list)  # those of them that are left out for their size
     ignored_source: list[str] = field(default_factory=list)  # new files that look written, and that git ignores
     in_submodules: list[str] = field(default_factory=list)  # changed paths that belong to other repositories
 
@@ -51,8 +52,8 @@ def take(files: Checkout, base: str, screen: Screen) -> Snapshot:
     _follow_own_index(files, base, status)
 
     snapshot = Snapshot(in_submodules=_changes_in_submodules(files, screen))
-    letters = _stage(files, base, status, screen, snapshot.left_out)
-    snapshot.changed = letters if shown == base else _staged(files, base)
+    letters = _stage(files, base, status, screen, snapshot)
+    snapshot.changed = letters if shown == base else files.staged_on(base)
     if snapshot.changed:
         snapshot.tree = files.git("write-tree")
     junk = Junk(files.path)
@@ -64,7 +65,7 @@ def peek(files: Checkout, base: str, screen: Screen) -> str:
     """The tree of the files as they are now, with a builder at work left undisturbed."""
     with tempfile.TemporaryDirectory(dir=files.index.parent) as scratch:
         view = Checkout(files.repo, files.path, Path(shutil.copy2(files.index, scratch)))
-        _stage(view, base, view.status(), screen, {})
+        _stage(view, base, view.status(), screen, Snapshot())
         return view.git("write-tree")
 
 
@@ -93,9 +94,9 @@ def _is_among(path: str, entries: set[str]) -> bool:
     return path in entries or any(f"{folder}/" in entries for folder in Path(path).parents)
 
 
-def _stage(files: Checkout, base: str, status: Status, screen: Screen, left_out: dict[str, str]) -> dict[str, str]:
-    """Returns git's letter for each path that it staged."""
-    junk = Junk(files.path)
+def _stage(files: Checkout, base: str, status: Status, screen: Screen, snapshot: Snapshot) -> dict[str, str]:
+    """Returns git's letter for each path that it staged, and notes in `snapshot` what it left out."""
+    junk, left_out = Junk(files.path), snapshot.left_out
     new = [path for path in status.new if not path.endswith("/") and not screen.is_supplied(path)]
     letters = dict.fromkeys(new, "A") | dict.fromkeys(status.edited, "M") | dict.fromkeys(status.deleted, "D")
     installed = {path: folder for path in new if (folder := junk.dependency_folder(path))}
@@ -116,6 +117,7 @@ def _stage(files: Checkout, base: str, status: Status, screen: Screen, left_out:
             del letters[path]
         elif letter == "A" and junk.is_huge(path) and not _goes_to_lfs(files, path):
             left_out[path] = f"it is over {LARGEST_FILE >> 20} MB"
+            snapshot.huge.append(path)
             del letters[path]
     deleted = [path for path, letter in letters.items() if letter == "D"]
     files.stage([path for path, letter in letters.items() if letter != "D"], deleted)
@@ -130,11 +132,6 @@ def _tracked(files: Checkout, base: str, folders: set[str]) -> set[str]:
 
 def _goes_to_lfs(files: Checkout, path: str) -> bool:
     return files.git.fields("check-attr", "-z", "filter", "--", path)[2] == "lfs"
-
-
-def _staged(files: Checkout, base: str) -> dict[str, str]:
-    listed = files.git.fields("diff-index", "--cached", "--name-status", "--no-renames", "-z", base, "--")
-    return dict(zip(listed[1::2], listed[::2], strict=True))
 
 
 def _changes_in_submodules(files: Checkout, screen: Screen) -> list[str]:
