@@ -1,8 +1,12 @@
 """The real CLIs on a paying account: who pays, what is counted, its limits, and what stays the user's own."""
 
 import json
+import re
+from collections import Counter
 
 import pytest
+from support.tools import tool
+from support.wire import quota_headers
 
 both = pytest.mark.parametrize("engine", ["claude", "codex"])
 
@@ -12,15 +16,14 @@ def doctor(project, name, exit=None, **env):
     return next(check for check in checks if check["name"] == name)
 
 
-@pytest.mark.skip("for a minute")
 def test_codexs_sub_agents_tokens_are_counted(project, model):
     spawn = '[[tool collaboration.spawn_agent {"task_name": "helper", "message": "Help.", "fork_turns": "none"}]]'
     wait = "[[tool collaboration.wait_agent {}]]"
     model.script = lambda prompt: "[[write fixed.txt ok]]" if "A check failed" in prompt else prompt
     project.task("a", f"{spawn} {wait} [[write a.txt ok]]", engine="codex", verify="test -e fixed.txt")
     project.dispatch()
-    assert model.billed() != model.billed("# Task a"), "the helper has a conversation of its own"
-    assert project.row("a")["usage"] == model.billed()
+    assert len(model.requests) > len(model.about("# Task a")), "the helper has a conversation of its own"
+    assert project.row("a")["usage"] == sum((request.usage for request in model.requests), Counter())
 
 
 def test_a_builder_that_waits_out_a_rate_limit_is_not_stalled(project, model):
@@ -56,3 +59,39 @@ def test_no_clouds_token_reaches_a_check_or_a_run_task(project):
     project.dispatch(env=dict.fromkeys([*keys.split(), "CODEX_ACCESS_TOKEN"], "dummy-token"))
     assert project.note("env").count("TRI_TASK=a") == 2
     assert "dummy-token" not in project.note("env")
+
+
+def play_along(model):
+    """Do as `tri doctor --live` asks."""
+
+    def script(prompt):
+        if "This tests a setup" in prompt:
+            return "[[write hello.txt hello]] [[run sh probe.sh]]"
+        word = re.search(r"password is (\w+)", model.requests[-1].prompts[0])[1]
+        return f'[[json {{"password": "{word}"}}]]'
+
+    model.script = script
+
+
+def test_doctor_live_proves_each_engine_and_shows_its_quota(project, model):
+    project.env["CLAUDE_CODE_OAUTH_TOKEN"] = project.env.pop("ANTHROPIC_API_KEY")
+    project.program("codex", f'[ "$1" = --version ] && exec echo codex-cli 99.0.0; exec "{tool("codex")}" "$@"')
+    model.headers = quota_headers(42)
+    play_along(model)
+    checks = {check["name"]: check for check in project.tri("doctor", "--live", "--json").json["checks"]}
+    for engine in ("claude", "codex"):
+        for subject in ("login", "edit", "command", "resume", "answer", "tokens"):
+            assert checks[f"{engine} {subject}"]["ok"]
+        assert checks[f"{engine} command"]["detail"] == "it ran a command in the sandbox"
+        assert "58% left of 5h" in checks[engine]["detail"]
+    assert ("newer than" in checks["codex"]["detail"], "newer than" in checks["claude"]["detail"]) == (True, False)
+    assert not list((project.root / "tmp").glob("tri-doctor-*"))
+
+
+def test_doctor_live_fails_on_an_empty_account_or_an_idle_model_and_keeps_the_logs(project, model):
+    model.script = lambda prompt: "[[fail quota]]" if prompt.engine == "claude" else "[[say I would rather not.]]"
+    out = project.tri("doctor", "--live", exit=2).out
+    failed = re.findall(r"^FAIL (\w+ \w+)", out, re.MULTILINE)
+    assert failed == ["codex edit", "codex command", "codex resume", "codex answer", "claude login"]
+    assert "billing:" in out
+    assert len(list((project.root / "tmp").glob("tri-doctor-*/logs/run/attempts/first.out"))) == 2

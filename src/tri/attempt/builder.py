@@ -9,6 +9,7 @@ from pathlib import Path
 import anyio
 from anyio import to_thread
 
+from tri.attempt import last_quota
 from tri.attempt.host import Host
 from tri.attempt.input import AttemptInput
 from tri.attempt.launch import agent_command, policy_for
@@ -88,6 +89,8 @@ class Builder:
         await self.job.finish(self.tree if self.host.repo else None, stop=stopped is not None, sum_up=sum_up)
         if self.converses:
             await self._read_to_the_end()
+        if self.transcript.quota:
+            last_quota.remember(self.attempt.engine, self.host.settings, self.env, self.transcript.quota)
         if self.engine and self.transcript.sandbox:
             self.engine.tidy(self.folder)
         if self.engine or size_of(self._out) or self.job.files("sh").exists():

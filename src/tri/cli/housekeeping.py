@@ -33,26 +33,29 @@ def clean(
 
 def init(cwd: o.Cwd = None, as_json: o.Json = False) -> None:
     """Write a tri.yaml from the project's manifests and lock files."""
-    from tri.operations import preflight, setting_up
+    from tri.operations import init as operation
+    from tri.operations import preflight
 
-    file, text = setting_up.init(preflight.working_folder(cwd))
+    file, text = operation.init(preflight.working_folder(cwd))
     o.show(f"{text}\nwrote {file}; check its gate before you dispatch", {"file": file, "text": text}, as_json=as_json)
 
 
 def doctor(
     folder: Annotated[Path | None, typer.Option("--dir", metavar="FOLDER", help="Default: tasks.")] = None,
     cwd: o.Cwd = None,
+    live: Annotated[bool, typer.Option("--live", help="Spend one tiny conversation to prove each engine.")] = False,
     as_json: o.Json = False,
 ) -> None:
     """Check git, the repository, the settings and each engine."""
-    from tri.operations import preflight, setting_up
+    from tri.operations import doctor as operation
+    from tri.operations import preflight
 
     place = preflight.working_folder(cwd)
-    findings = list(setting_up.doctor(place, folder or place / "tasks"))
-    rows = []
+    findings = list(operation.doctor(place, folder or place / "tasks", live=live))
+    rows, width = [], max(10, *(len(finding.name) for finding in findings))
     for finding in findings:
         mark = "ok" if finding.ok else "FAIL" if finding.needed else "--"
-        rows.append(f"{mark:4} {finding.name:10} {finding.detail}")
+        rows.append(f"{mark:4} {finding.name:{width}} {finding.detail}")
     healthy = all(finding.ok or not finding.needed for finding in findings)
     o.show("\n".join(rows), {"ok": healthy, "checks": findings}, as_json=as_json)
     raise typer.Exit(0 if healthy else 2)

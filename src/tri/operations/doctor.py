@@ -1,0 +1,81 @@
+"""`tri doctor`: whether all that a dispatch needs is here."""
+
+import platform
+import re
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from tri import __version__
+from tri.attempt import last_quota
+from tri.attempt.login import readiness, unconfined
+from tri.core.values import Config
+from tri.engines import built_in, default_engine, engine_names, installed_engines, kind_of, program_of
+from tri.engines.base import ask
+from tri.errors import Refusal
+from tri.operations import preflight
+from tri.operations.live_check import live_check
+from tri.operations.project import project_at
+from tri.process.environment import Environments
+from tri.specs.settings import Settings
+from tri.specs.settings_file import load_settings
+from tri.text import one_line
+from tri.views import quota
+from tri.workspace.git import git_version
+from tri.workspace.repo import Repo
+
+
+@dataclass(frozen=True)
+class Finding:
+    name: str
+    ok: bool
+    detail: str
+    needed: bool = True
+
+
+def doctor(place: Path, folder: Path, *, live: bool = False) -> Iterator[Finding]:
+    """With `live`, each built-in engine that is logged in is also tried, which spends a little."""
+    settings, subject = Settings(), "git"
+    if live:  # with the rest, this is what a bug report needs
+        yield Finding("tri", True, f"{__version__}; Python {platform.python_version()}; {platform.platform()}")
+    try:
+        yield Finding(subject, True, git_version())
+        repo, subject = Repo.find(place), "settings"
+        root = repo.root if repo else place
+        settings, file = load_settings(folder, root, project_at(place, root))
+        yield Finding(subject, True, str(file or "no tri.yaml; `tri init` writes one"))
+        subject, notices = "repository", list[str]()
+        preflight.check_repository(Repo.at(place), Config(settings), notices)
+        yield Finding(subject, True, "; ".join([str(repo and repo.root), *notices]))
+    except Refusal as refusal:
+        yield Finding(subject, False, str(refusal))
+    warning = unconfined(installed_engines(settings), True, settings)
+    yield Finding("sandbox", not warning, warning or ("on" if settings.sandbox.enabled else "off"), needed=False)
+    for name in engine_names(settings):
+        yield from _engine(name, settings, live)
+
+
+def _engine(name: str, settings: Settings, live: bool) -> Iterator[Finding]:
+    """One engine is enough, so another's absence is no fault."""
+    login, kind = readiness(name, settings), kind_of(name, settings)
+    env = Environments(settings).for_engine(name)
+    asked = ask([*program_of(name, settings), "--version"], env) if kind else None
+    version = _judged(one_line(asked.stdout, 60), built_in(kind).tested_version) if asked and kind else ""
+    proofs = live_check(name, settings) if live and kind and login.ok else []
+    left = quota.left(last_quota.recall(name, settings, env), time.time())
+    detail = "; ".join(filter(None, [version, login.detail, left]))
+    yield Finding(name, login.ok, detail, needed=name == (default_engine(settings) or name))
+    for proof in proofs:
+        yield Finding(f"{name} {proof.subject}", proof.ok, proof.detail)
+
+
+def _judged(version: str, tested: str) -> str:
+    """The CLI's own words for its version, and whether it is newer than the one that tri's tests drive."""
+    is_newer = bool(tested) and _numbers(version) > _numbers(tested)
+    return f"{version}, which is newer than the tested {tested}" if is_newer else version
+
+
+def _numbers(version: str) -> list[int]:
+    found = re.search(r"\d+(\.\d+)+", version)
+    return list(map(int, found[0].split("."))) if found else []

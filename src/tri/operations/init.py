@@ -1,0 +1,43 @@
+"""`tri init`: a first tri.yaml, from what the project shows."""
+
+import os
+from pathlib import Path
+
+import yaml
+
+from tri.engines import BUILT_IN, default_engine
+from tri.errors import Refusal
+from tri.operations.project import project_at
+from tri.specs.settings import FILE_NAMES, Settings
+from tri.workspace.ecosystems import infer
+from tri.workspace.repo import Repo
+
+_REMARKS = {
+    "engine": f"Builds the tasks that name no engine: {' or '.join(sorted(BUILT_IN))}.",
+    "setup": "Prepares each worktree; runs again when a manifest or lock file changes.",
+    "keep": "Ignored caches that may stay in a worktree.",
+    "allow": "What a builder may run, beside its own verify and the gate.",
+    "gate": "Must pass on the merged tree before anything lands.",
+}
+
+
+def init(place: Path) -> tuple[Path, str]:
+    """Write `tri.yaml` in the project's folder. Returns the file and its text."""
+    repo = Repo.find(place)
+    root = repo.root / project_at(place, repo.root) if repo else place
+    if existing := [path for name in FILE_NAMES if os.path.lexists(path := root / name)]:
+        raise Refusal(f"{existing[0]} already exists, and is left as it is; remove it to start again")
+    found = infer(root)
+    values = {
+        "engine": default_engine(Settings()),
+        "setup": [*found.setup, *found.proposed_setup],
+        "keep": found.keep,
+        "allow": found.allow,
+        "gate": found.gate,
+    }
+    text = "\n".join(
+        f"# {_REMARKS[key]}\n" + (yaml.safe_dump({key: value}, width=200) if value else f"# {key}:\n")
+        for key, value in values.items()
+    )
+    (root / "tri.yaml").write_text(text)
+    return root / "tri.yaml", text
