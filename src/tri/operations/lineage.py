@@ -104,7 +104,8 @@ class Lineage:
         searched = [f"^{self.records.searched}"] if self.records.searched else []
         everywhere = "--ignore-missing", self.head, "--branches", "--remotes", "--reflog"
         found = history.log(self.repo, "--raw", history.WITH_TRAILERS, *everywhere, *searched)
-        if not self._is_shallow:
+        has_landings = self.records.others or self.records.changes()  # which history may no longer name
+        if not self._is_shallow and not (has_landings and searched):
             self.records.searched = found[0].parent if found else self.head
         return found
 
@@ -123,21 +124,22 @@ class Lineage:
         assert self.repo
         bases = [record.base for record in self.records.runs.values() if not record.in_place]
         oldest = [*bases[:1], *(commit.parent for commit in self._relevant_commits[:1])]
+        if self.records.others and self.records.searched:
+            oldest.append(self.records.searched)
         shared = self.repo.git.run("merge-base", "--octopus", self.head, *oldest, ok=None)
         return shared.stdout.decode().split()
 
     @cached_property
     def landings(self) -> list[Landing]:
-        recorded = self.records.changes()
-        if self.repo is None or not (recorded or self._relevant_commits):
-            return []
-        seen = {mark for change in recorded for mark in (change.mark, Mark(change.mark.run, change.mark.task))}
-        others = []
+        recorded, others = self.records.changes(), self.records.others
+        seen = {it.mark for it in (*recorded, *others)} | {Mark(it.mark.run, it.mark.task) for it in recorded}
         for commit in self._relevant_commits:  # of a commit and its amended copies, the oldest is tri's own
             if not commit.is_squash and commit.marks[0] not in seen:
                 seen.add(commit.marks[0])
                 others.append(commit.as_change(commit.marks[0]))
-        return landings.find(self.repo, self.head, self.since, [*recorded, *others])
+        if self.repo is None or not (recorded or others or self._relevant_commits):
+            return []
+        return landings.find(self.repo, self.head, self.since, [*others, *recorded])
 
     @cached_property
     def _index(self) -> tuple[dict[str, list[Landing]], dict[str, list[Landing]]]:

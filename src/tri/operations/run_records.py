@@ -63,6 +63,7 @@ class RunRecords:
     version: int = VERSION
     runs: dict[str, RunRecord] = field(default_factory=dict)  # oldest first
     disowned: list[str] = field(default_factory=list)  # by --force: what these left unfinished or unclear is no concern
+    others: list[Change] = field(default_factory=list)  # of the folder's runs in other clones, as first seen here
     searched: str = ""  # a commit whose history is known to hold none of tri's, so that no search need go through it
 
     @classmethod
@@ -104,6 +105,8 @@ class RunRecords:
         if repo and not state.config.in_place:
             by_mark = {change.mark: change for change in (*(changes or ()), *_changes_of(state, repo))}
             changes = list(by_mark.values())
+        built = {change.mark.task for change in changes or () if not change.mark.revision}
+        done = (task for task in state.having(Status.SUCCESS) if _was_done_in(state, task))
         self.runs[state.run_id] = RunRecord(
             # Without git the record is incomplete, so it is left to look out of date.
             journal_size=_journal_size(folder) if repo or state.config.in_place else 0,
@@ -113,12 +116,13 @@ class RunRecords:
             branch=state.applied_to if state.applied_to not in ("", state.origin.target) else None,
             unapplied=state.has_unapplied_commits,
             unfinished=is_unfinished(state),
-            successes={task.id: _success(task) for task in state.having(Status.SUCCESS) if _was_done_in(state, task)},
+            successes={task.id: _success(task, bool(task.spec.revisions) and task.id not in built) for task in done},
             changes=[] if state.config.in_place else changes,
+            rechecked=[it.id for it in state.having(Status.SUCCESS) if it.attempts and it.id in state.earlier_messages],
         )
 
     def write(self, logs: str) -> None:
-        if self.runs or self.disowned or self.searched or os.path.exists(os.path.join(logs, FILE)):
+        if self.runs or self.disowned or self.searched or self.others or os.path.exists(os.path.join(logs, FILE)):
             layout.write(logs, FILE, json.dumps(to_jsonable_python(self), separators=(",", ":")))
 
     def successes(self) -> Iterator[tuple[str, str, Success]]:
@@ -164,10 +168,12 @@ def _was_done_in(state: State, task: Task) -> bool:
     return bool(task.attempts) and not task.spec.question and task.id not in state.earlier_messages
 
 
-def _success(task: Task) -> Success:
+def _success(task: Task, is_revision: bool) -> Success:
     spec, message = task.spec, clip(task.message, DEPENDENCY_MESSAGE)
     committed = task.commit is not None and not task.note.startswith("nothing_to_change")  # else an older version's
-    return Success(task.digest, spec.is_agent, committed, spec.depends_on, message, task.undone, spec.place)
+    return Success(
+        task.digest, spec.is_agent, committed, spec.depends_on, message, task.undone, spec.place, is_revision
+    )
 
 
 def _changes_of(state: State, repo: Repo) -> Iterator[Change]:
