@@ -7,12 +7,13 @@ from typing import Annotated, Literal
 import typer
 
 from tri.cli import options as o
+from tri.cli import stdin_plan
 from tri.runs import layout
 from tri.runs.claim import Claim
 
 
 def dispatch(
-    path: Annotated[Path | None, typer.Argument(metavar="PATH", help="A folder of task specs, or a plan.")] = None,
+    path: Annotated[Path | None, typer.Argument(metavar="PATH", help="A folder of specs, a plan, or -.")] = None,
     parallel: Annotated[bool, typer.Option("--parallel", help="Run several tasks at once: four by default.")] = False,
     concurrency: Annotated[
         int | None, typer.Option("-j", "--concurrency", metavar="N", min=1, help="Run N tasks at once.")
@@ -26,6 +27,7 @@ def dispatch(
     as_json: o.Json = False,
     plan_format: o.Format = None,
     only: o.Only = None,
+    sample: Annotated[int | None, typer.Option(metavar="N", min=1, help="Run N items of each for_each spec.")] = None,
     resume: o.Resume = None,
     retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Resume, and reopen every failure.")] = False,
     retry: Annotated[list[str] | None, typer.Option(metavar="ID,ID", help="Resume, and reopen these.")] = None,
@@ -65,10 +67,14 @@ def dispatch(
 
     if resume == "":
         raise typer.BadParameter("the run's id is empty", param_hint="--resume")
+    if sample and (resume or retry or retry_failed or reload_settings):
+        raise typer.BadParameter("it starts a new run, and a resume keeps that run's tasks", param_hint="--sample")
     if path is None and not (resume or retry or retry_failed or reload_settings):
         raise typer.BadParameter("name a folder of task specs, as in `tri dispatch ./tasks`", param_hint="PATH")
     if path is None:  # resume the task folder that was last run from here
         path = Path(os.path.relpath(os.path.dirname(layout.find_logs(None))))
+    if str(path) == "-" and not dry_run:
+        path = stdin_plan.keep()
     claim = None if dry_run else Claim.of(path)
 
     from tri.operations.options import Options
@@ -78,6 +84,7 @@ def dispatch(
         cwd=cwd,
         format=plan_format,
         only=o.split_ids(only),
+        sample=sample,
         parallel=parallel,
         concurrency=concurrency,
         engine=engine,
@@ -100,10 +107,17 @@ def dispatch(
         reload_settings=reload_settings,
     )
     if claim is None:
+        from dataclasses import replace
+        from tempfile import TemporaryDirectory
+
         from tri.operations.preview import preview
         from tri.views.outline import outline, outline_data
 
-        previewed = preview(options)
+        if str(path) == "-":
+            with TemporaryDirectory() as scratch:
+                previewed = preview(replace(options, path=stdin_plan.save_in(Path(scratch))))
+        else:
+            previewed = preview(options)
         if as_json:
             o.show("", outline_data(*previewed), as_json=True)
         else:

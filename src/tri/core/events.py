@@ -36,6 +36,7 @@ class PlanChanged:
     dropped: tuple[str, ...] = ()
     earlier: dict[str, str] = field(default_factory=dict)  # tasks that earlier runs landed -> final message
     by: str = ""  # empty for the plan's own files
+    left_out: dict[str, str] | None = None  # if the whole plan was read: its open work that will not run -> why
     landed: dict[str, str] = field(default_factory=dict)  # by task, what its builder is told of a version that landed
 
 

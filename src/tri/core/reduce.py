@@ -343,6 +343,8 @@ def _change_plan(state: State, event: e.PlanChanged) -> None:
             task.message, task.failure, task.work = event.earlier.get(spec.id, ""), None, None
             transitions.set_status(state, task, Status.SUCCESS)
     state.earlier_messages |= event.earlier
+    left_out = state.left_out if event.left_out is None else event.left_out
+    state.left_out = {name: why for name, why in left_out.items() if name not in state.tasks}
     for task_id, account in event.landed.items():
         state.tasks[task_id].landed = account
     transitions.reindex(state)

@@ -39,6 +39,7 @@ def dispatch(
     approval_mode: ApprovalMode | None = None,
     gate: Literal["each", "end", "off"] | None = None,
     only: Annotated[tuple[str, ...], Field(description="These tasks, and what they need.")] = (),
+    sample: Annotated[int | None, Field(ge=1, description="Only this many items of each for_each spec.")] = None,
     resume: Annotated[bool, Field(description="Carry on with the latest run.")] = False,
     retry_failed: Annotated[bool, Field(description="Resume, and reopen every failure.")] = False,
     retry: Annotated[tuple[str, ...], Field(description="Resume, and reopen these tasks.")] = (),

@@ -20,7 +20,6 @@ from tri.runtime import inbox, recovery
 from tri.runtime.journal import read_state
 from tri.runtime.orphans import has_live_jobs, stop_orphans
 from tri.runtime.stored_settings import settings_of
-from tri.specs.load import load_files
 from tri.text import some
 from tri.views import advice
 
@@ -64,8 +63,7 @@ def _if_unheard(state: State, task_id: str) -> str:
 
 def add(run: Path, files: Sequence[Path], by: str | None = None) -> str:
     state = read_state(run)
-    folder, known = Path(state.origin.folder), {*state.tasks, *state.earlier_messages}
-    specs = places.placed(load_files(files, folder, known), folder, Path(state.origin.root))
+    specs = places.added_to(state, files)
     if not state.ending:
         config, in_use = replace(state.config, settings=settings_of(state)), state.engines.keys()
         preflight.engines_needed(config, specs, [])

@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from tri.core import graph
@@ -42,9 +42,18 @@ class Landed:
         self.lineage = Lineage(records, repo, head, folder)
         self._holding: dict[str, bool] = {}
 
-    def load_plan(self, path: Path, format: str | None, only: Sequence[str], known: Collection[str] = ()) -> Plan:
+    def load_plan(
+        self,
+        path: Path,
+        project: Path,
+        format: str | None,
+        only: Sequence[str],
+        sample: int | None = None,
+        known: Collection[str] = (),
+    ) -> Plan:
         """The plan that will be asked about. Its specs may depend on `known` ids, and on the folder's earlier tasks."""
-        plan = load_plan(path, format=format, only=only, known={*known, *self.lineage.earlier_ids()})
+        known, files = {*known, *self.lineage.earlier_ids()}, partial(places.committed_files, project, self.head)
+        plan = load_plan(path, format=format, only=only, sample=sample, known=known, tracked_files=files)
         if self.repo:
             plan = replace(plan, tasks=places.placed(plan.tasks, plan.folder, self.repo.root, plan.tag))
         self.lineage.specs = plan.tasks

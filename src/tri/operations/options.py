@@ -19,6 +19,7 @@ class Options:
     cwd: Path | None = None
     format: str | None = None
     only: tuple[str, ...] = ()
+    sample: int | None = None
     parallel: bool = False
     concurrency: int | None = None
     engine: str | None = None

@@ -30,8 +30,8 @@ def preview(options: Options) -> tuple[Plan, str | None, list[str]]:
         place, repo, head = found.root, found, starting_commit(found, options.branch)
     logs, repo = layout.logs_of(options.path), None if options.in_place else repo
     earlier = Landed(RunRecords.read(logs, repo, disown=options.force), repo, head, Path(logs).parent)
-    plan = earlier.load_plan(options.path, options.format, options.only)
-    settings = load_settings(plan.folder, place, project)[0]
+    settings = load_settings(Path(logs).parent, place, project)[0]
+    plan = earlier.load_plan(options.path, place / settings.dir, options.format, options.only, options.sample)
     engine = options.engine or default_engine(settings)
     check_commands(Config(settings), plan.tasks)
     landed, warnings = {}, misplaced_globs(place, settings.dir, plan.tasks)

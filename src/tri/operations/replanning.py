@@ -12,7 +12,6 @@ from tri.errors import Refusal
 from tri.operations import places
 from tri.operations.landed import Landed
 from tri.operations.run_records import RunRecords
-from tri.specs.load import load_files
 from tri.specs.model import TaskSpec
 from tri.workspace import landings
 from tri.workspace.repo import Repo
@@ -49,7 +48,8 @@ def drift(state: State, repo: Repo | None, logs: str, reopened: Collection[str])
     earlier = _landed_meanwhile(state, landed, [spec for spec in specs.values() if spec.id not in waiting])
     earlier |= landed.needed_by(specs.values(), {*specs, *state.tasks, *state.earlier_messages})
     changed = tuple(spec for spec in specs.values() if spec.id in earlier or _is_news(state, spec))
-    found = replace(found, plan=replace(controls.plan_change(changed), dropped=found.plan.dropped, earlier=earlier))
+    news = controls.plan_change(changed)
+    found = replace(found, plan=replace(found.plan, tasks=news.tasks, digests=news.digests, earlier=earlier))
     if repo is None:
         return found
 
@@ -69,7 +69,8 @@ def _in_plan(state: State, landed: Landed) -> tuple[dict[str, TaskSpec], Drift]:
     """The specs as they are now, and the tasks that leave the run. One on which something was spent stays."""
     origin = state.origin
     staying = {task.id for task in state.tasks.values() if task.attempts or task.added_by or task.status in SETTLED}
-    plan = landed.load_plan(Path(origin.source), origin.format, origin.only, known=staying)
+    project = Path(origin.root, state.config.settings.dir)
+    plan = landed.load_plan(Path(origin.source), project, origin.format, origin.only, known=staying)
     specs = {spec.id: spec for spec in plan.tasks}
     unlisted = [task for task in state.tasks.values() if task.id in staying and task.id not in specs]
     unsettled = [task for task in unlisted if task.status not in SETTLED and task.spec.file]
@@ -80,7 +81,7 @@ def _in_plan(state: State, landed: Landed) -> tuple[dict[str, TaskSpec], Drift]:
         controls.refuse_cycle([*(task.spec for task in unlisted), *specs.values()])
     needed = {need for task in unlisted for need in task.spec.depends_on}
     dropped = tuple(state.tasks.keys() - specs.keys() - staying - needed)
-    return specs, Drift(replace(controls.plan_change(()), dropped=dropped), tuple(withdrawn))
+    return specs, Drift(replace(controls.plan_change(()), dropped=dropped, left_out=plan.left_out), tuple(withdrawn))
 
 
 def _waiting(state: State, repo: Repo, head: str) -> dict[str, bool]:
@@ -138,10 +139,8 @@ def _is_withdrawn(state: State, task: Task) -> bool:
 
 def _reread(state: State, task: Task) -> TaskSpec:
     """The spec of a task that `tri add` took from elsewhere."""
-    folder = Path(state.origin.folder)
-    file = folder / task.spec.file
-    specs = load_files([file], folder, {*state.tasks, *state.earlier_messages}) if file.exists() else ()
-    for spec in places.placed(specs, folder, Path(state.origin.root)):
+    file = Path(state.origin.folder, task.spec.file)
+    for spec in places.added_to(state, [file]) if file.exists() else ():
         if spec.id == task.id:
             return spec
     raise Refusal(f"{task.id} held a secret, which was not stored; put its spec back in {file}, or `tri skip` it")

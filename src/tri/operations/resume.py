@@ -69,7 +69,7 @@ def prepare(claim: Claim, options: Options, protocol: str = "") -> Prepared:
             recovery.abandon(run, task)
         run.record(e.Skipped(task.id, "its spec"))
     run.record(e.RunResumed(config, origin))
-    if drift.plan.tasks or drift.plan.dropped:
+    if drift.plan.tasks or drift.plan.dropped or drift.plan.left_out not in (None, state.left_out):
         run.record(drift.plan)
     if reopened := tuple(task_id for task_id in reopened if task_id in state.tasks and not drift.settles(task_id)):
         run.record(e.Reopened(reopened, whoami()))

@@ -40,8 +40,8 @@ def prepare(claim: Claim, options: Options) -> Prepared:
     root, base = (repo.root, starting_commit(repo, options.branch)) if repo else (place, "")
     records = RunRecords.read(claim.logs, repo, disown=options.force)
     earlier = Landed(records, repo, base, Path(claim.logs).parent)
-    plan = earlier.load_plan(options.path, options.format, options.only)
-    settings, settings_file = load_settings(plan.folder, root, project.project_at(place, root))
+    settings, settings_file = load_settings(Path(claim.logs).parent, root, project.project_at(place, root))
+    plan = earlier.load_plan(options.path, root / settings.dir, options.format, options.only, options.sample)
     earlier.refuse_to_abandon_work(options.typed)
     landed = earlier.to_skip(plan.tasks, afresh=options.force)
     to_run = [spec for spec in plan.tasks if not spec.done and spec.id not in landed]
@@ -66,10 +66,10 @@ def prepare(claim: Claim, options: Options) -> Prepared:
     preflight.check_pull_request(config, repo, target, notices)
     notices += clean.supersede(claim, repo, records, forced=options.force)
     origin = Origin(
-        str(options.path.resolve()), str(plan.folder), str(root), target, options.typed, plan.format, options.only
+        str(options.path.resolve()), str(plan.folder), str(root), target, options.typed, plan.format, plan.only
     )
     run = open_run(claim, config, origin, repo, base, taken={*records.runs, *earlier.lineage.run_ids()})
-    run.record(replace(plan_change(plan.tasks), earlier=landed))
+    run.record(replace(plan_change(plan.tasks), earlier=landed, left_out=plan.left_out))
     return Prepared(run, claim, notices, checkout=checkout)
 
 

@@ -55,6 +55,8 @@ def _other_news(state: State, now: float) -> Iterator[str]:
     if not state.ending:
         for name, until in wording.pauses(state, now).items():
             yield f"{name} hit its usage limit, and is paused until {wording.clock(until, dated=True)}"
+    if state.left_out and state.ending:
+        yield f"left out: {wording.names(list(state.left_out))}; `tri report` says why"
     if unchanged := list(reversed(state.unchanged)):
         yield f"{wording.names(unchanged)} {state.unchanged[unchanged[0]].note}"
     if state.warnings:

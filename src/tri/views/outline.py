@@ -29,6 +29,7 @@ def outline_data(plan: Plan, engine: str | None, warnings: Collection[str]) -> d
         "format": plan.format,
         "tasks": tasks,
         "ignored": plan.ignored,
+        "notRun": plan.left_out,
         "ignoredKeys": sorted(plan.unknown_keys),
         "criticalPath": graph.critical_path(plan.tasks),
         "notes": [*plan.notes, *warnings],
@@ -60,7 +61,7 @@ def _lines(plan: Plan, engine: str | None, warnings: Collection[str]) -> Iterato
     done = [spec.id for spec in plan.tasks if spec.done]
     critical = graph.critical_path(plan.tasks)
     yield f"{plural(len(plan.tasks) - len(done), 'task')} to run ({plan.format} format)"
-    width = min(32, max(len(spec.id) for spec in plan.tasks))
+    width = min(32, max((len(spec.id) for spec in plan.tasks), default=0))
     on_path = set(critical)
     for depth, specs in enumerate(_levels(plan), 1):
         yield f"\nlevel {depth}"

@@ -39,6 +39,7 @@ def report_data(state: State, now: float, redact: Redact, *, everything: bool = 
         "reason": (ending and ending.reason) or None,
         "detail": (ending and redact(ending.detail)) or None,
         "warnings": [redact(warning) for warning in warnings],
+        "notRun": {redact(name): redact(why) for name, why in state.left_out.items()},
         "flakes": {redact(command): times for command, times in state.flakes.items()},
         "counts": wording.counts(state),
         "spent": wording.spending(state.usage, wording.run_cost(state)) if state.usage.total else None,
@@ -91,6 +92,9 @@ def _blocks(report: Json) -> Iterator[str]:
     for row in explained:
         yield f"{code(row['id'], 80)} failed with {code(row['error'], 400)}"
         yield fenced(row["evidence"])
+    if report["notRun"]:
+        yield "## Left out"
+        yield "\n".join(_left_out_lines(report["notRun"]))
     if report["denied"]:
         yield "## Denied"
         yield "\n".join(map(_denial_line, report["denied"]))
@@ -102,6 +106,13 @@ def _blocks(report: Json) -> Iterator[str]:
         yield "\n".join([*head, *map(_table_row, report["tasks"])])
     if report["leftOut"]:
         yield f"And {plural(report['leftOut'], 'more task')}; `tri report --all` lists every one."
+
+
+def _left_out_lines(reasons: dict[str, str]) -> Iterator[str]:
+    by_reason: dict[str, list[str]] = {}
+    for name, why in reasons.items():
+        by_reason.setdefault(why, []).append(code(name, 80))
+    return (f"- {code(why)}: {some(names, 50)}" for why, names in islice(by_reason.items(), MOST_TASKS))
 
 
 def _denial_line(row: Json) -> str:

@@ -43,9 +43,11 @@ def _ended(state: State, ending: Ending) -> str:
         return f"FATAL {ending.reason} check:digest.txt"
     elapsed = f"elapsed={format_duration(state.elapsed(state.now))}"
     ungated = ["ungated"] if state.applied_ungated else []
+    left_out = [f"left_out={len(state.left_out)}"] if state.left_out else []
     if ending.phase == "FAILED":
         failed = [f"{count} failed"] if (count := state.count(Status.FAILED)) else []
-        return " ".join(["FAILED", wording.progress(state), "ok", *failed, ending.reason or elapsed, *ungated])
+        head = f"FAILED {wording.progress(state)} ok"
+        return " ".join([head, *failed, ending.reason or elapsed, *ungated, *left_out])
     succeeded = state.having(Status.SUCCESS)
     tallies = {
         "unchecked": 0 if state.config.gate else sum(map(_landed_unverified, succeeded)),
@@ -53,7 +55,7 @@ def _ended(state: State, ending: Ending) -> str:
         "absent": state.count(Status.FAILED),
         "undone": sum(task.undone for task in succeeded),
     }
-    remarks = [f"{name}={count}" for name, count in tallies.items() if count]
+    remarks = left_out + [f"{name}={count}" for name, count in tallies.items() if count]
     if state.has_unapplied_commits:
         remarks.append("unapplied")
     remarks += ungated

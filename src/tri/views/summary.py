@@ -40,6 +40,7 @@ def overview(state: State, now: float) -> dict[str, Any]:
         "usage": _usage(state.usage),
         "cost": _dollars(wording.run_cost(state)),
         "warnings": state.warnings,
+        "notRun": state.left_out,
         "flakes": dict(state.flakes),
     }
 
