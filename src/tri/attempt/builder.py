@@ -53,11 +53,7 @@ class Builder:
 
     @property
     def variables(self) -> dict[str, str]:
-        return {
-            "TRI_TASK": self.attempt.spec.id,
-            "TRI_ATTEMPT": str(self.attempt.number),
-            "TRI_SLOT": str(self.attempt.slot),
-        }
+        return self.attempt.variables
 
     def start(self, conflict: Conflict | None) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
