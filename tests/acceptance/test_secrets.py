@@ -24,6 +24,7 @@ def test_a_later_command_without_the_secrets_keeps_them_out_all_the_same(project
     assert not bundle.exists() or "refs/tri/" not in project.git("bundle", "list-heads", str(bundle))
     files = [project.box / "report.html", *(path for path in project.run_folder.rglob("*") if path.is_file())]
     assert [path for path in files if b"DUMMY" in path.read_bytes()] == []
+    assert "DUMMY" not in project.git("log", "-p")
 
 
 def test_doubtful_values_reach_builders_as_they_are_and_not_secret_overrules(project):

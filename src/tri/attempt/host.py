@@ -46,6 +46,7 @@ class Host:
         self._import_roots = import_roots(root, settings.dir) if repo else []
         self._slots: dict[int, Slot] = {}  # by number
         self._slots_by_path: dict[Path, Slot] = {}
+        self.recent_subjects: list[str] | None = None  # of the project's commits, once a builder needs them
         self._held: set[str] = set()
         self.logs_of_checks: set[tuple[str, str]] = set()  # each a command, and a tracked file that it always changes
         self.known_as_ignored: set[str] = set()  # new files of which a builder has been told that git ignores them

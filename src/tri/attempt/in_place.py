@@ -38,7 +38,7 @@ class InPlace:
     def holds(self, attempt: AttemptInput) -> bool:
         return True
 
-    async def commit_changes(self, attempt: AttemptInput) -> Changes:
+    async def commit_changes(self, attempt: AttemptInput, answer: str = "") -> Changes:
         if not attempt.spec.is_judged_by_changes:
             return Changes()
         before = json.loads(self._record(attempt).read_bytes())["before"]

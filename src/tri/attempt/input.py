@@ -32,6 +32,7 @@ class AttemptInput:
     allowance: float | None = None
     needs: tuple[tuple[str, str], ...] = ()  # each dependency's id and final message
     landed: str = ""  # an account of the task's work that has already landed
+    summary: str = ""  # what its builders have said of the work that this attempt repairs or revises
     steering: tuple[str, ...] = ()  # from `tri steer`, oldest first
     steering_heard: int = 0  # by this thread
     feedback: Failure | None = None
@@ -75,6 +76,7 @@ def input_for(state: State, task: Task, *, adopt: bool = False) -> AttemptInput:
         allowance=attempt.allowance,
         needs=tuple((need, clip(_final_message(state, need), DEPENDENCY_MESSAGE)) for need in needs),
         landed=task.landed,
+        summary=task.message if spec.is_agent and ((task.work and task.feedback) or spec.revisions) else "",
         steering=tuple(task.steering[: attempt.steering]),
         steering_heard=task.steering_heard,
         feedback=task.feedback,

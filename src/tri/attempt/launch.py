@@ -5,7 +5,7 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from tri.attempt import prompt
+from tri.attempt import commit_message, prompt
 from tri.attempt.confinement import sandbox_on
 from tri.attempt.host import Host
 from tri.attempt.input import AttemptInput
@@ -60,7 +60,8 @@ def agent_command(
         args=settings.for_engine(attempt.engine).args,
     )
     surroundings = prompt.surroundings(launch, engine) + _personal_instructions(engine, host.root, tree, folder)
-    text = prompt.compose(attempt, host.plan, settings.gate, conflict, engine.converses, surroundings)
+    request = commit_message.request(host.recent_subjects or ()) if host.repo and not spec.readonly else ""
+    text = prompt.compose(attempt, host.plan, settings.gate, conflict, engine.converses, surroundings, request)
     files("prompt.md").write_text(text, "utf-8", errors="replace")
     argv = [*program_of(attempt.engine, settings), *engine.arguments(launch)]
     command = Command(Purpose.BUILDER, argv, folder, env | engine.variables(launch, env), stdin=files("prompt.md"))

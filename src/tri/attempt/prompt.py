@@ -23,6 +23,7 @@ def compose(
     conflict: Conflict | None,
     converses: bool,
     surroundings: str,
+    message_request: str = "",
 ) -> str:
     """A new conversation gets the whole task. One that goes on gets only what is new since its last turn."""
     if attempt.thread and converses:
@@ -31,12 +32,14 @@ def compose(
             "You were interrupted, and your last step may not have taken effect. Your files are as you left them. "
             "Carry on with the task, and finish it."
         ]
+        if attempt.spec.revisions and not attempt.work:  # a revision is a further commit
+            parts.append(message_request)
     elif attempt.spec.question:
         parts = [attempt.spec.prompt, *_news(attempt, conflict, attempt.steering)]
     else:
-        parts = [*_frame(attempt, plan, gate), surroundings, *_earlier_attempt(attempt)]
+        parts = [*_frame(attempt, plan, gate), surroundings, message_request, *_earlier_attempt(attempt)]
         parts += _news(attempt, conflict, attempt.steering)
-    return "\n\n".join(parts) + "\n"
+    return "\n\n".join(filter(None, parts)) + "\n"
 
 
 def surroundings(launch: Launch, engine: Engine) -> str:

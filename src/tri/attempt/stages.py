@@ -1,20 +1,23 @@
 """One attempt on this machine: prepare, build, commit, check. Each step can be picked up by a later dispatcher."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from anyio import to_thread
 
-from tri.attempt import rules
+from tri.attempt import commit_message, rules
 from tri.attempt.builder import Builder
 from tri.attempt.checks import Checker
 from tri.attempt.fixes import Checks, check_and_fix
+from tri.attempt.hook_checks import HookChecks
 from tri.attempt.host import Host
 from tri.attempt.input import DEPENDENCY_MESSAGE, AttemptInput
 from tri.attempt.workdir import Changes, Unrecordable, tree_at
+from tri.attempt.worktree import Worktree
 from tri.core.failures import Failure, Kind
 from tri.core.values import Outcome, Work
 from tri.process.interrupter import Interrupter
-from tri.text import clip, one_line, some
+from tri.text import one_line, some
 
 
 @dataclass
@@ -58,15 +61,17 @@ class _Attempt:
             return Failure(Kind.INTERRUPTED, "its worktree is gone")
         conflict = self.work.conflict if self.work else None
         try:
-            changes = await self.tree.commit_changes(self.attempt)
+            changes = await self.tree.commit_changes(self.attempt, builder.transcript.message)
         except Unrecordable as error:
             return Failure(Kind.CRASHED, one_line(str(error), 400))
         self.work = None if self.spec.readonly or not changes.work else replace(changes.work, conflict=conflict)
         if failure:
+            if changes.may_leak:  # it cannot land now, but a later command must know which secrets it holds
+                await to_thread.run_sync(rules.review_secrets, self.host, changes)
             return failure
         failure = await self._review(changes)
         builder.progress = replace(builder.progress, built=True, work=self.work)
-        if self._checks() and not failure:
+        if self._has_checks() and not failure:
             self.interrupter.report(builder.progress)
         return failure
 
@@ -101,27 +106,44 @@ class _Attempt:
             self.work = replace(work, conflict=None)
         if self._may_hear_of_ignored_files() and (failure is None or failure.kind is Kind.NO_CHANGES):
             failure = rules.review_ignored(self.host, changes) or failure
-        if failure or not (work and changes.may_leak):
-            return failure
-        return await to_thread.run_sync(rules.review_secrets, self.host, changes)
+        leak = await to_thread.run_sync(rules.review_secrets, self.host, changes) if work and changes.may_leak else None
+        return failure or leak
 
     def _may_hear_of_ignored_files(self) -> bool:
         """Not twice in a row, as that costs no retry and could go on for ever."""
         last = self.attempt.last_failure
         return self.spec.is_agent and not self.spec.readonly and not (last and last.kind is Kind.IGNORED)
 
+    @cached_property
+    def _hooks(self) -> HookChecks | None:
+        """Ask only once the work is built."""
+        if self.work and self.host.settings.hooks and isinstance(self.tree, Worktree):
+            return HookChecks(self.tree, self.checker, self.attempt)
+        return None
+
+    def _has_checks(self) -> bool:
+        return bool(self._checks() or (self._hooks and self._hooks.commit_msg))
+
     def _checks(self) -> list[Checks]:
         settings = self.host.settings
         checks = [Checks(self.spec.verify, self.spec.folder(settings.dir))]
+        if self._hooks and self._hooks.pre_commit:  # first, so that the slower checks see its fixes
+            checks.insert(0, Checks([self._hooks.pre_commit.command], "", staged=True))
         if self.attempt.takes_gate_fixes:
             checks.append(Checks(settings.gate, settings.dir))
         return [it for it in checks if it.commands]
 
     async def _verify(self) -> Failure | None:
-        if not (checks := self._checks()):
+        if not self._has_checks():
             return None
         self.builder.report(replace(self.builder.progress, action="verifying"))
-        self.work, failure = await check_and_fix(self.tree, self.checker, self.attempt, self.work, checks)
+        failure = None
+        if self._hooks and self.work:
+            self.work, failure = await self._hooks.check_message(self.work)
+        if failure is None:
+            self.work, failure = await check_and_fix(self.tree, self.checker, self.attempt, self.work, self._checks())
+        if self._hooks and failure:
+            failure = await self._hooks.explained(failure)
         if failure is None or not failure.evidence:
             return failure
         hints = self.tree.warnings(self.attempt)
@@ -133,12 +155,13 @@ class _Attempt:
     def _outcome(self, failure: Failure | None) -> Outcome:
         secrets = self.host.secrets
         message = secrets.redact(self.builder.transcript.message)
+        summary = commit_message.summary(message, self.attempt.summary, DEPENDENCY_MESSAGE)
         why = None if failure or self.work or not self.spec.is_agent else rules.declared(message, "nothing_to_change")
         return Outcome(
             progress=replace(self.builder.progress, action="", work=None),
             failure=failure and secrets.redact_failure(failure),
             work=self.work,
-            message=message if self.spec.readonly else clip(message, DEPENDENCY_MESSAGE),
+            message=message if self.spec.readonly else summary,
             note="" if why is None else f"nothing_to_change: {why}",
             warnings=tuple(map(secrets.redact, self.tree.warnings(self.attempt))),
             flakes=tuple(self.checker.flakes),

@@ -30,8 +30,8 @@ class Tree(Protocol):
     def holds(self, attempt: AttemptInput) -> bool:
         """Whether it still has the files of an attempt that an earlier dispatcher began."""
 
-    async def commit_changes(self, attempt: AttemptInput) -> Changes:
-        """Make one commit of all that the builder left. Raises Unrecordable."""
+    async def commit_changes(self, attempt: AttemptInput, answer: str = "") -> Changes:
+        """Make one commit of all that the builder left. `answer` is its final message. Raises Unrecordable."""
 
     async def reset_for_checks(self, commit: str, checker: Checker, staged_on: str | None = None) -> Failure | None:
         """Make it exactly a commit, set up and ready for checks. It needs no task, so it also prepares a slot ahead.

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from anyio import to_thread
 
+from tri.attempt import commit_message, hooks
 from tri.attempt.changes import Changes, Unrecordable
 from tri.attempt.checks import Checker
 from tri.attempt.host import Host
@@ -16,7 +17,7 @@ from tri.engines import built_in_engines
 from tri.process.interrupter import Interrupter
 from tri.specs.globs import matcher
 from tri.text import some
-from tri.workspace import history, kept, linked_worktrees, own_repository, snapshot, unlanded, untracked
+from tri.workspace import kept, linked_worktrees, own_repository, snapshot, unlanded, untracked
 from tri.workspace.git import GitError, is_disk_full
 from tri.workspace.merge import merge
 from tri.workspace.removal import remove
@@ -52,6 +53,8 @@ class Worktree:
         if work and work.base != attempt.base:
             work = self._moved(work, attempt.base)
             self.host.hold(unlanded.objects_of(work))
+        if attempt.spec.is_agent and self.host.recent_subjects is None:
+            self.host.recent_subjects = commit_message.recent_subjects(self.repo, attempt.base)
         same_task = _task_of(self.slot.attempt) == _task_of(attempt.name)
         self.slot.lay_out(attempt.base, work.commit if work else None, same_task=same_task)
         self.slot.assign(attempt.name)
@@ -63,7 +66,7 @@ class Worktree:
         if merged.conflicts:
             earlier, own_side = (conflict.paths, conflict.sides[1]) if conflict else ((), work.commit)
             conflict = Conflict(tuple(dict.fromkeys((*earlier, *merged.conflicts))), merged.tree, (base, own_side))
-        return Work(self.repo.commit(merged.tree, base), base, conflict)
+        return Work(self.repo.commit(merged.tree, base), base, conflict, work.message)
 
     async def reset_for_checks(self, commit: str, checker: Checker, staged_on: str | None = None) -> Failure | None:
         await to_thread.run_sync(self.host.hold, [commit])
@@ -131,29 +134,39 @@ class Worktree:
     def holds(self, attempt: AttemptInput) -> bool:
         return self.slot.belongs_to(attempt.name)
 
-    async def commit_changes(self, attempt: AttemptInput) -> Changes:
-        return await to_thread.run_sync(self._commit, attempt)
+    async def commit_changes(self, attempt: AttemptInput, answer: str = "") -> Changes:
+        return await to_thread.run_sync(self._commit, attempt, answer)
 
-    def _commit(self, attempt: AttemptInput) -> Changes:
+    def _commit(self, attempt: AttemptInput, answer: str) -> Changes:
         if not self.slot.files.is_in_place():
             raise Unrecordable("the builder removed its own folder")
         try:
-            taken = snapshot.take(self.slot.files, attempt.base, self._screen(attempt.spec.files))
+            taken = snapshot.take(
+                self.slot.files, attempt.base, self._screen(attempt.spec.globs(self.host.settings.dir))
+            )
         except (GitError, OSError) as error:
             if is_disk_full(error):
                 raise
             place = self._kept_folder(attempt).with_name(attempt.name)
             self.slot.set_aside(place)
             raise Unrecordable(f"its files are kept in {place}, as git could not record them: {error}") from None
-        work = None
-        if taken.changed:
-            message = history.message_for(attempt.spec, self.host.run_id)
-            work = Work(self.repo.commit(taken.tree, attempt.base, message), attempt.base)
-            self.host.hold([work.commit])
+        work = self.as_work(attempt, taken.tree, self._message(attempt, answer)) if taken.changed else None
         self._keep_what_does_not_land(attempt, taken)
         kept_in = str(self._kept_folder(attempt))
         may_leak = self._may_leak(taken.changed)
         return Changes(taken.changed, work, may_leak, taken.ignored_source, taken.in_submodules, kept_in)
+
+    def _message(self, attempt: AttemptInput, answer: str) -> str:
+        own = own_repository.commit_messages(self.slot.files, attempt.base)
+        earlier = attempt.work.message if attempt.work else ""
+        was_refused = bool(attempt.feedback and hooks.MESSAGE_FILE in attempt.feedback.command)
+        return self.host.secrets.redact(commit_message.chosen(answer, own, earlier, was_refused=was_refused))
+
+    def as_work(self, attempt: AttemptInput, tree: str, message: str) -> Work:
+        whole = commit_message.whole(attempt.spec, self.host.run_id, message, self.host.secrets)
+        work = Work(self.repo.commit(tree, attempt.base, whole), attempt.base, message=message)
+        self.host.hold([work.commit])
+        return work
 
     def _may_leak(self, paths: Iterable[str]) -> bool:
         return any(self.host.secrets.may_be_in(self.path / path) for path in paths)
@@ -203,16 +216,8 @@ class Worktree:
         files.stage(present, [path for path in paths if path not in present])
         if not (changed := files.staged_on(attempt.base)):
             return Changes()
-        if work:
-            message = self.repo.git("cat-file", "commit", work.commit).partition("\n\n")[2] + "\n"
-        else:
-            message = history.message_for(attempt.spec, self.host.run_id)
-        commit = self.repo.commit(files.git("write-tree"), attempt.base, message)
-        return Changes(changed, Work(commit, attempt.base), self._may_leak(paths))
-
-    def own_messages(self, base: str) -> list[str]:
-        """The messages of the builder's own commits, oldest first. Ask before the slot is reset for checks."""
-        return own_repository.commit_messages(self.slot.files, base)
+        fixed = self.as_work(attempt, files.git("write-tree"), work.message if work else "")
+        return Changes(changed, fixed, self._may_leak(paths))
 
     def peek(self, base: str) -> str:
         """The tree that would be the builder's work if it stopped now."""

@@ -55,6 +55,7 @@ class Work:
     commit: str
     base: str
     conflict: Conflict | None = None
+    message: str = ""  # its builder's commit message, without tri's trailers; if there is none, the title is used
 
 
 @dataclass(frozen=True, slots=True)

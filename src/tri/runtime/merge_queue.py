@@ -3,12 +3,13 @@
 import anyio
 from anyio import to_thread
 
+from tri.attempt import commit_message
 from tri.core import merge_queue
 from tri.core.actions import MergeBatch
 from tri.core.events import Landed, Merged, Noted
 from tri.core.values import Work
 from tri.runtime.run import Run
-from tri.workspace import branches, history, unlanded
+from tri.workspace import branches, unlanded
 from tri.workspace.merge import merge
 
 
@@ -38,7 +39,8 @@ class MergeQueue:
             elif head == work.base and not repo.signs:
                 head = commits[arrival.task] = work.commit
             else:
-                message = history.message_for(self.state.tasks[arrival.task].spec, self.state.run_id)
+                spec = self.state.tasks[arrival.task].spec
+                message = commit_message.whole(spec, self.state.run_id, work.message, self.run.host.secrets)
                 head = commits[arrival.task] = repo.commit(merged.tree, head, message, final=True)
         if commits and self.state.config.gates_each:  # else they land at once
             self.run.host.hold([head])

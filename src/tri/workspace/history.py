@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from tri.specs.model import TaskSpec
-from tri.text import one_line
 from tri.workspace.git import GitError
 from tri.workspace.merge import merge
 from tri.workspace.repo import Repo
@@ -146,10 +145,6 @@ def _lines_for(mark: Mark, kind: str) -> str:
     if mark.revision:
         lines += f"Tri-Revision: {mark.revision}\n"
     return lines
-
-
-def message_for(spec: TaskSpec, run_id: str) -> str:
-    return f"{one_line(spec.title, 200) or spec.id}\n\n{trailers(spec, run_id)}"
 
 
 def log(repo: Repo, *selection: str) -> list[Commit]:
