@@ -64,7 +64,7 @@ def test_after_two_three_way_splits_the_user_rules(project, council):
     report = council.run("decide", "What is for lunch?", exit=1)
 
     assert (report["reason"], report["answer"], report["template"]) == ("no_consensus", None, None)
-    assert council.read("signal").startswith("FAILED 14/14 ok no_consensus")
+    assert council.read("signal").startswith("FAILED no_consensus check:report.md")
     assert "proposal 3 is missing" in council.complaint("decompose")
     assert "Reason b." in project.prompts("review2-a")[0]
     assert all(text in council.report for text in ("you rule", "Rice", "Still a.", "Still b.", "Still c.", "Farmer"))

@@ -43,6 +43,7 @@ class Reason(StrEnum):
     STILL_OPEN = auto()
     ROLLED_BACK = auto()
     UNVERIFIED = auto()
+    QUESTION = auto()  # a planner has asked the user one
 
 
 class Next(Enum):
@@ -95,6 +96,7 @@ MEANINGS = {
     Reason.REJECTED: Meaning("FAILED", 1, Next.READ_REPORT, is_ruling=True),
     Reason.BLOCKED: Meaning("FAILED", 1, Next.READ_REPORT, is_ruling=True),
     Reason.STILL_OPEN: Meaning("FAILED", 1, Next.READ_REPORT, is_ruling=True),
+    Reason.QUESTION: Meaning("FAILED", 1, Next.READ_REPORT, is_ruling=True),
     Reason.ROLLED_BACK: Meaning("FAILED", 1, Next.READ_REPORT),
     Reason.UNVERIFIED: Meaning("FAILED", 1, Next.READ_REPORT),
 }

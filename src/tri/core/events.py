@@ -244,6 +244,13 @@ class Recorded:
 
 
 @dataclass(eq=False, repr=False)
+class GateSet:
+    """A run that had no gate has been given one: the regression command that its planner named."""
+
+    commands: tuple[str, ...]
+
+
+@dataclass(eq=False, repr=False)
 class Ruled:
     """A protocol has finished, and says how its run ends."""
 
@@ -271,7 +278,7 @@ class RunEnded:
 Event = (
     RunStarted | RunResumed | PlanChanged | RunStopping | RunEnded | Slept | Noted | Recorded | Ruled
     | AttemptStarted | Progressed | AttemptEnded
-    | Merged | LandingRefused | Landed | GateStarted | GateProgressed | GateEnded
+    | Merged | LandingRefused | Landed | GateSet | GateStarted | GateProgressed | GateEnded
     | RebaseProposed | BranchRewritten | ApplyRequested | ApplyBlocked | Applied | Proposed | Undone | WorkLost
     | EnginePaused | EngineThrottled | EngineRetired
     | Steered | Revised | Outdated | Killed | Skipped | Approved | Reopened

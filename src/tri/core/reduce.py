@@ -104,6 +104,8 @@ def apply(state: State, event: e.Event, at: float) -> None:
             state.warnings.append(event.text)
         case e.Recorded():
             state.records[event.name] = event.value
+        case e.GateSet():
+            _set_gate(state, event.commands)
         case e.Ruled():
             state.ruling = event.ending
         case e.Slept():
@@ -420,6 +422,14 @@ def _control(state: State, task: Task, event: e.Steered | e.Killed | e.Skipped |
         transitions.fail(state, task)
     if isinstance(event, e.Killed | e.Skipped) and task.attempts:
         task.attempt.ended = task.attempt.ended or state.now
+
+
+def _set_gate(state: State, commands: tuple[str, ...]) -> None:
+    """The new gate runs on the tip before any builder starts, as at the start of a dispatch."""
+    state.config = replace(state.config, settings=state.config.settings.model_copy(update={"gate": commands}))
+    state.has_started = state.base_passed_before = False
+    state.green.clear()
+    state.green_alone.clear()
 
 
 def _resume(state: State, event: e.RunResumed) -> None:

@@ -64,6 +64,8 @@ class Run:
                 self.broken = error
         if isinstance(event, e.PlanChanged):
             self.host.protect(spec.file for spec in event.tasks if spec.file)
+        if isinstance(event, e.GateSet):
+            self.host.settings = self.host.settings.model_copy(update={"gate": self.state.config.gate})
         for observer in self.observers:
             observer(self.state, event)
 

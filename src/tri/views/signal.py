@@ -44,6 +44,8 @@ def _ended(state: State, ending: Ending) -> str:
     elapsed = f"elapsed={format_duration(state.elapsed(state.now))}"
     ungated = ["ungated"] if state.applied_ungated else []
     left_out = [f"left_out={len(state.left_out)}"] if state.left_out else []
+    if ending.phase == "FAILED" and ending.reason and state.origin.protocol:  # its count of questions says nothing
+        return " ".join(["FAILED", ending.reason, "check:report.md", *ungated])
     if ending.phase == "FAILED":
         failed = [f"{count} failed"] if (count := state.count(Status.FAILED)) else []
         head = f"FAILED {wording.progress(state)} ok"
