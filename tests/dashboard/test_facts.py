@@ -12,12 +12,16 @@ from tri.dashboard import patches
 
 
 def test_a_running_command_is_named_and_an_old_check_keeps_its_own(project, dispatch, page):
-    project.configure(gate=["hold gate"])
+    project.configure(gate=["hold gate"], setup='test "$TRI_SLOT" = 0 || hold setup')
     project.task("a", verify="echo old output; hold verify; false", retries=0)
     project.task("b", depends_on=["a"])
     run = dispatch()
     page.goto(run.url)
-    for held, doing in (("gate", r"waits for the gate \(\d+s\): hold gate"), ("verify", r"verify \(\d+s\): echo old")):
+    for held, doing in (
+        ("gate", r"waits for the gate \(\d+s\): hold gate"),
+        ("setup", r"setup \(\d+s\): test"),
+        ("verify", r"verify \(\d+s\): echo old"),
+    ):
         expect(page.locator(".row .why").first).to_contain_text(re.compile(doing))
         project.wait_until(lambda doing=doing: re.search(f"^a .* {doing}", project.tri("status").out, re.M))
         project.release(held)

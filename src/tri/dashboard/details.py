@@ -74,6 +74,8 @@ class Details:
             "engine": attempt.engine,
             "model": attempt.progress.model,
             "slot": attempt.slot,
+            "early": self.board.timeline.early.get((task.id, attempt.number), []),
+            "isRecheck": attempt.recheck,
             "at": attempt.started,
             "duration": attempt.ended and attempt.ended - attempt.started,
             "usage": asdict(attempt.progress.usage),

@@ -28,6 +28,7 @@ class Timeline:
         self.touched: set[int] = set()  # the spans that changed since this was last emptied
         self.remarks: dict[str, list[Remark]] = {}
         self.gates: dict[str, list[tuple[float, int]]] = {}  # by task: (time, number) of the gate's runs on it
+        self.early: dict[tuple[str, int], list[str]] = {}  # by task and attempt, what it needed that had yet to land
         self._latest: dict[tuple[str, str], int] = {}  # (kind, task or engine) -> its last span
 
     def note(self, state: State, event: e.Event, at: float) -> None:
@@ -36,8 +37,12 @@ class Timeline:
         match event:
             case e.AttemptStarted():
                 self._end(("attempt", event.task), now, "interrupted")
-                number = state.tasks[event.task].attempt.number
-                self._begin("attempt", event.task, now, lane=event.slot, task=event.task, number=number)
+                task = state.tasks[event.task]
+                number = task.attempt.number
+                self._begin("attempt", task.id, now, lane=event.slot, task=task.id, number=number)
+                if unlanded := [need for need in task.needs if state.tasks[need].status is Status.LANDING]:
+                    self.early[task.id, number] = unlanded
+                    self._amend(("attempt", task.id), early=unlanded)
             case e.AttemptEnded():
                 self._end(("attempt", event.task), now, _kind(event.outcome.failure))
             case e.LandingRefused():
@@ -62,7 +67,8 @@ class Timeline:
                     self._cut_pause(engine, now)
                 self._end(("gate", ""), now, "interrupted")
             case e.Steered():
-                self._remark(event.task, Remark(at, "steered", event.by, event.text))
+                what = "revision asked" if isinstance(event, e.Revised) else "steered"
+                self._remark(event.task, Remark(at, what, event.by, event.text))
             case e.Killed() | e.Skipped() | e.Approved():
                 what = type(event).__name__.lower()
                 self._remark(event.task, Remark(at, what, event.by))

@@ -28,13 +28,28 @@ PROGRESS_LINES = 50  # a second, at most, however many builders there are
 NEARLY_FULL = 64 * 1024
 
 
+class _Preparation:
+    """A free slot that is being set up. A task may get it meanwhile, and then shows the command that it waits for."""
+
+    def __init__(self) -> None:
+        self.interrupter = Interrupter()
+        self.over = anyio.Event()
+        self.waiting: Interrupter | None = None
+        self.command = ""
+
+    def announce(self, command: str) -> None:
+        self.command = command
+        if self.waiting:
+            self.waiting.report(Progress(command=command))
+
+
 class Attempts:
     def __init__(self, run: Run, runner: Runner, busy: Busy) -> None:
         self.run, self.state, self.runner, self.busy = run, run.state, runner, busy
         # By task, a further check of its final message. A failure's evidence goes back to the conversation.
         self.answer_checks: dict[str, Callable[[str], Failure | None]] = {}
         self._interrupters: dict[str, Interrupter] = {}
-        self._preparations: dict[int, tuple[Interrupter, anyio.Event]] = {}  # by slot; the event says that it is over
+        self._preparations: dict[int, _Preparation] = {}  # by slot
         self._overruled: dict[str, Killed | Skipped] = {}
         self._ended: dict[str, anyio.Event] = {}
         self._unjournalled: dict[str, Task] = {}
@@ -51,7 +66,7 @@ class Attempts:
         """Returns the coroutine function that gets a free slot ready."""
         self.busy.preparing.add(slot)
         self.busy.highest_slot = slot
-        self._preparations[slot] = Interrupter(), anyio.Event()
+        self._preparations[slot] = _Preparation()
         return partial(self._prepare, slot, commit)
 
     def is_live(self, task_id: str) -> bool:
@@ -67,8 +82,8 @@ class Attempts:
         self.stop_preparing()
 
     def stop_preparing(self) -> None:
-        for interrupter, _ in self._preparations.values():
-            interrupter.interrupt(Failure(Kind.STOPPED))
+        for preparation in self._preparations.values():
+            preparation.interrupter.interrupt(Failure(Kind.STOPPED))
 
     async def end_with(self, event: Killed | Skipped) -> None:
         """Stop a task's attempt. The event is recorded in the same step as its end, and overrules its outcome."""
@@ -98,23 +113,26 @@ class Attempts:
 
     async def _prepare(self, slot: int, commit: str) -> None:
         """A failure is no news here: the task that gets the slot runs `setup` again, and reports it."""
-        host, (interrupter, over) = self.run.host, self._preparations[slot]
+        host, preparation = self.run.host, self._preparations[slot]
         try:
             tree = tree_at(host, slot)
-            checker = Checker(host, f"slot.{slot}", tree.path, interrupter, {"TRI_SLOT": str(slot)})
+            checker = Checker(host, f"slot.{slot}", tree.path, preparation.interrupter, {"TRI_SLOT": str(slot)})
+            checker.announce = preparation.announce
             await tree.reset_for_checks(commit, checker)
         finally:
             del self._preparations[slot]
             self.busy.preparing.remove(slot)
-            over.set()
+            preparation.over.set()
 
     async def _attempt(self, task: Task, attempt: AttemptInput, interrupter: Interrupter) -> None:
         try:
             if preparation := self._preparations.get(attempt.slot):
+                preparation.waiting = interrupter
+                preparation.announce(preparation.command)
                 with interrupter.interruptible():
-                    await preparation[1].wait()
-                preparation[0].interrupt(Failure(Kind.STOPPED))
-                await preparation[1].wait()
+                    await preparation.over.wait()
+                preparation.interrupter.interrupt(Failure(Kind.STOPPED))
+                await preparation.over.wait()
             outcome = await self.runner.run(attempt, interrupter)
             self._unjournalled.pop(task.id, None)
             self._conclude(task, outcome)

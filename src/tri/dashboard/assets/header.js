@@ -70,7 +70,7 @@ function drawNext({ next, signal, phase }) {
 }
 
 function drawNotices() {
-  const { problem, detail, warnings, phase, gateDoing, pullRequest } = store.run;
+  const { problem, detail, warnings, phase, gateDoing, pullRequest, flakes } = store.run;
   const lost = "The connection is lost, so this may be out of date. If it does not come back, run `tri dashboard`.";
   const notices = [
     ["approval", store.link === "lost" && lost],
@@ -78,6 +78,7 @@ function drawNotices() {
     ["running", gateDoing && ![...store.tasks.values()].some((task) => task.why.includes(gateDoing)) && `Running ${gateDoing}`],
     [phase === "COMPLETED" || onlyNeedsResuming() ? "approval" : "failed", detail],
     ["success", pullRequest && `Pull request: ${pullRequest}`],
+    ...Object.entries(flakes).map(([command, times]) => ["approval", `Flaky: \`${command}\` was red, then green on the same files (${plural(times, "time")}).`]),
     ...warnings.map((warning) => ["approval", warning]),
   ].filter(([, text]) => text);
   redraw(byId("notices"), notices, () => notices.map(([look, text]) => html("p", { class: look }, text)));

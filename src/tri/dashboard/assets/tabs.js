@@ -43,6 +43,8 @@ function attemptsTab({ history, remarks, message }) {
       dotted(`Attempt ${attempt.number}`, attempt.evidence && attempt.outcome),
       note,
       html("p", { class: "quiet" }, dotted(attempt.engine, attempt.model, spending(attempt))),
+      attempt.early.length > 0 && html("p", {}, startedEarly(attempt.early)),
+      attempt.isRecheck && html("p", {}, "No builder ran: its work was moved onto newer code, and checked again."),
       attempt.evidence ? block(attempt.evidence) : attempt.error && html("p", {}, attempt.error),
     )];
   });

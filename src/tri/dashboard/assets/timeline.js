@@ -32,7 +32,7 @@ function drawSpan(span) {
   const isChosen = span.kind === "gate" ? span.number === store.gate : span.task === store.task;
   const seconds = Math.max(0, Math.min(endOf(span), timeline.length) - span.start);
   const label = { attempt: span.task, gate: gatedNames(span) || "gate", pause: span.outcome }[span.kind];
-  bar.className = `span ${look}${isChosen ? " chosen" : ""}${task && !matches(task) ? " dim" : ""}`;
+  bar.className = `span ${look}${span.early ? " early" : ""}${isChosen ? " chosen" : ""}${task && !matches(task) ? " dim" : ""}`;
   Object.assign(bar.style, { left: share(span.start), width: share(seconds) });
   const room = (seconds / timeline.length) * timeline.width;
   const [hasIcon, hasLabel] = [room > 20, room > 26 + Math.min(label.length, 9) * 6];
@@ -61,6 +61,7 @@ function spanTip(span) {
   return [
     html("div", { class: "name" }, html("b", {}, name), what),
     html("div", {}, span.detail || outcomeOf(span) || "running"),
+    span.early && html("div", {}, startedEarly(span.early)),
     html("div", { class: "quiet" }, dotted(`${duration(endOf(span) - span.start)}, from ${duration(span.start)}`, gatedNames(span))),
   ];
 }
@@ -73,7 +74,7 @@ byId("lanes").onclick = (event) => {
 explainOnHover(byId("lanes"), ".span", (bar) => spanTip(store.spans[bar.dataset.span]));
 fill(
   byId("timeline-key"),
-  Object.entries({ success: "passed", running: "running", failed: "failed", cancelled: "interrupted", approval: "paused" }).map(
+  Object.entries({ success: "passed", running: "running", failed: "failed", cancelled: "interrupted", approval: "paused", "pending early": "early start" }).map(
     ([look, name]) => html("span", { class: "key" }, html("i", { class: `span ${look}` }), name),
   ),
 );

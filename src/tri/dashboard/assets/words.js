@@ -20,6 +20,7 @@ const tokensOf = ({ usage }) => usage.input + usage.output;
 const titleOf = (task) => (task.title === task.id ? "" : task.title);
 const plural = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 const retries = (number) => `${number} ${number === 1 ? "retry" : "retries"}`;
+const startedEarly = (needs) => `Started early, before ${needs.slice(0, 5).join(", ")} had passed the gate.`;
 const dotted = (...parts) => parts.filter(Boolean).join(" · ");
 const count = new Intl.NumberFormat("en", { notation: "compact" }).format;
 const money = (cost) => (cost === null ? "" : cost > 0 && cost < 0.005 ? "<$0.01" : `$${cost.toFixed(2)}`);
