@@ -20,9 +20,10 @@ from tri.runtime.stored_settings import secrets_of
 from tri.text import one_line
 from tri.views import advice, pull_request
 from tri.views.pull_request import Batch, Change
-from tri.workspace import history, landings, remotes
+from tri.workspace import landings, remotes
 from tri.workspace.branches import short_name
 from tri.workspace.git import GitError, GitKilled
+from tri.workspace.history import Commit, Mark
 from tri.workspace.repo import Repo
 
 
@@ -163,16 +164,21 @@ def changes_on(repo: Repo, tips: Sequence[str], base: str) -> list[tuple[str, Ch
     known = remotes.copies_of(repo, base)
     if not known and (local := repo.resolve(f"refs/heads/{base}")) and local not in tips:
         known = [local]
-    found = {}
+    found: dict[tuple[Mark, str], Commit] = {}
     for tip in tips:
         for landing in landings.find(repo, tip, known, ()):
             if landing.stands and landing.commit:
-                found[landing.mark.run, landing.mark.task, landing.commit.sha] = landing.commit
+                found[landing.mark, landing.commit.sha] = landing.commit
     ordered = sorted(found.items(), key=lambda item: item[1].position)
-    return [(run_id, Change(task, sha, commit.subject, _body(commit))) for (run_id, task, sha), commit in ordered]
+    return [(mark.run, _change(mark, commit)) for (mark, _), commit in ordered]
 
 
-def _body(commit: history.Commit) -> str:
+def _change(mark: Mark, commit: Commit) -> Change:
+    paths = tuple(edit.path for edit in commit.edits)
+    return Change(mark.task, commit.sha, commit.subject, _body(commit), mark.revision > 0, paths)
+
+
+def _body(commit: Commit) -> str:
     """A commit's message without its subject and its trailers."""
     rest = commit.message.partition("\n")[2]
     return re.sub(r"(?m)^[A-Z]\w*(-\w+)+: .*$", "", rest).strip()

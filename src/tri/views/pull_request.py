@@ -32,6 +32,7 @@ class Change:
     subject: str
     body: str  # the rest of its message, without the trailers
     is_revision: bool = False
+    paths: tuple[str, ...] = ()
 
 
 @dataclass
