@@ -278,7 +278,7 @@ def test_killed_workers_cost_no_retry_and_no_work_and_their_builders_do_not_live
     check = f"test $WORKER = late || BOX={project.box} hold"
     project.task("checking", "echo $WORKER >built.txt; printf 'Answer %s.' 42", verify=check, retries=0)
     project.task("after", depends_on=["checking"])
-    run = project.start(*cluster.flags, "-j", "2")
+    run = project.start(*cluster.flags, "-j", "2", "--gate", "off")
     processes = [held_process(project, name) for name in ("building", "checking")]
     project.wait_until(lambda: "work.txt" in project.tri("diff", "building").out)
     project.wait_until(lambda: " verify (" in project.tri("status").out)

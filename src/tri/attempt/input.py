@@ -1,18 +1,29 @@
 """The seam between the dispatcher and whatever runs an attempt: this machine, or a cluster."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from itertools import islice
+from typing import NamedTuple, Protocol
 
 from tri.core.failures import Failure
 from tri.core.state import State
-from tri.core.task import Task
+from tri.core.task import Status, Task
 from tri.core.values import NO_USAGE, Outcome, Progress, Usage, Work
 from tri.process.interrupter import Interrupter
 from tri.specs.model import TaskSpec
-from tri.text import clip
+from tri.text import clip, one_line
 
 DEPENDENCY_MESSAGE = 8 * 1024
 MOST_MESSAGES = 50  # a task that waits for thousands of `for_each` items must still fit in a model's context
+
+_MOST_NEWER, _GIST = 100, 400
+
+
+class NewerTask(NamedTuple):
+    """A task that has landed, or is about to, and that another's work may conflict with."""
+
+    id: str
+    commit: str
+    gist: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +49,7 @@ class AttemptInput:
     feedback: Failure | None = None
     last_failure: Failure | None = None
     adopted: Progress | None = None  # how far it had come, if an earlier dispatcher began it
+    newer: tuple[NewerTask, ...] = ()  # given only if its work may conflict
     recheck: bool = False  # no builder runs: the work so far is moved onto `base`, and checked
     takes_gate_fixes: bool = False  # the gate runs after `verify`, so that what it fixes joins the work
 
@@ -81,10 +93,23 @@ def input_for(state: State, task: Task, *, adopt: bool = False) -> AttemptInput:
         steering_heard=task.steering_heard,
         feedback=task.feedback,
         last_failure=task.failure,
+        newer=_newer_tasks(state, task),
         recheck=attempt.recheck,
         takes_gate_fixes=task.takes_gate_fixes,
         adopted=attempt.progress if adopt else None,
     )
+
+
+def _newer_tasks(state: State, task: Task) -> tuple[NewerTask, ...]:
+    if task.work is None or (task.work.base == task.attempt.base and task.work.conflict is None):
+        return ()
+    latest = islice(reversed(state.by_status[Status.SUCCESS].values()), _MOST_NEWER)
+    commits = state.queue | {other.id: other.commit for other in latest if other.commit}
+    return tuple(NewerTask(task_id, commit, _gist(state.tasks[task_id].spec)) for task_id, commit in commits.items())
+
+
+def _gist(spec: TaskSpec) -> str:
+    return one_line(spec.prompt[: 4 * _GIST].lstrip("# ") or spec.title or spec.run or "", _GIST)
 
 
 def _final_message(state: State, task_id: str) -> str:

@@ -8,6 +8,7 @@ from tri.core.failures import Kind
 from tri.core.values import Conflict
 from tri.engines.base import Engine, Launch
 
+_MOST_OTHERS = 10
 _CHECKS_FAILED = {
     Kind.VERIFY: "A check failed on your work. Fix the cause; do not weaken the check.",
     Kind.GATE: "Your work failed the project's checks once merged with what others have landed. Their work is now in "
@@ -121,13 +122,21 @@ def _news(attempt: AttemptInput, conflict: Conflict | None, steering: tuple[str,
         elif feedback.evidence and (feedback.kind is not Kind.CONFLICT or conflict):
             yield feedback.evidence
     if conflict:
-        yield (
-            "Other work has landed that conflicts with yours. Your tree now holds both, with conflicts in:\n"
-            + "".join(f"- {path}\n" for path in conflict.paths)
-            + "Edit those files so that both changes keep their intent and no conflict marker is left. "
-            f"`HEAD` is the other work, and {conflict.sides[1][:12]} yours; there is no merge or rebase to continue. "
-            "A binary file, or one that a side deleted, has no markers: if it is right as it stands, say so in a line "
-            "`TRI: keep <path>`."
-        )
+        yield _conflict(attempt, conflict)
     for note in steering:
         yield f"A message from whoever runs this task:\n<message>\n{note}\n</message>"
+
+
+def _conflict(attempt: AttemptInput, conflict: Conflict) -> str:
+    lines = ["Other work has landed that conflicts with yours. Your tree now holds both, with conflicts in:"]
+    lines += [f"- {path}" for path in conflict.paths]
+    if others := [other for other in attempt.newer if other.id in conflict.others]:
+        lines.append("That work was for these tasks, and the markers say whose lines are whose:")
+        lines += [f"- {other.id}: {other.gist}" for other in others[:_MOST_OTHERS]]
+    lines.append(
+        "Edit those files so that both changes keep their intent and no conflict marker is left. "
+        f"`HEAD` is the other work, and {conflict.sides[1][:12]} yours; there is no merge or rebase to continue. "
+        "A binary file, or one that a side deleted, has no markers: if it is right as it stands, say so in a line "
+        "`TRI: keep <path>`."
+    )
+    return "\n".join(lines)

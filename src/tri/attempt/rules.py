@@ -12,7 +12,7 @@ from tri.engines.base import Transcript
 from tri.specs.globs import matcher
 from tri.specs.model import TaskSpec
 from tri.text import one_line, some
-from tri.workspace.merge import why_unresolved
+from tri.workspace.conflicts import why_unresolved
 
 _LAST_LINE = re.compile(r"[\s*_`>#-]*TRI:[\s*_`]*(gave_up|nothing_to_change)\b[\s*_`:-]*(.*?)[\s*_`]*")
 _KEEP = re.compile(r"^[ *`>-]*TRI: keep +`?(.+?)[ *`\r]*$", re.MULTILINE)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from anyio import to_thread
@@ -17,9 +18,9 @@ from tri.engines import built_in_engines
 from tri.process.interrupter import Interrupter
 from tri.specs.globs import matcher
 from tri.text import some
-from tri.workspace import kept, linked_worktrees, own_repository, snapshot, unlanded, untracked
-from tri.workspace.git import GitError, is_disk_full
-from tri.workspace.merge import merge
+from tri.workspace import conflicts, kept, linked_worktrees, own_repository, snapshot, unlanded, untracked
+from tri.workspace.git import GitError, is_disk_full, literal
+from tri.workspace.merge import merge_work
 from tri.workspace.removal import remove
 from tri.workspace.setup_record import SetupRecord
 from tri.workspace.slot import Slot
@@ -51,7 +52,7 @@ class Worktree:
     def _lay_out(self, attempt: AttemptInput) -> Work | None:
         work = attempt.work
         if work and work.base != attempt.base:
-            work = self._moved(work, attempt.base)
+            work = self._moved(work, attempt)
             self.host.hold(unlanded.objects_of(work))
         if attempt.spec.is_agent and self.host.recent_subjects is None:
             self.host.recent_subjects = commit_message.recent_subjects(self.repo, attempt.base)
@@ -60,13 +61,23 @@ class Worktree:
         self.slot.assign(attempt.name)
         return work
 
-    def _moved(self, work: Work, base: str) -> Work:
-        """The work on a newer base, with any conflict added to those that it has already."""
-        merged, conflict = merge(self.repo, work.base, work.commit, base), work.conflict
-        if merged.conflicts:
-            earlier, own_side = (conflict.paths, conflict.sides[1]) if conflict else ((), work.commit)
-            conflict = Conflict(tuple(dict.fromkeys((*earlier, *merged.conflicts))), merged.tree, (base, own_side))
-        return Work(self.repo.commit(merged.tree, base), base, conflict, work.message)
+    def _moved(self, work: Work, attempt: AttemptInput) -> Work:
+        """The work on the attempt's newer base, with any conflict added to those that it has already."""
+        base = attempt.base
+        merged = merge_work(self.repo, work.base, work.commit, base)
+        if not merged.conflicts:
+            return replace(work, commit=self.repo.commit(merged.tree, base), base=base)
+        commits = self.repo.git("rev-list", base, f"^{work.base}", "--", *map(literal, merged.conflicts)).split()
+        others = tuple(other.id for other in attempt.newer if other.commit in commits)
+        tree = conflicts.labelled(self.repo, merged, some(others, 3) or "other work", attempt.spec.id)
+        earlier = work.conflict or Conflict((), "", (base, work.commit))
+        conflict = Conflict(
+            paths=tuple(dict.fromkeys((*earlier.paths, *merged.conflicts))),
+            tree=tree,
+            sides=(base, earlier.sides[1]),
+            others=(*earlier.others, *others),
+        )
+        return replace(work, commit=self.repo.commit(tree, base), base=base, conflict=conflict)
 
     async def reset_for_checks(self, commit: str, checker: Checker, staged_on: str | None = None) -> Failure | None:
         await to_thread.run_sync(self.host.hold, [commit])

@@ -45,7 +45,8 @@ class Conflict:
 
     paths: tuple[str, ...]
     tree: str  # as git left it
-    sides: tuple[str, str]
+    sides: tuple[str, str]  # the commits of the other work, and of the task's own
+    others: tuple[str, ...] = ()  # the tasks that changed those paths
 
 
 @dataclass(frozen=True, slots=True)

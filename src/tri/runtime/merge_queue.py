@@ -10,7 +10,7 @@ from tri.core.events import Landed, Merged, Noted
 from tri.core.values import Work
 from tri.runtime.run import Run
 from tri.workspace import branches, unlanded
-from tri.workspace.merge import merge
+from tri.workspace.merge import merge_work
 
 
 class MergeQueue:
@@ -30,7 +30,7 @@ class MergeQueue:
         contested = set(batch.contested)
         for arrival in batch.arrivals:
             work = arrival.work
-            merged = merge(repo, work.base, work.commit, head, descends=arrival.base_is_ancestor)
+            merged = merge_work(repo, work.base, work.commit, head, descends=arrival.base_is_ancestor)
             if merged.conflicts:
                 conflicts[arrival.task] = merged.conflicts
                 contested.update(merged.conflicts)

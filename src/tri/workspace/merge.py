@@ -1,60 +1,98 @@
-"""Merging without a checkout, and telling whether a conflict was really resolved."""
+"""Merging without a checkout."""
 
+import os
 import re
-from collections.abc import Collection
-from dataclasses import dataclass
+import tempfile
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from itertools import takewhile
+from typing import NamedTuple
 
-from tri.core.values import Conflict
-from tri.text import some
 from tri.workspace.git import literal
 from tri.workspace.repo import Repo
 
-_MARKER = r"^(<{7,}|>{7,}|\|{7,})( |$)|^={7}[[:space:]]?$"
-_MOVED_ASIDE = re.compile(r"~[0-9a-f]{40,}$")  # git's name for a file that a folder is in the way of
+_CHANGELOG = re.compile(r"(change-?log|changes|history|news|release[-_]?notes)(\.(md|rst|txt|adoc))?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Merged:
     tree: str
     conflicts: tuple[str, ...] = ()
+    sides: tuple[str, str] = ("", "")  # the commits that the conflict markers name
+
+
+class File(NamedTuple):
+    mode: str
+    text: bytes
 
 
 def merge(repo: Repo, base: str, change: str, onto: str, *, descends: bool = False) -> Merged:
-    """Apply `change`, a child of `base`, to `onto`. Say so if `onto` is known to descend from `base`."""
+    """Apply `change`, a child of `base`, to `onto`. Pass `descends` if `onto` is known to descend from `base`."""
     if onto == base:
         return Merged(f"{change}^{{tree}}")
     if not descends:  # before git 2.40, the only way to choose the merge base
         onto = repo.commit(f"{onto}^{{tree}}", base)
-    tree, *conflicts = repo.git.fields(
-        "merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", onto, change, ok=(0, 1)
-    )
-    return Merged(tree, tuple(filter(None, conflicts)))
+    return _merge_tree(repo, (onto, change))
 
 
-def why_unresolved(repo: Repo, conflict: Conflict, tree: str, kept: Collection[str]) -> str | None:
-    """`kept` are the paths that the builder has called right as they stand."""
-    paths = list(map(literal, conflict.paths))
-    touched = repo.git.fields("diff-tree", "-r", "-z", "--name-only", conflict.tree, tree, "--", *paths)
-    present = repo.git.fields("ls-tree", "-r", "-z", "--name-only", tree, "--", *paths)
-    if aside := list(filter(_MOVED_ASIDE.search, present)):
-        return f"{some(aside)} must be renamed or removed"
-    if untouched := [path for path in present if path not in touched and path not in kept]:
-        return f"left the conflict in {some(untouched)} untouched"
-    # A file may have such lines of its own, as a heading's underline or in a text about git.
-    ours, theirs, now = (_count_lines(repo, _MARKER, side, paths) for side in (*conflict.sides, tree))
-    merged = _count_lines(repo, _MARKER, conflict.tree, paths)
-    own = {path: min(ours.get(path, 0) + theirs.get(path, 0), max(0, merged.get(path, 0) - 3)) for path in now}
-    if marked := [
-        path for path, count in now.items() if count > max(own[path], ours.get(path, 0), theirs.get(path, 0))
-    ]:
-        return f"conflict markers remain in {some(marked)}"
-    ours, theirs, now = (_count_lines(repo, ".", side, paths) for side in (*conflict.sides, tree))
-    if destroyed := [path for path in ours if path in theirs and path not in now]:
-        return f"emptied or deleted {some(destroyed)}, which both sides need"
-    return None
+def merge_work(repo: Repo, base: str, change: str, onto: str, *, descends: bool = False) -> Merged:
+    """As `merge`, but where both sides only add lines to a changelog, both sets of lines are kept."""
+    merged = merge(repo, base, change, onto, descends=descends)
+    changelogs = [path for path in merged.conflicts if _CHANGELOG.fullmatch(os.path.basename(path))]
+    if not changelogs:
+        return merged
+    with_originals = _merge_tree(repo, merged.sides, "-c", "merge.conflictStyle=diff3")
+    joined = {}
+    for path, file in read_files(repo, with_originals.tree, changelogs).items():
+        if text := _join_additions(file.text, merged.sides):
+            joined[path] = file._replace(text=text)
+    conflicts = tuple(path for path in merged.conflicts if path not in joined)
+    return Merged(write_files(repo, merged.tree, joined), conflicts, merged.sides)
 
 
-def _count_lines(repo: Repo, pattern: str, tree: str, paths: list[str]) -> dict[str, int]:
-    found = repo.git.run("grep", "-c", "-z", "-E", pattern, tree, "--", *paths, ok=(0, 1)).stdout
-    rows = (line.rpartition("\0") for line in found.decode(errors="replace").split("\n")[:-1])
-    return {name.removeprefix(f"{tree}:"): int(count) for name, _, count in rows if count.isdigit()}
+def _merge_tree(repo: Repo, sides: tuple[str, str], *options: str) -> Merged:
+    git = replace(repo.git, options=(*repo.git.options, *options))
+    tree, *conflicts = git.fields("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", *sides, ok=(0, 1))
+    return Merged(tree, tuple(filter(None, conflicts)), sides)
+
+
+def _join_additions(text: bytes, sides: tuple[str, str]) -> bytes | None:
+    """Resolve a file whose conflicts, in diff3 style, all have an empty original. None if any other is left."""
+    onto, change = (side.encode() for side in sides)
+    lines = rb"((?:(?!\|{7} ).*\n)*?)"
+    addition = rb"(?m)^<{7} %b.*\n%b\|{7} .*\n={7}\r?\n%b>{7} %b.*\n" % (onto, lines, lines, change)
+    joined, count = re.subn(addition, lambda found: _join(found[1], found[2]), text)
+    return joined if count and b"<<<<<<< " + onto not in joined else None
+
+
+def _join(earlier: bytes, later: bytes) -> bytes:
+    """Lines with which both begin, such as a new heading, are kept once."""
+    first, second = earlier.splitlines(keepends=True), later.splitlines(keepends=True)
+    shared = b"".join(line for line, _ in takewhile(lambda pair: pair[0] == pair[1], zip(first, second, strict=False)))
+    return earlier + (later.removeprefix(shared) if shared.strip() else later)
+
+
+def read_files(repo: Repo, tree: str, paths: Iterable[str]) -> dict[str, File]:
+    """Those of the paths that are regular files in the tree."""
+    files = {}
+    for entry in repo.git.fields("ls-tree", "-r", "-z", "--full-tree", tree, "--", *map(literal, paths)):
+        about, _, path = entry.partition("\t")
+        mode, _, blob = about.split()
+        if mode.startswith("100"):
+            files[path] = File(mode, repo.git.run("cat-file", "blob", blob).stdout)
+    return files
+
+
+def write_files(repo: Repo, tree: str, files: Mapping[str, File]) -> str:
+    """A new tree, with these files replaced."""
+    if not files:
+        return tree
+    entries = []
+    for path, file in files.items():
+        blob = repo.git.run("hash-object", "-w", "--stdin", stdin=file.text).stdout.decode().strip()
+        entries.append(f"{file.mode} {blob}\t{path}\0")
+    with tempfile.TemporaryDirectory() as scratch:
+        own_index = {"GIT_INDEX_FILE": os.path.join(scratch, "index")}
+        repo.git("read-tree", tree, env=own_index)
+        repo.git("update-index", "-z", "--index-info", stdin="".join(entries), env=own_index)
+        return repo.git("write-tree", env=own_index)

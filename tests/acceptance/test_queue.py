@@ -1,0 +1,118 @@
+"""Early starts, lost races and flaky checks, with real git and real processes."""
+
+import pytest
+
+RESOLVE = "sed -i -E '/^(<<<<<<<|=======|>>>>>>>)/d' list.txt; grep -qx $TRI_TASK list.txt || echo $TRI_TASK >>list.txt"
+
+
+def test_a_dependant_builds_while_the_gate_runs_and_is_moved_with_no_builder_when_that_is_red(project):
+    project.configure(gate="test ! -e a.txt || hold gate; test ! -e broken")
+    project.task("a", "echo $TRI_ATTEMPT >a.txt; if [ $TRI_ATTEMPT = 1 ]; then touch broken; else rm broken; fi")
+    project.task("b", "cp a.txt b.txt", depends_on=["a"], verify="cat a.txt >>$BOX/seen")
+    project.task("command", run="cp a.txt command.txt", depends_on=["a"])
+    run = project.start("--parallel")
+    project.wait_until(lambda: project.note("seen") == "1\n")
+    assert project.landed(project.run_branch) == []
+    project.release("gate")
+    run.finish()
+
+    assert project.starts() == ["a", "b", "a"]
+    assert project.note("seen").split() == ["1", "2"]
+    assert (project.read("b.txt"), project.read("command.txt")) == ("1\n", "2\n")
+    assert project.landed()[0] == "a"
+    assert "broken" not in project.files()
+    assert project.row("b")["retryCount"] == 0
+    project.assert_nothing_left()
+
+
+def test_a_dependant_that_started_early_is_stopped_when_its_dependency_fails_and_keeps_its_work(project):
+    project.configure(gate="test ! -e a.txt || hold gate; test ! -e broken")
+    project.task("a", "echo >a.txt; test -e $BOX/mended && rm broken || touch broken", retries=0)
+    project.task("b", "echo $TRI_ATTEMPT >>b.txt; test $TRI_ATTEMPT != 1 || hold", depends_on=["a"])
+    run = project.start("--parallel")
+    project.wait_held("b")
+    project.release("gate")
+    run.finish(exit=3)
+    assert project.statuses == {"a": "failed", "b": "blocked"}
+
+    (project.box / "mended").touch()
+    project.dispatch("--retry-failed")
+    assert project.read("b.txt").split() == ["1", "2"]
+    assert "broken" not in project.files()
+
+
+def test_tasks_on_one_file_all_land_and_are_told_whose_lines_they_meet(project):
+    project.commit({"list.txt": "start\n"})
+    ids = [f"t{number}" for number in range(6)]
+    for id in ids:
+        project.task(id, f": Purpose of {id}; cp list.txt $BOX/{id}.$TRI_ATTEMPT; hold all; {RESOLVE}", retries=0)
+    run = project.start("-j", "6")
+    project.wait_until(lambda: len(project.starts()) == 6)
+    project.release("all")
+    run.finish()
+
+    assert sorted(project.read("list.txt").split()) == ["start", *ids]
+    assert len(project.starts()) == 11
+    winner, second = project.landed()[:2]
+    assert f"<<<<<<< {winner}\n{winner}\n=======\n{second}\n>>>>>>> {second}\n" in project.note(f"{second}.2")
+    assert f"- {winner}: Task {winner} : Purpose of {winner}" in project.prompts(second)[1]
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_lines_added_to_a_changelog_are_joined_with_no_builder_and_edited_ones_are_not(project, newline):
+    def changelog(*lines):
+        return "".join(line + newline for line in ("# Changes", "", *lines))
+
+    project.commit({"docs/CHANGELOG.md": changelog("## 1.0", "- old")})
+    for id in "ab":
+        (project.box / id).write_text(changelog("## Next", f"- {id}", "  (new)", "", "## 1.0", "- old"))
+    for id in "cd":
+        (project.box / id).write_text(changelog("## 1.0", f"- old, says {id}"))
+    for id in "abcd":
+        project.task(id, f"hold; cp $BOX/{id} docs/CHANGELOG.md; test $TRI_ATTEMPT = 1", retries=0)
+    run = project.start("-j", "4")
+    project.wait_held(*"abcd")
+    for done, id in enumerate("abc", 1):
+        project.release(id)
+        project.wait_signal(f"RUNNING {done}/")
+    project.release("d")
+    run.finish(exit=1)
+
+    assert sorted(project.starts()) == [*"abcdd"]
+    joined = changelog("## Next", "- a", "  (new)", "", "- b", "  (new)", "", "## 1.0", "- old, says c")
+    project.tri("apply")
+    assert (project.repo / "docs/CHANGELOG.md").read_bytes() == joined.encode()
+
+
+def test_checks_that_collide_pay_no_builder_and_are_reported(project):
+    # The first to come has the database until the other has been refused.
+    project.program("db", 'mkdir "$BOX/db" || { touch "$BOX/released/db"; exit 1; }; hold db; rmdir "$BOX/db"')
+    for id in "ab":
+        project.task(id, verify="db", retries=0)
+    run = project.dispatch("--parallel")
+    assert sorted(project.starts()) == ["a", "b"]
+    assert project.summary["flakes"] == {"db": 1}
+    assert "flaky: `db`" in run.text
+
+
+def test_the_first_gate_is_put_off_on_a_tree_that_passed_it_last_time(project):
+    project.configure(gate="echo *.txt >>$BOX/gated")
+    for id in "ab":
+        project.task(id)
+        project.dispatch()
+    project.commit({"mine.txt": ""})
+    project.task("c")
+    project.dispatch()
+    gated = ["*.txt", "a.txt", "a.txt b.txt", "a.txt b.txt mine.txt", "a.txt b.txt c.txt mine.txt"]
+    assert project.note("gated").splitlines() == gated
+
+
+def test_with_no_gate_a_later_task_cannot_break_an_earlier_ones_verify(project):
+    project.task("first", "echo >first.txt", verify='test -e "$TRI_TASK.txt"')
+    project.task("second", "rm first.txt; echo >second.txt", depends_on=["first"], verify="test -e second.txt")
+    repair = "case $TRI_ATTEMPT in 1) mv second.txt first.txt;; *) echo >second.txt;; esac"
+    (project.box / "scripts/gate-repair").write_text(repair)
+    project.dispatch()
+    assert project.starts() == ["first", "second", "gate-repair", "gate-repair"]
+    assert "the task first" in project.prompts("gate-repair")[0]
+    assert project.files() == {"README.md", "first.txt", "second.txt"}
