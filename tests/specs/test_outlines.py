@@ -67,6 +67,7 @@ def test_ways_to_finish_a_heading(plans, finished):
         ("## Phase 1: A\n## Phase 2: B\n## Success criteria\n### Phase 1 is good\n- [ ] c", ["phase-1", "phase-2"]),
         ("## Overview\n### Phase 1: A\n### Phase 2: B\n## Phase 1: Lend\n## Phase 2: Return", ["phase-1", "phase-2"]),
         ("## Phase 1: A\n## Phase 2: B\n## Quick start\n### Step 1: Install", ["phase-1", "phase-2"]),
+        ("## Phase 1: A\n## Phase 2: B\n## Schedule\n### Sprint 1: A and B", ["phase-1", "phase-2"]),
         ("## Now\n- [ ] Lend\n## Pending\n- [ ] None\n## Blocked\n- [ ] Sell", ["lend"]),
     ],
 )
@@ -103,11 +104,13 @@ def test_a_spec_with_steps_of_its_own_stays_one_task(plans, text):
     [
         ("work.md", "**Task 1:** Lend\n\n**Task 2:** Return", "2 of its lines start with Task"),
         ("ideas.md", "- [ ] An idea\n" * 13, "13 open boxes"),
+        ("plan.md", "## Stage 3 notes\n## Stage 2 notes\n## Stage 1 notes", "3 of its lines start with"),
+        ("plan.md", "## Work\n" + "- [ ] A feature\n" * 13 + "## Phase 1\n## Phase 2", "13 open boxes"),
         ("TODO.md", "- Lend\n- Return\n- Fine", "it is named as one"),
     ],
 )
 def test_what_looks_like_a_plan_and_cannot_be_read_is_refused(plans, name, text, seen):
-    message = plans.refusal({name: text}, name)
+    message = plans.refusal({name: text}, "." if name == "TODO.md" else name)
     assert seen in message and "--format native" in message and "tri plan" in message
     assert len(plans.read(path=name, format="native").tasks) == 1
 

@@ -82,20 +82,24 @@ def _beside(path: Path, *names: str) -> bool:
 
 
 def doubt_about(folder: Path, entry: Entry, alone: bool) -> str | None:
-    """Why a Markdown spec with no task keys seems to be a plan of several tasks. `alone`: only it was dispatched."""
+    """Why a Markdown spec with no task keys seems to be a plan of several tasks. `alone`: it is among no specs."""
     path, body = folder / entry.spec.file, entry.spec.prompt
     if not alone:
         has_tasks = not entry.status and len(re.findall(r"(?im)^#++ \W*+task \d", body)) > 1
-        is_plan = (has_tasks or companions.is_named_plan(path)) and format_of_file(path) != "native"
-        return "give its own path to run them, or start its name with _ to leave it out" if is_plan else None
+        if not (has_tasks or companions.is_named_plan(path)):
+            return None
+    if format_of_file(path) != "native":
+        return "give its own path to run them, or start its name with _ to leave it out"
+    if not alone:
+        return None
     lines = [line for _, line in markdown.prose_lines(body)]
     parts = sum(bool(re.match(r"(?i)\W*+(?:task|phase|stage) [\dA-Z]\b", line)) for line in lines)
     boxes = sum(bool(re.match(r"[-*+] \[ \]", line)) for line in lines)
-    sections = sum(bool(re.match(r"#{2,} |[-*+] |\d++\. |\|", line)) for line in lines)
-    if parts > 1:
-        return f"{parts} of its lines start with Task or Phase; make each a heading, as in `## Task 1: ...`"
+    sections = sum(bool(re.match(r" *+(?:#{2,} |[-*+] |\d++\. |\|)", line)) for line in lines)
     if boxes > 12 and not entry.status:
         return f"it has {boxes} open boxes; --format checklist makes a task of each"
+    if parts > 1:
+        return f"{parts} of its lines start with Task or Phase; list them in order as headings, like `## Task 1: ...`"
     if companions.may_be_plan(path) and sections > 2:
         return "it is named as one, and has no boxes or `## Task 1` headings that mark its tasks"
     return None

@@ -23,7 +23,7 @@ _WORDS = {
     State.DONE: "done closed complete completed finished resolved merged shipped fixed implemented 完成 已完成 完了",
     State.CANCELLED: "cancelled canceled wontdo wontfix abandoned dropped rejected obsolete duplicate superseded "
     "skipped archive archived tombstone deleted removed retired notneeded 已取消",
-    State.DEFERRED: "deferred postponed onhold paused later someday icebox draft pinned outofscope",
+    State.DEFERRED: "deferred postponed onhold paused later someday icebox draft pinned outofscope future",
 }
 DONE_BOXES = frozenset("xX✓✔✅☑")
 DONE_KEYS = ("passes", "completed", "done", "complete", "passed", "passing", "isdone", "iscompleted", "implemented")

@@ -36,7 +36,7 @@ def read(draft: Draft, path: Path) -> None:
         entry.hints = tuple(other for other in needs if other in issues)
         if records.text(issue, "statereason").lower() in ("not_planned", "duplicate"):
             entry.state, entry.status = State.CANCELLED, "not planned"
-    draft.in_turn_if_unlinked()
+    draft.in_turn(draft.entries)
 
 
 def _number(issue: Fields) -> str:

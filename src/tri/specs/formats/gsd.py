@@ -30,7 +30,7 @@ def read(draft: Draft, path: Path) -> None:
     planning = next((folder for folder in path.parents if folder.name == ".planning"), path)
     draft.add_context([planning / "PROJECT.md", planning / "ROADMAP.md"])
     if path == planning / "phases":
-        planned = [natural(file.parent.name.partition("-")[0]) for file in files]
+        planned = [natural(file.parent.name.partition("-")[0]) for file in (*files, *path.glob("*/*SUMMARY*"))]
         for phase in _OPEN_PHASE.findall(peek(planning / "ROADMAP.md")):
             if natural(phase) not in planned:
                 draft.left_out[f"phase {phase}"] = "in the roadmap, and not planned yet"
@@ -38,7 +38,7 @@ def read(draft: Draft, path: Path) -> None:
 
 def _id(name: str) -> str:
     """`02-01` for `02-01-PLAN`, `02-PLAN-1` or `2-1-SUMMARY`."""
-    return "-".join(number.zfill(2) for number in re.findall(r"\d++(?:\.\d++)?[a-z]?\b", name))
+    return "-".join(number.zfill(2) for number in re.findall(r"\b\d++(?:\.\d++)?[a-z]?\b", name)[:2])
 
 
 def _add(draft: Draft, file: Path, ids: set[str]) -> tuple[Entry, str]:

@@ -3,8 +3,10 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 
+from tri.specs.files import natural
 from tri.specs.formats import companions, prose
 from tri.specs.formats.outline import Node, Outline
 from tri.specs.status import DONE_BOXES
@@ -19,8 +21,8 @@ _NUMBERED = re.compile(
     rf"\**+(?P<marks>(?:~~)?(?:\(P\) )?)(?:Task )?(?P<id>{NUMBER})(?:\\?[.:)*~])*+(?P<text>(?:\s|(?<=\.)).*|)$"
 )
 LABELLED = re.compile(
-    r"\W*+(?:[\d.]++ ++)?(?P<label>(?i:task|phase|stage|step|milestone|sprint|slice)|任务|阶段|步骤) ?#?"
-    rf"(?P<id>{NUMBER}|(?<= )(?:[A-Z]-?{NUMBER}|[A-Z](?:\.\d++)*+|[IVX]++)\b)(?P<text>.*)"
+    r"\W*+(?:[\d.]++ ++)?(?P<label>(?i:task|phase|stage|step|milestone|sprint|slice|fase|etapa|étape)|任务|阶段|步骤)"
+    rf" ?#?(?P<id>{NUMBER}|(?<= )(?:[A-Z]-?{NUMBER}|[A-Z](?:\.\d++)*+|[IVX]++)\b)(?P<text>.*)"
 )
 _WORK = re.compile(r"(?i)^\W*+(?:changes|steps)\b|\b(?:tasks|steps|changes|implementation|phases|plan)\W*+$")
 _PLACEHOLDER = re.compile(r"(?i)\W*+(?:none|nothing|n/a)(?:\W*+$| [-–—(]| yet| currently)")
@@ -97,8 +99,10 @@ def labelled_headings(outline: Outline) -> list[Item]:
     work = [node for node in headings if labels[node] in task_ids or node not in groups]
     if len(outermost := _outermost(work)) == 1 and not task_ids:
         outermost = _outermost(work[1:])
-    # Beside tasks or phases, a run of steps is some other procedure, such as how to install.
-    outermost = [node for node in outermost if not labels[node].startswith("step-")] or outermost
+    # A second kind of label, as in sprints after the phases or the steps of an install, restates or frames the work.
+    kinds = [labels[node].partition("-")[0] for node in outermost if _is_phase(labels[node])]
+    kind = next((kind for kind in kinds if kind != "step"), "" if task_ids else "step")
+    outermost = [node for node in outermost if labels[node] in task_ids or labels[node].startswith(f"{kind}-")]
     return [Item(node, labels[node], LABELLED.sub(r"\g<text>", node.text)) for node in outermost]
 
 
@@ -171,18 +175,21 @@ def guess(outline: Outline, path: Path) -> Finder | None:
     if len(lettered_headings(outline)) > 1:
         return lettered_headings
     is_own_steps = not is_plan and all(item.id.startswith("step-") for item in headings)
-    if len(headings) >= fewest and not is_own_steps and not (is_plan and _boxes_are_the_tasks(boxes, headings, path)):
-        return labelled_headings
+    if len(headings) >= (2 if headings and _is_phase(headings[0].id) else fewest) and not is_own_steps:
+        return _headings_or_boxes(headings, boxes if is_plan else [], path)
     if is_plan and boxes:
         return plain_boxes
     return numbered_headings if is_plan and len(numbered_headings(outline)) > 1 else None
 
 
-def _boxes_are_the_tasks(boxes: list[Node], headings: list[Item], path: Path) -> bool:
-    """They are if most lie outside the headings, or if the plan is a list of to-dos that is divided into phases."""
+def _headings_or_boxes(headings: list[Item], boxes: list[Node], path: Path) -> Finder | None:
+    """Boxes are the tasks of a to-do list, and where most lie outside the headings. None if there is no telling."""
     sections = {item.node for item in headings}
     inside = sum(not sections.isdisjoint(box.above()) for box in boxes)
-    if not inside:
-        return any(box.parent and _TODOS.match(box.parent.text) for box in boxes)
     is_todo = re.search(r"(?i)to-?do|checklist|tasks", path.stem) and all(_is_phase(item.id) for item in headings)
-    return bool(is_todo) or inside * 2 < len(boxes)
+    if inside:
+        return plain_boxes if is_todo or inside * 2 < len(boxes) else labelled_headings
+    if any(box.parent and _TODOS.match(box.parent.text) for box in boxes):
+        return plain_boxes
+    is_log = all(natural(one.id) > natural(other.id) for one, other in pairwise(headings)) and len(headings) > 2
+    return None if is_log or len(boxes) > max(12, 3 * len(headings)) else labelled_headings

@@ -12,7 +12,7 @@ from tri.specs.status import DONE_BOXES, State, state_of
 
 _BOXES = {"": State.OPEN} | dict.fromkeys(DONE_BOXES, State.DONE) | dict.fromkeys("-~/", State.STARTED)
 _VERDICT = re.compile(r"[(\[]?(?:([A-Z]{6,10}+|NOT NEEDED)\b|([A-Z][a-z]{5,9}+)(?:[:,.)\]]| [-–—] ))")
-_DROPPED = ("skipped", "cancelled", "canceled", "dropped", "removed", "superseded", "not needed", "deferred")
+_DROPPED = ("skipped", "cancelled", "canceled", "dropped", "removed", "superseded", "not needed", "deferred", "future")
 _TICKED = re.compile(r"[✅✓✔☑]|\[[xX]\]|[(\[](?i:done|completed?)\b|(?<!NOT )\b(?:DONE|COMPLETED?)\b")
 _REMARK = re.compile(r"(?:[(\[]| [-–—] )([^()\[\]—–]++)\W*+$")
 _STATUS = re.compile(r"(?i)(?:[-*] )?\*\*(?:status|状态)[*:： ]++(.+)")
