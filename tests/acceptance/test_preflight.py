@@ -70,14 +70,6 @@ def test_a_second_dispatcher_is_told_the_first_ones_pid(project):
     assert project.starts() == ["a"]
 
 
-def test_submodules_are_refused_by_name(project):
-    project.git("update-index", "--add", "--cacheinfo", f"160000,{project.base},vendor")
-    (project.repo / "vendor").mkdir()
-    project.commit({".gitmodules": '[submodule "vendor"]\npath = vendor\nurl = ./vendor\n'})
-    project.task("a")
-    assert "submodule" in refused(project).lower()
-
-
 def test_a_gate_that_is_red_at_the_start_is_reported_before_any_spending(project):
     project.configure(gate="test -e missing")
     project.task("a")

@@ -45,6 +45,8 @@ def common_engine(cluster: str, settings: Settings) -> str:
 def check(config: Config, engines: Sequence[str], tasks: Sequence[TaskSpec], source: Path, repo: Repo) -> list[str]:
     """Refuse a run that the cluster cannot do. Otherwise return the notices for the user."""
     _refuse_git_filters(repo)
+    if submodules := [path for path, commit in repo.gitlinks("HEAD").items() if repo.submodule(path, commit)]:
+        raise Refusal(f"workers lack your submodules ({some(submodules, 3)}); dispatch without --cluster")
     required = requirements_of(config.settings, engines, repo.root)
     task_files = TaskFiles(source, repo.root, required.copied)
     for spec in {spec.skill: spec for spec in tasks}.values():

@@ -19,6 +19,7 @@ from tri.workspace.repo import Repo
 from tri.workspace.untracked import files_to_copy
 
 _KEY = "cluster-key"
+_GIT_CONFIG = ("core.autocrlf", "core.eol", "core.sparsecheckout", "core.sparsecheckoutcone")
 
 
 def folder_key(run: Path) -> str:
@@ -53,10 +54,10 @@ def describe_run(run: Run) -> RunInfo:
         plan=run.host.plan,
         identity=_identity(repo),
         object_format=repo.config.get("extensions.objectformat", "sha1"),
-        git_config={key: repo.config[key] for key in ("core.autocrlf", "core.eol") if key in repo.config},
+        git_config={key: repo.config[key] for key in _GIT_CONFIG if key in repo.config},
         tags=repo.refs(f"--merged={state.tip}", "refs/tags"),
         git_files=_git_files(repo),
-        import_roots=import_roots(repo.root),
+        import_roots=import_roots(repo.root, run.host.settings.dir),
     )
 
 
@@ -70,10 +71,10 @@ def _identity(repo: Repo) -> dict[str, str]:
 
 
 def _git_files(repo: Repo) -> dict[str, bytes]:
-    """What makes a worker's git ignore the same files as the user's, and stop at the same point in history."""
+    """What makes a worker's git ignore and check out the same files as the user's, and see the same history."""
     config_home = os.environ.get("XDG_CONFIG_HOME") or "~/.config"
-    personal = Path(repo.config.get("core.excludesfile", f"{config_home}/git/ignore")).expanduser()
-    sources = {name: [repo.common_dir / name] for name in ("info/exclude", "info/attributes", "shallow")}
-    sources["info/exclude"].insert(0, repo.root / personal)
-    found = {name: [path.read_bytes() for path in paths if path.is_file()] for name, paths in sources.items()}
-    return {name: b"\n".join(parts) for name, parts in found.items() if parts}
+    personal = repo.root / Path(repo.config.get("core.excludesfile", f"{config_home}/git/ignore")).expanduser()
+    files = dict(repo.rule_files)
+    if personal.is_file():
+        files["info/exclude"] = personal.read_bytes() + b"\n" + files.get("info/exclude", b"")
+    return files

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from tri.attempt.host import Host
@@ -9,6 +10,7 @@ from tri.attempt.release import release_slots
 from tri.attempt.worktree import tree_so_far
 from tri.core.state import State
 from tri.core.task import Status
+from tri.core.values import Origin
 from tri.errors import Refusal
 from tri.operations.offline import relocated
 from tri.operations.run_records import RunRecords, is_unfinished
@@ -17,8 +19,9 @@ from tri.runs.claim import Claim
 from tri.runtime.journal import Replay
 from tri.runtime.orphans import has_live_jobs, stop_jobs, stop_orphans
 from tri.runtime.run import host_for
+from tri.runtime.stored_settings import settings_of
 from tri.units import plural
-from tri.workspace import branches, history, landings, linked_worktrees, unlanded
+from tri.workspace import branches, history, kept, landings, linked_worktrees, unlanded
 from tri.workspace.pool import Pool
 from tri.workspace.removal import remove_trees
 from tri.workspace.repo import Repo
@@ -81,7 +84,7 @@ def _wind_up(replay: Replay, repo: Repo | None, *, forced: bool) -> Iterator[str
     if repo and not state.config.in_place and not _is_twin(replay, repo):
         if not state.count(Status.RUNNING):  # else its slots hold work that is in no commit
             unlanded.keep(repo, state)
-            yield from release_slots(host_for(replay.run, state.config, state.origin, repo), state.tip)
+            yield from release_slots(_host(replay, state.origin, repo), state.tip)
         _drop_branch_if_merged(repo, state)
 
 
@@ -93,7 +96,12 @@ def _host_of(replay: Replay) -> Host | None:
         return None
     if repo is None or _is_twin(replay, repo):
         return None
-    return host_for(replay.run, replay.state.config, origin, repo)
+    return _host(replay, origin, repo)
+
+
+def _host(replay: Replay, origin: Origin, repo: Repo) -> Host:
+    """With the secrets that the journal lacks, as `teardown` may need them."""
+    return host_for(replay.run, replace(replay.state.config, settings=settings_of(replay.state)), origin, repo)
 
 
 def _is_twin(replay: Replay, repo: Repo) -> bool:
@@ -152,6 +160,9 @@ def _remove_from_git(host: Host, state: State) -> Iterator[str]:
         if tree := tree_so_far(host, attempt.slot, task.current_name, attempt.base):
             yield _dropped(f"the unfinished work of {task.id}", repo.commit(tree, attempt.base))
     warnings = release_slots(host, state.tip)
+    if (set_aside := kept.folder_of(host.pool, state.run_id)).exists():
+        yield f"removed {set_aside}, with the files of that run which did not land"
+        remove_trees([set_aside])
     doomed = repo.refs(unlanded.prefix(state.run_id), state.ref)
     repo.set_refs(dict.fromkeys(doomed))
     yield from (_dropped(ref, commit) for ref, commit in doomed.items() if not unlanded.is_held_ref(ref))

@@ -23,6 +23,7 @@ from tri.specs.settings_file import load_settings
 from tri.text import one_line
 from tri.views import quota
 from tri.workspace.git import git_version
+from tri.workspace.pool import Pool
 from tri.workspace.repo import Repo
 
 
@@ -48,12 +49,19 @@ def doctor(place: Path, folder: Path, *, live: bool = False) -> Iterator[Finding
         subject, notices = "repository", list[str]()
         preflight.check_repository(Repo.at(place), Config(settings), notices)
         yield Finding(subject, True, "; ".join([str(repo and repo.root), *notices]))
+        yield _slots(Pool.of(Repo.at(place)))
     except Refusal as refusal:
         yield Finding(subject, False, str(refusal))
     warning = unconfined(installed_engines(settings), True, settings)
     yield Finding("sandbox", not warning, warning or ("on" if settings.sandbox.enabled else "off"), needed=False)
     for name in engine_names(settings):
         yield from _engine(name, settings, live)
+
+
+def _slots(pool: Pool) -> Finding:
+    count, size = pool.size()
+    kept = f"{count}, taking {size / 2**20:,.0f} MB in {pool.folder}; `tri clean` removes the idle ones"
+    return Finding("slots", True, kept if count else "none yet")
 
 
 def _engine(name: str, settings: Settings, live: bool) -> Iterator[Finding]:

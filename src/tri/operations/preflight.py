@@ -1,7 +1,7 @@
 """What is checked before anything is spent. Each check raises a Refusal, or adds to what the user is told."""
 
 import contextlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,9 +12,11 @@ from tri.errors import Refusal
 from tri.process.shell_syntax import syntax_errors
 from tri.specs.model import TaskSpec
 from tri.text import one_line, some
+from tri.units import plural
+from tri.workspace.branches import short_name
 from tri.workspace.git import GitError, git_version
 from tri.workspace.repo import Repo
-from tri.workspace.untracked import files_to_copy
+from tri.workspace.untracked import files_matching
 
 
 def working_folder(cwd: Path | None) -> Path:
@@ -25,10 +27,7 @@ def working_folder(cwd: Path | None) -> Path:
 
 def check_repository(repo: Repo, config: Config, notices: list[str]) -> None:
     git_version()
-    if (repo.root / ".gitmodules").exists() and "160000" in repo.git("ls-files", "--format=%(objectmode)").split():
-        raise Refusal(
-            f"{repo.root} has submodules, which a worktree would lack; dispatch inside one, or use --in-place"
-        )
+    notices += [*_about_submodules(repo), *_about_upstream(repo)]
     if _uses_lfs(repo) and not _has_lfs(repo):
         raise Refusal(f"{repo.root} uses Git LFS, which is not set up here; install it and run `git lfs install`")
     if repo.signs:
@@ -41,8 +40,32 @@ def check_repository(repo: Repo, config: Config, notices: list[str]) -> None:
     for pattern in config.settings.copied:
         if not pattern.strip("./") or pattern.startswith(("/", "~")) or ".." in Path(pattern).parts:
             raise Refusal(f"tri.yaml: copy: {pattern!r} is not a path inside the repository; give one like .env")
-        if not files_to_copy(repo.root, [pattern]):
+        if not files_matching(repo.root, [pattern]):
             notices.append(f"warning: copy: nothing matches {pattern}")
+
+
+def _about_submodules(repo: Repo) -> Iterator[str]:
+    pinned = repo.gitlinks("HEAD") if repo.has_gitlinks else {}
+    if missing := [path for path, commit in pinned.items() if not repo.submodule(path, commit)]:
+        yield (
+            f"builders will find these submodules empty, as you lack their pinned commits: {some(missing)}; "
+            "`git submodule update --init --recursive` fetches them"
+        )
+    if pinned and not (repo.root / ".gitmodules").exists():
+        yield (
+            f"warning: git has {some(pinned)} as a pointer to another repository, so no task can change files there; "
+            "to make it a plain folder, `git rm --cached` it, move its `.git` away, and add it again"
+        )
+
+
+def _about_upstream(repo: Repo) -> Iterator[str]:
+    """As of the last fetch: tri does not go to the network for this."""
+    name = short_name(repo.branch or "")
+    if f"branch.{name}.merge" in repo.config:
+        behind = int(repo.git.run("rev-list", "--count", "HEAD..@{upstream}", "--", ok=None).stdout or 0)
+        if behind:
+            upstream = repo.git("rev-parse", "--abbrev-ref", "@{upstream}")
+            yield f"{name} is {plural(behind, 'commit')} behind {upstream}, which builders will not see; pull first"
 
 
 def check_pull_request(config: Config, repo: Repo | None, started_on: str, notices: list[str]) -> None:
@@ -64,11 +87,10 @@ def check_pull_request(config: Config, repo: Repo | None, started_on: str, notic
 
 def target_in(repo: Repo) -> str:
     """The branch that is checked out, or a detached HEAD that is the user's own choice."""
-    target = repo.current_ref()
+    target = repo.branch or "HEAD"
     if target == "HEAD":
-        git_dir = Path(repo.git("rev-parse", "--absolute-git-dir"))
         for sign, act in (("rebase-merge", "rebase"), ("rebase-apply", "rebase"), ("BISECT_LOG", "bisect")):
-            if (git_dir / sign).exists():
+            if (repo.git_dir / sign).exists():
                 raise Refusal(f"a {act} is under way in {repo.root}, and would take the work with it; finish it first")
     return target
 

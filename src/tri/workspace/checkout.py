@@ -79,6 +79,8 @@ class Checkout:
             remove(self.path)
             remove(self.index)
             self._read_tree(commit)
+        if commit and self.repo.is_sparse:
+            self._show_tasks_files()
         self.shown = commit
         self.find_submodules(commit)
         for submodule in self.submodules.values():
@@ -88,7 +90,13 @@ class Checkout:
         if not self.is_in_place():
             remove(self.path)
             self.path.mkdir(parents=True)
-        self.git("read-tree", "--reset", "-u", commit or "--empty")
+        self.git("read-tree", *(("--reset", "-u", commit) if commit else ("--empty",)))
+
+    def _show_tasks_files(self) -> None:
+        """What tasks have written outside a sparse checkout's patterns must be there for their checks."""
+        changed = self.git.fields("diff-index", "--cached", "--name-only", "--diff-filter=AM", "-z", "HEAD", "--")
+        if hidden := [path for path in changed if not os.path.lexists(self.path / path)]:
+            self.git("checkout-index", "--ignore-skip-worktree-bits", "-u", "-z", "--stdin", stdin="\0".join(hidden))
 
     def find_submodules(self, commit: str | None) -> None:
         """A submodule comes from the user's own copy of it. Without one, it is an empty folder."""

@@ -32,7 +32,9 @@ class Repo:
                 raise Refusal(asked.stderr.decode(errors="replace").strip())
             return None
         root, git_dir, common_dir = (Path(os.fsdecode(line)).resolve() for line in asked.stdout.splitlines())
-        entries = (entry.partition("\n") for entry in Git(root).fields("config", "--list", "-z"))
+        listed = Git(root).fields("config", "--list", "-z")
+        listed.remove("core.hookspath\n/dev/null")  # tri's own setting, which would hide the user's
+        entries = (entry.partition("\n") for entry in listed)
         config = {key: value if has_value else "true" for key, has_value, value in entries}
         identity = _missing_identity(config)
         git = Git(root, env={**without_git_location(os.environ), **identity})
@@ -132,7 +134,8 @@ class Repo:
 
     def changes(self) -> dict[str, str]:
         """Each uncommitted path of the checkout, with git's two-letter code for it."""
-        entries = self.git.fields("status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal")
+        listing = ("--no-renames", "--untracked-files=normal", "--ignore-submodules=untracked")
+        entries = self.git.fields("status", "--porcelain", "-z", *listing)
         return {entry[3:]: entry[:2] for entry in entries}
 
     def linked_worktrees(self) -> Iterator[tuple[Path, Path]]:

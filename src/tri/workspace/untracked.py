@@ -7,6 +7,8 @@ from collections.abc import Iterator, Sequence
 from glob import iglob
 from pathlib import Path
 
+from tri.errors import Refusal
+from tri.specs.globs import matcher
 from tri.workspace.git import Git
 from tri.workspace.junk import Junk
 from tri.workspace.removal import remove
@@ -33,13 +35,25 @@ def _included(root: Path) -> list[str]:
     """As in other tools, the file has the syntax of `.gitignore`, and takes only files that git ignores."""
     if not (root / INCLUDE_FILE).is_file():
         return []
-    git = Git(root)
-    named = git.run("ls-files", "--others", "--ignored", f"--exclude-from={INCLUDE_FILE}", "-z", ok=(0, 128)).stdout
-    ignored = git.run("check-ignore", "-z", "--stdin", stdin=named, ok=None).stdout
-    names = os.fsdecode(ignored).split("\0")[:-1]
-    # A pattern such as `.env` also matches inside installed packages, which setup makes for itself.
-    junk = Junk(root)
-    return [name for name in names if os.path.isfile(root / name) and not junk.dependency_folder(name)]
+    try:
+        is_named = matcher((root / INCLUDE_FILE).read_text("utf-8-sig").splitlines())
+    except ValueError as error:
+        raise Refusal(f"{root / INCLUDE_FILE}: {error}; write UTF-8 patterns as in .gitignore") from None
+    listing = ("--others", "--ignored", "--exclude-standard", "--directory")
+    ignored = Git(root).fields("ls-files", "-z", *listing, ok=(0, 128))
+    return [name for entry in ignored for name in _files_at(root, entry, Junk(root)) if is_named(name)]
+
+
+def _files_at(root: Path, entry: str, junk: Junk) -> Iterator[str]:
+    """Not those of installed packages and caches, which hold paths of the checkout, and which setup makes afresh."""
+    if not entry.endswith("/"):
+        if os.path.isfile(root / entry):
+            yield entry
+    elif not (junk.dependency_folder(entry) or junk.is_cache(entry) or os.path.lexists(root / entry / ".git")):
+        with contextlib.suppress(OSError):
+            for child in list(os.scandir(root / entry)):
+                slash = "/" if child.is_dir(follow_symlinks=False) else ""
+                yield from _files_at(root, f"{entry}{child.name}{slash}", junk)
 
 
 def copy_in(root: Path, tree: Path, names: Sequence[str]) -> None:

@@ -1,5 +1,6 @@
 """What the attempts on one worker share: the dispatcher's settings, with this machine's own paths and secrets."""
 
+import glob
 import os
 from collections.abc import Mapping
 from dataclasses import replace
@@ -32,7 +33,9 @@ class WorkerHost(Host):
             write_file(repo.root / name, own.read_bytes(), own.stat().st_mode)
         attempts, plan = folder.path / layout.ATTEMPTS, folder.path_for(info.plan)
         plan.mkdir(parents=True, exist_ok=True)
-        super().__init__(info.run_id, own_settings(required), repo.root, repo, attempts, plan)
+        # By name, as this repository has no checkout with a `.worktreeinclude` to read.
+        settings = own_settings(required).model_copy(update={"copied": tuple(map(glob.escape, required.copied))})
+        super().__init__(info.run_id, settings, repo.root, repo, attempts, plan)
         self.open()
         self.folder = folder
         self.clock = clock
