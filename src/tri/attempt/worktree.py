@@ -33,15 +33,11 @@ class Worktree:
         self.path, self.repo = self.slot.path, self.slot.repo
         self.removed: list[str] = []
 
-    def _setup_record(self) -> SetupRecord:
-        settings = self.host.settings
-        return SetupRecord(self.slot, settings.setup or (), settings.keep, self.host.copied)
-
     async def prepare(self, attempt: AttemptInput, checker: Checker) -> tuple[Work | None, Failure | None]:
         work = await to_thread.run_sync(self._lay_out, attempt)
         question = attempt.spec.question
         if question and question.access != "measure":  # it runs nothing, so it needs no setup and no secrets
-            await to_thread.run_sync(self._strip, self._setup_record())
+            await to_thread.run_sync(self._strip, SetupRecord(self.slot))
             return work, None
         failure = await self._set_up(checker)
         if attempt.spec.is_agent and (ignored := self._ignored_folder(attempt)).exists():
@@ -86,7 +82,7 @@ class Worktree:
 
     async def _set_up(self, checker: Checker) -> Failure | None:
         """Leave only the untracked files that a slot may have, and run as much of `setup` as the files need."""
-        record = self._setup_record()
+        record = SetupRecord(self.slot)
         first = await to_thread.run_sync(self._restore_untracked, record)
         if first is None:
             return None
@@ -105,8 +101,9 @@ class Worktree:
 
     def _restore_untracked(self, record: SetupRecord) -> int | None:
         """Returns the number of the first `setup` command that must run."""
+        record.configure(self.host.settings.setup or (), self.host.settings.keep, self.host.copied)
         altered = record.disown_altered()
-        cleaned = self.slot.files.clean(self.host.settings.keep, record.made)
+        cleaned = self.slot.files.clean(record.keep, record.made)
         self.removed = [*altered[:3], *sorted(set(cleaned) - untracked.copies_with_folders(self.host.copied))]
         untracked.copy_in(self.repo.root, self.path, self.host.copied)
         return record.first_stale()
@@ -114,7 +111,7 @@ class Worktree:
     def _strip(self, record: SetupRecord) -> None:
         """Remove every untracked file but the installed dependencies and what `keep` names."""
         record.disown_altered()
-        self.slot.files.clean(self.host.settings.keep, list(filter(record.is_installed, record.made)))
+        self.slot.files.clean(record.keep, list(filter(record.is_installed, record.made)))
         untracked.remove_copies(self.path, self.host.copied)
 
     def _needs_teardown(self, record: SetupRecord) -> bool:
@@ -128,7 +125,7 @@ class Worktree:
 
     async def vacate(self, commit: str) -> Failure | None:
         """Leave the slot at a landed commit, warm, with no copied file. Returns a failure of `teardown`."""
-        record, failure = self._setup_record(), None
+        record, failure = SetupRecord(self.slot), None
         if self._needs_teardown(record):
             await to_thread.run_sync(self.slot.check_out, commit, commit)
             await to_thread.run_sync(self._restore_untracked, record)
@@ -138,7 +135,7 @@ class Worktree:
 
     def _empty(self, commit: str, record: SetupRecord) -> None:
         self.slot.files.switch(commit)
-        self.slot.files.clean(self.host.settings.keep, record.made)
+        self.slot.files.clean(record.keep, record.made)
         untracked.remove_copies(self.path, self.host.copied)
         self.slot.vacate()
 
@@ -239,7 +236,7 @@ class Worktree:
 
     def _supplied(self) -> Callable[[str], bool]:
         """Tells whether a new path is the doing of `setup`, `copy`, `keep` or an engine's CLI."""
-        paths = {*self.host.copied, *self._setup_record().withheld, *linked_worktrees.supplied_in(self.slot)}
+        paths = {*self.host.copied, *SetupRecord(self.slot).withheld, *linked_worktrees.supplied_in(self.slot)}
         folders = tuple(path for path in paths if path.endswith("/"))
         tests: list[Callable[[str], bool]] = [engine.is_litter for engine in built_in_engines().values()]
         if self.host.settings.keep:

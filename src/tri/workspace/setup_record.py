@@ -1,6 +1,6 @@
 """What `setup` has done in a slot, and so which of its commands must run again for the files that are there now."""
 
-import contextlib
+import hashlib
 import json
 import os
 import re
@@ -17,7 +17,7 @@ from tri.workspace.removal import remove
 from tri.workspace.slot import Slot
 from tri.workspace.untracked import copies_with_folders
 
-RECORD = "setup.json"
+_RECORD = "setup.json"
 # Tools write these inside what setup made, just by running.
 _CACHES = ("__pycache__", ".cache", ".vite", ".vite-temp", ".vitest", ".tmp", ".lock", ".pnpm-workspace-state*")
 _OTHER_PACKAGES = ("vendor/", "deps/", "Pods/", ".yarn/", ".egg-info/")  # when setup made them, that is
@@ -32,7 +32,6 @@ _ONLY_INSTALLS = re.compile(r"(\w+=\S* )*(npm|pnpm|yarn|bun|uv|poetry|cargo|go) 
 class _Step:
     """One command of `setup`."""
 
-    command: str
     read: list[str] = field(default_factory=list)  # in any of its runs, as a build reads only what has changed
     digest: str = ""  # of what it read; empty if it has yet to succeed
     made: list[str] = field(default_factory=list)  # files, and folders with a closing slash
@@ -40,7 +39,8 @@ class _Step:
 
 @dataclass
 class _Record:
-    place: str = ""  # what is installed holds the slot's path
+    identity: str = ""  # a digest of the commands, and of the slot's path, which installed packages hold
+    keep: list[str] = field(default_factory=list)
     steps: list[_Step] = field(default_factory=list)
     manifests: str = ""  # their digest, when setup last ran to its end
     withheld: list[str] = field(default_factory=list)  # what it made, but a small unignored folder as its files
@@ -48,26 +48,37 @@ class _Record:
 
 
 class SetupRecord:
-    def __init__(self, slot: Slot, commands: Sequence[str], keep: Sequence[str], copies: Sequence[str]) -> None:
-        self.slot, self.keep, self.copies = slot, keep, copies
-        self._record = self._load(commands)
+    def __init__(self, slot: Slot) -> None:
+        """As it was last stored, perhaps by another run."""
+        self.slot = slot
+        self.commands: Sequence[str] = ()
+        self.copies: Sequence[str] = ()
         self._contents: dict[str, str] = {}
+        try:
+            stored = json.loads(layout.read(slot.home, _RECORD))
+            self._record = _Record(**stored | {"steps": [_Step(**step) for step in stored["steps"]]})
+        except (ValueError, TypeError, KeyError):  # there is none, or another version of tri wrote it
+            self._record = _Record()
 
-    def _load(self, commands: Sequence[str]) -> _Record:
-        with contextlib.suppress(ValueError, TypeError, KeyError):
-            stored = json.loads(layout.read(self.slot.home, RECORD))
-            record = _Record(**stored | {"steps": [_Step(**step) for step in stored["steps"]]})
-            if record.place == str(self.slot.path) and [step.command for step in record.steps] == list(commands):
-                return record
-        return _Record(str(self.slot.path), [_Step(command) for command in commands])
+    def configure(self, commands: Sequence[str], keep: Sequence[str], copies: Sequence[str]) -> None:
+        """Call before a setup. What other commands made is forgotten, and so goes at the next cleaning."""
+        self.commands, self.copies = commands, copies
+        identity = hashlib.sha256(json.dumps([str(self.slot.path), commands, keep]).encode()).hexdigest()
+        if identity != self._record.identity:
+            self._record = _Record(identity, list(keep), [_Step() for _ in commands], up_with=self._record.up_with)
+            self._save()
 
     def _save(self) -> None:
         """The file's time then tells what was touched after setup."""
-        layout.write(self.slot.home, RECORD, json.dumps(asdict(self._record)))
+        layout.write(self.slot.home, _RECORD, json.dumps(asdict(self._record)))
 
     @property
     def made(self) -> list[str]:
         return [path for step in self._record.steps for path in step.made]
+
+    @property
+    def keep(self) -> list[str]:
+        return self._record.keep
 
     @property
     def withheld(self) -> list[str]:
@@ -85,8 +96,6 @@ class SetupRecord:
 
     def disown_altered(self) -> list[str]:
         """No check may pass thanks to an edit of what setup made, so that is to be made again. Returns the edits."""
-        if not self._record.steps:
-            remove(self.slot.home / RECORD)  # what another setup made is about to be cleaned away
         altered = self._altered()
         touched = {path for path in self.made if any(f"{edit}/".startswith(f"{path.rstrip('/')}/") for edit in altered)}
         if any(map(self.is_installed, touched)):
@@ -106,7 +115,7 @@ class SetupRecord:
         caches = (*_CACHES, *(os.path.basename(pattern.rstrip("/*")) for pattern in self.keep))
         is_cache = [word for name in caches for word in ("-o", "-name", name)][1:]
         # `mv` and `cp -p` keep a file's own time. A package store's hard links change the other one, harmlessly.
-        since = str(self.slot.home / RECORD)
+        since = str(self.slot.home / _RECORD)
         is_newer = ["!", "-type", "d", "(", "-newer", since, "-o", "-cnewer", since, "-links", "1", ")"]
         search = ["find", *present, "(", *is_cache, ")", "-prune", "-o", *is_newer, "-print0"]
         found = subprocess.run(search, cwd=self.slot.path, capture_output=True).stdout
@@ -140,9 +149,9 @@ class SetupRecord:
         is_rebuild = self._record.manifests == self._manifests()
         self._contents |= setup_inputs.folders(self._contents)
         commands = []
-        for number, step in list(enumerate(self._record.steps))[first:]:
-            step.digest = ""
-            commands.append((number, _NPM_CI.sub(_NPM_REBUILD, step.command) if is_rebuild else step.command))
+        for number, command in enumerate(self.commands[first:], first):
+            self._record.steps[number].digest = ""
+            commands.append((number, _NPM_CI.sub(_NPM_REBUILD, command) if is_rebuild else command))
         self._record.up_with = dict(variables)
         if not is_rebuild:
             self._record.manifests = ""
@@ -174,14 +183,14 @@ class SetupRecord:
         remove(self._aside)
         others = set(self.made).difference(step.made) | copies_with_folders(self.copies)
         step.made = [path for path in self.slot.files.untracked(but=self.keep) if path not in others]
-        step.read = sorted(self._inputs(step, read).union(step.read))
+        step.read = sorted(self._inputs(step, self.commands[number], read).union(step.read))
         step.digest = setup_inputs.digest(self._contents, step.read) if succeeded else ""
         self._save()
 
-    def _inputs(self, step: _Step, read: set[str]) -> set[str]:
+    def _inputs(self, step: _Step, command: str, read: set[str]) -> set[str]:
         output = [path for path in step.made if not self.is_installed(path)]
         if not setup_inputs.records_reads(self.slot.home):
-            only_installs = _ONLY_INSTALLS.fullmatch(step.command) and not output and not self._has_install_scripts()
+            only_installs = _ONLY_INSTALLS.fullmatch(command) and not output and not self._has_install_scripts()
             return set() if only_installs else set(self._contents)
         if output:
             return read | setup_inputs.of_size(self.slot.path, self._contents, set(self._sizes(output)))
