@@ -26,7 +26,7 @@ def test_a_sample_then_the_rest_then_only_new_items(project):
     assert project.note("items") == f"src/{hostile}\n" and "owned" not in project.files()
     assert project.signal.startswith("COMPLETED 1/1") and "left_out=3" in project.signal
     assert "left out: port:src/b.js, port:src/c.js, count" in project.digest
-    assert "`not chosen by --sample`: `port:src/b.js`, `port:src/c.js`, `count`" in project.tri("report").out
+    assert "- `port:src/c.js`: `not chosen by --sample`" in project.tri("report").out
 
     project.commit({"src/d.js": ""})
     project.dispatch()

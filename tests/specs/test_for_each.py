@@ -59,4 +59,5 @@ def test_to_depend_on_the_spec_is_to_wait_for_every_item_and_a_sample_takes_the_
 def test_edges_grow_with_the_items_not_with_their_square(plans):
     files = {"a.md": spec("for_each: '*.py'"), "b.md": spec("for_each: '*.py'", "deps: [a]")}
     graph = plans.read(files, tracked_files=lambda: [f"{number}.py" for number in range(1000)]).graph
-    assert len(graph) == 2000 and sum(map(len, graph.values())) < 5000
+    assert sum(map(len, graph.values())) == 2000
+    assert graph["b:999.py"] == ["a:*"] and len(graph["a:*"]) == 1000

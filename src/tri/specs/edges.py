@@ -10,6 +10,7 @@ from graphlib import CycleError, TopologicalSorter
 from heapq import heappop, heappush
 from itertools import chain, pairwise
 
+from tri.specs import limits
 from tri.specs.entry import Draft, Stages
 from tri.specs.links import Links
 from tri.specs.status import State
@@ -17,9 +18,6 @@ from tri.text import some
 
 Edges = dict[int, list[int]]  # node -> the nodes that it waits for
 
-# For m tasks to wait for n takes m * n edges. Once a join has cost this many, its later waiters wait for the last one
-# that got its edges, which is as safe and a little slower.
-_WIDEST_JOIN = 1000
 _NARROW = 8  # a join of so few tasks is cheaper to copy than to follow
 
 
@@ -193,6 +191,6 @@ class _Joins:
             seen.update(behind)
             if len(behind) > _NARROW:
                 self._used[node] += len(behind)
-                if self._used[node] > _WIDEST_JOIN:
+                if self._used[node] > limits.JOIN_EDGES:  # later waiters wait for this one, which is as safe
                     self._behind[node] = [waiter]
         return [node for node in queue if node not in self._behind]

@@ -32,6 +32,7 @@ class Entry:
     epic: bool = False  # never work itself: it groups its children, or joins the tasks that it waits for
     for_each: tuple[str, ...] | None = None  # items and globs, as typed
     keyed: bool = True  # False for a Markdown file that neither its keys nor its name show to be a task
+    is_barrier: bool = False  # added by tri, only so that others can wait for it
     flawed: bool = False  # an error in it has been reported
     tracked: bool = False  # written for another tool, so it says nothing of what may run beside it
     rank: tuple[float, ...] = ()  # its phase and priority: lower goes first

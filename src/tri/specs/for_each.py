@@ -18,11 +18,28 @@ _ITEM = re.compile(r"(?<!\$)\{item\}")  # `${item}` belongs to the shell, or to 
 
 def expand(draft: Draft) -> None:
     entries, draft.entries = draft.entries, []
+    sizes: dict[str, int] = {}
     for entry in entries:
         draft.entries.append(entry)
         if entry.for_each is not None:
             with draft.problems.reading(entry.spec.file):
-                _add_tasks(draft, entry, _items(draft, entry, entry.for_each))
+                items = _items(draft, entry, entry.for_each)
+                _add_tasks(draft, entry, items)
+                sizes[entry.id] = len(items)
+    for group in (entry for entry in entries if entry.id in sizes and entry.state is not State.DONE):
+        waiters = [entry for entry in entries if group.id in entry.spec.depends_on]
+        waiting = sum(sizes.get(entry.id, 1) for entry in waiters)
+        if waiting > 1 and waiting * sizes[group.id] > limits.JOIN_EDGES:
+            _add_barrier(draft, group.spec, waiters)
+
+
+def _add_barrier(draft: Draft, group: TaskSpec, waiters: list[Entry]) -> None:
+    """Many tasks wait for many items through one task that does nothing, rather than by an edge for each pair."""
+    spec = TaskSpec(f"{group.id}:*", f"Every item of {group.id}", group.file, depends_on=(group.id,), run="true")
+    draft.add(Entry(spec, is_barrier=True))
+    for entry in waiters:
+        needs = tuple(spec.id if name == group.id else name for name in entry.spec.depends_on)
+        entry.spec = replace(entry.spec, depends_on=needs)
 
 
 def _items(draft: Draft, group: Entry, typed: tuple[str, ...]) -> list[str]:

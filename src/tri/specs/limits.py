@@ -7,6 +7,7 @@ PLAN_BYTES = 64 * 1024 * 1024
 TASKS = 100_000
 DEPTH = 32
 RANGE_EDGES = 1_000_000
+JOIN_EDGES = 1000  # for m tasks to wait for n takes m * n edges; past this many they wait through one task
 PIECES = 5_000_000  # lines or values in one file, since each takes far more memory than its few bytes of text
 
 

@@ -132,7 +132,8 @@ class Selection:
         """Open work that will not run, with the reason. Cancelled work is not open, and a join is not work."""
         reasons = self.held | dict.fromkeys(unchosen, f"not chosen by {flag}")
         self._draft.notes += _notes_on(self._draft.left_out | reasons)
-        closed = {*self._draft.known, *self._links.joins}
+        barriers = (entry.id for entry in self._draft.entries if entry.is_barrier)
+        closed = {*self._draft.known, *self._links.joins, *barriers}
         names = (name for name in reasons if name not in closed and not self._is_under(name, State.CANCELLED))
         return self._draft.left_out | {name: reasons[name] for name in names}
 

@@ -30,6 +30,7 @@ def report_data(state: State, now: float, redact: Redact, *, everything: bool = 
     succeeded = sorted((task for task in listed if task.status is Status.SUCCESS), key=lambda task: task.index)
     rows = [_row(state, task, now, redact) for task in (*unfinished, *succeeded)]
     warnings = state.warnings
+    not_run = islice(state.left_out.items(), None if everything else MOST_TASKS)
     if not everything:
         warnings = warnings[-MOST_WARNINGS:]
         for row in rows[MOST_EVIDENCE:]:
@@ -39,7 +40,8 @@ def report_data(state: State, now: float, redact: Redact, *, everything: bool = 
         "reason": (ending and ending.reason) or None,
         "detail": (ending and redact(ending.detail)) or None,
         "warnings": [redact(warning) for warning in warnings],
-        "notRun": {redact(name): redact(why) for name, why in state.left_out.items()},
+        "notRun": {redact(name): redact(why) for name, why in not_run},
+        "notRunCount": len(state.left_out),
         "flakes": {redact(command): times for command, times in state.flakes.items()},
         "counts": wording.counts(state),
         "spent": wording.spending(state.usage, wording.run_cost(state)) if state.usage.total else None,
@@ -94,7 +96,9 @@ def _blocks(report: Json) -> Iterator[str]:
         yield fenced(row["evidence"])
     if report["notRun"]:
         yield "## Left out"
-        yield "\n".join(_left_out_lines(report["notRun"]))
+        yield "\n".join(f"- {code(name, 80)}: {code(why)}" for name, why in report["notRun"].items())
+    if unlisted := report["notRunCount"] - len(report["notRun"]):
+        yield f"And {unlisted} more; `tri report --all` lists every one."
     if report["denied"]:
         yield "## Denied"
         yield "\n".join(map(_denial_line, report["denied"]))
@@ -106,13 +110,6 @@ def _blocks(report: Json) -> Iterator[str]:
         yield "\n".join([*head, *map(_table_row, report["tasks"])])
     if report["leftOut"]:
         yield f"And {plural(report['leftOut'], 'more task')}; `tri report --all` lists every one."
-
-
-def _left_out_lines(reasons: dict[str, str]) -> Iterator[str]:
-    by_reason: dict[str, list[str]] = {}
-    for name, why in reasons.items():
-        by_reason.setdefault(why, []).append(code(name, 80))
-    return (f"- {code(why)}: {some(names, 50)}" for why, names in islice(by_reason.items(), MOST_TASKS))
 
 
 def _denial_line(row: Json) -> str:
