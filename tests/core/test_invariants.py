@@ -13,8 +13,9 @@ from tri.core import actions as a
 from tri.core import events as e
 from tri.core import reduce, schedule
 from tri.core.failures import Failure, Kind
+from tri.core.reviews import Proof
 from tri.core.task import SETTLED, UNDER_WAY, Status
-from tri.core.values import NO_USAGE
+from tri.core.values import NO_USAGE, Verdict
 from tri.errors import Refusal
 from tri.specs.model import TaskSpec
 from tri.views.digest import digest
@@ -38,15 +39,42 @@ def specs(draw, earlier):
         verify=draw(st.sampled_from([(), ("true",)])),
         retries=draw(st.integers(0, 2)),
         needs_approval=draw(st.integers(0, 5)) == 5,
+        review=draw(st.sampled_from([None, None, None, "all", "off"])),
+        reviewer=draw(st.sampled_from([None, "codex"])),
+        escalate=draw(st.sampled_from([(), (), ("claude:opus",), ("codex:big", "claude:opus")])),
     )
 
 
 class Checked(Simulator):
     """Holds each action against the promises, at the moment when it is asked for."""
 
+    def __init__(self, *specs, **options):
+        self.shown, self.accepted = {}, set()  # by task, its builds that were held; and builds that may land
+        super().__init__(*specs, **options)
+
+    def record(self, event):
+        match event:
+            case e.AttemptEnded() if self.state.tasks[event.task].attempt.review:
+                if event.outcome.findings and not event.outcome.findings[0].blocking:
+                    self.accepted.add(self.shown[event.task][-1])
+            case e.AttemptEnded(verdict=Verdict(next="review")):
+                builds = self.contents[event.outcome.work.commit] - self.contents[event.outcome.work.base]
+                self.shown.setdefault(event.task, []).extend(builds)
+            case e.Approved():
+                self.accepted.update(self.shown.get(event.task, ()))
+        super().record(event)
+
     def perform(self, action):
         state = self.state
         match action:
+            case a.MergeBatch():
+                for task in (state.tasks[arrival.task] for arrival in action.arrivals):
+                    build, mode = self.build_of(task), task.spec.review if task.spec.is_agent else "off"
+                    if mode == "all" or (mode is None and self.touches_judge(build)):
+                        assert build in self.accepted, "it was neither reviewed nor approved"
+            case a.RunProof():
+                assert not (state.stopping or action.slot in state.slots)
+                assert state.tasks[action.task].status is Status.SUCCESS
             case a.Record(e.AttemptStarted() as started):
                 task = state.tasks[started.task]
                 assert not (state.stopping or state.ending)
@@ -62,13 +90,14 @@ class Checked(Simulator):
                 assert state.tip in state.green_alone
             case a.RunGate():
                 assert not state.stopping
+                assert action.alone or state.count(Status.RUNNING) or not self.busy.proofs
             case a.EndRun() if not (state.stopping or state.apply_request):
                 self.assert_nothing_could_go_on()
         super().perform(action)
 
     def assert_nothing_could_go_on(self):
         state = self.state
-        assert not state.count(Status.RUNNING, Status.LANDING)
+        assert not (state.count(Status.RUNNING, Status.LANDING) or state.proofs_due)
         for task in state.having(Status.PENDING):
             retired = all(state.engine(name).retired for name in schedule.fallbacks(state, task.engine))
             kept_apart = any(other.id in state.conflicts.get(task.id, ()) for other in state.slots.values())
@@ -107,6 +136,9 @@ class Runs(RuleBasedStateMachine):
         keys = {"engines": engines, "gate": ["gate"] if gate else []}
         options = {"concurrency": width, "gate_mode": gate or "each", "settings": keys}
         self.world = Checked(*tasks, is_red=is_red, conflict=conflict, **options)
+        touching, cheating = data.draw(some_ids), data.draw(some_ids)
+        self.world.touches_judge = lambda build: build[0] in touching and build[1] != 2
+        self.world.blocks = lambda build: build[0] in cheating and build[1] < 4
         self.state = self.world.state
         self.world.act()
 
@@ -114,14 +146,16 @@ class Runs(RuleBasedStateMachine):
         direct = map(self.state.tasks.get, task.spec.depends_on)
         return {found for need in direct for found in (self.needs(need) if need.status is Status.SKIPPED else [need])}
 
-    @precondition(lambda self: self.world.busy.attempts or self.world.effects)
+    @precondition(lambda self: self.world.busy.attempts or self.world.effects or self.world.busy.proofs)
     @rule(steps=st.lists(st.tuples(picks, st.integers(0, 24)), min_size=1, max_size=12))
     def work_ends(self, steps):
         """Mostly well. A rule of several steps lets runs get far between the rarer events."""
         world = self.world
         for pick, luck in steps:
             in_flight = [*sorted(world.busy.attempts), *world.effects]
-            if in_flight and (chosen := in_flight[pick % len(in_flight)]) in world.effects:
+            if world.busy.proofs and (luck % 3 == 0 or not in_flight):
+                world.finish_proof(min(world.busy.proofs), list(Proof)[pick % len(Proof)])
+            elif in_flight and (chosen := in_flight[pick % len(in_flight)]) in world.effects:
                 world.finish(chosen, obstacle="in the way" if luck >= 22 else None)
             elif in_flight:
                 kinds = [None] * (25 - len(FAILURES)) + FAILURES
@@ -129,7 +163,7 @@ class Runs(RuleBasedStateMachine):
             world.act()
 
     @precondition(lambda self: not self.state.ending)
-    @rule(pick=picks, verb=st.sampled_from(["steer", "kill", "skip", "retry", "approve"]))
+    @rule(pick=picks, verb=st.sampled_from(["steer", "kill", "skip", "retry", "approve", "approve"]))
     def user_acts(self, pick, verb):
         id = list(self.state.tasks)[pick % len(self.state.tasks)]
         with suppress(Refusal):
@@ -170,6 +204,7 @@ class Runs(RuleBasedStateMachine):
         assert sorted(task.id for task in state.having(*Status)) == sorted(state.tasks)
         assert state.slots == {task.slot: task for task in tasks if task.slot is not None}
         assert len(state.slots) == sum(task.slot is not None for task in tasks)
+        assert state.slots.keys().isdisjoint(state.proving.values())
         assert state.usage == sum((task.usage for task in tasks), NO_USAGE)
         for task in tasks:
             assert state.by_status[task.status][task.id] is task
@@ -207,7 +242,8 @@ class Runs(RuleBasedStateMachine):
 
     @invariant()
     def a_run_is_never_stuck(self):
-        assert self.world.is_over or self.world.busy.has_work or schedule.is_waiting(self.state, self.world.now)
+        world = self.world
+        assert world.is_over or world.busy.has_work or world.busy.proofs or schedule.is_waiting(self.state, world.now)
 
     @invariant()
     def the_files_keep_their_bounds_and_agree(self):

@@ -12,6 +12,7 @@ from tri.core import events as e
 from tri.core import merge_queue, policy
 from tri.core.decide import decide
 from tri.core.failures import Failure, Kind
+from tri.core.reviews import Examination, Finding, Proof
 from tri.core.task import Status
 from tri.core.values import NO_USAGE, Outcome, Progress, Work
 
@@ -32,6 +33,8 @@ class Simulator(World):
         self.is_red, self.conflict = is_red, conflict
         self.users_commit = "base"
         self.performed = []
+        self.touches_judge = lambda build: False
+        self.blocks = lambda build: False  # the reviewer
         self._forget_effects()
         super().__init__(*specs, **options)
 
@@ -83,8 +86,11 @@ class Simulator(World):
             case a.PrepareSlot():
                 busy.highest_slot = action.slot
                 self.prepared.append(action.slot)
+            case a.RunProof():
+                assert action.task not in busy.proofs
+                busy.proofs.add(action.task)
             case a.EndRun():
-                assert not busy.has_work
+                assert not (busy.has_work or busy.proofs)
                 self.record(e.RunEnded(action.ending))
             case _:
                 flag = FLAGS[type(action)]
@@ -99,16 +105,37 @@ class Simulator(World):
         task = self.state.tasks[id]
         attempt, under = task.attempt, self.contents[task.attempt.base]
         failure = self.interruptions.pop(id, None) or failure
-        build = id, task.builds
+        if attempt.review:
+            self._finish_review(task, failure)
+            return
+        build = self.build_of(task) if attempt.recheck else (id, task.builds)
         if attempt.recheck and (failure is None or failure.kind is Kind.VERIFY):
             paths = self.conflict(build, under - self.contents[task.work.base])
             failure = Failure(Kind.CONFLICT) if paths else failure
         work = Work(self.commit(under | {build}), attempt.base)
         progress = Progress(f"thread-{id}", usage=NO_USAGE if attempt.recheck else USED, built=failure is None)
-        self.busy.attempts.remove(id)
-        self.busy.interrupted.discard(id)
-        for event in policy.attempt_ended(self.state, task, Outcome(progress, failure, work), self.now, 0):
+        examination = Examination(("test_a.py: changes test_a",) if self.touches_judge(build) else ())
+        is_examined = task.spec.is_agent and failure is None
+        self._conclude(task, Outcome(progress, failure, work, examination=examination if is_examined else None))
+
+    def build_of(self, task):
+        (build,) = self.contents[task.work.commit] - self.contents[task.work.base]
+        return build
+
+    def _finish_review(self, task, failure):
+        found = (Finding(self.blocks(self.build_of(task)), "a.py:1", "It is hard-coded."),)
+        progress = Progress("a reviewer's", usage=USED, built=failure is None)
+        self._conclude(task, Outcome(progress, failure, findings=() if failure else found))
+
+    def _conclude(self, task, outcome):
+        self.busy.attempts.remove(task.id)
+        self.busy.interrupted.discard(task.id)
+        for event in policy.attempt_ended(self.state, task, outcome, self.now, 0):
             self.record(event)
+
+    def finish_proof(self, id, proof=Proof.RED):
+        self.busy.proofs.remove(id)
+        self.record(e.ProofEnded(id, None if self.state.stopping else proof))
 
     def finish(self, flag, obstacle=None):
         """`obstacle` makes a gate red whatever its commit holds, or stands in the way of a delivery."""
@@ -156,7 +183,7 @@ class Simulator(World):
         return e.Merged(commits, tuple(held)), conflicts
 
     def settle(self):
-        """Finish everything that takes git only a moment, which leaves the builders and the gate."""
+        """Finish everything that takes git only a moment, which leaves the builders, the gate and the proofs."""
         self.act()
         while flag := next((flag for flag in self.effects if flag != "gate"), None):
             self.finish(flag)
@@ -172,9 +199,14 @@ class Simulator(World):
             due |= dict.fromkeys(self.interruptions, self.now)
             if self.busy.gate:
                 due.setdefault(None, self.now + gate_seconds)
+            for id in self.busy.proofs:
+                due.setdefault(("proof", id), self.now + recheck_seconds)
             assert due, "the run is stuck"
             id = min(due, key=due.get)
             self.now = due.pop(id)
-            self.finish("gate") if id is None else self.finish_attempt(id)
+            if isinstance(id, tuple):
+                self.finish_proof(id[1])
+            else:
+                self.finish("gate") if id is None else self.finish_attempt(id)
             self.settle()
         return self.now - began

@@ -43,7 +43,9 @@ class Checker:
     alone: bool = False  # no other check may run beside these
     folder: str | None = None  # where checks run, from the tree's root, if that is not the project's folder
     announce: Callable[[str], None] = lambda command: None  # hears of each command that starts, and "" as it ends
+    expects_red: bool = False  # as a proof does, which doubts a red check only if others have collided
     count: int = 0
+    outputs: dict[str, Path] = field(default_factory=dict)  # by command, the file with its latest output
     flakes: list[str] = field(default_factory=list)  # commands that were red beside another check, and green alone
 
     async def run(self, kind: Kind, commands: Sequence[str], *, confined: bool = False) -> Failure | None:
@@ -67,7 +69,8 @@ class Checker:
         """A `verify` that is red beside another check gets a second run alone. The core does that for the gate."""
         colliding, name = CHECK_TURNS.colliding, self.host.secrets.redact(command)
         failure, overlapped = await self._in_turn(kind, command, alone=self.alone or name in colliding)
-        if failure and failure.kind is Kind.VERIFY and overlapped:
+        is_doubtful = overlapped and (colliding or not self.expects_red)
+        if failure and failure.kind is Kind.VERIFY and is_doubtful:
             failure, _ = await self._in_turn(kind, command, alone=True)
             if failure is None:
                 colliding.add(name)
@@ -88,6 +91,7 @@ class Checker:
         self.count += 1
         script = await to_thread.run_sync(as_check, command)
         job = host.job(f"{self.name}.{self.count}-{kind}", self.name)
+        self.outputs[command] = job.files("out")
         purpose = Purpose.SETUP if kind is Kind.SETUP else Purpose.CHECK
         folder = host.settings.dir if self.folder is None or kind is Kind.SETUP else self.folder
         cwd = self.tree / folder

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import islice
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from tri.core.failures import Failure
 from tri.core.state import State
@@ -51,12 +51,19 @@ class AttemptInput:
     adopted: Progress | None = None  # how far it had come, if an earlier dispatcher began it
     newer: tuple[NewerTask, ...] = ()  # given only if its work may conflict
     recheck: bool = False  # no builder runs: the work so far is moved onto `base`, and checked
+    role: Literal["builder", "reviewer"] = "builder"
+    predecessor: tuple[str, str] | None = None  # who had the task on the rung below, and their last message
     takes_gate_fixes: bool = False  # the gate runs after `verify`, so that what it fixes joins the work
 
     @property
     def variables(self) -> dict[str, str]:
         """What the task's builder and its checks are told in their environment."""
-        variables = {"TRI_TASK": self.spec.id, "TRI_ATTEMPT": str(self.number), "TRI_SLOT": str(self.slot)}
+        variables = {
+            "TRI_TASK": self.spec.id,
+            "TRI_ATTEMPT": str(self.number),
+            "TRI_SLOT": str(self.slot),
+            "TRI_ROLE": self.role,
+        }
         return variables if self.spec.item is None else variables | {"TRI_ITEM": self.spec.item}
 
 
@@ -70,7 +77,6 @@ class Runner(Protocol):
 
 def input_for(state: State, task: Task, *, adopt: bool = False) -> AttemptInput:
     attempt, spec = task.attempt, task.spec
-    own_engine = attempt.engine == (spec.engine or state.config.settings.engine)  # a fallback knows other models
     # A command starts again from the top, so it sees its own leftovers only on a retry that its spec asked for.
     retried = task.retries > task.retries_forgiven and task.failure and task.failure.handling.keeps_leftovers
     needs = spec.depends_on[:MOST_MESSAGES] if spec.is_agent else ()
@@ -79,7 +85,7 @@ def input_for(state: State, task: Task, *, adopt: bool = False) -> AttemptInput:
         spec=spec,
         number=task.builds,
         engine=attempt.engine,
-        model=(spec.model if own_engine else None) or state.config.settings.for_engine(attempt.engine).model,
+        model=attempt.agent.model,
         slot=attempt.slot,
         base=attempt.base,
         work=task.work if not spec.readonly and (spec.is_agent or retried or attempt.recheck) else None,
@@ -95,6 +101,7 @@ def input_for(state: State, task: Task, *, adopt: bool = False) -> AttemptInput:
         last_failure=task.failure,
         newer=_newer_tasks(state, task),
         recheck=attempt.recheck,
+        predecessor=task.predecessor,
         takes_gate_fixes=task.takes_gate_fixes,
         adopted=attempt.progress if adopt else None,
     )

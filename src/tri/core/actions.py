@@ -33,7 +33,7 @@ class Interrupt:
 
 @dataclass(slots=True)
 class InterruptAll:
-    """Stop every attempt, the gate, the slots that are being prepared, and a protocol's program."""
+    """Stop every attempt, the gate, the proofs, the slots that are being prepared, and a protocol's program."""
 
     reason: Failure
 
@@ -52,6 +52,14 @@ class RunGate:
     tasks: tuple[str, ...] = ()  # those that wait for the result
     verifying: tuple[str, ...] = ()  # the tasks whose `verify` commands follow the gate's own
     alone: bool = False  # no other check may run beside it
+
+
+@dataclass(slots=True)
+class RunProof:
+    """Run a landed task's `verify` on its starting code, with only its changes to tests added."""
+
+    task: str
+    slot: int
 
 
 class Arrival(NamedTuple):
@@ -107,7 +115,7 @@ class EndRun:
 
 
 Action = (
-    Record | StartAttempt | Interrupt | InterruptAll | PrepareSlot | RunGate
+    Record | StartAttempt | Interrupt | InterruptAll | PrepareSlot | RunGate | RunProof
     | MergeBatch | LandBatch | ProposeRebase | AdoptRebase | Apply | EndRun
 )  # fmt: skip
 
@@ -120,6 +128,7 @@ class Busy:
     interrupted: set[str] = field(default_factory=set)  # those of the attempts that have been told to stop
     left_to_resume: set[str] = field(default_factory=set)  # running tasks that this dispatcher no longer follows
     preparing: set[int] = field(default_factory=set)  # slots
+    proofs: set[str] = field(default_factory=set)  # tasks
     highest_slot: int = 0  # every slot up to this one has been used or prepared
     gate: bool = False
     merging: bool = False
@@ -132,6 +141,6 @@ class Busy:
 
     @property
     def has_work(self) -> bool:
-        """Preparing a slot does not count, as no run waits for it."""
+        """Preparing a slot and proving do not count, as nothing that lands or is applied waits for them."""
         on_the_branch = self.merging or self.landing or self.delivering
         return bool(self.attempts or self.gate or on_the_branch or self.requests or self.program)

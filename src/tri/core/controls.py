@@ -8,7 +8,7 @@ from graphlib import CycleError
 from typing import Literal
 
 from tri.core import events as e
-from tri.core import graph
+from tri.core import graph, review_policy
 from tri.core.endings import Ending, Reason
 from tri.core.state import State
 from tri.core.task import SETTLED, Status, Task
@@ -92,6 +92,8 @@ def _objection(task: Task, request: Request) -> str | None:
         return None if status in (Status.FAILED, Status.SKIPPED) else f"it has not failed (it is {status})"
     if status in SETTLED:
         return f"it has already {'succeeded' if status is Status.SUCCESS else 'been skipped'}"
+    if verb == "approve" and review_policy.can_be_approved(task):
+        return "it is blocked by a task that failed; retry that one" if status is Status.BLOCKED else None
     if verb == "approve":
         return None if task.spec.needs_approval else "it needs no approval"
     if verb == "kill" and status is Status.FAILED:

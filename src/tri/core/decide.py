@@ -4,7 +4,7 @@
 wake, so nothing here may walk all tasks while there is work under way.
 """
 
-from tri.core import delivery, gate, merge_queue, policy, schedule
+from tri.core import delivery, gate, merge_queue, policy, proofs, schedule
 from tri.core import events as e
 from tri.core.actions import Action, Busy, EndRun, Interrupt, InterruptAll, PrepareSlot, Record, StartAttempt
 from tri.core.endings import COMPLETED, Ending, Reason
@@ -24,12 +24,16 @@ def decide(state: State, busy: Busy, now: float) -> list[Action]:
         return gate.first_run(state, busy) or _prepare_slots(state, busy, schedule.slots_needed_first(state))
     if busy.delivering:
         return []
-    return (
+    actions = (
         _start(state, now)
         or merge_queue.advance(state, busy)
         or _prepare_slots(state, busy, schedule.slots_needed_next(state))
         or _finish(state, busy, now)
     )
+    is_last = len(actions) == 1 and isinstance(actions[0], EndRun)
+    if not actions or (is_last and proofs.are_open(state, busy)):
+        return proofs.start(state, busy)
+    return actions
 
 
 def _adopt(state: State, busy: Busy) -> list[Action]:

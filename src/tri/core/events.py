@@ -8,6 +8,7 @@ from typing import Any
 
 from tri.core.endings import Ending
 from tri.core.failures import Failure
+from tri.core.reviews import Proof
 from tri.core.values import Config, Conversation, Origin, Outcome, Progress, Verdict
 from tri.specs.model import TaskSpec
 
@@ -48,6 +49,7 @@ class AttemptStarted:
     base: str = ""
     allowance: float | None = None  # its share of what is left of --max-cost
     recheck: bool = False  # no builder runs: the work so far is moved onto `base`, and checked
+    review: bool = False  # no builder runs: a reviewer reads the work, which is on `base`
 
 
 @dataclass(eq=False, repr=False)
@@ -116,6 +118,18 @@ class GateProgressed:
 class GateEnded:
     commit: str
     failure: Failure | None = None
+
+
+@dataclass(eq=False, repr=False)
+class ProofStarted:
+    task: str
+    slot: int
+
+
+@dataclass(eq=False, repr=False)
+class ProofEnded:
+    task: str
+    proof: Proof | None = None  # None if it was interrupted, which leaves it to a resume
 
 
 @dataclass(eq=False, repr=False)
@@ -280,6 +294,6 @@ Event = (
     | AttemptStarted | Progressed | AttemptEnded
     | Merged | LandingRefused | Landed | GateSet | GateStarted | GateProgressed | GateEnded
     | RebaseProposed | BranchRewritten | ApplyRequested | ApplyBlocked | Applied | Proposed | Undone | WorkLost
-    | EnginePaused | EngineThrottled | EngineRetired
+    | ProofStarted | ProofEnded | EnginePaused | EngineThrottled | EngineRetired
     | Steered | Revised | Outdated | Killed | Skipped | Approved | Reopened
 )  # fmt: skip

@@ -33,6 +33,7 @@ class Kind(StrEnum):
     IGNORED = auto()  # git ignores new source files, which the builder is yet to hear
     CONFLICT = auto()
     GAVE_UP = auto()
+    REVIEW = auto()  # a reviewer has blocked it
     # The answer to a question
     ANSWER = auto()  # it does not fit the schema, or cites what is not there
     READONLY = auto()
@@ -60,6 +61,7 @@ class Handling:
     response: Response
     moves_to_tip: bool = False  # the next attempt starts from all that has landed, even in mid-conversation
     keeps_leftovers: bool = False  # a `run` task's retry sees the files that this attempt left
+    is_strike: bool = False  # a stronger model might have avoided it, so it counts towards the next rung
     leaves_checks_to_resume: bool = False  # finished work that it catches at its checks is checked at the next resume
 
 
@@ -75,18 +77,19 @@ HANDLING = {
     Kind.CONTEXT: Handling(Response.RETRY),
     Kind.EXIT: Handling(Response.RETRY, keeps_leftovers=True),
     Kind.CRASHED: Handling(Response.RETRY, keeps_leftovers=True),
-    Kind.TIMEOUT: Handling(Response.RETRY, keeps_leftovers=True),
+    Kind.TIMEOUT: Handling(Response.RETRY, keeps_leftovers=True, is_strike=True),
     Kind.STALLED: Handling(Response.RETRY),
     Kind.LINGERING: Handling(Response.RETRY),
     Kind.SETUP: Handling(Response.BACK_OFF),
-    Kind.VERIFY: Handling(Response.RETRY, keeps_leftovers=True),
-    Kind.GATE: Handling(Response.RETRY, moves_to_tip=True),
+    Kind.VERIFY: Handling(Response.RETRY, keeps_leftovers=True, is_strike=True),
+    Kind.GATE: Handling(Response.RETRY, moves_to_tip=True, is_strike=True),
     Kind.PLAN: Handling(Response.FAIL),
-    Kind.SCOPE: Handling(Response.RETRY, keeps_leftovers=True),
-    Kind.NO_CHANGES: Handling(Response.RETRY),
+    Kind.SCOPE: Handling(Response.RETRY, keeps_leftovers=True, is_strike=True),
+    Kind.NO_CHANGES: Handling(Response.RETRY, is_strike=True),
     Kind.IGNORED: Handling(Response.CONTINUE),
-    Kind.CONFLICT: Handling(Response.RETRY, moves_to_tip=True),
-    Kind.GAVE_UP: Handling(Response.FAIL),
+    Kind.CONFLICT: Handling(Response.RETRY, moves_to_tip=True, is_strike=True),
+    Kind.GAVE_UP: Handling(Response.FAIL, is_strike=True),
+    Kind.REVIEW: Handling(Response.RETRY, is_strike=True),
     Kind.ANSWER: Handling(Response.RETRY),
     Kind.READONLY: Handling(Response.FAIL),
     Kind.VOID: Handling(Response.FAIL),

@@ -30,7 +30,11 @@ def confirmed_failure(state: State, commit: str) -> Failure | None:
 
 
 def run_on(state: State, commit: str, tasks: tuple[str, ...] = (), *, alone: bool = False) -> RunGate:
-    """A second look at a red commit runs alone, as the first may have collided with another check."""
+    """A second look at a red commit runs alone, as the first may have collided with another check.
+
+    With no attempt running, a green result counts as one that was got alone, so then a proof must not overlap it.
+    """
+    alone = alone or bool(state.proving and not state.count(Status.RUNNING))
     verifying = tuple(task.id for task in _tasks_to_verify(state, commit))
     return RunGate(commit, tasks, verifying, alone or commit in state.red)
 

@@ -1,8 +1,10 @@
 """How tri responds to each class of failure, and how a run ends."""
 
+from dataclasses import replace
 from itertools import chain
 
 from tri.core import events as e
+from tri.core import ladder, review_policy
 from tri.core.endings import Ending, Reason
 from tri.core.failures import Failure, Kind, Response
 from tri.core.schedule import fallbacks, running_on, too_many_failures
@@ -19,15 +21,32 @@ def attempt_ended(state: State, task: Task, outcome: Outcome, now: float, jitter
     """The events that follow from an attempt's outcome. `jitter` is random, from 0 to 1."""
     failure, warnings = outcome.failure, (f"{task.id}: {warning}" for warning in outcome.warnings)
     notes = [e.Noted(warning) for warning in warnings if warning not in state.warnings]
+    if task.review.approved or (task.attempt.review and not task.review.is_due):
+        verdict = Verdict("retry")  # the user has approved or steered meanwhile
+    elif task.attempt.review and failure:
+        verdict = _judge_reviewer(state, task, failure, now, jitter)
+    elif task.attempt.review:
+        objection = review_policy.objection(outcome.findings)
+        outcome = replace(outcome, failure=objection)
+        verdict = judge(state, task, objection, now) if objection else Verdict("land")
+    elif failure:
+        verdict = _excuse(state, task, outcome, failure) or judge(state, task, failure, now, jitter)
+    else:
+        verdict = _accept(state, task, outcome)
     if failure is None:
-        unheard = len(task.steering) > task.attempt.steering
-        # With no work to land, a task that started early still waits in the queue for what it needs.
-        must_queue = outcome.work or (task.may_start_early and task.unmet) or task.is_displaced
-        verdict = Verdict("retry" if unheard else "land" if must_queue else "succeed")
         return [*notes, e.AttemptEnded(task.id, outcome, verdict)]
-    verdict = _excuse(state, task, outcome, failure) or judge(state, task, failure, now, jitter)
     notes = notes if verdict.next == "fail" else []  # the next attempt may put it right
     return [*notes, *_engine_events(state, task, failure, verdict, now), e.AttemptEnded(task.id, outcome, verdict)]
+
+
+def _accept(state: State, task: Task, outcome: Outcome) -> Verdict:
+    if len(task.steering) > task.attempt.steering:
+        return Verdict("retry")  # its builder has yet to hear of a message
+    if review_policy.needs_review(state, task, outcome):
+        return Verdict("review")
+    # With no work to land, a task that started early still waits in the queue for what it needs.
+    must_queue = outcome.work or (task.may_start_early and task.unmet) or task.is_displaced
+    return Verdict("land" if must_queue else "succeed")
 
 
 def _excuse(state: State, task: Task, outcome: Outcome, failure: Failure) -> Verdict | None:
@@ -48,19 +67,36 @@ def _excuse(state: State, task: Task, outcome: Outcome, failure: Failure) -> Ver
 
 
 def judge(state: State, task: Task, failure: Failure, now: float, jitter: float = 0) -> Verdict:
+    """What follows from a failure of the task's builder, its command or its work."""
+    spent = task.retries - task.retries_forgiven
+    verdict = _respond(state, task, failure, now, jitter, spent, task.spec.retry_limit)
+    return ladder.climbing(state.config.settings, task, failure, verdict)
+
+
+def _judge_reviewer(state: State, task: Task, failure: Failure, now: float, jitter: float) -> Verdict:
+    """A reviewer that fails passes nothing, and fails nothing either. In the end the user must decide."""
+    verdict = _respond(state, task, failure, now, jitter, task.review.retries, review_policy.RETRIES)
+    if verdict.next == "cancel":
+        return verdict
+    return Verdict("wait") if verdict.next == "fail" else replace(verdict, next="review")
+
+
+def _respond(state: State, task: Task, failure: Failure, now: float, jitter: float, spent: int, limit: int) -> Verdict:
+    """`spent` of `limit` retries are gone."""
     kind, response = failure.kind, failure.handling.response
     if response in (Response.CONTINUE, Response.PAUSE_ENGINE):
         return Verdict("cancel" if state.stopping else "retry")
     if _retires_engine(task, failure):
-        others = [name for name in fallbacks(state, state.engine_for(task.spec)) if name != task.engine]
+        first_choice = ladder.next_agent(state.config.settings, task).engine
+        others = [name for name in fallbacks(state, first_choice) if name != task.engine]
         return Verdict("retry" if any(not state.engine(name).retired for name in others) else "fail")
-    if kind is Kind.TIMEOUT and task.spec.question:  # a protocol goes on without a slow member
+    if kind is Kind.TIMEOUT and (task.spec.question or task.attempt.review):  # a slow answer is not asked for twice
         return Verdict("fail")
-    if response in (Response.FAIL, Response.RETIRE_ENGINE) or task.retries_left <= 0:
+    if response in (Response.FAIL, Response.RETIRE_ENGINE) or spent >= limit:
         return Verdict("fail")
     if response is Response.RETRY:
         return Verdict("retry", spends_retry=True)
-    doublings = min(task.retries - task.retries_forgiven, 16)
+    doublings = min(spent, 16)
     delay = min(state.config.settings.backoff * 2**doublings * (1 + jitter / 4), MAX_BACKOFF)
     return Verdict("retry", spends_retry=True, not_before=failure.retry_at or now + delay)
 
@@ -71,7 +107,8 @@ def throttle(state: State, engine: str, until: float = 0) -> e.EngineThrottled:
 
 def _retires_engine(task: Task, failure: Failure) -> bool:
     """A model that one task names is that task's problem, not the engine's."""
-    return failure.handling.response is Response.RETIRE_ENGINE and not (failure.kind is Kind.MODEL and task.spec.model)
+    names_model = task.spec.model or task.rung or task.attempt.review
+    return failure.handling.response is Response.RETIRE_ENGINE and not (failure.kind is Kind.MODEL and names_model)
 
 
 def _engine_events(state: State, task: Task, failure: Failure, verdict: Verdict, now: float) -> list[e.Event]:
@@ -94,7 +131,7 @@ def reason_to_stop(state: State, now: float) -> Ending | None:
     if config.fail_fast and (state.finished[True, Status.FAILED] or state.finished[False, Status.FAILED]):
         return Ending.of(Reason.NONE, "stopped at the first failure") if _has_work_left(state) else None
     is_late = config.max_time is not None and state.elapsed(now) >= config.max_time
-    if is_late and (_has_work_left(state) or state.gating):
+    if is_late and (_has_work_left(state) or state.gating or state.proving):
         return Ending.of(Reason.BUDGET, "--max-time")
     for flag, spent, limit in (
         ("--max-tokens", state.usage.total, config.max_tokens),

@@ -6,11 +6,11 @@ from dataclasses import replace
 from typing import assert_never
 
 from tri.core import events as e
-from tri.core import graph, transitions
+from tri.core import graph, ladder, review_policy, review_steps, transitions
 from tri.core.failures import Failure, Kind, Response
 from tri.core.schedule import fallbacks
 from tri.core.state import GATE, EngineState, State
-from tri.core.task import REPAIRER, UNDER_WAY, Attempt, Status, Task
+from tri.core.task import REPAIRER, UNDER_WAY, Attempt, Review, Status, Task
 from tri.core.values import NO_USAGE, Config, Origin, Outcome, Progress, Verdict
 from tri.specs.model import TaskSpec
 from tri.text import one_line
@@ -70,6 +70,13 @@ def apply(state: State, event: e.Event, at: float) -> None:
             state.gate_command, state.gate_command_started = event.command, at
         case e.GateEnded():
             _end_gate(state, event.commit, event.failure)
+        case e.ProofStarted():
+            state.proving[event.task] = event.slot
+            _note_overlap_with_proofs(state)
+        case e.ProofEnded():
+            state.proving.pop(event.task, None)
+            if event.proof and state.proofs_due.pop(event.task, None):
+                state.tasks[event.task].proof = event.proof
         case e.RebaseProposed() | e.BranchRewritten() | e.ApplyRequested() | e.ApplyBlocked() | e.Applied():
             _deliver(state, event)
         case e.PlanChanged():
@@ -131,24 +138,29 @@ def _pass_idly(state: State, seconds: float) -> None:
 
 
 def _start(state: State, task: Task, event: e.AttemptStarted) -> None:
-    if event.engine != (task.attempt.engine if task.attempts else task.engine):
-        task.forget_conversation()
-    task.engine, task.slot = event.engine, event.slot
-    task.is_behind = task.is_displaced = task.needs_recheck = False
+    if not event.review:  # a review leaves the builder's conversation, and the place of its work, as they are
+        if event.engine != (task.last_build.engine if task.attempts else task.engine):
+            task.forget_conversation()
+        task.is_behind = task.is_displaced = False
+    if not (event.review or event.recheck):
+        review_steps.forget_evidence(state, task)
+    task.engine, task.slot, task.needs_recheck = event.engine, event.slot, False
     task.has_turn = task.id in state.contenders
     state.slots[event.slot] = task
     state.alone = None if state.count(Status.RUNNING) or state.gating else task.id
     state.has_started, state.proposed_rebase = True, None
     _forget_gate_results(state, NO_COMMIT)
     number, steering = len(task.attempts) + 1, len(task.steering)
-    task.attempts.append(
-        Attempt(number, event.engine, event.slot, event.base, state.now, steering, event.allowance, event.recheck)
-    )
+    agent = ladder.agent_on(state.config.settings, task, event.engine)
+    attempt = Attempt(number, event.engine, event.slot, event.base, state.now, steering, event.allowance, agent)
+    attempt.recheck, attempt.review = event.recheck, event.review
+    task.attempts.append(attempt)
     transitions.set_status(state, task, Status.RUNNING)
 
 
 def _progress(state: State, task: Task, progress: Progress) -> None:
     before, task.attempt.progress = task.attempt.progress, progress
+    _note_overlap_with_proofs(state)
     if progress.command != before.command:
         task.attempt.command_started = state.now
     state.cost += (progress.cost or 0) - (before.cost or 0)
@@ -160,6 +172,12 @@ def _progress(state: State, task: Task, progress: Progress) -> None:
             transitions.raise_attention(state, "token_budget_exceeded", task.id)
 
 
+def _note_overlap_with_proofs(state: State) -> None:
+    """A proof may run beside a builder, but a task whose checks it overlaps has not had the machine to itself."""
+    if state.proving and state.alone in state.tasks and state.tasks[state.alone].attempt.progress.built:
+        state.alone = None
+
+
 def _unpriced_tokens(progress: Progress) -> int:
     return progress.usage.total if progress.cost is None else 0
 
@@ -168,12 +186,26 @@ def _end(state: State, task: Task, outcome: Outcome, verdict: Verdict) -> None:
     progress, failure = outcome.progress, outcome.failure
     _progress(state, task, progress)
     task.attempt.ended, task.attempt.failure = state.now, failure
+    if progress.cost is None and task.attempt.allowance is not None:
+        state.uncharged_tokens += progress.usage.total
+    engine = state.engine(task.engine)
+    if engine.width and progress.built:
+        engine.width += 1
+    if task.attempt.review:
+        review_steps.end(task, outcome, verdict)
+    else:
+        _end_build(state, task, outcome, verdict)
+    review_steps.restore_approved(task)
+    _follow(state, task, verdict)
+
+
+def _end_build(state: State, task: Task, outcome: Outcome, verdict: Verdict) -> None:
+    progress, failure = outcome.progress, outcome.failure
+    task.examination = outcome.examination or task.examination
     task.failure, task.work, task.note = failure, outcome.work, outcome.note
     task.message = outcome.message or task.message
     task.verified_alone = outcome.work.commit if outcome.work and state.alone == task.id else None
     _note_flakes(state, outcome.flakes)
-    if progress.cost is None and task.attempt.allowance is not None:
-        state.uncharged_tokens += progress.usage.total
     if progress.thread and (progress.usage.total or progress.built):  # else the prompt may never have been stored
         earlier = task.thread_usage if progress.thread == task.thread else NO_USAGE  # a cluster may start afresh
         task.thread, task.thread_usage = progress.thread, earlier + progress.usage
@@ -187,17 +219,14 @@ def _end(state: State, task: Task, outcome: Outcome, verdict: Verdict) -> None:
         state.earlier_messages.pop(task.id, None)
     if failure and failure.kind is Kind.CONTEXT:
         task.forget_conversation()
-    engine = state.engine(task.engine)
-    if engine.width and progress.built:
-        engine.width += 1
-    _follow(state, task, verdict)
 
 
 def _refuse(state: State, task: Task, event: e.LandingRefused) -> None:
-    task.failure = task.feedback = task.attempt.failure = event.failure
+    task.failure = task.feedback = task.last_build.failure = event.failure
     task.takes_gate_fixes |= event.failure.made_fixes
     _follow(state, task, event.verdict)
-    has_lost_race = event.verdict.next == "retry" and not (event.verdict.spends_retry or event.verdict.recheck)
+    verdict = event.verdict
+    has_lost_race = verdict.next == "retry" and not (verdict.spends_retry or verdict.recheck or verdict.escalates)
     if has_lost_race and task.slot is not None:
         task.contested |= frozenset(event.conflicts)
         task.lost_gates += event.failure.kind is Kind.GATE
@@ -213,8 +242,16 @@ def _follow(state: State, task: Task, verdict: Verdict) -> None:
                 transitions.displace(state, task)
         case "succeed":
             transitions.succeed(state, task)
+        case "review" | "wait":
+            if not task.attempt.review:
+                review_steps.hold(state, task)
+            task.not_before = verdict.not_before
+            transitions.wait_again(state, task)
         case "retry":
             task.retries += verdict.spends_retry
+            task.strikes += verdict.spends_retry and task.failure is not None and task.failure.handling.is_strike
+            if verdict.escalates:
+                _escalate(state, task)
             task.not_before = verdict.not_before
             if verdict.recheck:
                 task.needs_recheck, task.is_behind, task.may_start_early = True, True, False
@@ -228,6 +265,16 @@ def _follow(state: State, task: Task, verdict: Verdict) -> None:
                 is_engines_fault = failure is not None and failure.handling.response is Response.RETIRE_ENGINE
                 state.finished[task.spec.is_agent and not is_engines_fault, Status.FAILED] += 1
             transitions.fail(state, task)
+
+
+def _escalate(state: State, task: Task) -> None:
+    """Hand the work so far to the next rung, with a fresh conversation, its own retries and the last evidence."""
+    task.predecessor = str(task.last_build.agent), task.message
+    task.rung, task.strikes, task.retries_forgiven = task.rung + 1, 0, task.retries
+    task.engine = ladder.builder(state.config.settings, task).engine
+    task.forget_conversation()
+    failures = (attempt.failure for attempt in reversed(task.attempts) if not attempt.review)
+    task.feedback = task.feedback or next((failure for failure in failures if failure and failure.evidence), None)
 
 
 def _end_gate(state: State, commit: str, failure: Failure | None) -> None:
@@ -284,7 +331,8 @@ def _reopen(state: State, task: Task) -> None:
     if task.undone:
         task.commit, task.landed, task.spec = None, "", replace(task.spec, revisions=())
     task.retries_forgiven, task.not_before, task.undone, task.note = task.retries, 0, False, ""
-    task.engine = state.engine_for(task.spec)
+    task.rung, task.strikes, task.predecessor, task.review.is_due = 0, 0, None, False
+    task.engine = ladder.next_agent(state.config.settings, task).engine
     task.forget_conversation()
     if not task.is_outdated:
         state.earlier_messages.pop(task.id, None)
@@ -319,7 +367,7 @@ def _outdate(state: State, task_ids: Collection[str]) -> None:
 
 def _lose_work(state: State, task: Task) -> None:
     task.work = task.feedback = None
-    task.needs_recheck = False
+    task.needs_recheck, task.review = False, Review()
     task.attempt.progress = replace(task.attempt.progress, built=False, work=None)
     task.forget_conversation()
     if task.status is Status.LANDING:
@@ -332,6 +380,7 @@ def _change_plan(state: State, event: e.PlanChanged) -> None:
     state.must_catch_up |= not state.tasks.keys().isdisjoint(event.earlier)
     for task_id in event.dropped:
         transitions.set_status(state, state.tasks[task_id], Status.SKIPPED)
+        state.proofs_due.pop(task_id, None)
         del state.tasks[task_id], state.by_status[Status.SKIPPED][task_id]
     for spec, digest in zip(event.tasks, event.digests, strict=True):
         if task := state.tasks.get(spec.id):
@@ -356,13 +405,15 @@ def _edit(state: State, task: Task, spec: TaskSpec, digest: str) -> None:
     old = task.spec
     task.spec = replace(spec, revisions=old.revisions) if digest == task.digest else spec
     if task.status not in UNDER_WAY and (old.engine, old.is_agent) != (spec.engine, spec.is_agent):
-        task.engine = state.engine_for(spec)
+        task.engine = ladder.next_agent(state.config.settings, task).engine
     task.is_behind |= old.depends_on != spec.depends_on
     if old.done and not spec.done and task.commit is None and task.status is Status.SUCCESS:
         _reopen(state, task)
     if digest == task.digest:
         return
     task.digest, task.approved = digest, False
+    review_steps.withdraw(state, task)
+    task.review = Review()
     task.needs_recheck = task.is_outdated = False
     state.earlier_messages.pop(task.id, None)
     if task.slot is not None:
@@ -407,8 +458,11 @@ def _control(state: State, task: Task, event: e.Steered | e.Killed | e.Skipped |
     if isinstance(event, e.Steered):
         task.steering.append(event.text)
         task.needs_recheck = task.is_outdated = False
+        review_steps.withdraw(state, task)
         if task.status is Status.RUNNING:
             state.interruptions[task.id] = Failure(Kind.STEERED)
+    elif isinstance(event, e.Approved) and review_policy.can_be_approved(task):
+        review_steps.approve(state, task, event.by)
     elif isinstance(event, e.Approved):
         task.approved = True
         state.attention.pop(("approval_needed", task.id), None)
@@ -443,6 +497,7 @@ def _resume(state: State, event: e.RunResumed) -> None:
     state.engines = {name: EngineState() for name in state.engines}  # the user may have paid, or logged in
     state.attention.clear()
     state.finished.clear()
+    state.proving.clear()
     state.gating = False
     state.has_repaired = any(task.is_repair and task.status in _UNFINISHED for task in state.tasks.values())
     state.ruling = state.apply_request = state.proposed_rebase = state.alone = None
@@ -453,7 +508,7 @@ def _resume(state: State, event: e.RunResumed) -> None:
         if task.undone and not task.is_repair:
             _reopen(state, task)
         elif task.status in (Status.CANCELLED, Status.PENDING, Status.BLOCKED):
-            task.not_before = 0
-            task.engine = state.engine_for(task.spec)
+            task.not_before, task.review.retries, task.review.has_failed = 0, 0, False
+            task.engine = ladder.next_agent(state.config.settings, task).engine
             transitions.set_status(state, task, Status.PENDING)
     transitions.reindex(state)

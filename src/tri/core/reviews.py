@@ -1,6 +1,7 @@
 """What is known about a task's work beyond its passing checks. The fields are part of the journal's format."""
 
 from dataclasses import dataclass
+from enum import StrEnum, auto
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,3 +23,11 @@ class Finding:
 
     def __str__(self) -> str:
         return f"{self.location}: {self.problem}" if self.location else self.problem
+
+
+class Proof(StrEnum):
+    """How a task's `verify` fared on the starting code with only the task's tests added."""
+
+    RED = auto()  # so it is the task's work that made it pass
+    GREEN = auto()  # so its passing proves nothing
+    UNKNOWN = auto()  # it could not be run there

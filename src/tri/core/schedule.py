@@ -31,8 +31,10 @@ def next_attempt(state: State, now: float) -> AttemptStarted | None:
     allowance = _allowance(state, room) if task.spec.is_agent and not task.only_checks_next else None
     if allowance is not None and allowance <= 0:
         return None
-    slot = task.slot or next(slot for slot in count(1) if slot not in state.slots)
-    return AttemptStarted(task.id, engine, slot, _base(state, task), allowance, task.only_checks_next)
+    slot = task.slot or next(slot for slot in count(1) if not (slot in state.slots or slot in state.proving.values()))
+    return AttemptStarted(
+        task.id, engine, slot, _base(state, task), allowance, task.only_checks_next, task.review.is_due
+    )
 
 
 def slots_needed_first(state: State) -> int:
@@ -169,6 +171,8 @@ def _base(state: State, task: Task) -> str:
     """A task in mid-conversation keeps its files where they were, unless it has cause to move to newer ones."""
     if task.spec.question:
         return task.spec.question.tree
+    if task.review.is_due and task.work:
+        return task.work.base
     clashed = task.failure is not None and task.failure.handling.moves_to_tip
     if task.slot is not None and not (clashed or task.is_behind or task.is_displaced):
         return task.attempt.base

@@ -11,7 +11,7 @@ from tri.core.endings import Ending
 from tri.core.events import ApplyRequested, BranchRewritten
 from tri.core.failures import Failure
 from tri.core.task import RUN_ENGINE, Status, Task
-from tri.core.values import NO_USAGE, Config, Origin, Usage
+from tri.core.values import NO_USAGE, Config, Origin, Usage, Work
 from tri.specs.model import TaskSpec
 
 GATE = ""  # stands for the gate where a task's id is expected
@@ -79,6 +79,9 @@ class State:
     alone: str | None = None  # the task, or GATE, that has had the machine to itself since it started
     flakes: Counter[str] = field(default_factory=Counter)  # commands that were red, then green on the same files
     has_repaired: bool = False  # a task has been added to mend a red gate, since the last resume
+
+    proofs_due: dict[str, Work] = field(default_factory=dict)  # by landed task, the work as its builder left it
+    proving: dict[str, int] = field(default_factory=dict)  # by task, the slot in which its proof is running
 
     deliveries: dict[str, str] = field(default_factory=dict)  # by target, the tip that it was last given
     applied_to: str = ""  # the latest target

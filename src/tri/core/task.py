@@ -3,10 +3,13 @@
 import re
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import NamedTuple
 
 from tri.core.denials import Denial
 from tri.core.failures import Failure
-from tri.core.values import NO_USAGE, Conversation, Progress, Usage, Work
+from tri.core.reviews import Examination, Finding, Proof
+from tri.core.values import NO_USAGE, Conversation, Progress, Usage, Work, total_cost
+from tri.specs.agents import Agent
 from tri.specs.model import TaskSpec
 
 RUN_ENGINE = "run"  # stands for the shell, wherever a task needs an engine's name
@@ -37,12 +40,44 @@ class Attempt:
     started: float
     steering: int  # how many steering messages the task had when it started
     allowance: float | None
-    recheck: bool = False  # it ran no builder
+    agent: Agent  # the engine that ran it, with the model that was asked for
+    recheck: bool = False  # it only ran the checks
+    review: bool = False  # it was a reviewer's
     progress: Progress = field(default_factory=Progress)
     ended: float | None = None
     failure: Failure | None = None
     command_started: float = 0  # when `progress.command` began
     idle: float = 0  # seconds of it with no dispatcher awake
+
+
+class Version(NamedTuple):
+    """A task's work as it was at one review."""
+
+    work: Work
+    examination: Examination | None
+    message: str
+
+
+@dataclass(slots=True)
+class Review:
+    """Where a task stands with its reviewer."""
+
+    is_due: bool = False  # its work is held, and its next attempt is a reviewer's
+    retries: int = 0  # that the reviewer has spent on this version
+    rejected_answer: str = ""  # what was wrong with the reviewer's last answer
+    has_failed: bool = False  # no verdict is to be had, so the work waits for the user
+    findings: tuple[Finding, ...] = ()  # of the latest review
+    blocked: Version | None = None  # until a review passes a later version
+    overruled: tuple[Finding, ...] = ()  # by the user
+    approved: Version | None = None  # by `approver`; it becomes the task's work once the running attempt has stopped
+    approver: str = ""
+    # These two hold until a builder changes the work again.
+    passed_by: str = ""
+    approved_by: str = ""
+
+    @property
+    def has_accepted(self) -> bool:
+        return bool(self.passed_by or self.approved_by)
 
 
 @dataclass(slots=True, eq=False)
@@ -85,6 +120,13 @@ class Task:
     failure: Failure | None = None
     feedback: Failure | None = None  # a failed check that the builder has yet to hear of
 
+    rung: int = 0  # of its ladder, on which 0 is its own engine and model
+    strikes: int = 0  # on this rung
+    predecessor: tuple[str, str] | None = None  # who had the rung below, and their last message
+    examination: Examination | None = None
+    review: Review = field(default_factory=Review)
+    proof: Proof | None = None
+
     landed: str = ""  # what a new builder is told of the task's work that has already landed
     message: str = ""  # the builder's last
     note: str = ""  # why it succeeded without a commit
@@ -107,13 +149,18 @@ class Task:
 
     @property
     def only_checks_next(self) -> bool:
-        """Whether its next attempt runs no builder."""
-        return self.needs_recheck or self.is_outdated
+        """Whether its next attempt runs no agent."""
+        return (self.needs_recheck or self.is_outdated) and not self.review.is_due
 
     @property
     def builds(self) -> int:
         """How many of its attempts ran a builder, or its command."""
-        return sum(not attempt.recheck for attempt in self.attempts)
+        return sum(not (attempt.recheck or attempt.review) for attempt in self.attempts)
+
+    @property
+    def last_build(self) -> Attempt:
+        """Its latest attempt that was not a reviewer's."""
+        return next(attempt for attempt in reversed(self.attempts) if not attempt.review)
 
     @property
     def file_name(self) -> str:
@@ -146,11 +193,7 @@ class Task:
 
     @property
     def cost(self) -> float | None:
-        """None unless every token has a price."""
-        spent = [attempt.progress for attempt in self.attempts]
-        known = [progress.cost for progress in spent if progress.cost is not None]
-        unpriced = any(progress.cost is None and progress.usage.total for progress in spent)
-        return None if unpriced or not known else sum(known)
+        return total_cost([attempt.progress for attempt in self.attempts])
 
     @property
     def denials(self) -> list[Denial]:

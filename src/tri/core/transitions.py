@@ -3,7 +3,7 @@
 import heapq
 from collections.abc import Iterator
 
-from tri.core import graph
+from tri.core import graph, ladder, proofs, review_policy
 from tri.core.failures import Failure, Kind
 from tri.core.state import State
 from tri.core.task import SETTLED, Status, Task
@@ -53,13 +53,14 @@ def enqueue(state: State, task: Task) -> None:
     """Put a pending task where the scheduler will find it, if nothing but a slot is missing."""
     if task.status is not Status.PENDING or not task.is_ready:
         return
-    if task.spec.needs_approval and not (task.approved or task.is_outdated):
+    is_unapproved = task.spec.needs_approval and not (task.approved or task.is_outdated)
+    if is_unapproved or review_policy.has_no_reviewer(state, task):
         raise_attention(state, "approval_needed", task.id)
         return
     if task.not_before > state.now:
         state.delayed[task.id] = task
     if state.engine(task.engine).is_out(state.now):  # if that is a fallback, its own engine may be back first
-        task.engine = state.engine_for(task.spec)
+        task.engine = ladder.next_agent(state.config.settings, task).engine
     task.version += 1
     entry = (task.slot is None, -task.rank, task.index, task.version, task.id)
     heapq.heappush(state.engine(task.engine).ready, entry)
@@ -78,6 +79,8 @@ def wait_again(state: State, task: Task) -> None:
 def succeed(state: State, task: Task) -> None:
     finished = [task]
     for done in finished:  # grows by the dependants that had nothing to land, and waited only for this
+        if done.work and proofs.is_wanted(done):
+            state.proofs_due[done.id] = done.work
         done.failure = done.work = None
         done.is_outdated = False
         if done.attempts:  # git may tell of a landing whose attempt's end the journal lost

@@ -43,9 +43,11 @@ def _has_turn_landing(state: State) -> bool:
 
 
 def _is_using_its_turn(state: State, task: Task, now: float) -> bool:
-    """One that waits for a delay, its engine or a dependency lets the next go ahead."""
+    """One that waits for a delay, its engine, a dependency or the user lets the next go ahead."""
     if not task.has_turn or task.status is not Status.PENDING:
         return task.has_turn
+    if ("approval_needed", task.id) in state.attention:
+        return False
     return task.is_ready and task.not_before <= now and not state.engine(task.engine).is_out(now)
 
 

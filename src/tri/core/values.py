@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from tri.core.denials import Denial
 from tri.core.failures import Failure
+from tri.core.reviews import Examination, Finding
 from tri.specs.settings import Settings
 
 GateMode = Literal["each", "end", "off"]
@@ -75,6 +76,13 @@ class Progress:
     denials: tuple[Denial, ...] = ()
 
 
+def total_cost(spent: list[Progress]) -> float | None:
+    """None unless every token has a price."""
+    known = [progress.cost for progress in spent if progress.cost is not None]
+    unpriced = any(progress.cost is None and progress.usage.total for progress in spent)
+    return None if unpriced or not known else sum(known)
+
+
 @dataclass(frozen=True, slots=True)
 class Outcome:
     """How an attempt ended."""
@@ -85,6 +93,8 @@ class Outcome:
     message: str = ""
     note: str = ""
     flakes: tuple[str, ...] = ()  # checks that were red beside another, and green alone
+    examination: Examination | None = None  # of an agent's work that has passed its checks
+    findings: tuple[Finding, ...] = ()  # a reviewer's
     warnings: tuple[str, ...] = ()  # for the user
 
 
@@ -92,10 +102,11 @@ class Outcome:
 class Verdict:
     """What happens next. It is journalled, so that reading a journal does not depend on today's policy."""
 
-    next: Literal["land", "succeed", "retry", "fail", "cancel"]
+    next: Literal["land", "succeed", "retry", "fail", "cancel", "review", "wait"]  # "wait" is for the user's approval
     spends_retry: bool = False
     not_before: float = 0
     recheck: bool = False  # the next attempt only runs the checks again, once all that the task needs has landed
+    escalates: bool = False  # the next rung of the ladder takes over
 
 
 @dataclass(frozen=True, slots=True)

@@ -59,6 +59,8 @@ class Case:
     documents: tuple[str, ...] = ()  # the paths of the task's `context`
     earlier_work: Work | None = None  # which the last review blocked
     earlier_findings: tuple[Finding, ...] = ()
+    overruled: tuple[Finding, ...] = ()  # by the user
+    rejected_answer: str = ""  # an earlier reviewer's, with what was wrong with it
 
 
 def compose(case: Case, git: Git) -> str:
@@ -71,6 +73,8 @@ def compose(case: Case, git: Git) -> str:
         WHAT_BLOCKS,
         _ANSWER,
     ]
+    if case.rejected_answer:
+        parts.append("An earlier answer to this was sent back:\n" + tagged("rejected", case.rejected_answer))
     return "\n\n".join(parts) + "\n"
 
 
@@ -85,6 +89,10 @@ def _task(case: Case) -> Iterator[str]:
         yield "The task comes with these documents: " + ", ".join(case.documents)
     for message in case.steering:
         yield "Whoever runs the task added this while it was being done:\n" + tagged("message", message)
+    if case.overruled:
+        yield "The owner has overruled these findings, so they do not block:\n" + tagged(
+            "findings", listed(case.overruled)
+        )
 
 
 def _work(case: Case, git: Git) -> Iterator[str]:

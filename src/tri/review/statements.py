@@ -10,9 +10,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import PurePosixPath
 
-from pygments.lexers import get_lexer_by_name  # type: ignore[import-untyped]
-from pygments.token import Comment, String  # type: ignore[import-untyped]
-
 LEXERS = {
     ".py": "python", ".go": "go", ".rs": "rust", ".rb": "ruby", ".php": "php", ".swift": "swift", ".dart": "dart",
     ".js": "javascript", ".mjs": "javascript", ".cjs": "javascript", ".jsx": "tsx", ".tsx": "tsx",
@@ -112,6 +109,9 @@ def _words(language: str, source: str) -> Iterator[_Word]:
 
 def _pieces(language: str, source: str) -> Iterator[tuple[int, str, bool]]:
     """Each word, sign, whole string and line break, with its position and whether it is a string."""
+    from pygments.lexers import get_lexer_by_name  # type: ignore[import-untyped]
+    from pygments.token import Comment, String  # type: ignore[import-untyped]
+
     string: list[str] = []
     string_start = 0
     for position, kind, text in get_lexer_by_name(language).get_tokens_unprocessed(source):

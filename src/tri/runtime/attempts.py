@@ -21,6 +21,7 @@ from tri.core.failures import Failure, Kind
 from tri.core.task import Status, Task
 from tri.core.values import Outcome, Progress, Verdict
 from tri.process.interrupter import Interrupter
+from tri.runtime import reviews
 from tri.runtime.run import Run
 from tri.workspace import unlanded
 
@@ -133,7 +134,10 @@ class Attempts:
                     await preparation.over.wait()
                 preparation.interrupter.interrupt(Failure(Kind.STOPPED))
                 await preparation.over.wait()
-            outcome = await self.runner.run(attempt, interrupter)
+            if task.attempt.review:
+                outcome = await reviews.ask(self.run, self.runner, task, attempt, interrupter)
+            else:
+                outcome = await self.runner.run(attempt, interrupter)
             self._unjournalled.pop(task.id, None)
             self._conclude(task, outcome)
             if task.work and task.status in (Status.FAILED, Status.SKIPPED, Status.BLOCKED):

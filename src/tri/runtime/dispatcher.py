@@ -26,6 +26,7 @@ from tri.runtime.gate import Gate
 from tri.runtime.interrupts import obey_signals
 from tri.runtime.merge_queue import MergeQueue
 from tri.runtime.orphans import redact_leftovers
+from tri.runtime.proofs import Prover
 from tri.runtime.publisher import Publisher
 from tri.runtime.requests import Requests
 from tri.runtime.run import Run
@@ -48,6 +49,7 @@ class Dispatcher:
         self.run, self.state, self.resumed = run, run.state, resumed
         self.busy = a.Busy()
         self.gate = Gate(run)
+        self.prover = Prover(run, self.busy)
         self.queue = MergeQueue(run)
         self.attempts = Attempts(run, runner, self.busy)
         self.on_tick: list[Callable[[], None]] = []
@@ -130,11 +132,14 @@ class Dispatcher:
                 self.busy.interrupted_all = True
                 self.attempts.interrupt_all(action.reason)
                 self.gate.interrupter.interrupt(action.reason)
+                self.prover.interrupt_all(action.reason)
                 self._program_scope.cancel()
             case a.PrepareSlot():
                 self._spawn(self.attempts.prepare_slot(action.slot, action.commit))
             case a.RunGate():
                 self._spawn_as("gate", self.gate.start(action))
+            case a.RunProof():
+                self._spawn(self.prover.start(action))
             case a.MergeBatch():
                 self._spawn_as("merging", partial(self.queue.merge, action))
             case a.LandBatch():

@@ -1,0 +1,78 @@
+"""A reviewer's attempt. To whatever runs it, it is a read-only question on the work's commit."""
+
+from dataclasses import replace
+
+from anyio import to_thread
+
+from tri.answers import Invalid
+from tri.attempt.input import AttemptInput, Runner
+from tri.core.failures import Failure, Kind
+from tri.core.reviews import Examination
+from tri.core.task import Task
+from tri.core.values import Outcome, Work
+from tri.process.interrupter import Interrupter
+from tri.review import findings, prompt
+from tri.review.revisions import reader
+from tri.runtime.run import Run
+from tri.specs.model import Question, TaskSpec
+from tri.text import clip, one_line
+
+_QUOTED_ANSWER = 8000
+
+
+async def ask(run: Run, runner: Runner, task: Task, given: AttemptInput, interrupter: Interrupter) -> Outcome | None:
+    case = _case(run, task)
+    text = await to_thread.run_sync(prompt.compose, case, run.repo.git)
+    spec = TaskSpec(
+        id=task.id,
+        title=task.spec.title,
+        file=task.spec.file,  # which lets it read the plan's documents
+        prompt=text,
+        readonly=True,
+        size=task.spec.size,
+        question=Question(findings.schema(), case.work.commit),
+    )
+    question = AttemptInput(
+        name=given.name,
+        spec=spec,
+        number=given.number,
+        engine=given.engine,
+        model=given.model,
+        slot=given.slot,
+        base=case.work.commit,
+        allowance=given.allowance,
+        adopted=given.adopted,
+        role="reviewer",
+    )
+    outcome = await runner.run(question, interrupter)
+    if outcome is None or outcome.failure:
+        return outcome
+    return await to_thread.run_sync(_with_findings, run, case.work, outcome)
+
+
+def _case(run: Run, task: Task) -> prompt.Case:
+    assert task.work is not None
+    review = task.review
+    return prompt.Case(
+        spec=task.spec,
+        work=task.work,
+        examination=task.examination or Examination(),
+        claim=task.message,
+        steering=tuple(task.steering),
+        documents=tuple(str(run.host.plan / name) for name in task.spec.context),
+        earlier_work=review.blocked.work if review.blocked else None,
+        earlier_findings=tuple(finding for finding in review.findings if finding.blocking),
+        overruled=review.overruled,
+        rejected_answer=review.rejected_answer,
+    )
+
+
+def _with_findings(run: Run, work: Work, outcome: Outcome) -> Outcome:
+    git = run.repo.git
+    try:
+        found = findings.read_findings(outcome.message, reader(git, work.base), reader(git, work.commit))
+    except Invalid as invalid:
+        problems = "\n".join(f"- {problem}" for problem in invalid.problems[:20])
+        evidence = f"{clip(outcome.message, _QUOTED_ANSWER)}\n\nWhat is wrong with it:\n{problems}"
+        return replace(outcome, failure=Failure(Kind.ANSWER, one_line(invalid.problems[0]), evidence), message="")
+    return replace(outcome, findings=found, message="")
