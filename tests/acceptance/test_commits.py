@@ -60,6 +60,19 @@ def test_hooks_see_the_staged_change_their_fixes_land_and_a_refusal_goes_back(pr
     assert sorted(project.landed()) == ["fixed", "ugly", "worded"]
 
 
+def test_a_broken_hook_costs_no_retry_and_can_be_turned_off(project):
+    project.write({".git/hooks/pre-commit": "#!/bin/sh\nno-such-linter\n"})
+    (project.repo / ".git/hooks/pre-commit").chmod(0o755)
+    project.task("a")
+    project.dispatch(exit=None)
+    assert project.error("a").startswith("plan: with nothing staged too, the pre-commit hook exited 127")
+    assert project.starts() == ["a"]
+
+    project.configure(hooks=False)
+    project.dispatch("--retry-failed", "--reload-settings")
+    assert project.landed() == ["a"]
+
+
 @pytest.mark.parametrize(
     ("files", "pre_commit", "commit_msg"),
     [

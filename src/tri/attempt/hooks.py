@@ -32,7 +32,7 @@ def find(repo: Repo, tree: Path, name: str) -> Hook | None:
     if not husky:
         for installed in (tree / folder / name, repo.root / folder / name):
             if installed.is_file() and os.access(installed, os.X_OK):
-                is_local = not installed.is_relative_to(tree)
+                is_local = installed.is_relative_to(repo.common_dir) or not installed.is_relative_to(tree)
                 path = str(installed) if is_local else f"./{installed.relative_to(tree)}"
                 return Hook(shlex.quote(path) + argument, is_local=is_local)
     script = f"{husky[1] if husky else '.husky'}/{name}"

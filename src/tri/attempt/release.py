@@ -8,7 +8,7 @@ from anyio import to_thread
 
 from tri.attempt.host import Host
 from tri.attempt.worktree import Worktree
-from tri.process.clock import INTERVAL, Clock
+from tri.process.clock import Clock
 from tri.workspace import linked_worktrees
 from tri.workspace.git import GitError
 from tri.workspace.pool import remove_expired
@@ -32,19 +32,10 @@ async def _release_all(host: Host, slots: dict[int, Slot], commit: str) -> list[
     host = copy.copy(host)
     host.clock = Clock()
     warnings: list[str] = []
-    async with anyio.create_task_group() as timing:
-        timing.start_soon(_keep_time, host.clock)
-        async with anyio.create_task_group() as group:
-            for number, slot in slots.items():
-                group.start_soon(_release, host, number, slot, commit, warnings)
-        timing.cancel_scope.cancel()
+    async with host.clock.running(), anyio.create_task_group() as group:
+        for number, slot in slots.items():
+            group.start_soon(_release, host, number, slot, commit, warnings)
     return warnings
-
-
-async def _keep_time(clock: Clock) -> None:
-    while True:
-        await anyio.sleep(INTERVAL)
-        clock.tick()
 
 
 async def _release(host: Host, number: int, slot: Slot, commit: str, warnings: list[str]) -> None:

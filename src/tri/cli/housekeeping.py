@@ -37,13 +37,14 @@ def init(cwd: o.Cwd = None, as_json: o.Json = False) -> None:
     from tri.operations import preflight
 
     file, text = operation.init(preflight.working_folder(cwd))
-    o.show(f"{text}\nwrote {file}; check its gate before you dispatch", {"file": file, "text": text}, as_json=as_json)
+    o.show(f"{text}\nwrote {file}; `tri doctor --gate` tries it", {"file": file, "text": text}, as_json=as_json)
 
 
 def doctor(
     folder: Annotated[Path | None, typer.Option("--dir", metavar="FOLDER", help="Default: tasks.")] = None,
     cwd: o.Cwd = None,
     live: Annotated[bool, typer.Option("--live", help="Spend one tiny conversation to prove each engine.")] = False,
+    gate: Annotated[bool, typer.Option("--gate", help="Run the setup and the gate in a slot, on HEAD.")] = False,
     as_json: o.Json = False,
 ) -> None:
     """Check git, the repository, the settings and each engine."""
@@ -51,7 +52,7 @@ def doctor(
     from tri.operations import preflight
 
     place = preflight.working_folder(cwd)
-    findings = list(operation.doctor(place, folder or place / "tasks", live=live))
+    findings = list(operation.doctor(place, folder or place / "tasks", live=live, gate=gate))
     rows, width = [], max(10, *(len(finding.name) for finding in findings))
     for finding in findings:
         mark = "ok" if finding.ok else "FAIL" if finding.needed else "--"

@@ -16,12 +16,15 @@ from tri.engines.base import ask
 from tri.errors import Refusal
 from tri.operations import preflight
 from tri.operations.live_check import live_check
-from tri.operations.project import project_at
+from tri.operations.project import for_agents, project_at
+from tri.operations.rehearsal import rehearse
+from tri.operations.start import starting_commit
 from tri.process.environment import Environments
 from tri.specs.settings import Settings
 from tri.specs.settings_file import load_settings
-from tri.text import one_line
+from tri.text import one_line, printable
 from tri.views import quota
+from tri.workspace.ecosystems import infer
 from tri.workspace.git import git_version
 from tri.workspace.pool import Pool
 from tri.workspace.repo import Repo
@@ -35,8 +38,8 @@ class Finding:
     needed: bool = True
 
 
-def doctor(place: Path, folder: Path, *, live: bool = False) -> Iterator[Finding]:
-    """With `live`, each built-in engine that is logged in is also tried, which spends a little."""
+def doctor(place: Path, folder: Path, *, live: bool = False, gate: bool = False) -> Iterator[Finding]:
+    """With `live`, each engine that is logged in is tried, which spends a little. With `gate`, the gate is run."""
     settings, subject = Settings(), "git"
     if live:  # with the rest, this is what a bug report needs
         yield Finding("tri", True, f"{__version__}; Python {platform.python_version()}; {platform.platform()}")
@@ -49,6 +52,9 @@ def doctor(place: Path, folder: Path, *, live: bool = False) -> Iterator[Finding
         subject, notices = "repository", list[str]()
         preflight.check_repository(Repo.at(place), Config(settings), notices)
         yield Finding(subject, True, "; ".join([str(repo and repo.root), *notices]))
+        if gate:
+            subject = "gate"
+            yield from _gate(Repo.at(place), settings, folder, is_written=file is not None)
         yield _slots(Pool.of(Repo.at(place)))
     except Refusal as refusal:
         yield Finding(subject, False, str(refusal))
@@ -62,6 +68,22 @@ def _slots(pool: Pool) -> Finding:
     count, size = pool.size()
     kept = f"{count}, taking {size / 2**20:,.0f} MB in {pool.folder}; `tri clean` removes the idle ones"
     return Finding("slots", True, kept if count else "none yet")
+
+
+def _gate(repo: Repo, settings: Settings, folder: Path, is_written: bool) -> Iterator[Finding]:
+    """With no tri.yaml, it is what `tri init` would write that is tried."""
+    if not is_written:
+        found = infer(repo.root / settings.dir)
+        settings = settings.model_copy(
+            update={"gate": tuple(found.gate), "setup": (*found.setup, *found.proposed_setup)}
+        )
+    config = for_agents(Config(settings), repo.root, [])
+    preflight.check_commands(config, [])
+    for name, commands, failure in rehearse(repo, config.settings, starting_commit(repo), folder.resolve()):
+        if failure:
+            yield Finding(name, False, printable(f"{failure.detail}\n{failure.evidence}").strip())
+        else:
+            yield Finding(name, bool(commands) or name != "gate", " && ".join(commands) or "none is set")
 
 
 def _engine(name: str, settings: Settings, live: bool) -> Iterator[Finding]:

@@ -1,10 +1,12 @@
 """What is checked before anything is spent. Each check raises a Refusal, or adds to what the user is told."""
 
 import contextlib
+import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from tri.attempt import hooks
 from tri.attempt.login import readiness, unconfined
 from tri.core.values import Config
 from tri.engines import built_in_engines, engine_named, engine_names
@@ -27,7 +29,7 @@ def working_folder(cwd: Path | None) -> Path:
 
 def check_repository(repo: Repo, config: Config, notices: list[str]) -> None:
     git_version()
-    notices += [*_about_submodules(repo), *_about_upstream(repo)]
+    notices += [*_about_submodules(repo), *_about_upstream(repo), *_about_hooks(repo, config)]
     if _uses_lfs(repo) and not _has_lfs(repo):
         raise Refusal(f"{repo.root} uses Git LFS, which is not set up here; install it and run `git lfs install`")
     if repo.signs:
@@ -42,6 +44,18 @@ def check_repository(repo: Repo, config: Config, notices: list[str]) -> None:
             raise Refusal(f"tri.yaml: copy: {pattern!r} is not a path inside the repository; give one like .env")
         if not files_matching(repo.root, [pattern]):
             notices.append(f"warning: copy: nothing matches {pattern}")
+
+
+def _about_hooks(repo: Repo, config: Config) -> Iterator[str]:
+    for name in ("pre-commit", "commit-msg"):
+        if not (config.settings.hooks and (hook := hooks.find(repo, repo.root, name))):
+            continue
+        if hook.needs and not shutil.which(hook.needs):
+            yield f"warning: the {name} hook runs only if `setup` installs {hook.needs}, which is not on your PATH"
+        elif hook.is_local and config.cluster:
+            yield f"warning: the {name} hook is not among the repository's files, so workers do not run it"
+        else:
+            yield f"the {name} hook checks each task (`hooks: false` turns that off)"
 
 
 def _about_submodules(repo: Repo) -> Iterator[str]:

@@ -1,7 +1,10 @@
 """One timer for everything that is watched, which is far cheaper than a timer for each job."""
 
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+
+import anyio
 
 INTERVAL = 0.25
 LONGEST_TICK = 3.0  # a longer gap means that the machine was asleep, or tri was suspended
@@ -29,3 +32,16 @@ class Clock:
         self.slept()
         for watcher in list(self.watchers):
             watcher(self._awake)
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """Tick by itself, where there is no dispatcher to do it."""
+        async with anyio.create_task_group() as group:
+            group.start_soon(self._keep_ticking)
+            yield
+            group.cancel_scope.cancel()
+
+    async def _keep_ticking(self) -> None:
+        while True:
+            await anyio.sleep(INTERVAL)
+            self.tick()
