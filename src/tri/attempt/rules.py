@@ -24,7 +24,7 @@ def declared(message: str, word: str) -> str | None:
     return one_line(match[2], 160) if match and match[1] == word else None
 
 
-def review(spec: TaskSpec, transcript: Transcript, changes: Changes) -> Failure | None:
+def review(spec: TaskSpec, project: str, transcript: Transcript, changes: Changes) -> Failure | None:
     denied = f" (denied: {one_line(transcript.denied[0].what, 80)})" if transcript.denied else ""
     if spec.is_agent and not spec.question and (why := declared(transcript.message, "gave_up")) is not None:
         return Failure(Kind.GAVE_UP, why + denied)
@@ -32,7 +32,7 @@ def review(spec: TaskSpec, transcript: Transcript, changes: Changes) -> Failure 
         return _in_submodules(changes)
     if spec.readonly:
         return _review_answer(spec, transcript, changes)
-    if spec.files and (outside := list(filterfalse(matcher(spec.files), changes.paths))):
+    if spec.files and (outside := list(filterfalse(matcher(spec.globs(project)), changes.paths))):
         evidence = (
             f"You may change only files that match: {', '.join(spec.files)}\nUndo your changes to: {some(outside, 50)}"
         )

@@ -98,7 +98,7 @@ class _Attempt:
         return None
 
     async def _review(self, changes: Changes) -> Failure | None:
-        work, failure = self.work, rules.review(self.spec, self.builder.transcript, changes)
+        work, failure = self.work, rules.review(self.spec, self.host.settings.dir, self.builder.transcript, changes)
         if work and work.conflict and not (failure and failure.kind is Kind.GAVE_UP):
             resolution = work.conflict, work.commit, self.builder.transcript.message
             if unresolved := await to_thread.run_sync(rules.review_resolution, self.host, *resolution):
