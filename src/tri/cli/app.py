@@ -39,6 +39,7 @@ SECTIONS = {
     "Review the work and deliver it": {
         "report": "report",
         "diff": "inspect",
+        "revise": "revise",
         "apply": "controls",
         "pr": "pr",
         "undo": "controls",

@@ -24,7 +24,7 @@ On ATTENTION, decide (steer, retry, skip, approve or kill) and wait again.
 An answer's `next:` line names a command; the tool of that name does the same."""
 
 _READ_ONLY = t.preview, t.wait, t.status, t.logs, t.diff, t.report, t.runs
-_CHANGING = t.dispatch, t.steer, t.kill, t.skip, t.retry, t.approve, t.add, t.stop, t.apply, t.pr, t.undo
+_CHANGING = t.dispatch, t.steer, t.kill, t.skip, t.retry, t.approve, t.add, t.stop, t.revise, t.apply, t.pr, t.undo
 _TOOLS: dict[str, Callable[..., Any]] = {tool.__name__: tool for tool in (*_READ_ONLY, *_CHANGING)}
 
 

@@ -136,6 +136,19 @@ def stop(dir: Dir = None, run: RunId = None) -> str:
     return control.request(_folder(dir, run), "stop", by=_caller())
 
 
+def revise(
+    task: str,
+    text: str,
+    max_tokens: int | None = None,
+    max_cost: Annotated[float | None, Field(description="US dollars.")] = None,
+    dir: Dir = None,
+    run: RunId = None,
+) -> str:
+    """Ask for a change to a task that has succeeded. It is checked, and lands as a further commit. Call wait next."""
+    flags = _words(max_tokens=max_tokens, max_cost=max_cost, dir=dir, run=run)
+    return _command("revise", "--detach", "--no-open", *flags, "--", task, text)
+
+
 def apply(branch: str | None = None, dir: Dir = None, run: RunId = None) -> str:
     """Bring the checked work that waits on an ended run's branch to the user's branch, or to the named one."""
     return _command("apply", *_words(branch=branch, dir=dir, run=run))

@@ -39,7 +39,7 @@ def request(run: Path, verb: Verb, task: str = "", text: str = "", by: str | Non
     asked = Request(verb, by or whoami(), task, text.encode(errors="replace").decode())
     if verb == "stop":
         return _stop(run, asked)
-    if _sent(run, asked):
+    if send(run, asked):
         return f"{_DONE[verb]} {task}" + (_if_unheard(read_state(run), task) if verb == "steer" else "")
     with offline.reopened(run) as ended:
         event, subject = controls.event_for(ended.state, asked), controls.find_task(ended.state, task)
@@ -78,12 +78,13 @@ def add(run: Path, files: Sequence[Path], by: str | None = None) -> str:
             raise Refusal(f"the run is not set up for the project that `dir` names; {instead}")
         preflight.check_commands(config, specs)
         preflight.check_engines(config, [spec for spec in specs if state.engine_for(spec) not in in_use], [])
-    if not _sent(run, Request("add", by or whoami(), specs=specs)):
+    if not send(run, Request("add", by or whoami(), specs=specs)):
         raise Refusal(f"the run has ended; put the specs in its task folder and run `{advice.resume(state)}`")
     return f"added {some(spec.id for spec in specs)}"
 
 
-def _sent(run: Path, asked: Request) -> bool:
+def send(run: Path, asked: Request) -> bool:
+    """False if the run has no dispatcher to hear it."""
     with suppress(inbox.Gone):
         if lock.is_live(run):
             inbox.send(run, asked)
@@ -92,7 +93,7 @@ def _sent(run: Path, asked: Request) -> bool:
 
 
 def _stop(run: Path, asked: Request) -> str:
-    if _sent(run, asked):
+    if send(run, asked):
         while lock.is_live(run) and not poll.is_over(layout.read(run, layout.SIGNAL)):
             time.sleep(poll.INTERVAL)
         return f"stopped; `{advice.resume(read_state(run))}` carries on"

@@ -16,6 +16,7 @@ from tri.specs.model import Plan, TaskSpec
 from tri.text import some
 from tri.workspace import history, landings
 from tri.workspace.branches import short_name
+from tri.workspace.history import Mark
 from tri.workspace.landings import Landing
 from tri.workspace.repo import Repo
 
@@ -92,9 +93,13 @@ class Landed:
             raise Refusal(f"cannot tell whether these have landed: {some(unclear)}\n{doubt}")
         return {task_id: standing for task_id, standing in standings.items() if standing.is_done}
 
+    def runs_once(self, spec: TaskSpec) -> bool:
+        """Whether to look for the task among what has landed. A command runs each time, unless it is one of many."""
+        return not spec.done and (spec.is_agent or (spec.item is not None and self.repo is not None))
+
     def to_skip(self, specs: Sequence[TaskSpec], *, afresh: bool = False) -> dict[str, str]:
         """The final message of each of a new run's tasks that need not run, and of each one that they need besides."""
-        wanted = [spec for spec in specs if spec.is_agent and not spec.done]
+        wanted = list(filter(self.runs_once, specs))
         done = {} if afresh else self.done_among(wanted)
         # An answer, or a verdict that nothing needs changing, was about work that is now to be done again.
         to_run = {spec.id for spec in wanted} - done.keys()
@@ -116,27 +121,34 @@ class Landed:
             messages[need] = message
         return messages
 
-    def refuse_to_abandon_work(self, typed_folder: str) -> None:
-        folder = shlex.quote(typed_folder)
+    def waiting_run(self) -> str | None:
+        """The latest run that has paid-for work which is not here: unfinished, or checked and not applied."""
         for run_id, record in reversed(self.records.runs.items()):
-            resume = f"`tri dispatch {folder} --resume {run_id}` carries on"
             if run_id in self.records.disowned:
                 continue
-            if record.unfinished:
-                raise Refusal(f"run {run_id} has unfinished work\n{resume}, and --force runs everything afresh")
-            if record.unapplied and not self.has_received(run_id):
-                raise Refusal(
-                    f"run {run_id} has unapplied work\n{resume}, `tri apply --dir {folder} --run {run_id}` "
-                    "takes what is checked, and --force runs everything afresh"
-                )
+            if record.unfinished or (record.unapplied and not self._has_received(run_id)):
+                return run_id
+        return None
 
-    def has_received(self, run_id: str) -> bool:
+    def refuse_to_abandon_work(self, typed_folder: str) -> None:
+        if not (run_id := self.waiting_run()):
+            return
+        folder = shlex.quote(typed_folder)
+        resume = f"`tri dispatch {folder} --resume {run_id}` carries on"
+        if self.records.runs[run_id].unfinished:
+            raise Refusal(f"run {run_id} has unfinished work\n{resume}, and --force runs everything afresh")
+        raise Refusal(
+            f"run {run_id} has unapplied work\n{resume}, `tri apply --dir {folder} --run {run_id}` "
+            "takes what is checked, and --force runs everything afresh"
+        )
+
+    def _has_received(self, run_id: str) -> bool:
         """Whether all of a run's commits have come here, by tri's doing or the user's, even if they have left since."""
-        arrived = {
-            landing.mark.task for landing in self.lineage.landings if landing.mark.run == run_id and landing.arrival
-        }
-        successes = self.records.runs[run_id].successes
-        return all(name in arrived for name, it in successes.items() if it.committed and not it.undone)
+        record = self.records.runs[run_id]
+        arrived = {it.mark for it in self.lineage.landings if it.mark.run == run_id and it.arrival}
+        last = {change.mark.task: change.mark for change in record.changes or ()}
+        waiting = (name for name, it in record.successes.items() if it.committed and not it.undone)
+        return all(last.get(name) in arrived or Mark(run_id, name) in arrived for name in waiting)
 
     def _done_by(self, landing: Landing) -> Standing:
         mark, record = landing.mark, self.records.runs.get(landing.mark.run)

@@ -1,5 +1,6 @@
 """What has changed while a run had no dispatcher: in its plan's files, and in the user's history."""
 
+import contextlib
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -9,7 +10,7 @@ from tri.core.events import PlanChanged
 from tri.core.state import State
 from tri.core.task import SETTLED, UNDER_WAY, Status, Task
 from tri.errors import Refusal
-from tri.operations import places
+from tri.operations import places, rework
 from tri.operations.landed import Landed
 from tri.operations.run_records import RunRecords
 from tri.specs.model import TaskSpec
@@ -23,6 +24,7 @@ class Drift:
     withdrawn: tuple[str, ...] = ()  # begun tasks that their file no longer wants, as by `status: cancelled`
     gone: tuple[str, ...] = ()  # successes that the user has reverted or reset away
     restored: tuple[str, ...] = ()  # undone tasks that the user has brought back
+    outdated: tuple[str, ...] = ()  # successes that build on work which has changed, or is about to
 
     def settles(self, task_id: str) -> bool:
         return task_id in self.plan.earlier or task_id in self.withdrawn or task_id in self.restored
@@ -30,7 +32,12 @@ class Drift:
     def to_run(self, state: State, reopened: Collection[str]) -> list[TaskSpec]:
         """The tasks that the resumed run may start."""
         idle = {*SETTLED, Status.FAILED} if reopened else {*SETTLED, Status.FAILED, Status.BLOCKED}
-        again = {*reopened, *self.gone, *(it.id for it in state.tasks.values() if it.undone and not it.is_repair)}
+        again = {
+            *reopened,
+            *self.gone,
+            *self.outdated,
+            *(it.id for it in state.tasks.values() if it.undone and not it.is_repair),
+        }
         specs = {it.id: it.spec for it in state.tasks.values() if it.id in again or it.status not in idle}
         specs |= {spec.id: spec for spec in self.plan.tasks if spec.id in specs or _is_new_work(state, spec)}
         return [spec for spec in specs.values() if not (spec.done or self.settles(spec.id))]
@@ -42,11 +49,12 @@ def drift(state: State, repo: Repo | None, logs: str, reopened: Collection[str])
     if repo is None:  # in place, only the other runs can put a task in doubt
         records.runs.pop(state.run_id, None)
     landed = Landed(records, repo, head, Path(state.origin.folder))
-    specs, found = _in_plan(state, landed)
+    specs, found = (_still_in_plan(state, landed), Drift()) if state.origin.revises else _in_plan(state, landed)
     waiting = _waiting(state, repo, head) if repo else {}
 
     earlier = _landed_meanwhile(state, landed, [spec for spec in specs.values() if spec.id not in waiting])
-    earlier |= landed.needed_by(specs.values(), {*specs, *state.tasks, *state.earlier_messages})
+    if not state.origin.revises:
+        earlier |= landed.needed_by(specs.values(), {*specs, *state.tasks, *state.earlier_messages})
     changed = tuple(spec for spec in specs.values() if spec.id in earlier or _is_news(state, spec))
     news = controls.plan_change(changed)
     found = replace(found, plan=replace(found.plan, tasks=news.tasks, digests=news.digests, earlier=earlier))
@@ -58,11 +66,25 @@ def drift(state: State, repo: Repo | None, logs: str, reopened: Collection[str])
     successes = [spec for spec in (unlisted | specs).values() if _has_succeeded_with_commit(state, spec)]
     done = landed.done_among(spec for spec in successes if spec.id not in waiting)
     stands = {spec.id: waiting.get(spec.id, spec.id in done) for spec in successes}
-    return replace(
+    found = replace(
         found,
         gone=tuple(name for name in stands if not stands[name] and not state.tasks[name].undone),
         restored=tuple(name for name in stands if stands[name] and state.tasks[name].undone),
     )
+    if waiting and repo.resolve(state.tip):  # builders will see that work, though the user's branch lacks it
+        landed = Landed(records, repo, state.tip, Path(state.origin.folder))
+        landed.lineage.specs = list(specs.values())
+    return _with_rework(state, landed, specs, found, reopened)
+
+
+def _with_rework(
+    state: State, landed: Landed, specs: dict[str, TaskSpec], found: Drift, reopened: Collection[str]
+) -> Drift:
+    to_run = {spec.id for spec in found.to_run(state, reopened)}
+    building = to_run - {task.id for task in state.tasks.values() if task.is_outdated}
+    accounts = rework.accounts_of_edits(landed, (spec for spec in found.plan.tasks if spec.id in to_run))
+    outdated = rework.outdated(landed, list(specs.values()), building)
+    return replace(found, plan=replace(found.plan, landed=accounts), outdated=outdated)
 
 
 def _in_plan(state: State, landed: Landed) -> tuple[dict[str, TaskSpec], Drift]:
@@ -84,6 +106,17 @@ def _in_plan(state: State, landed: Landed) -> tuple[dict[str, TaskSpec], Drift]:
     return specs, Drift(replace(controls.plan_change(()), dropped=dropped, left_out=plan.left_out), tuple(withdrawn))
 
 
+def _still_in_plan(state: State, landed: Landed) -> dict[str, TaskSpec]:
+    """A revision takes up no new or edited spec. It reads its own again, as the journal's copies may be redacted."""
+    origin, project = state.origin, Path(state.origin.root, state.config.settings.dir)
+    landed.lineage.specs = [task.spec for task in state.tasks.values()]
+    with contextlib.suppress(Refusal):
+        plan = landed.load_plan(Path(origin.source), project, origin.format, ())
+        own = (spec for spec in plan.tasks if spec.id in state.tasks and spec.digest == state.tasks[spec.id].digest)
+        return {spec.id: replace(spec, done=False) for spec in own}
+    return {}
+
+
 def _waiting(state: State, repo: Repo, head: str) -> dict[str, bool]:
     """The tasks with commits on the run's branch that the user has not been given, and whether those stand there."""
     if not repo.resolve(state.tip):  # they are still in the run's bundle, if they are anywhere
@@ -100,7 +133,7 @@ def _waiting(state: State, repo: Repo, head: str) -> dict[str, bool]:
 
 def _landed_meanwhile(state: State, landed: Landed, specs: list[TaskSpec]) -> dict[str, str]:
     """The final message of each task that the run would start, and need not."""
-    wanted = [spec for spec in specs if spec.is_agent and not spec.done]
+    wanted = list(filter(landed.runs_once, specs))
     closed = {task.id for task in state.having(Status.SKIPPED, *UNDER_WAY)}
     new = [spec for spec in wanted if _is_new_work(state, spec) and spec.id not in closed]
     done = landed.done_among(new)
@@ -129,7 +162,7 @@ def _is_new_work(state: State, spec: TaskSpec) -> bool:
 def _is_news(state: State, spec: TaskSpec) -> bool:
     """Also true of a spec whose copy in the journal was redacted."""
     task = state.tasks.get(spec.id)
-    return task is None or task.spec != spec or task.digest != spec.digest
+    return task is None or replace(task.spec, revisions=()) != spec or task.digest != spec.digest
 
 
 def _is_withdrawn(state: State, task: Task) -> bool:

@@ -1,6 +1,7 @@
 """From a journal and flags to a run that is ready to go on."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,11 +11,11 @@ from tri.core.state import State
 from tri.core.task import UNDER_WAY, Status
 from tri.core.values import Config, Origin
 from tri.errors import Refusal
-from tri.operations import preflight, project, replanning
+from tri.operations import project, replanning
 from tri.operations.control import whoami
 from tri.operations.offline import relocated
 from tri.operations.options import Options, overlay
-from tri.operations.start import Prepared
+from tri.operations.start import Prepared, check_run
 from tri.runs import layout
 from tri.runs.claim import Claim
 from tri.runtime import recovery
@@ -22,6 +23,7 @@ from tri.runtime.journal import Replay
 from tri.runtime.publisher import Publisher
 from tri.runtime.run import Run
 from tri.runtime.stored_settings import with_secrets
+from tri.specs.model import TaskSpec
 from tri.specs.settings import Settings
 from tri.specs.settings_file import load_settings
 from tri.text import some
@@ -31,8 +33,11 @@ _SET_BY_FLAGS = ("engine", "approval_mode")
 _INFERRED = ("setup", "allow", "keep")
 
 
-def prepare(claim: Claim, options: Options, protocol: str = "") -> Prepared:
-    """`protocol` is the command that asks, which must be the one that started the run."""
+def prepare(claim: Claim, options: Options, protocol: str = "", revised: Sequence[TaskSpec] = ()) -> Prepared:
+    """`protocol` is the command that asks, which must be the one that started the run.
+
+    `revised` are finished tasks that the caller is about to reopen, and that preflight must so allow for.
+    """
     replay, notices = Replay(_chosen_run(claim, options)).to_end(), list[str]()
     state = replay.state
     _check_flags(state, options, protocol)
@@ -44,19 +49,12 @@ def prepare(claim: Claim, options: Options, protocol: str = "") -> Prepared:
     reduce.locate(state, replace(state.config, branch=config.branch), origin)  # where its work goes now
     reopened = _to_reopen(state, options)
     drift = replanning.Drift() if protocol else replanning.drift(state, repo, claim.logs, reopened)
-    to_run = drift.to_run(state, reopened)
+    to_run = [*drift.to_run(state, reopened), *revised]
     if drift.gone:
         notices.append(f"running {some(drift.gone)} again, as your branch no longer has that work")
     if not protocol:
         config = project.completed(config, Path(origin.root), to_run, notices)
-    preflight.check_commands(config, to_run)
-    if repo and not (protocol and all(spec.question for spec in to_run)):  # questions commit nothing
-        preflight.check_repository(repo, config, notices)
-        config = preflight.check_cluster(config, to_run, Path(origin.source), repo, notices)
-    elif not protocol:
-        preflight.check_in_place(config, to_run)
-    preflight.check_engines(config, to_run, notices)
-    preflight.check_pull_request(config, repo, origin.target, notices)
+    config = check_run(config, origin, repo, to_run, notices)
 
     run = Run.reopen(replay, config, origin, repo)
     if repo:
@@ -71,6 +69,8 @@ def prepare(claim: Claim, options: Options, protocol: str = "") -> Prepared:
     run.record(e.RunResumed(config, origin))
     if drift.plan.tasks or drift.plan.dropped or drift.plan.left_out not in (None, state.left_out):
         run.record(drift.plan)
+    if drift.outdated:
+        run.record(e.Outdated(drift.outdated))
     if reopened := tuple(task_id for task_id in reopened if task_id in state.tasks and not drift.settles(task_id)):
         run.record(e.Reopened(reopened, whoami()))
     Publisher(run.folder).publish(state)

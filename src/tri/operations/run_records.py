@@ -134,6 +134,10 @@ class RunRecords:
     def changes(self) -> list[Change]:
         return [change for record in self.runs.values() for change in record.changes or ()]
 
+    def runs_that_passed(self, task_id: str) -> set[str]:
+        """Those in which the task passed its checks, with or without a builder."""
+        return {run_id for run_id, it in self.runs.items() if task_id in it.successes or task_id in it.rechecked}
+
     def is_later(self, run_id: str, other: str) -> bool:
         """A run of another clone is known only by its id, which is its start in local time."""
         if run_id in self.runs and other in self.runs:

@@ -1,20 +1,20 @@
 """From a path and flags to a new run that is ready to go."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from tri.core import events as e
 from tri.core.controls import plan_change
-from tri.core.values import Config, Origin
+from tri.core.values import Config, GateMode, Origin
 from tri.errors import Refusal
-from tri.operations import clean, preflight, project
+from tri.operations import clean, preflight, project, rework
 from tri.operations.landed import Landed
 from tri.operations.options import Options, overlay
 from tri.operations.run_records import RunRecords
 from tri.runs.claim import Claim
 from tri.runtime.run import Run
-from tri.specs.model import Plan
+from tri.specs.model import Plan, TaskSpec
 from tri.specs.settings_file import load_settings
 from tri.text import some
 from tri.units import plural
@@ -34,43 +34,77 @@ class Prepared:
     checkout: dict[str, str] | None = None  # the user's uncommitted changes at the start
 
 
-def prepare(claim: Claim, options: Options) -> Prepared:
-    place, notices = preflight.working_folder(options.cwd), list[str]()
-    repo = None if options.in_place else Repo.at(place)
-    root, base = (repo.root, starting_commit(repo, options.branch)) if repo else (place, "")
-    records = RunRecords.read(claim.logs, repo, disown=options.force)
-    earlier = Landed(records, repo, base, Path(claim.logs).parent)
-    settings, settings_file = load_settings(Path(claim.logs).parent, root, project.project_at(place, root))
-    plan = earlier.load_plan(options.path, root / settings.dir, options.format, options.only, options.sample)
-    earlier.refuse_to_abandon_work(options.typed)
-    landed = earlier.to_skip(plan.tasks, afresh=options.force)
-    to_run = [spec for spec in plan.tasks if not spec.done and spec.id not in landed]
+class Site:
+    """What a new run would start from: the repository, its commit, the settings, and what has landed there."""
 
-    gate = "each" if plan.format == "native" else "end"
-    config = overlay(Config(settings, settings.concurrency or 1, gate, options.in_place), options)  # type: ignore[arg-type]
-    notices += _about(plan, landed)
+    def __init__(self, logs: str, options: Options) -> None:
+        self.options = options
+        place, folder = preflight.working_folder(options.cwd), Path(logs).parent
+        self.repo = None if options.in_place else Repo.at(place)
+        self.root = self.repo.root if self.repo else place
+        self.base = starting_commit(self.repo, options.branch) if self.repo else ""
+        self.landed = Landed(RunRecords.read(logs, self.repo, disown=options.force), self.repo, self.base, folder)
+        self.settings, self.settings_file = load_settings(folder, self.root, project.project_at(place, self.root))
+
+    def load_plan(self) -> Plan:
+        options, folder = self.options, self.root / self.settings.dir
+        return self.landed.load_plan(options.path, folder, options.format, options.only, options.sample)
+
+
+def prepare(claim: Claim, options: Options) -> Prepared:
+    site = Site(claim.logs, options)
+    plan, landed = site.load_plan(), site.landed
+    landed.refuse_to_abandon_work(options.typed)
+    earlier = landed.to_skip(plan.tasks, afresh=options.force)
+    to_build = {spec.id: spec for spec in plan.tasks if not spec.done and spec.id not in earlier}
+    outdated = rework.outdated(landed, plan.tasks, to_build)
+    accounts = rework.accounts_of_edits(landed, to_build.values())
+
+    to_run = [spec for spec in plan.tasks if spec.id in to_build or spec.id in outdated]
+    prepared = begin(claim, site, plan, to_run)
+    run = prepared.run
+    run.record(replace(plan_change(plan.tasks), earlier=earlier, landed=accounts, left_out=plan.left_out))
+    if outdated:
+        run.record(e.Outdated(outdated))
+    prepared.notices[:0] = _about(plan, earlier, outdated)
+    return prepared
+
+
+def begin(claim: Claim, site: Site, plan: Plan, to_run: Sequence[TaskSpec], *, revises: bool = False) -> Prepared:
+    """Pass preflight, and open a run that has no tasks yet."""
+    options, repo, notices = site.options, site.repo, list[str]()
+    gate: GateMode = "each" if plan.format == "native" else "end"
+    config = overlay(Config(site.settings, site.settings.concurrency or 1, gate, options.in_place), options)
+    target = preflight.target_in(repo) if repo else "HEAD"
+    source, folder, root = str(options.path.resolve()), str(plan.folder), str(site.root)
+    origin = Origin(source, folder, root, target, options.typed, plan.format, plan.only, revises=revises)
     if to_run:
-        config = project.completed(config, root, plan.tasks, notices)
-    preflight.check_commands(config, to_run)
+        config = project.completed(config, site.root, plan.tasks, notices)
     checkout = None
     if repo:
-        preflight.check_repository(repo, config, notices)
-        own = _own_paths(plan, root, settings_file)
+        own = _own_paths(plan, site.root, site.settings_file)
         checkout = preflight.check_checkout(repo, own, options.allow_dirty, notices)
-        config = preflight.check_cluster(config, to_run, options.path.resolve(), repo, notices)
-    else:
-        preflight.check_in_place(config, to_run)
-    preflight.check_engines(config, to_run, notices)
+    config = check_run(config, origin, repo, to_run, notices)
 
-    target = preflight.target_in(repo) if repo else "HEAD"
-    preflight.check_pull_request(config, repo, target, notices)
+    records = site.landed.records
     notices += clean.supersede(claim, repo, records, forced=options.force)
-    origin = Origin(
-        str(options.path.resolve()), str(plan.folder), str(root), target, options.typed, plan.format, plan.only
-    )
-    run = open_run(claim, config, origin, repo, base, taken={*records.runs, *earlier.lineage.run_ids()})
-    run.record(replace(plan_change(plan.tasks), earlier=landed, left_out=plan.left_out))
+    run = open_run(claim, config, origin, repo, site.base, taken={*records.runs, *site.landed.lineage.run_ids()})
     return Prepared(run, claim, notices, checkout=checkout)
+
+
+def check_run(
+    config: Config, origin: Origin, repo: Repo | None, to_run: Sequence[TaskSpec], notices: list[str]
+) -> Config:
+    """All that a new or a resumed run must pass. Returns the configuration with what the checks have settled."""
+    preflight.check_commands(config, to_run)
+    if config.in_place:
+        preflight.check_in_place(config, to_run)
+    elif repo and not (origin.protocol and all(spec.question for spec in to_run)):  # questions commit nothing
+        preflight.check_repository(repo, config, notices)
+        config = preflight.check_cluster(config, to_run, Path(origin.source), repo, notices)
+    preflight.check_engines(config, to_run, notices)
+    preflight.check_pull_request(config, repo, origin.target, notices)
+    return config
 
 
 def starting_commit(repo: Repo, branch: str | None = None) -> str:
@@ -113,8 +147,10 @@ def _own_paths(plan: Plan, root: Path, settings_file: Path | None) -> list[Path]
     return [*files, *([settings_file] if settings_file else [])]
 
 
-def _about(plan: Plan, landed: dict[str, str]) -> list[str]:
+def _about(plan: Plan, earlier: Collection[str], outdated: Collection[str]) -> list[str]:
     notices = [] if plan.format == "native" else [f"read as {plan.format}: {plural(len(plan.tasks), 'task')}"]
-    if skipped := [spec.id for spec in plan.tasks if spec.id in landed]:
+    if skipped := [spec.id for spec in plan.tasks if spec.id in earlier and spec.id not in outdated]:
         notices.append(f"skipping {some(skipped)}: landed by an earlier run (--force runs them again)")
+    if outdated:
+        notices.append(f"checking {some(outdated)} again: landed before, on work that has since changed")
     return [*notices, *how_it_was_read(plan)]
