@@ -29,6 +29,14 @@ def parse_count(text: str) -> int:
     return round(float(match[1]) * {"": 1, "k": 1e3, "m": 1e6, "b": 1e9}[match[2]])
 
 
+def parse_percent(text: str) -> float:
+    """The 80 in `80%` or `80`. A number below 1 is refused, as `0.8` may mean either 80% or 0.8%."""
+    match = re.fullmatch(r"(\d{1,3}(?:\.\d+)?) ?%?", text.strip())
+    if not (match and 1 <= float(match[1]) <= 100):
+        raise ValueError(f"{text!r} is not a share from 1% to 100%; write it like 80%")
+    return float(match[1])
+
+
 def format_duration(seconds: float) -> str:
     minutes, rest = divmod(round(seconds), 60)
     if minutes < 1:

@@ -182,6 +182,7 @@ class Builder:
             action=self._action_shown,
             throttled=said.throttled,
             denials=self._denials(),
+            quota=said.quota,
         )
         self.report(progress)
 

@@ -62,6 +62,8 @@ def _interrupt(state: State, busy: Busy) -> list[Action]:
 
 
 def _start(state: State, now: float) -> list[Action]:
+    if pause := policy.pause_for_quota(state, now):
+        return [Record(pause)]
     started = schedule.next_attempt(state, now)
     return [Record(started), StartAttempt(started.task)] if started else []
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from tri.core.endings import Ending
 from tri.core.failures import Failure
+from tri.core.quota import Window
 from tri.core.reviews import Proof
 from tri.core.values import Config, Conversation, Origin, Outcome, Progress, Verdict
 from tri.specs.model import TaskSpec
@@ -136,6 +137,16 @@ class ProofEnded:
 class EnginePaused:
     engine: str
     until: float
+    model: str | None = None  # if only this one is paused; empty for the CLI's default
+    by_choice: bool = False  # to leave the user some quota, and not as the provider refused
+
+
+@dataclass(eq=False, repr=False)
+class QuotaRecalled:
+    """What an earlier run heard of an engine's quota."""
+
+    engine: str
+    quota: tuple[Window, ...]
 
 
 @dataclass(eq=False, repr=False)
@@ -294,6 +305,6 @@ Event = (
     | AttemptStarted | Progressed | AttemptEnded
     | Merged | LandingRefused | Landed | GateSet | GateStarted | GateProgressed | GateEnded
     | RebaseProposed | BranchRewritten | ApplyRequested | ApplyBlocked | Applied | Proposed | Undone | WorkLost
-    | ProofStarted | ProofEnded | EnginePaused | EngineThrottled | EngineRetired
+    | ProofStarted | ProofEnded | QuotaRecalled | EnginePaused | EngineThrottled | EngineRetired
     | Steered | Revised | Outdated | Killed | Skipped | Approved | Reopened
 )  # fmt: skip

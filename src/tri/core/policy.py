@@ -19,6 +19,8 @@ UNKNOWN_RESET = 900  # how long to pause when a usage limit names no time
 
 def attempt_ended(state: State, task: Task, outcome: Outcome, now: float, jitter: float) -> list[e.Event]:
     """The events that follow from an attempt's outcome. `jitter` is random, from 0 to 1."""
+    if outcome.failure and _is_engines_error(state, task, outcome.failure):
+        outcome = replace(outcome, failure=Failure(Kind.ENGINE, f"several tasks met this: {outcome.failure.detail}"))
     failure, warnings = outcome.failure, (f"{task.id}: {warning}" for warning in outcome.warnings)
     notes = [e.Noted(warning) for warning in warnings if warning not in state.warnings]
     if task.review.approved or (task.attempt.review and not task.review.is_due):
@@ -47,6 +49,15 @@ def _accept(state: State, task: Task, outcome: Outcome) -> Verdict:
     # With no work to land, a task that started early still waits in the queue for what it needs.
     must_queue = outcome.work or (task.may_start_early and task.unmet) or task.is_displaced
     return Verdict("land" if must_queue else "succeed")
+
+
+def _is_engines_error(state: State, task: Task, failure: Failure) -> bool:
+    """An unknown error is the engine's once a second task meets it, provided that a retry has failed to cure it."""
+    if not failure.signature or task.spec.model:  # a model that one task names is that task's problem
+        return False
+    earlier = state.engine(task.engine).unknown_errors
+    met_by = [task.id, *(other for signature, other in earlier if signature == failure.signature)]
+    return len(set(met_by)) > 1 and (len(met_by) > len(set(met_by)) or task.retries_left <= 0)
 
 
 def _excuse(state: State, task: Task, outcome: Outcome, failure: Failure) -> Verdict | None:
@@ -101,6 +112,20 @@ def _respond(state: State, task: Task, failure: Failure, now: float, jitter: flo
     return Verdict("retry", spends_retry=True, not_before=failure.retry_at or now + delay)
 
 
+def pause_for_quota(state: State, now: float) -> e.EnginePaused | None:
+    """An engine that tasks wait for, and whose plan is used as far as the user allows."""
+    if state.stopping or not state.count(Status.PENDING):
+        return None
+    wanted = [name for name, engine in state.engines.items() if any(engine.ready.values())]
+    for name in (other for first in wanted for other in fallbacks(state, first)):
+        if limit := state.config.quota_limit(name):
+            engine = state.engine(name)
+            until = max((window.resets_at for window in engine.quota if window.used >= limit), default=0)
+            if until > max(now, engine.paused_until):
+                return e.EnginePaused(name, until, by_choice=True)
+    return None
+
+
 def throttle(state: State, engine: str, until: float = 0) -> e.EngineThrottled:
     return e.EngineThrottled(engine, max(1, running_on(state, engine) // 2), until)
 
@@ -115,7 +140,8 @@ def _engine_events(state: State, task: Task, failure: Failure, verdict: Verdict,
     if failure.kind is Kind.USAGE_LIMIT:
         # A reset time that has passed must not turn free retries into a busy loop.
         until = max(failure.retry_at or now + UNKNOWN_RESET, now + state.config.settings.backoff)
-        return [e.EnginePaused(task.engine, until)]
+        model = (task.attempt.agent.model or "") if failure.of_model else None
+        return [e.EnginePaused(task.engine, until, model)]
     if failure.kind is Kind.RATE_LIMIT:
         return [throttle(state, task.engine, verdict.not_before)]
     return [e.EngineRetired(task.engine, failure)] if _retires_engine(task, failure) else []

@@ -6,10 +6,10 @@ from dataclasses import replace
 from typing import assert_never
 
 from tri.core import events as e
-from tri.core import graph, ladder, review_policy, review_steps, transitions
+from tri.core import graph, ladder, quota, review_policy, review_steps, transitions
 from tri.core.failures import Failure, Kind, Response
 from tri.core.schedule import fallbacks
-from tri.core.state import GATE, EngineState, State
+from tri.core.state import GATE, EngineState, State, model_label
 from tri.core.task import REPAIRER, UNDER_WAY, Attempt, Review, Status, Task
 from tri.core.values import NO_USAGE, Config, Origin, Outcome, Progress, Verdict
 from tri.specs.model import TaskSpec
@@ -81,6 +81,8 @@ def apply(state: State, event: e.Event, at: float) -> None:
             _deliver(state, event)
         case e.PlanChanged():
             _change_plan(state, event)
+        case e.QuotaRecalled():
+            state.engine(event.engine).quota = event.quota
         case e.EnginePaused() | e.EngineThrottled() | e.EngineRetired():
             _limit_engine(state, event)
         case e.Revised():
@@ -165,7 +167,11 @@ def _progress(state: State, task: Task, progress: Progress) -> None:
         task.attempt.command_started = state.now
     state.cost += (progress.cost or 0) - (before.cost or 0)
     state.unpriced_tokens += _unpriced_tokens(progress) - _unpriced_tokens(before)
+    if progress.quota != before.quota:
+        engine = state.engine(task.attempt.engine)
+        engine.quota = quota.merged(engine.quota, progress.quota)
     if progress.usage != before.usage:
+        state.engine(task.attempt.engine).has_answered = True
         state.usage += progress.usage - before.usage
         usage = task.usage
         if usage.total - usage.cached > task.spec.token_warning:
@@ -189,6 +195,10 @@ def _end(state: State, task: Task, outcome: Outcome, verdict: Verdict) -> None:
     if progress.cost is None and task.attempt.allowance is not None:
         state.uncharged_tokens += progress.usage.total
     engine = state.engine(task.engine)
+    if failure and failure.signature:
+        engine.unknown_errors.append((failure.signature, task.id))
+    elif progress.built and not task.attempt.recheck:
+        engine.unknown_errors.clear()
     if engine.width and progress.built:
         engine.width += 1
     if task.attempt.review:
@@ -217,7 +227,7 @@ def _end_build(state: State, task: Task, outcome: Outcome, verdict: Verdict) -> 
     if failure and failure.kind is Kind.VERIFY and task.is_outdated and not verdict.recheck:
         task.is_outdated = False
         state.earlier_messages.pop(task.id, None)
-    if failure and failure.kind is Kind.CONTEXT:
+    if failure and (failure.kind is Kind.CONTEXT or failure.signature):  # an unknown error may lie in the conversation
         task.forget_conversation()
 
 
@@ -442,8 +452,12 @@ def _limit_engine(state: State, event: e.EnginePaused | e.EngineThrottled | e.En
     was_out = engine.is_out(state.now)
     if isinstance(event, e.EngineRetired):
         engine.retired = event.failure
+        engine.unknown_errors.clear()
+    elif event.model is not None:
+        engine.paused_models[event.model] = event.until
+        _want_attention_for_model(state, event.engine, event.model)
     else:
-        engine.paused_until = event.until
+        engine.paused_until, engine.paused_by_choice = event.until, event.by_choice
         if not was_out:  # an earlier pause is over, and this one is news
             state.attention.pop(("paused", event.engine), None)
     for task in state.slots.values():  # those that waited for it as their fallback
@@ -452,6 +466,12 @@ def _limit_engine(state: State, event: e.EnginePaused | e.EngineThrottled | e.En
         is_stuck = all(state.engine(other).is_out(state.now + LONG_PAUSE) for other in fallbacks(state, name))
         if is_stuck and not paused.retired:
             transitions.raise_attention(state, "paused", name)
+
+
+def _want_attention_for_model(state: State, name: str, model: str) -> None:
+    much_later, paused = state.now + LONG_PAUSE, {name: model}
+    if all(state.engine(other).is_out(much_later, paused.get(other)) for other in fallbacks(state, name)):
+        transitions.raise_attention(state, "paused", model_label(name, model))
 
 
 def _control(state: State, task: Task, event: e.Steered | e.Killed | e.Skipped | e.Approved) -> None:

@@ -6,8 +6,8 @@ from itertools import count
 
 from tri.core import turns
 from tri.core.events import AttemptStarted
-from tri.core.state import ReadyEntry, State
-from tri.core.task import UNDER_WAY, Status, Task
+from tri.core.state import Lane, ReadyEntry, State
+from tri.core.task import RUN_ENGINE, UNDER_WAY, Status, Task
 
 WIDEN_EVERY = 60  # seconds without a rate limit that earn an engine one more builder
 LANDING_BACKLOG = 16  # tasks that may wait for the gate, or for their turn, before they take up a builder's place
@@ -20,7 +20,8 @@ def next_attempt(state: State, now: float) -> AttemptStarted | None:
     choices = [
         (entry, engine)
         for name in list(state.engines)
-        if (engine := _route(state, name, now)) and (entry := _first_startable(state, name, now))
+        for lane, ready in state.engine(name).ready.items()
+        if ready and (engine := _route(state, name, lane, now)) and (entry := _first_startable(state, ready, now))
     ]
     if not choices:
         return None
@@ -41,7 +42,8 @@ def slots_needed_first(state: State) -> int:
     """How many slots to prepare while the first gate runs."""
     if state.config.cluster or state.origin.protocol:
         return 0
-    return min(state.config.concurrency, sum(len(engine.ready) for engine in state.engines.values()))
+    ready = sum(len(heap) for engine in state.engines.values() for heap in engine.ready.values())
+    return min(state.config.concurrency, ready)
 
 
 def slots_needed_next(state: State) -> int:
@@ -59,10 +61,11 @@ def is_waiting(state: State, now: float) -> bool:
         return False
     if not state.config.unattended and any(reason == "approval_needed" for reason, _ in state.attention):
         return True
-    for name in {task.engine for task in state.having(Status.PENDING) if not task.unmet}:
-        usable = [engine for other in fallbacks(state, name) if not (engine := state.engine(other)).retired]
-        if any(max(engine.paused_until, engine.throttled_until) > now for engine in usable):
-            return True
+    for name, lane in {(task.engine, state.lane(task)) for task in state.having(Status.PENDING) if not task.unmet}:
+        for other in fallbacks(state, name):
+            engine = state.engine(other)
+            if not engine.retired and max(engine.back_at(state.model_on(other, lane)), engine.throttled_until) > now:
+                return True
     return any(task.not_before > now for task in state.delayed.values())
 
 
@@ -105,24 +108,33 @@ def _has_room_for_new(state: State, task: Task, room: int, now: float) -> bool:
     return landing + waiting_for_turn - LANDING_BACKLOG < room
 
 
-def _route(state: State, name: str, now: float) -> str | None:
-    """The engine that would take one more of `name`'s tasks now."""
-    if not state.engine(name).ready:
-        return None
+def _route(state: State, name: str, lane: Lane, now: float) -> str | None:
+    """The engine that would take one more of `name`'s tasks of this lane now."""
+    if lane is None:
+        return name
     for other in fallbacks(state, name):
         engine = state.engine(other)
-        if engine.is_out(now):
+        if engine.is_out(now, state.model_on(other, lane)):
             continue
-        quiet_minutes = int((now - engine.throttled_at) // WIDEN_EVERY)
-        narrowed = engine.width + quiet_minutes if engine.width else None
-        limits = [limit for limit in (narrowed, state.config.settings.for_engine(other).concurrency) if limit]
-        full = limits and running_on(state, other) >= min(limits)
-        return None if full or engine.throttled_until > now else other
+        width = _width(state, other, now)
+        is_full = width is not None and running_on(state, other) >= width
+        return None if is_full or engine.throttled_until > now else other
     return None
 
 
-def _first_startable(state: State, name: str, now: float) -> ReadyEntry | None:
-    ready, passed_over, found = state.engine(name).ready, [], None
+def _width(state: State, name: str, now: float) -> int | None:
+    """The most builders that an engine may have at once."""
+    engine, own = state.engine(name), state.config.settings.for_engine(name)
+    is_cli = name != RUN_ENGINE and (own.kind or not own.command)
+    if is_cli and state.config.quota_limit(name) and not (engine.quota or engine.has_answered):
+        return 1  # only a builder's first reply tells how much of the quota is used
+    quiet_minutes = int((now - engine.throttled_at) // WIDEN_EVERY)
+    narrowed = engine.width + quiet_minutes if engine.width else None
+    return min(filter(None, (narrowed, own.concurrency)), default=None)
+
+
+def _first_startable(state: State, ready: list[ReadyEntry], now: float) -> ReadyEntry | None:
+    passed_over, found = [], None
     while ready and not found:
         *_, version, task_id = ready[0]
         task = state.tasks[task_id]

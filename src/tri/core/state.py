@@ -7,28 +7,46 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
+from tri.core import ladder
 from tri.core.endings import Ending
 from tri.core.events import ApplyRequested, BranchRewritten
 from tri.core.failures import Failure
+from tri.core.quota import Window
 from tri.core.task import RUN_ENGINE, Status, Task
 from tri.core.values import NO_USAGE, Config, Origin, Usage, Work
+from tri.specs.agents import Agent
 from tri.specs.model import TaskSpec
 
 GATE = ""  # stands for the gate where a task's id is expected
+# Who should make a task's next attempt, or None if that only runs checks. One model may be paused alone, so the tasks
+# of each lane queue apart.
+Lane = Agent | None
 ReadyEntry = tuple[bool, int, int, int, str]  # (is new, -rank, index, version, id): the smallest starts first
+
+
+def model_label(engine: str, model: str) -> str:
+    return f"{engine}:{model or 'default'}"
 
 
 @dataclass(slots=True)
 class EngineState:
-    ready: list[ReadyEntry] = field(default_factory=list)  # a heap of the tasks that could start now
+    ready: dict[Lane, list[ReadyEntry]] = field(default_factory=dict)  # heaps of the tasks that could start now
     paused_until: float = 0
+    paused_by_choice: bool = False
+    paused_models: dict[str, float] = field(default_factory=dict)  # and until when
+    quota: tuple[Window, ...] = ()
+    has_answered: bool = False  # so it has reported its quota, if it ever will
+    unknown_errors: list[tuple[str, str]] = field(default_factory=list)  # (signature, task), since it last built
     throttled_at: float = 0
     throttled_until: float = 0
     width: int | None = None  # as narrowed by rate limits
     retired: Failure | None = None
 
-    def is_out(self, now: float) -> bool:
-        return self.retired is not None or self.paused_until > now
+    def is_out(self, now: float, model: str | None = None) -> bool:
+        return self.retired is not None or self.back_at(model) > now
+
+    def back_at(self, model: str | None) -> float:
+        return max(self.paused_until, 0 if model is None else self.paused_models.get(model, 0))
 
 
 @dataclass(slots=True, eq=False)
@@ -162,6 +180,14 @@ class State:
         if name not in self.engines:
             self.engines[name] = EngineState()
         return self.engines[name]
+
+    def lane(self, task: Task) -> Lane:
+        return None if task.only_checks_next else ladder.next_agent(self.config.settings, task)
+
+    def model_on(self, engine: str, lane: Lane) -> str:
+        """Empty for the CLI's default. A fallback knows other models, so it uses its own."""
+        wanted = lane if lane and lane.engine == engine else self.config.settings.for_engine(engine)
+        return wanted.model or ""
 
     def engine_for(self, spec: TaskSpec) -> str:
         """A task's own engine, as against a fallback."""

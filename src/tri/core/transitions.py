@@ -59,11 +59,13 @@ def enqueue(state: State, task: Task) -> None:
         return
     if task.not_before > state.now:
         state.delayed[task.id] = task
-    if state.engine(task.engine).is_out(state.now):  # if that is a fallback, its own engine may be back first
+    lane = state.lane(task)
+    # If that is a fallback, the task's own engine may be back first.
+    if state.engine(task.engine).is_out(state.now, state.model_on(task.engine, lane)):
         task.engine = ladder.next_agent(state.config.settings, task).engine
     task.version += 1
     entry = (task.slot is None, -task.rank, task.index, task.version, task.id)
-    heapq.heappush(state.engine(task.engine).ready, entry)
+    heapq.heappush(state.engine(task.engine).ready.setdefault(lane, []), entry)
 
 
 def wait_again(state: State, task: Task) -> None:

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from tri.core.denials import Denial
 from tri.core.failures import Failure
+from tri.core.quota import Window
 from tri.core.reviews import Examination, Finding
 from tri.specs.settings import Settings
 
@@ -74,6 +75,7 @@ class Progress:
     built: bool = False  # the builder has finished, and checks are next
     work: Work | None = None  # as merged for the builder, then as built: a check's files are never taken for it
     denials: tuple[Denial, ...] = ()
+    quota: tuple[Window, ...] = ()  # of the account that pays, if the CLI reports it
 
 
 def total_cost(spent: list[Progress]) -> float | None:
@@ -121,6 +123,7 @@ class Config:
     max_tokens: int | None = None
     max_cost: float | None = None
     max_time: float | None = None
+    max_quota: float | None = None  # percent
     fail_fast: bool = False
     cluster: str | None = None
     pull_request: bool = False  # push the branch and open one, once the run has completed
@@ -130,6 +133,9 @@ class Config:
     @property
     def gate(self) -> tuple[str, ...]:
         return () if self.gate_mode == "off" else self.settings.gate
+
+    def quota_limit(self, engine: str) -> float | None:
+        return self.max_quota or self.settings.for_engine(engine).max_quota
 
     @property
     def gates_each(self) -> bool:

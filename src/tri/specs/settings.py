@@ -6,11 +6,12 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from tri.specs.globs import checked_folder, checked_glob
 from tri.specs.model import ReviewMode
-from tri.units import parse_duration
+from tri.units import parse_duration, parse_percent
 
 FILE_NAMES = ("tri.yaml", "tri.yml")
 ApprovalMode = Literal["suggest", "auto-edit", "full-auto"]
 Texts = Annotated[tuple[str, ...], BeforeValidator(lambda value: (value,) if isinstance(value, str) else value)]
+Percent = Annotated[float, BeforeValidator(lambda value: parse_percent(str(value)))]
 Seconds = Annotated[
     float, BeforeValidator(lambda value: parse_duration(value) if isinstance(value, str) else value), Field(gt=0)
 ]
@@ -46,6 +47,7 @@ class EngineSettings(_Keys):
     model: str | None = None
     concurrency: int | None = Field(default=None, ge=1, description="The most builders of this engine at once.")
     fallback: str | None = Field(default=None, description="The engine that takes over while this one is unavailable.")
+    max_quota: Percent | None = Field(default=None, description="Start no builder once this much of a plan is used.")
     args: Texts = Field(default=(), description="Further command-line arguments.")
     env: dict[str, str] = Field(default={}, description="Further environment variables.")
     pass_env: Texts = Field(default=(), description="Variables that are this engine's own keys.")
