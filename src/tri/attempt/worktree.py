@@ -153,7 +153,7 @@ class Worktree:
                 self.slot.files, attempt.base, self._screen(attempt.spec.globs(self.host.settings.dir))
             )
         except (GitError, OSError) as error:
-            if is_disk_full(error):
+            if is_disk_full(error) or not self.repo.root.exists():  # a resume will find the files here
                 raise
             place = self._kept_folder(attempt).with_name(attempt.name)
             self.slot.set_aside(place)

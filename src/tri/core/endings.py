@@ -33,6 +33,8 @@ class Reason(StrEnum):
     DISK_FULL = auto()
     UNWRITABLE = auto()
     BRANCH_BLOCKED = auto()
+    CANNOT_SIGN = auto()
+    MOVED = auto()
     # A protocol's own
     ABSENT = auto()
     SUBTASKS_FAILED = auto()
@@ -89,6 +91,8 @@ MEANINGS = {
     Reason.DISK_FULL: Meaning("FATAL", 3, Next.RESUME, is_breakdown=True),
     Reason.UNWRITABLE: Meaning("FATAL", 3, Next.RESUME, is_breakdown=True),
     Reason.BRANCH_BLOCKED: Meaning("FATAL", 3, Next.RESUME, is_breakdown=True),
+    Reason.CANNOT_SIGN: Meaning("FATAL", 3, Next.RESUME, is_breakdown=True),
+    Reason.MOVED: Meaning("FATAL", 3, Next.RESUME, is_breakdown=True),
     Reason.ABSENT: Meaning("FAILED", 1, Next.RESUME),
     Reason.SUBTASKS_FAILED: Meaning("FAILED", 1, Next.RESUME),
     Reason.REFUSED: Meaning("FAILED", 1, Next.RESUME),

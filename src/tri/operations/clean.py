@@ -59,10 +59,9 @@ def clean(logs: str, keep: int, *, force: bool = False) -> list[str]:
     return [*said, f"removed {plural(removed, 'run')}, kept {len(run_ids) - removed}"]
 
 
-def supersede(claim: Claim, repo: Repo | None, records: RunRecords, *, forced: bool) -> Iterator[str]:
+def supersede(claim: Claim, repo: Repo | None, *, forced: bool) -> Iterator[str]:
     """Before a new run: stop what earlier ones left running, and drop what they left that holds no work."""
     earlier = layout.run_ids(claim.logs)
-    records.write(claim.logs)
     for run_id in earlier:
         folder = Path(claim.logs, run_id)
         may_have_slots = repo and (Pool.of(repo).has_run(run_id) or linked_worktrees.folder_of(repo, run_id).exists())

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tri.attempt import hooks
 from tri.attempt.login import readiness, unconfined
-from tri.core.values import Config
+from tri.core.values import Config, Origin
 from tri.engines import built_in_engines, engine_named, engine_names
 from tri.errors import Refusal
 from tri.process.shell_syntax import syntax_errors
@@ -16,9 +16,24 @@ from tri.specs.model import TaskSpec
 from tri.text import one_line, some
 from tri.units import plural
 from tri.workspace.branches import short_name
-from tri.workspace.git import GitError, git_version
+from tri.workspace.git import CannotSign, git_version
 from tri.workspace.repo import Repo
 from tri.workspace.untracked import files_matching
+
+
+def check_run(
+    config: Config, origin: Origin, repo: Repo | None, to_run: Sequence[TaskSpec], notices: list[str]
+) -> Config:
+    """All that a new or a resumed run must pass. Returns the configuration with what the checks have settled."""
+    check_commands(config, to_run)
+    if config.in_place:
+        _check_in_place(config, to_run)
+    elif repo and not (origin.protocol and all(spec.question for spec in to_run)):  # questions commit nothing
+        check_repository(repo, config, notices)
+        config = _check_cluster(config, to_run, Path(origin.source), repo, notices)
+    check_engines(config, to_run, notices)
+    check_pull_request(config, repo, origin.target, notices)
+    return config
 
 
 def working_folder(cwd: Path | None) -> Path:
@@ -35,8 +50,8 @@ def check_repository(repo: Repo, config: Config, notices: list[str]) -> None:
     if repo.signs:
         try:
             repo.commit("HEAD^{tree}", None, final=True)
-        except GitError as error:
-            raise Refusal(f"git is set to sign commits, and cannot; fix that first ({one_line(str(error))})") from None
+        except CannotSign as error:
+            raise Refusal(one_line(str(error), 400)) from None
     if config.branch is not None:
         check_branch_name(repo, config.branch)
     for pattern in config.settings.copied:
@@ -148,7 +163,7 @@ def check_checkout(repo: Repo, own: Sequence[Path], allow_dirty: bool, notices: 
     return changes
 
 
-def check_in_place(config: Config, tasks: Iterable[TaskSpec]) -> None:
+def _check_in_place(config: Config, tasks: Iterable[TaskSpec]) -> None:
     if config.settings.approval_mode == "suggest":
         raise Refusal("--in-place writes to the folder at once, so it cannot suggest; choose another --approval-mode")
     for flag, given in (("--branch", config.branch), ("--cluster", config.cluster)):
@@ -158,7 +173,7 @@ def check_in_place(config: Config, tasks: Iterable[TaskSpec]) -> None:
         raise Refusal("--in-place runs one writing agent at a time; use -j 1, or drop --in-place")
 
 
-def check_cluster(config: Config, tasks: Sequence[TaskSpec], source: Path, repo: Repo, notices: list[str]) -> Config:
+def _check_cluster(config: Config, tasks: Sequence[TaskSpec], source: Path, repo: Repo, notices: list[str]) -> Config:
     """Returns the configuration with the engine that the workers have, if none was chosen."""
     if not (config.cluster and tasks):
         return config
@@ -183,14 +198,16 @@ def check_commands(config: Config, tasks: Sequence[TaskSpec]) -> None:
 def check_engines(config: Config, tasks: Sequence[TaskSpec], notices: list[str]) -> None:
     """`tasks` are those still to run."""
     names = engines_needed(config, tasks, notices)
-    for name in () if config.cluster else names:
+    if config.cluster:  # then the workers' engines count
+        return
+    for name in names:
         login = readiness(name, config.settings)
         if not login.ok:
             raise Refusal(f"the engine {name} cannot be used: {login.detail}")
         if login.detail:
             notices.append(f"{name}: {login.detail}")
     has_checks = bool(config.gate) or any(task.verify for task in tasks)
-    if not config.cluster and (warning := unconfined(names, has_checks, config.settings)):
+    if warning := unconfined(names, has_checks, config.settings):
         notices.append(f"warning: {warning}")
 
 

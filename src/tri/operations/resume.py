@@ -11,11 +11,11 @@ from tri.core.state import State
 from tri.core.task import UNDER_WAY, Status
 from tri.core.values import Config, Origin
 from tri.errors import Refusal
-from tri.operations import project, replanning
+from tri.operations import preflight, project, replanning
 from tri.operations.control import whoami
 from tri.operations.offline import relocated
 from tri.operations.options import Options, overlay
-from tri.operations.start import Prepared, check_run
+from tri.operations.start import Prepared
 from tri.runs import layout
 from tri.runs.claim import Claim
 from tri.runtime import recovery
@@ -54,7 +54,7 @@ def prepare(claim: Claim, options: Options, protocol: str = "", revised: Sequenc
         notices.append(f"running {some(drift.gone)} again, as your branch no longer has that work")
     if not protocol:
         config = project.completed(config, Path(origin.root), to_run, notices)
-    config = check_run(config, origin, repo, to_run, notices)
+    config = preflight.check_run(config, origin, repo, to_run, notices)
 
     run = Run.reopen(replay, config, origin, repo)
     if repo:

@@ -84,27 +84,13 @@ def begin(claim: Claim, site: Site, plan: Plan, to_run: Sequence[TaskSpec], *, r
     if repo:
         own = _own_paths(plan, site.root, site.settings_file)
         checkout = preflight.check_checkout(repo, own, options.allow_dirty, notices)
-    config = check_run(config, origin, repo, to_run, notices)
+    config = preflight.check_run(config, origin, repo, to_run, notices)
 
     records = site.landed.records
-    notices += clean.supersede(claim, repo, records, forced=options.force)
+    records.write(claim.logs)
+    notices += clean.supersede(claim, repo, forced=options.force)
     run = open_run(claim, config, origin, repo, site.base, taken={*records.runs, *site.landed.lineage.run_ids()})
     return Prepared(run, claim, notices, checkout=checkout)
-
-
-def check_run(
-    config: Config, origin: Origin, repo: Repo | None, to_run: Sequence[TaskSpec], notices: list[str]
-) -> Config:
-    """All that a new or a resumed run must pass. Returns the configuration with what the checks have settled."""
-    preflight.check_commands(config, to_run)
-    if config.in_place:
-        preflight.check_in_place(config, to_run)
-    elif repo and not (origin.protocol and all(spec.question for spec in to_run)):  # questions commit nothing
-        preflight.check_repository(repo, config, notices)
-        config = preflight.check_cluster(config, to_run, Path(origin.source), repo, notices)
-    preflight.check_engines(config, to_run, notices)
-    preflight.check_pull_request(config, repo, origin.target, notices)
-    return config
 
 
 def starting_commit(repo: Repo, branch: str | None = None) -> str:

@@ -32,7 +32,7 @@ from tri.runtime.requests import Requests
 from tri.runtime.run import Run
 from tri.text import one_line
 from tri.workspace.branches import Blocked
-from tri.workspace.git import GitKilled, is_disk_full
+from tri.workspace.git import CannotSign, GitKilled, is_disk_full
 
 # A program drives a run by adding tasks to it, as the protocols do. It is cancelled if the run stops. If it returns no
 # Ending of its own, the run goes on to gate and apply what has landed.
@@ -274,6 +274,8 @@ def _fatal(error: BaseException) -> Ending:
         return Ending.of(Reason.DISK_FULL, f"{getattr(error, 'strerror', None) or 'the disk is full'}; free some space")
     if isinstance(error, OSError) and error.errno in (EACCES, EPERM, EROFS):
         return Ending.of(Reason.UNWRITABLE, one_line(f"{error.strerror}; make this writable: {error.filename}", 300))
+    if isinstance(error, CannotSign):
+        return Ending.of(Reason.CANNOT_SIGN, one_line(str(error), 300))
     if isinstance(error, Blocked):
         return Ending.of(Reason.BRANCH_BLOCKED, f"the run's branch cannot move; switch away from it: {error}")
     return Ending.of(Reason.INTERNAL, one_line(f"see crash.log: {str(error) or type(error).__name__}", 300))

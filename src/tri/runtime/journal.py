@@ -41,6 +41,15 @@ class Journal:
     def is_deleted(self) -> bool:
         return os.fstat(self._descriptor).st_nlink == 0
 
+    def has_moved(self) -> bool:
+        return not self._path.exists() and not self.is_deleted()
+
+    def location(self) -> Path:
+        """Where the open file is now."""
+        import psutil
+
+        return next(Path(file.path) for file in psutil.Process().open_files() if file.fd == self._descriptor)
+
     def restore(self) -> None:
         """Copy a deleted journal back to its place."""
         with open(os.dup(self._descriptor), "rb") as deleted:

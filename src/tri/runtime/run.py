@@ -55,6 +55,7 @@ class Run:
 
     def record(self, event: e.Event) -> None:
         """Once a write has failed no other is tried, so that the journal stays a true beginning of the run."""
+        self._leave_if_moved()
         now = time.time()
         reduce.apply(self.state, event, now)  # first, so that an event that cannot be replayed is never stored
         if self.broken is None:
@@ -69,9 +70,18 @@ class Run:
         for observer in self.observers:
             observer(self.state, event)
 
+    def _leave_if_moved(self) -> None:
+        """It comes before each event, since the failures that a move causes are no task's fault."""
+        has_lost_repo = self.host.repo and not self.state.origin.protocol and not self.host.repo.root.exists()
+        if self.journal.has_moved() or (has_lost_repo and not self.journal.is_deleted()):
+            from tri.runtime import moved
+
+            moved.leave(self.state, self.journal, self.host)
+
     def restore_folder(self) -> bool:
         """If the run's folder has been deleted, put back all that a resume needs. Returns whether it was."""
         if not self.journal.is_deleted():
+            self._leave_if_moved()
             return False
         for folder in (self.folder.parent, self.folder, self.host.attempts, self.folder / layout.INBOX):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -40,6 +40,10 @@ class GitError(Exception):
         self.folder = folder
 
 
+class CannotSign(GitError):
+    """As when the key has locked itself, or its card was taken out."""
+
+
 class GitKilled(Exception):
     """A signal ended git before it answered. This is no GitError, which callers take for git's own refusal."""
 

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from tri.errors import Refusal
-from tri.workspace.git import Git, without_git_location
+from tri.workspace.git import CannotSign, Git, GitError, without_git_location
 
 GITLINK = "160000"  # the mode of a submodule's entry in a tree
 
@@ -119,8 +119,13 @@ class Repo:
 
     def commit(self, tree: str, parent: str | None, message: str = "tri", *, final: bool = False, **env: str) -> str:
         """Only a `final` commit, one that will be on a branch, is signed."""
-        options = [*(("-p", parent) if parent else ()), *(["-S"] if final and self.signs else [])]
-        return self.git("commit-tree", *options, tree, stdin=message, env=env)
+        parents = ("-p", parent) if parent else ()
+        if not (final and self.signs):
+            return self.git("commit-tree", *parents, tree, stdin=message, env=env)
+        try:
+            return self.git("commit-tree", "-S", *parents, tree, stdin=message, env=env)
+        except GitError as error:
+            raise CannotSign(f"git is set to sign commits, and cannot; unlock or fix the key ({error})") from None
 
     def set_refs(self, refs: Mapping[str, str | None]) -> None:
         """Point each ref at its commit, or delete it."""
