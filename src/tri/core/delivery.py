@@ -15,7 +15,8 @@ def catch_up(state: State, busy: Busy) -> list[Action]:
         is_gated = state.config.gates_each and not state.must_catch_up
         return _adopt(state, state.proposed_rebase, is_gated and state.proposed_rebase.tip not in state.green)
     has_red_tip = state.has_unapplied_commits and not gate.has_passed_alone(state, state.tip)
-    return [ProposeRebase(state.target) if state.count(Status.PENDING) or has_red_tip else Record(e.RebaseProposed())]
+    has_work_left = bool(state.count(Status.PENDING) or state.origin.protocol)  # a protocol may yet add tasks
+    return [ProposeRebase(state.target) if has_work_left or has_red_tip else Record(e.RebaseProposed())]
 
 
 def deliver(state: State, target: str, *, gated: bool) -> list[Action]:

@@ -156,3 +156,13 @@ class Origin:
     protocol: str = ""  # the command that drives the run, if it is not `dispatch`
     arguments: dict[str, Any] = field(default_factory=dict)  # that command's own
     revises: bool = False  # `tri revise` started it, so it takes up nothing else of the plan
+    builds: bool = False  # the protocol also has builders
+
+    @property
+    def has_builders(self) -> bool:
+        return self.builds or not self.protocol
+
+    @property
+    def is_dispatch(self) -> bool:
+        """Whether the run builds the specs of its folder, as `tri dispatch` and `tri plan --dispatch` do."""
+        return self.has_builders and self.protocol in ("", "plan")

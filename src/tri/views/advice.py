@@ -77,9 +77,11 @@ def _after(state: State, ending: Ending) -> str:
         case Next.READ_REPORT:
             return command(state, "report" if is_protocol else "status")
         case Next.GATE_AT_END:
-            return command(state, "report") if is_protocol else resume(state, "--resume", "--gate", "end")
+            return resume(state, "--resume", "--gate", "end") if state.origin.is_dispatch else command(state, "report")
         case Next.RETRY_FAILED:
-            if is_protocol:  # a resumed protocol asks again for its missing answers, with no --retry-failed
+            if (
+                not state.origin.is_dispatch
+            ):  # a resumed protocol asks again for its missing answers, with no --retry-failed
                 return resume(state) if ending.phase == "FATAL" else command(state, "report")
             return resume(state, "--retry-failed") if state.count(Status.FAILED) else resume(state)
 
