@@ -38,6 +38,22 @@ def kiro(numbers):
     return {".kiro/specs/jobs/tasks.md": "# Implementation Plan\n\n" + "".join(rows)}
 
 
+def checklist(numbers):
+    return {"TODO.md": "# Jobs\n\n" + "".join(f"- [ ] Job {n}\n" for n in numbers)}
+
+
+def headings(numbers):
+    return {"plan.md": "# Jobs\n\n" + "".join(f"## Task {n}: Job\n\n- [ ] Do it.\n\n" for n in numbers)}
+
+
+def github(numbers):
+    return {"issues.json": json.dumps([{"number": n, "title": f"Job {n}", "body": "Do it."} for n in numbers])}
+
+
+def for_each(numbers):
+    return {"jobs.yaml": f"for_each: {list(numbers)}\nprompt: Do job {{item}}.\n"}
+
+
 def beads(numbers):
     edges = {n: [{"depends_on_id": f"b-{m}", "type": "blocks"} for m in _needs(n)] for n in numbers}
     rows = ({"id": f"b-{n}", "title": f"Job {n}", "status": "open", "dependencies": edges[n]} for n in numbers)
@@ -66,3 +82,4 @@ def ccpm(numbers):
 
 
 FORMATS = native, native_yaml, trinity, taskmaster, speckit, kiro, beads, ralph, ralphy, backlog, ccpm
+FORMATS += checklist, headings, github, for_each

@@ -50,6 +50,7 @@ PIECES = [
         ("a.yaml", lambda: BOMB, "aliases expand past the limit of 64 MB"),
         ("a.yaml", lambda: "k: " + "[" * 33 + "]" * 33, "32 levels"),
         ("a.yaml", lambda: "k: " + "[" * 20_000, "32 levels"),
+        ("TODO.md", lambda: "".join("  " * depth + "- [ ] Go\n" for depth in range(60)), "32 levels"),
         ("a.json", lambda: "[" * 100_000, "32 levels"),
         ("a.json", lambda: "[" + "0," * 5_000_001, "5,000,000 values"),
         ("tasks.md", lambda: "- [ ] T1 Go\n" + "\n" * 5_000_000, "5,000,000 lines"),

@@ -14,6 +14,11 @@ def test_a_to_do_keeps_its_id_and_digest_when_the_list_around_it_changes(plans):
     assert after["return-a-book"].digest == before["return-a-book"].digest
 
 
+def test_to_dos_that_start_alike_have_ids_of_their_own(plans):
+    lines = [f"- [ ] Add a page for the {topic}\n" for topic in ("loans", "fines")]
+    assert list(plans.read({"TODO.md": "".join(lines)}).tasks)[1:] == list(plans.read({"TODO.md": lines[1]}).tasks)
+
+
 def test_a_to_do_list_as_people_keep_it(plans):
     text = """\
         # To do
@@ -68,6 +73,8 @@ def test_ways_to_finish_a_heading(plans, finished):
         ("## Overview\n### Phase 1: A\n### Phase 2: B\n## Phase 1: Lend\n## Phase 2: Return", ["phase-1", "phase-2"]),
         ("## Phase 1: A\n## Phase 2: B\n## Quick start\n### Step 1: Install", ["phase-1", "phase-2"]),
         ("## Phase 1: A\n## Phase 2: B\n## Schedule\n### Sprint 1: A and B", ["phase-1", "phase-2"]),
+        ("# Phase 2: Loans\n" + STEPS + "## Phase 2 checklist", ["1", "2"]),
+        ("## Now\n- [ ] Lend\n## 9. Future enhancements\n- [ ] Sell", ["lend"]),
         ("## Now\n- [ ] Lend\n## Pending\n- [ ] None\n## Blocked\n- [ ] Sell", ["lend"]),
     ],
 )

@@ -137,7 +137,7 @@ def _tool_plans(folder: Path) -> Iterator[Source]:
 
 def _holds_stories(folder: Path) -> bool:
     names = [name for name in _names(folder) if re.match(r"(?:story-)?\d++[.-]\d", name)][:_SAMPLE]
-    return any(re.search(r"(?m)^# Story \d", peek(folder / name)) for name in names) and not _holds_specs(folder)
+    return any(re.search(r"(?m)^# Story \S*\d", peek(folder / name)) for name in names) and not _holds_specs(folder)
 
 
 def _is_backlog(home: Path) -> bool:

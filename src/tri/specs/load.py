@@ -87,7 +87,7 @@ def _unless_a_plan(draft: Draft, path: Path) -> Draft:
         return _read(path, detect.the_one(plans, path), None)
     for entry in draft.entries:
         if not entry.keyed and (doubt := sniff.doubt_about(draft.folder, entry, path.is_file() or not has_specs)):
-            advice = "Or --format native takes it as one task, and `tri plan` can split it"
+            advice = "Or --format native takes it as one task, and `tri plan - < FILE` can split it"
             draft.problems.add(entry.spec.file, 1, f"looks like a plan of several tasks: {doubt}. {advice}")
     return draft
 

@@ -29,10 +29,10 @@ def format_of_file(path: Path) -> str:
         raise Refusal(f"{path}: not a kind of plan that tri knows; give a .md, .yaml or .json file, or --format")
     try:
         text = read_text(path, limits.PLAN_BYTES)
+        if suffix in MARKDOWN:
+            return _format_of_markdown(path, text)
     except Flaw as flaw:
         raise Refusal(f"{path}:{flaw.line}: {flaw}") from None
-    if suffix in MARKDOWN:
-        return _format_of_markdown(path, text)
     if suffix == ".json":
         found = (format for sign, format in _JSON_SIGNS.items() if re.search(sign, text))
         return "ralph" if path.name.lower() == "prd.json" else next(found, "taskmaster")
@@ -97,7 +97,7 @@ def doubt_about(folder: Path, entry: Entry, alone: bool) -> str | None:
     boxes = sum(bool(re.match(r"[-*+] \[ \]", line)) for line in lines)
     sections = sum(bool(re.match(r" *+(?:#{2,} |[-*+] |\d++\. |\|)", line)) for line in lines)
     if boxes > 12 and not entry.status:
-        return f"it has {boxes} open boxes; --format checklist makes a task of each"
+        return f"it has {boxes} open boxes; --format checklist makes tasks of them, --format headings of its phases"
     if parts > 1:
         return f"{parts} of its lines start with Task or Phase; list them in order as headings, like `## Task 1: ...`"
     if companions.may_be_plan(path) and sections > 2:

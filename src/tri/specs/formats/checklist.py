@@ -68,9 +68,9 @@ class _Reader:
 
     def _with_text(self, items: list[Item]) -> list[Item]:
         limits.check_task_count(len(items), self._file)
-        for item, following in zip(items, [*items[1:], None], strict=False):
-            item.end = item.node.end if item.node.level else self._outline.item_end(item.node)
-            item.end = min(item.end, following.node.start) if following else item.end
+        starts = [*(item.node.start for item in items), len(self._outline.lines)]
+        for item, limit in zip(items, starts[1:], strict=True):
+            item.end = min(item.node.end, limit) if item.node.level else self._outline.item_end(item.node, limit)
             item.details = self._outline.lines[item.node.start + 1 : item.end]
             item.box = item.node.box
         return items

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
+from zlib import crc32
 
 from tri.specs.files import natural
 from tri.specs.formats import companions, prose
@@ -21,8 +22,8 @@ _NUMBERED = re.compile(
     rf"\**+(?P<marks>(?:~~)?(?:\(P\) )?)(?:Task )?(?P<id>{NUMBER})(?:\\?[.:)*~])*+(?P<text>(?:\s|(?<=\.)).*|)$"
 )
 LABELLED = re.compile(
-    r"\W*+(?:[\d.]++ ++)?(?P<label>(?i:task|phase|stage|step|milestone|sprint|slice|fase|etapa|étape)|任务|阶段|步骤)"
-    rf" ?#?(?P<id>{NUMBER}|(?<= )(?:[A-Z]-?{NUMBER}|[A-Z](?:\.\d++)*+|[IVX]++)\b)(?P<text>.*)"
+    r"\W*+(?:[\d.]++ ++)?(?P<label>(?i:task|phase|stage|step|story|milestone|sprint|slice|fase|etapa|étape)"
+    rf"|任务|阶段|步骤) ?#?(?P<id>{NUMBER}|(?<= )(?:[A-Z]-?{NUMBER}|[A-Z](?:\.\d++)*+|[IVX]++)\b)(?P<text>.*)"
 )
 _WORK = re.compile(r"(?i)^\W*+(?:changes|steps)\b|\b(?:tasks|steps|changes|implementation|phases|plan)\W*+$")
 _PLACEHOLDER = re.compile(r"(?i)\W*+(?:none|nothing|n/a)(?:\W*+$| [-–—(]| yet| currently)")
@@ -96,7 +97,8 @@ def labelled_headings(outline: Outline) -> list[Item]:
     headings = [node for node in labels if node.level and not any(map(_is_criteria, node.above()))]
     task_ids = {labels[node] for node in headings if not _is_phase(labels[node])}
     groups = {above for node in labels if labels[node] in task_ids for above in node.above()}
-    work = [node for node in headings if labels[node] in task_ids or node not in groups]
+    group_labels = {labels[node] for node in headings if node in groups} - task_ids
+    work = [node for node in headings if labels[node] not in group_labels]
     if len(outermost := _outermost(work)) == 1 and not task_ids:
         outermost = _outermost(work[1:])
     # A second kind of label, as in sprints after the phases or the steps of an install, restates or frames the work.
@@ -124,10 +126,15 @@ def numbered_headings(outline: Outline) -> list[Item]:
 
 
 def plain_boxes(outline: Outline) -> list[Item]:
-    """Each outermost box, named by its first words so that its id survives a change to the rest of the list."""
     boxes = (node for node in _outermost_boxes(outline.root) if not _PLACEHOLDER.match(node.text))
-    names = ((node, re.findall(r"[^\W_]++", node.text[:200].lower())) for node in boxes)
-    return [Item(node, "-".join(words[:5])[:48] or "task", node.text) for node, words in names]
+    return [Item(node, _name_for(node.text), node.text) for node in boxes]
+
+
+def _name_for(text: str) -> str:
+    """Its first words, and a hash of any more, so that no change to the rest of the list changes a to-do's id."""
+    words = re.findall(r"[^\W_]++", text[:500].lower())
+    whole, start = "-".join(words), "-".join(words[:5])[:40]
+    return start if start and start == whole else f"{start}-{crc32(whole.encode()) % 0x10000:04x}".lstrip("-")
 
 
 def _outermost_boxes(parent: Node) -> Iterator[Node]:
@@ -191,5 +198,7 @@ def _headings_or_boxes(headings: list[Item], boxes: list[Node], path: Path) -> F
         return plain_boxes if is_todo or inside * 2 < len(boxes) else labelled_headings
     if any(box.parent and _TODOS.match(box.parent.text) for box in boxes):
         return plain_boxes
-    is_log = all(natural(one.id) > natural(other.id) for one, other in pairwise(headings)) and len(headings) > 2
-    return None if is_log or len(boxes) > max(12, 3 * len(headings)) else labelled_headings
+    is_log = len(headings) > 2 and all(natural(one.id) > natural(other.id) for one, other in pairwise(headings))
+    phases = [(item.id, item.node.level) for item in headings if _is_phase(item.id)]
+    is_restated = len(phases) - len(set(phases)) > 2
+    return None if is_log or is_restated or len(boxes) > max(12, 3 * len(headings)) else labelled_headings

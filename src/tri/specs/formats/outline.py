@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from tri.specs import markdown
+from tri.specs import limits, markdown
+from tri.specs.problems import Flaw
 
 _UNSEEN = re.compile("\x1b\\[[0-9;]{0,20}m|[\u200b\ufeff]")  # what pasting from a terminal or a page leaves
 _START = re.compile(
@@ -46,6 +47,8 @@ class Outline:
         self.root = last = Node(-1, len(self.lines))
         tokens = markdown.blocks(text)
         for token in tokens:
+            if token.map and token.level > 2 * limits.DEPTH:  # a list and its item are a level each
+                raise Flaw(f"nested deeper than the limit of {limits.DEPTH} levels; flatten it", token.map[0] + 1)
             level = int(token.tag[1]) if token.type == "heading_open" else 0
             if token.map and (level or token.type == "list_item_open") and token.map[0] != last.start:
                 last = self._add(last, token.map[0], token.map[1], level)
@@ -76,10 +79,9 @@ class Outline:
         """Where a section's first subsection starts."""
         return next((child.start for child in section.children if child.level), section.end)
 
-    def item_end(self, item: Node) -> int:
+    def item_end(self, item: Node, limit: int) -> int:
         """Where a list item ends, with the code blocks and plain bullets that people leave unindented under it."""
-        indent, end = _indent(self.lines[item.start]), item.end
-        limit = next(section.end for section in item.above() if section.level or not section.parent)
+        indent, end = _indent(self.lines[item.start]), min(item.end, limit)
         while end < limit and (end in self.examples or not markdown.HEADING.match(self.lines[end])):
             line = self.lines[end]
             is_directly_under = self.lines[end - 1].strip() and not line.startswith("---") and not _has_box(line)

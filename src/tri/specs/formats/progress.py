@@ -85,6 +85,8 @@ class States:
             return State.OPEN, ""
         if section.text and state_of(section.text) in (State.DONE, *_SET_ASIDE):
             return state_of(section.text), f"under {section.text}"
+        if section.level > 1 and re.match(r"(?i)[\W\d]*+(?:future|post-mvp|nice.to.have)\b", section.text):
+            return State.DEFERRED, f"under {section.text}"
         if label_of(section) and _TICKED.search(section.text):
             return State.DONE, ""
         state, status = self._status(section, self._outline.intro_end(section))
