@@ -11,11 +11,12 @@ import traceback
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
-from bench import cluster, growth, interfaces, merge_queue, peers, simulation, watching
+from bench import cluster, growth, interfaces, merge_queue, peers, simulation, slots, watching
 
 ROWS = {
     "overhead": peers.overhead,
     "large-repo": peers.large_repo,
+    "warm": slots.warm,
     "true": peers.true_tasks,
     "makespan": simulation.makespan,
     "gate-model": simulation.gated,

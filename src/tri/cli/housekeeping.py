@@ -25,7 +25,7 @@ def clean(
     force: Annotated[bool, typer.Option("--force", help="Also those with unapplied or unfinished work.")] = False,
     as_json: o.Json = False,
 ) -> None:
-    """Remove all but the newest runs, with their worktrees and refs."""
+    """Remove all but the newest runs, with their refs, and the idle slots."""
     from tri.operations.clean import clean as clean_runs
 
     o.show("\n".join(clean_runs(layout.find_logs(folder), keep, force=force)), as_json=as_json)

@@ -63,7 +63,7 @@ class Assignment:
     """An attempt to start, with all that the worker lacks for it."""
 
     input: AttemptInput
-    tree: int  # the number of the worker's own worktree that stands for the attempt's slot
+    tree: int  # the number of the worker's own slot that stands for the attempt's
     pack: bytes
     task_files: dict[Path, File]
     plan_files: set[str]

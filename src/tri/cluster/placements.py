@@ -14,7 +14,7 @@ from tri.runtime.run import Run
 
 class Place(NamedTuple):
     worker: str
-    tree: int  # the number of a worktree on that worker
+    tree: int  # the number of a slot on that worker
 
 
 class Placements:
@@ -42,7 +42,7 @@ class Placements:
         return place.worker if place and given.spec.is_agent else None
 
     def settle(self, given: AttemptInput, worker: str) -> tuple[AttemptInput, int]:
-        """Give an attempt a worktree of that worker. If its conversation is elsewhere, it starts a new one."""
+        """Give an attempt a slot of that worker. If its conversation is elsewhere, it starts a new one."""
         task_id = given.spec.id
         home = self._home(self._state.tasks[task_id])
         self._checking.pop(task_id, None)
@@ -64,7 +64,7 @@ class Placements:
         return None
 
     def _free_tree(self, worker: str, task_id: str) -> int:
-        """The worker's first free worktree. With the slot's own number, each worker would set up one for every slot."""
+        """The worker's first free slot. With the run's own numbers, each worker would set up as many as the run has."""
         held = {place for task in self._state.slots.values() if task.id != task_id for place in self._held_by(task)}
         return next(tree for tree in count(1) if (worker, tree) not in held)
 

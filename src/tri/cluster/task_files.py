@@ -1,4 +1,4 @@
-"""The files outside a worktree that builders are told to read: the task folder, a plan's documents, and skills."""
+"""The files outside a slot that builders are told to read: the task folder, a plan's documents, and skills."""
 
 import os
 from collections.abc import Iterator

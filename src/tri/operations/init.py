@@ -14,8 +14,8 @@ from tri.workspace.repo import Repo
 
 _REMARKS = {
     "engine": f"Builds the tasks that name no engine: {' or '.join(sorted(BUILT_IN))}.",
-    "setup": "Prepares each worktree; runs again when a manifest or lock file changes.",
-    "keep": "Ignored caches that may stay in a worktree.",
+    "setup": "Prepares each slot; a command runs again when a file that it read changes.",
+    "keep": "Ignored caches that may stay in a slot.",
     "allow": "What a builder may run, beside its own verify and the gate.",
     "gate": "Must pass on the merged tree before anything lands.",
 }

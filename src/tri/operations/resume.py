@@ -95,7 +95,7 @@ def _check_flags(state: State, options: Options, protocol: str) -> None:
     if options.force:
         raise Refusal("--force starts afresh and --resume carries on; choose one")
     if options.in_place and not state.config.in_place:
-        raise Refusal(f"run {state.run_id} uses worktrees, so it cannot go on --in-place; drop that flag")
+        raise Refusal(f"run {state.run_id} uses slots, so it cannot go on --in-place; drop that flag")
 
 
 def _configured(state: State, origin: Origin, options: Options, notices: list[str]) -> Config:

@@ -85,10 +85,10 @@ class Settings(_Keys):
     dir: Annotated[str, AfterValidator(checked_folder)] = Field(
         default="", description="The project's folder, from the repository's root. By default, where tri is started."
     )
-    setup: Texts | None = Field(default=None, description="Prepares a worktree. Inferred from lock files if absent.")
+    setup: Texts | None = Field(default=None, description="Prepares a slot. Inferred from lock files if absent.")
     teardown: Texts = Field(default=(), description="Undoes what `setup` made outside the slot.")
-    copied: Texts = Field(default=(), alias="copy", description="Ignored files that each worktree needs.")
-    keep: Globs = Field(default=(), description="Ignored caches that may stay in a worktree.")
+    copied: Texts = Field(default=(), alias="copy", description="Ignored files that each slot needs.")
+    keep: Globs = Field(default=(), description="Ignored caches that may stay in a slot.")
     allow: Texts | None = Field(default=None, description="Commands that a builder may run in auto-edit.")
     gate: Texts = Field(default=(), description="Must pass on the merged tree before anything lands.")
     hooks: bool = Field(default=True, description="Run the project's pre-commit and commit-msg hooks as checks.")

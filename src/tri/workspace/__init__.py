@@ -1,1 +1,1 @@
-"""Git: the worktree pool, commits, merges and delivery. Plain blocking functions."""
+"""Git: slots, commits, merges and delivery. Plain blocking functions."""
