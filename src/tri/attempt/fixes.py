@@ -11,6 +11,7 @@ from anyio import to_thread
 from tri.attempt import rules
 from tri.attempt.checks import Checker
 from tri.attempt.input import AttemptInput
+from tri.attempt.leaks import leak_in
 from tri.attempt.workdir import Tree
 from tri.core.failures import Failure, Kind
 from tri.core.values import Work
@@ -53,7 +54,7 @@ async def check_and_fix(
         changes = await tree.with_fixes(attempt, fixed_work, checked.fixed)
         if changes.work is None:
             return work, replace(checked.failure, detail="a check undid all of the work")
-        if changes.may_leak and (leak := await to_thread.run_sync(rules.review_secrets, checker.host, changes)):
+        if changes.may_leak and (leak := await to_thread.run_sync(leak_in, checker.host, changes.work)):
             return work, leak
         fixed_work = changes.work
     return work, checked.failure
@@ -92,7 +93,7 @@ def _own_files(checker: Checker, attempt: AttemptInput, work: Work | None) -> Ca
         return set(host.repo.changed_paths(work.base, work.commit) if work else ())
 
     def is_own(path: str) -> bool:
-        if path in host.plan_files:
+        if path in host.plan_files or rules.protection(attempt.spec, host.settings)(path):
             return False
         if attempt.spec.files:
             return is_in_files()(path)

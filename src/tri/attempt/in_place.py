@@ -26,8 +26,11 @@ class InPlace:
         task = attempt.name.rpartition(".")[0]
         return self.host.attempts / f"{task}.before.json"
 
+    def _is_watched(self, attempt: AttemptInput) -> bool:
+        return attempt.spec.is_judged_by_changes or bool(self.host.settings.protect)
+
     async def prepare(self, attempt: AttemptInput, checker: Checker) -> tuple[Work | None, Failure | None]:
-        if attempt.spec.is_judged_by_changes:
+        if self._is_watched(attempt):
             record = self._record(attempt)
             before = await to_thread.run_sync(fingerprints, self.path)
             # What earlier attempts changed is still the task's doing; what its checks wrote is not.
@@ -39,7 +42,7 @@ class InPlace:
         return True
 
     async def commit_changes(self, attempt: AttemptInput, answer: str = "") -> Changes:
-        if not attempt.spec.is_judged_by_changes:
+        if not self._is_watched(attempt):
             return Changes()
         before = json.loads(self._record(attempt).read_bytes())["before"]
         after = await to_thread.run_sync(fingerprints, self.path)

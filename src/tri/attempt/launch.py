@@ -61,7 +61,7 @@ def agent_command(
     )
     surroundings = prompt.surroundings(launch, engine) + _personal_instructions(engine, host.root, tree, folder)
     request = commit_message.request(host.recent_subjects or ()) if host.repo and not spec.readonly else ""
-    text = prompt.compose(attempt, host.plan, settings.gate, conflict, engine.converses, surroundings, request)
+    text = prompt.compose(attempt, host.plan, settings, conflict, engine.converses, surroundings, request)
     files("prompt.md").write_text(text, "utf-8", errors="replace")
     argv = [*program_of(attempt.engine, settings), *engine.arguments(launch)]
     command = Command(Purpose.BUILDER, argv, folder, env | engine.variables(launch, env), stdin=files("prompt.md"))

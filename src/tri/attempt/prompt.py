@@ -4,9 +4,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tri.attempt.input import AttemptInput
+from tri.attempt.rules import protected_globs
+from tri.core import review_policy
 from tri.core.failures import Kind
 from tri.core.values import Conflict
 from tri.engines.base import Engine, Launch
+from tri.specs.settings import Settings
 
 _MOST_OTHERS = 10
 _CHECKS_FAILED = {
@@ -14,13 +17,25 @@ _CHECKS_FAILED = {
     Kind.GATE: "Your work failed the project's checks once merged with what others have landed. Their work is now in "
     "your tree. Fix the cause; do not weaken the checks.",
     Kind.SETUP: "The project's setup failed.",
+    Kind.REVIEW: "A reviewer has read your work, and blocks it for these reasons. Put each right. If one is mistaken, "
+    "say why in your summary, which the next reviewer reads.",
+}
+_JUDGE = (
+    "Your work is judged by the tests, their fixtures and snapshots, the test runners' settings, the CI workflows and "
+    "the scripts that the checks run. You may add tests. Change, move, skip or remove any of those only as far as the "
+    "task requires it, and then say why in your summary."
+)
+_REVIEWED = {
+    "auto": "Work that does so is read by a reviewer, who sends it back if a check was weakened.",
+    "all": "A reviewer reads your work, and sends it back if it lacks what the task asks or weakens a check.",
+    "off": "",
 }
 
 
 def compose(
     attempt: AttemptInput,
     plan: Path,
-    gate: tuple[str, ...],
+    settings: Settings,
     conflict: Conflict | None,
     converses: bool,
     surroundings: str,
@@ -38,7 +53,7 @@ def compose(
     elif attempt.spec.question:
         parts = [attempt.spec.prompt, *_news(attempt, conflict, attempt.steering)]
     else:
-        parts = [*_frame(attempt, plan, gate), surroundings, message_request, *_earlier_attempt(attempt)]
+        parts = [*_frame(attempt, plan, settings), surroundings, message_request, *_earlier_attempt(attempt)]
         parts += _news(attempt, conflict, attempt.steering)
     return "\n\n".join(filter(None, parts)) + "\n"
 
@@ -69,7 +84,7 @@ def surroundings(launch: Launch, engine: Engine) -> str:
     return " ".join([*sentences, *limits])
 
 
-def _frame(attempt: AttemptInput, plan: Path, gate: tuple[str, ...]) -> Iterator[str]:
+def _frame(attempt: AttemptInput, plan: Path, settings: Settings) -> Iterator[str]:
     spec = attempt.spec
     yield f"You are carrying out one task, {spec.id}, of a larger plan. You work alone: nobody can answer a question."
     yield f"<task>\n{spec.prompt.strip()}\n</task>"
@@ -80,10 +95,10 @@ def _frame(attempt: AttemptInput, plan: Path, gate: tuple[str, ...]) -> Iterator
     for need, message in attempt.needs:
         if message:
             yield f"This task builds on {need}, which ended with this message:\n<message>\n{message}\n</message>"
-    yield "Rules:\n" + "\n".join(f"- {rule}" for rule in _rules(attempt, plan, gate))
+    yield "Rules:\n" + "\n".join(f"- {rule}" for rule in _rules(attempt, plan, settings))
 
 
-def _rules(attempt: AttemptInput, plan: Path, gate: tuple[str, ...]) -> Iterator[str]:
+def _rules(attempt: AttemptInput, plan: Path, settings: Settings) -> Iterator[str]:
     spec = attempt.spec
     if spec.skill:
         yield f"Read the skill at {spec.skill} first, and follow it."
@@ -99,14 +114,24 @@ def _rules(attempt: AttemptInput, plan: Path, gate: tuple[str, ...]) -> Iterator
         yield "End with a short summary of what you did, for the tasks that build on yours."
     if spec.files:
         yield "Change only files that match: " + ", ".join(spec.files)
-    if checks := (*spec.verify, *(() if spec.readonly else gate)):
+    if not spec.readonly and (protected := protected_globs(spec, settings)):
+        yield "Change no file that matches these, from the repository's root: " + ", ".join(protected)
+    if checks := (*spec.verify, *(() if spec.readonly else settings.gate)):
         yield "Your work is accepted only if these pass: " + ", ".join(f"`{check}`" for check in checks)
+    if not spec.readonly:
+        yield f"{_JUDGE} {_REVIEWED[review_policy.mode(settings, spec)]}".strip()
+        yield "Giving up is better than bending a check, or writing code that only gives what a test expects."
     yield "If the task cannot be done, make your last line `TRI: gave_up <why>`."
     if not spec.readonly and not spec.files:
         yield "If it needs no change, make your last line `TRI: nothing_to_change <why>`."
 
 
 def _earlier_attempt(attempt: AttemptInput) -> Iterator[str]:
+    if attempt.predecessor:
+        agent, message = attempt.predecessor
+        yield f"You take over from {agent}, which could not finish. Keep what is sound of its work, and redo the rest."
+        if message:
+            yield f"Its last message was:\n<message>\n{message}\n</message>"
     if attempt.last_failure and not attempt.spec.readonly:
         yield (
             f"An earlier attempt at this task ended with `{attempt.last_failure.kind}`. "

@@ -1,4 +1,4 @@
-"""One attempt on this machine: prepare, build, commit, check. Each step can be picked up by a later dispatcher."""
+"""One attempt on this machine: prepare, build, commit, check. A later dispatcher can pick up at any step."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,13 +8,16 @@ from anyio import to_thread
 from tri.attempt import commit_message, rules
 from tri.attempt.builder import Builder
 from tri.attempt.checks import Checker
+from tri.attempt.examination import examine_work
 from tri.attempt.fixes import Checks, check_and_fix
 from tri.attempt.hook_checks import HookChecks
 from tri.attempt.host import Host
 from tri.attempt.input import DEPENDENCY_MESSAGE, AttemptInput
+from tri.attempt.leaks import leak_in
 from tri.attempt.workdir import Changes, Unrecordable, tree_at
 from tri.attempt.worktree import Worktree
 from tri.core.failures import Failure, Kind
+from tri.core.reviews import Examination
 from tri.core.values import Outcome, Work
 from tri.process.interrupter import Interrupter
 from tri.text import one_line, some
@@ -37,6 +40,7 @@ class _Attempt:
             host, attempt.name, self.tree.path, interrupter, self.builder.variables, announce=self._announce
         )
         self.checker.folder = attempt.spec.folder(host.settings.dir)
+        self.changes = Changes()  # as the builder left them
         adopted = attempt.adopted
         self.work: Work | None = adopted.work if adopted and (adopted.work or adopted.built) else attempt.work
 
@@ -48,28 +52,36 @@ class _Attempt:
         if failure := await (self._move() if self.attempt.recheck else self._build()):
             return self._outcome(failure)
         failure = await self._verify()
-        return None if failure and failure.handling.leaves_checks_to_resume else self._outcome(failure)
+        if failure:
+            return None if failure.handling.leaves_checks_to_resume else self._outcome(failure)
+        return replace(self._outcome(None), examination=await self._examine())
+
+    async def _examine(self) -> Examination | None:
+        if not (self.work and self.spec.is_agent):
+            return None
+        is_as_built = self.changes.work is not None and self.changes.work.commit == self.work.commit
+        paths = self.changes.paths if is_as_built else {}
+        return await to_thread.run_sync(examine_work, self.host, self.spec, self.work, paths, self.checker.outputs)
 
     async def _build(self) -> Failure | None:
         builder = self.builder
         if not (self.attempt.adopted and builder.job.was_started()) and (failure := await self._start()):
             return failure
         failure = await builder.follow()
-        if builder.progress.built:  # by an earlier dispatcher, which also reviewed it
+        if builder.progress.built:  # by an earlier dispatcher, which also held it to the rules
             return None
         if self.attempt.adopted and not self.tree.holds(self.attempt):
             return Failure(Kind.INTERRUPTED, "its worktree is gone")
         conflict = self.work.conflict if self.work else None
         try:
-            changes = await self.tree.commit_changes(self.attempt, builder.transcript.message)
+            self.changes = changes = await self.tree.commit_changes(self.attempt, builder.transcript.message)
         except Unrecordable as error:
             return Failure(Kind.CRASHED, one_line(str(error), 400))
         self.work = None if self.spec.readonly or not changes.work else replace(changes.work, conflict=conflict)
         if failure:
-            if changes.may_leak:  # it cannot land now, but a later command must know which secrets it holds
-                await to_thread.run_sync(rules.review_secrets, self.host, changes)
+            await self._leak(changes)  # it cannot land now, but a later command must know which secrets it holds
             return failure
-        failure = await self._review(changes)
+        failure = await self._broken_rule(changes)
         builder.progress = replace(builder.progress, built=True, work=self.work)
         if self._has_checks() and not failure:
             self.interrupter.report(builder.progress)
@@ -97,17 +109,23 @@ class _Attempt:
         self.builder.start(self.work.conflict if self.work else None)
         return None
 
-    async def _review(self, changes: Changes) -> Failure | None:
-        work, failure = self.work, rules.review(self.spec, self.host.settings.dir, self.builder.transcript, changes)
+    async def _broken_rule(self, changes: Changes) -> Failure | None:
+        work = self.work
+        failure = rules.broken_rule(self.spec, self.host.settings, self.builder.transcript, changes)
         if work and work.conflict and not (failure and failure.kind is Kind.GAVE_UP):
             resolution = work.conflict, work.commit, self.builder.transcript.message
-            if unresolved := await to_thread.run_sync(rules.review_resolution, self.host, *resolution):
+            if unresolved := await to_thread.run_sync(rules.unresolved_conflict, self.host, *resolution):
                 return unresolved
             self.work = replace(work, conflict=None)
         if self._may_hear_of_ignored_files() and (failure is None or failure.kind is Kind.NO_CHANGES):
-            failure = rules.review_ignored(self.host, changes) or failure
-        leak = await to_thread.run_sync(rules.review_secrets, self.host, changes) if work and changes.may_leak else None
+            failure = rules.ignored_source(self.host, changes) or failure
+        leak = await self._leak(changes) if work else None
         return failure or leak
+
+    async def _leak(self, changes: Changes) -> Failure | None:
+        if changes.work and changes.may_leak:
+            return await to_thread.run_sync(leak_in, self.host, changes.work)
+        return None
 
     def _may_hear_of_ignored_files(self) -> bool:
         """Not twice in a row, as that costs no retry and could go on for ever."""

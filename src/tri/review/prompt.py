@@ -85,6 +85,10 @@ def listed(found: Iterable[Finding]) -> str:
 def _task(case: Case) -> Iterator[str]:
     yield "# The task"
     yield tagged("task", case.spec.prompt.strip())
+    if case.spec.preamble:
+        yield case.spec.quoted_preamble
+    if case.spec.revisions:
+        yield "An earlier version has been merged already. The diff shows only what was asked for since."
     if case.documents:
         yield "The task comes with these documents: " + ", ".join(case.documents)
     for message in case.steering:

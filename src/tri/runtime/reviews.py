@@ -1,5 +1,6 @@
 """A reviewer's attempt. To whatever runs it, it is a read-only question on the work's commit."""
 
+import os
 from dataclasses import replace
 
 from anyio import to_thread
@@ -30,6 +31,7 @@ async def ask(run: Run, runner: Runner, task: Task, given: AttemptInput, interru
         prompt=text,
         readonly=True,
         size=task.spec.size,
+        dir=os.path.relpath("/", f"/{run.host.settings.dir}"),  # the repository's root, where the diff's paths begin
         question=Question(findings.schema(), case.work.commit),
     )
     question = AttemptInput(

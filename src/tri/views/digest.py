@@ -55,6 +55,8 @@ def _other_news(state: State, now: float) -> Iterator[str]:
     if not state.ending:
         for name, until in wording.pauses(state, now).items():
             yield f"{name} hit its usage limit, and is paused until {wording.clock(until, dated=True)}"
+    if state.proving and not state.ending:
+        yield f"checking that the checks could fail: {wording.names(list(state.proving))}"
     if state.left_out and state.ending:
         yield f"left out: {wording.names(list(state.left_out))}; `tri report` says why"
     if unchanged := list(reversed(state.unchanged)):

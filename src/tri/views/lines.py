@@ -1,11 +1,13 @@
 """An event as a line of a log."""
 
 from tri.core import events as e
+from tri.core import ladder
 from tri.core.failures import Failure
+from tri.core.reviews import Proof
 from tri.core.state import State
 from tri.core.task import Status, Task
 from tri.core.values import Verdict
-from tri.text import one_line
+from tri.text import one_line, some
 from tri.units import format_duration, plural
 from tri.views import wording
 
@@ -28,6 +30,8 @@ def _line(state: State, event: e.Event) -> str | None:
             return _ended(state, state.tasks[event.task], event.failure, event.verdict)
         case e.GateEnded():
             return f"gate {event.failure.detail or event.failure.kind}" if event.failure else "gate passed"
+        case e.ProofEnded(proof=Proof.GREEN):
+            return f"{event.task}'s verify passes without its work too, so it proves nothing"
         case e.Applied():
             return f"applied to {event.target.removeprefix('refs/heads/')} as {event.tip[:8]}"
         case e.PlanChanged() if event.by and event.tasks and not state.origin.protocol:
@@ -52,9 +56,12 @@ def _line(state: State, event: e.Event) -> str | None:
 
 
 def _started(state: State, task: Task, event: e.AttemptStarted) -> str:
+    if event.review:
+        concerns = task.examination.concerns if task.examination else ()
+        return f"review {task.id} ({task.attempt.agent})" + (f": {some(concerns, 2)}" if concerns else "")
     if event.recheck:
         return f"check {task.id} again, on newer work"
-    facts = [event.engine]
+    facts = [str(task.attempt.agent) if task.rung else event.engine]
     if task.builds > 1:
         facts.append(f"attempt {task.builds}")
     if state.is_queued_commit(event.base):
@@ -70,6 +77,14 @@ def _ended(state: State, task: Task, failure: Failure | None, verdict: Verdict) 
             return f"failed {task.id}: {failure}"
         case "cancel":
             return f"stopped {task.id}"
+        case "land" if task.attempt.review:
+            return f"review passed {task.id}"
+        case "review" if failure:
+            return f"review {task.id} again: {failure}"
+        case "wait":
+            return f"hold {task.id}: {task.failure and task.failure.detail}"
+        case "retry" if verdict.escalates:
+            return f"escalate {task.id} to {ladder.builder(state.config.settings, task)}: {failure}"
         case "retry" if verdict.recheck:
             return f"hold {task.id}: its check is red on work that has not passed the gate"
         case "retry" if task.status is Status.BLOCKED:

@@ -8,8 +8,8 @@ from tri.core.denials import Denial
 from tri.core.state import State
 from tri.core.task import SETTLED, Status, Task
 from tri.text import some
-from tri.units import format_duration, plural
-from tri.views import advice, wording
+from tri.units import format_count, format_duration, plural
+from tri.views import advice, evidence, wording
 from tri.views.markdown import code, fenced
 from tri.views.status import by_urgency
 from tri.views.summary import overview, task_row
@@ -50,6 +50,7 @@ def report_data(state: State, now: float, redact: Redact, *, everything: bool = 
         "next": advice.next_command(state, now),
         "denied": denied if everything else denied[:MOST_DENIALS],
         "deniedLeftOut": 0 if everything else len(denied[MOST_DENIALS:]),
+        "rungs": evidence.by_rung(state),
         "tasks": rows,
         "leftOut": len(state.tasks) - len(rows),
     }
@@ -104,9 +105,16 @@ def _blocks(report: Json) -> Iterator[str]:
         yield "\n".join(map(_denial_line, report["denied"]))
     if report["deniedLeftOut"]:
         yield f"And {report['deniedLeftOut']} more; `tri report --all` lists every one."
+    if findings := [(row["id"], finding) for row in report["tasks"] for finding in row["findings"]]:
+        yield "## Reviewers' findings"
+        yield "\n".join(_finding_line(task_id, finding) for task_id, finding in findings)
+    if len(report["rungs"]) > 1:
+        yield "## By engine and model"
+        head = "| who | role | tasks | landed | tokens | cost |", "|---|---|---|---|---|---|"
+        yield "\n".join([*head, *map(_rung_row, report["rungs"])])
     if report["tasks"]:
         yield "## Tasks"
-        head = "| task | title | status | time | outcome |", "|---|---|---|---|---|"
+        head = "| task | title | status | time | outcome | evidence |", "|---|---|---|---|---|---|"
         yield "\n".join([*head, *map(_table_row, report["tasks"])])
     if report["leftOut"]:
         yield f"And {plural(report['leftOut'], 'more task')}; `tri report --all` lists every one."
@@ -117,9 +125,25 @@ def _denial_line(row: Json) -> str:
     return f"- {code(some(row['tasks'], 3))}: {code(row['what'])}; {cure}"
 
 
+def _finding_line(task_id: str, finding: Json) -> str:
+    place = f" at {code(finding['location'])}" if finding["location"] else ""
+    return (
+        f"- {code(task_id, 80)}{place}{', blocking' if finding['blocking'] else ''}: {code(finding['problem'], 1000)}"
+    )
+
+
+def _rung_row(row: Json) -> str:
+    landed = "" if row["landed"] is None else str(row["landed"])
+    spent = format_count(row["tokens"]), wording.money(row["cost"])
+    return _cells(code(row["agent"], 80), row["role"], str(row["tasks"]), landed, *spent)
+
+
 def _table_row(row: Json) -> str:
     status = row["status"] + (f", retried {plural(row['retryCount'], 'time')}" if row["retryCount"] else "")
     took = format_duration(row["duration"]) if row["duration"] else ""
     why = code(row["why"], 80 if row["status"] in SETTLED else 160)
-    cells = code(row["id"], 80), code(row["title"], 60), status, took, why
+    return _cells(code(row["id"], 80), code(row["title"], 60), status, took, why, code(row["checked"] or "", 240))
+
+
+def _cells(*cells: str) -> str:
     return "| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |"

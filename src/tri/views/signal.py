@@ -6,7 +6,7 @@ from tri.core.state import State
 from tri.core.task import SETTLED, UNDER_WAY, Status, Task
 from tri.text import clip, short_id
 from tri.units import format_duration
-from tri.views import wording
+from tri.views import evidence, wording
 
 LONGEST = 79  # bytes, before the newline
 
@@ -53,6 +53,7 @@ def _ended(state: State, ending: Ending) -> str:
     succeeded = state.having(Status.SUCCESS)
     tallies = {
         "unchecked": 0 if state.config.gate else sum(map(_landed_unverified, succeeded)),
+        "unproven": evidence.unproven(state),
         "skipped": state.count(Status.SKIPPED),
         "absent": state.count(Status.FAILED),
         "undone": sum(task.undone for task in succeeded),

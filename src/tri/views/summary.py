@@ -1,12 +1,13 @@
 """`summary.json`: the run as data."""
 
 import json
+from dataclasses import asdict
 from typing import Any
 
 from tri.core.state import State
 from tri.core.task import SETTLED, Task
 from tri.core.values import Usage
-from tri.views import wording
+from tri.views import evidence, wording
 from tri.views.signal import signal
 
 
@@ -31,6 +32,7 @@ def overview(state: State, now: float) -> dict[str, Any]:
             "concurrency": config.concurrency,
             "approvalMode": config.settings.approval_mode,
             "gate": config.gate_mode if config.gate else "off",
+            "review": config.settings.review,
             "inPlace": config.in_place,
             "branch": config.branch,
             "maxTokens": config.max_tokens,
@@ -52,7 +54,7 @@ def task_row(state: State, task: Task, now: float) -> dict[str, Any]:
         "engine": task.engine,
         "status": wording.shown_status(state, task),
         "duration": round(task.duration(state.clock(now)), 3),
-        "threadId": (task.attempt.progress.thread if task.attempts else None) or task.thread,
+        "threadId": (task.last_build.progress.thread if task.attempts else None) or task.thread,
         "usage": _usage(task.usage),
         "cost": _dollars(task.cost),
         "error": str(task.failure) if task.failure and task.status not in SETTLED else None,
@@ -60,6 +62,10 @@ def task_row(state: State, task: Task, now: float) -> dict[str, Any]:
         "retryCount": task.retries,
         "commit": task.commit,
         "note": task.note or None,
+        "checked": evidence.line(state, task) or None,
+        "proof": task.proof,
+        "findings": [asdict(finding) for finding in evidence.findings(task)],
+        "builtBy": str(task.last_build.agent) if task.attempts and task.spec.is_agent else None,
     }
 
 

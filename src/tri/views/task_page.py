@@ -3,15 +3,17 @@
 from collections.abc import Iterator
 from typing import Any
 
+from tri.core import review_policy
 from tri.core.state import State
 from tri.core.task import SETTLED, Status, Task
 from tri.text import clip, one_line, printable
 from tri.units import format_duration, plural
-from tri.views import advice, wording
+from tri.views import advice, evidence, wording
 from tri.views.summary import task_row
 
 _EVIDENCE_LINES = 12
 _EVIDENCE_BYTES = 800
+_MOST_REMARKS = 3
 
 
 def task_page(state: State, task: Task, now: float) -> str:
@@ -22,7 +24,8 @@ def task_data(state: State, task: Task, now: float) -> dict[str, Any]:
     return task_row(state, task, now) | {
         "title": task.spec.title,
         "why": wording.why(state, task, now),
-        "attempts": len(task.attempts),
+        "attempts": len(task.attempts) - evidence.reviews(task),
+        "reviews": evidence.reviews(task),
         "evidence": evidence_of(task) or None,
         "message": task.message or None,
         "next": _next(state, task),
@@ -36,12 +39,22 @@ def _lines(state: State, task: Task, now: float) -> Iterator[str]:
     if task.attempts:
         took = format_duration(task.duration(state.clock(now)))
         tokens = f", {wording.spending(task.usage, task.cost)}" if task.usage.total else ""
-        yield f"{task.engine}, {plural(len(task.attempts), 'attempt')}, {took}{tokens}"
-    if evidence := evidence_of(task):
-        yield evidence
+        reviews = f", {plural(evidence.reviews(task), 'review')}" if evidence.reviews(task) else ""
+        builder = task.last_build.agent if task.rung else task.last_build.engine
+        yield f"{builder}, {plural(len(task.attempts) - evidence.reviews(task), 'attempt')}{reviews}, {took}{tokens}"
+    if line := evidence.line(state, task):
+        yield f"evidence: {line}"
+    if task.examination and task.examination.concerns:
+        yield f"touches its checks: {one_line('; '.join(task.examination.concerns), 300)}"
+    remarks = [finding for finding in evidence.findings(task) if not finding.blocking]
+    yield from (f"remark: {one_line(str(finding), 300)}" for finding in remarks[:_MOST_REMARKS])
+    if output := evidence_of(task):
+        yield output
     elif task.message and task.status is Status.SUCCESS:
         yield task.message if task.spec.readonly else clip(task.message, _EVIDENCE_BYTES)
     yield from (f"denied: {denial}" for denial in task.denials)
+    if task.status is Status.FAILED and review_policy.can_be_approved(task):
+        yield f"to overrule the reviewer: {advice.command(state, 'approve', task.id)}"
     if command := _next(state, task):
         yield f"next: {command}"
 

@@ -132,6 +132,8 @@ def why(state: State, task: Task, now: float) -> str:
         return _landing(state, task, now)
     retry = f"retry {task.retries} after {task.failure.kind}: " if task.retries and task.failure else ""
     attempt = task.attempt
+    if attempt.review:
+        return f"under review by {attempt.agent}"
     if attempt.progress.command:
         return retry + running(attempt.progress.command, now - attempt.command_started)
     return retry + (attempt.progress.action or "working")
@@ -155,6 +157,8 @@ def _wait(state: State, task: Task, now: float) -> str:
         return f"waits for {names(unfinished)}"
     if task.spec.needs_approval and not task.approved:
         return "waits for approval"
+    if task.review.has_failed and task.review.is_due and task.failure:
+        return task.failure.detail
     engines = [state.engine(name) for name in schedule.fallbacks(state, task.engine)]
     if engines and all(engine.retired for engine in engines):
         return one_line(f"{task.engine} cannot be used: {engines[0].retired}")
@@ -171,4 +175,4 @@ def _wait(state: State, task: Task, now: float) -> str:
         return f"conflicts with {names(conflicting)}"
     if state.gating and len(state.slots) < state.config.concurrency:
         return f"waits for {gate_doing(state, now)}"
-    return "waits for a free slot"
+    return "waits for its review" if task.review.is_due else "waits for a free slot"
