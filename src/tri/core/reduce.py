@@ -360,7 +360,7 @@ def _revise(state: State, task: Task, event: e.Revised) -> None:
     task.steering.append(f"{_REVISE}\n\n{event.text}")
     task.landed, task.approved, task.is_outdated = event.landed or task.landed, True, False
     if event.key:
-        state.revision_keys.append(event.key)
+        state.revision_keys[event.key] = task.id
     dependants = graph.dependants_of(it.spec for it in state.tasks.values())
     _outdate(state, graph.reachable([task.id], dependants))
 

@@ -114,7 +114,7 @@ class State:
 
     earlier_messages: dict[str, str] = field(default_factory=dict)  # final messages of tasks that earlier runs landed
     unchanged: dict[str, Task] = field(default_factory=dict)  # accepted with nothing to change
-    revision_keys: list[str] = field(default_factory=list)  # see `events.Revised`
+    revision_keys: dict[str, str] = field(default_factory=dict)  # by the key of `events.Revised`, its task
     left_out: dict[str, str] = field(default_factory=dict)  # the plan's open work that is not in the run -> why
     warnings: list[str] = field(default_factory=list)
     records: dict[str, Any] = field(default_factory=dict)  # a protocol's own facts
