@@ -1,10 +1,15 @@
 """`tri pr`."""
 
+import os
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from tri.cli import options as o
+from tri.errors import Refusal
 
 
 def pr(
@@ -15,6 +20,14 @@ def pr(
     title: Annotated[str | None, typer.Option(metavar="TEXT", help="Default: the first commit's subject.")] = None,
     draft: Annotated[bool, typer.Option("--draft", help="Open it as a draft.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only print the title and description.")] = False,
+    follow: Annotated[bool, typer.Option("--follow", help="Then answer its red checks and review comments.")] = False,
+    rounds: Annotated[int, typer.Option(metavar="N", min=0, help="With --follow: the most rounds of revisions.")] = 3,
+    timeout: Annotated[
+        float | None, typer.Option(metavar="D", parser=o.duration, help="For each wait for the checks. Default: 2h.")
+    ] = None,
+    max_tokens: o.MaxTokens = None,
+    max_cost: o.MaxCost = None,
+    max_time: o.MaxTime = None,
     folder: o.Dir = None,
     run_id: o.RunId = None,
     as_json: o.Json = False,
@@ -25,6 +38,18 @@ def pr(
 
     run = o.run_folder(folder, run_id)
     request = proposing.Request(branch=branch, base=base, title=title, draft=draft)
+    if follow and dry_run:
+        raise Refusal("--dry-run only prints the description, so it cannot --follow; choose one")
+    if follow:
+        from tri.cli.foreground import Output, run_prepared
+        from tri.operations.follow import Follower, Limits
+
+        wait = 7200 if timeout is None else timeout
+        limits = Limits(rounds=rounds, timeout=wait, max_tokens=max_tokens, max_cost=max_cost, max_time=max_time)
+        execute = partial(run_prepared, output=Output(no_open=True, prints_ending=False))
+        result = Follower(Path(os.path.relpath(run.parents[1])), limits, execute, o.tell).follow(run, request)
+        o.show(result.message, {"ok": result.exit_code == 0, **asdict(result)}, as_json=as_json)
+        raise typer.Exit(result.exit_code)
     if dry_run:
         title, body = proposing.preview(run, request)
         o.show(f"{title}\n\n{body}", {"title": title, "body": body}, as_json=as_json)

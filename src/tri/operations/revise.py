@@ -36,7 +36,7 @@ from tri.workspace.repo import Repo
 class Revision:
     task: str
     text: str
-    key: str = ""  # is journalled, for `asked`
+    key: str = ""  # is journalled, so that whoever asked can see later that it was heard
 
 
 def live_run(logs: str) -> Path | None:
@@ -60,8 +60,13 @@ def check(options: Options, revisions: Sequence[Revision]) -> None:
     _Request(options, revisions)
 
 
-def prepare(claim: Claim, options: Options, revisions: Sequence[Revision]) -> Prepared:
-    """`options.resume` may name the run to which the ids refer. The default is the latest that has them."""
+def prepare(
+    claim: Claim, options: Options, revisions: Sequence[Revision], repairs: Sequence[TaskSpec] = ()
+) -> Prepared:
+    """`options.resume` may name the run to which the ids refer. The default is the latest that has them.
+
+    `repairs` are new tasks to run beside the revisions, for changes that belong to no task.
+    """
     request = _Request(options, revisions)
     events = [
         e.Revised(
@@ -69,15 +74,10 @@ def prepare(claim: Claim, options: Options, revisions: Sequence[Revision]) -> Pr
         )
         for it, spec in zip(revisions, request.specs, strict=True)
     ]
-    prepared = request.join_waiting_run(claim) if request.waiting else request.start_run(claim)
+    prepared = request.join_waiting_run(claim) if request.waiting else request.start_run(claim, repairs)
     for event in events:
         prepared.run.record(event)
     return prepared
-
-
-def asked(logs: str) -> dict[str, str]:
-    """By key, the run in which each revision was asked for."""
-    return {key: state.run_id for _, state in _runs(logs) for key in state.revision_keys}
 
 
 class _Request:
@@ -87,7 +87,7 @@ class _Request:
         self.logs, self.run_id = layout.logs_of(options.path), options.resume
         self.options = replace(options, resume=None)
         known = [self._latest_with(revision.task) for revision in revisions]
-        if last := next(filter(None, known), None):
+        if last := next(filter(None, known) if revisions else runs(self.logs), None):
             self._follow(*last)
         self._look_around(must_have_plan=last is None)
         if last and not options.branch and (branch := self._branch_with_work(last[1], revisions[0].task)):
@@ -101,7 +101,7 @@ class _Request:
         assert self.waiting
         return resume.prepare(claim, replace(self.options, resume=self.waiting.run_id), revised=self.specs)
 
-    def start_run(self, claim: Claim) -> Prepared:
+    def start_run(self, claim: Claim, repairs: Sequence[TaskSpec]) -> Prepared:
         """Its tasks are those to revise, and the landed ones that build on them and so may need checking again."""
         landed = self.site.landed
         landed.refuse_to_abandon_work(self.options.typed)
@@ -113,7 +113,7 @@ class _Request:
         tasks = {spec.id: replace(spec, done=False) for spec in (*self.specs, *built_on)}
         needs = {need: listed[need] for spec in tasks.values() for need in spec.depends_on if need in listed}
         earlier = {spec.id: landed.standing(spec).message for spec in (needs | tasks).values()}
-        plan = replace(self.plan, tasks=tuple(tasks.values()))
+        plan = replace(self.plan, tasks=(*tasks.values(), *repairs))
         prepared = start.begin(claim, self.site, plan, plan.tasks, revises=True)
         prepared.run.record(replace(controls.plan_change(plan.tasks), earlier=earlier))
         return prepared
@@ -132,7 +132,7 @@ class _Request:
             state = read_state(run)
             controls.find_task(state, name)
             return run, state
-        for run, state in _runs(self.logs):
+        for run, state in runs(self.logs):
             with contextlib.suppress(Refusal):
                 controls.find_task(state, name)
                 return run, state
@@ -199,7 +199,7 @@ def _refuse_in_place(state: State) -> None:
         raise Refusal(f"run {state.run_id} worked in place, so it has no commit to revise; add a spec for the change")
 
 
-def _runs(logs: str) -> Iterator[tuple[Path, State]]:
+def runs(logs: str) -> Iterator[tuple[Path, State]]:
     """The folder's dispatches, newest first."""
     for run_id in reversed(layout.run_ids(logs) if os.path.isdir(logs) else []):
         with contextlib.suppress(Refusal):  # one that cannot be read is no reason to leave a landed task as it is
@@ -216,7 +216,7 @@ def _account_in(state: State, run: Path, repo: Repo, spec: TaskSpec) -> str:
 
 def _conversation_of(logs: str, spec: TaskSpec) -> Conversation | None:
     """That of the task's last builder, unless it ended on work that did not land."""
-    for _, state in _runs(logs):
+    for _, state in runs(logs):
         task = state.tasks.get(spec.id)
         if task and task.builds and task.digest == spec.digest:
             return task.conversation if task.status is Status.SUCCESS and not task.undone else None

@@ -13,12 +13,13 @@ from tri.core.state import State
 from tri.core.task import Status, Task
 from tri.text import clip, one_line
 from tri.units import plural
-from tri.views import wording
+from tri.views import evidence, wording
 from tri.views.markdown import code, fenced
 
 LARGEST = 65_000  # bytes; GitHub refuses a description of over 65,536 characters
 _MESSAGE_SIZES = 2000, 400, 0  # bytes of each builder's message: the first with which the description fits
 _MOST_UNDONE = 20
+_MOST_FINDINGS = 5
 _BEGIN, _END = "<!-- tri: begin -->", "<!-- tri: end -->"
 _SECTION = re.compile(r"^<!-- tri: run (\S+) (\S+) -->\n.*?(?=\n*^<!-- tri: )", re.MULTILINE | re.DOTALL)
 
@@ -143,10 +144,13 @@ class _Writer:
             yield fenced(_wrapped(clip(self._safe(message), self.message_size)))
 
     def _evidence(self, state: State, task: Task) -> Iterator[str]:
+        yield f"Evidence: {self._code(evidence.line(state, task), 400)}"
         if task.spec.verify:
-            yield "Passed: " + ", ".join(self._code(command, 120) for command in task.spec.verify)
-        else:
-            yield "It has no check of its own."
+            yield "Checks: " + ", ".join(self._code(command, 120) for command in task.spec.verify)
+        for finding in evidence.findings(task)[:_MOST_FINDINGS]:
+            yield f"Its reviewer remarked: {self._code(str(finding), 400)}"
+        for finding in task.review.overruled[:_MOST_FINDINGS]:
+            yield f"Its reviewer objected, and was overruled: {self._code(str(finding), 400)}"
         if task.note:
             yield f"Note: {self._code(task.note, 300)}"
 
