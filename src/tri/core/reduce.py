@@ -522,7 +522,7 @@ def _resume(state: State, event: e.RunResumed) -> None:
     state.has_repaired = any(task.is_repair and task.status in _UNFINISHED for task in state.tasks.values())
     state.ruling = state.apply_request = state.proposed_rebase = state.alone = None
     state.obstacle = ""
-    state.is_catching_up = not (event.config.in_place or event.origin.protocol)
+    state.is_catching_up = event.origin.has_builders and not event.config.in_place
     transitions.empty_queue(state)  # its commits may have been made in another clone
     for task in state.tasks.values():
         if task.undone and not task.is_repair:
