@@ -79,8 +79,8 @@ TOX = "[testenv]\ndeps =\n  mock>=4\n  py27: six\n  -r{toxinidir}/dev.txt\nextra
         ({"package.json": package(), "bun.lock": ""}, "bun install --frozen-lockfile", "bun run test"),
         (
             {"package.json": package(packageManager="pnpm@9.1.0+sha512.abc")},
-            "npx --yes pnpm@9.1.0 install --no-lockfile",
-            "npx --yes pnpm@9.1.0 run test",
+            "npx --yes -p pnpm@9.1.0 pnpm install --no-lockfile",
+            "npx --yes -p pnpm@9.1.0 pnpm run test",
         ),
         (
             {"package.json": package(packageManager="yarn@4.5.0"), "yarn.lock": ""},

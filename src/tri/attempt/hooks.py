@@ -8,6 +8,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
+from tri.workspace.ecosystems import node
 from tri.workspace.ecosystems.found import text_of
 from tri.workspace.repo import Repo
 
@@ -37,7 +38,7 @@ def find(repo: Repo, tree: Path, name: str) -> Hook | None:
                 return Hook(shlex.quote(path) + argument, is_local=is_local)
     script = f"{husky[1] if husky else '.husky'}/{name}"
     if (tree / script).is_file():
-        return Hook(f"{_NODE_TOOLS}sh -e {shlex.quote(script)}{argument}")
+        return Hook(f"{_NODE_TOOLS}{node.launcher(tree)}sh -e {shlex.quote(script)}{argument}")
     return _declared(tree, name, argument)
 
 
@@ -54,7 +55,7 @@ def _declared(tree: Path, name: str, argument: str) -> Hook | None:
         command = json.loads(text_of(tree / "package.json"))["simple-git-hooks"][name]
     except (ValueError, LookupError, TypeError):
         return None
-    return Hook(f"{_NODE_TOOLS}sh -c {shlex.quote(str(command))} {name}{argument}")
+    return Hook(f"{_NODE_TOOLS}{node.launcher(tree)}sh -c {shlex.quote(str(command))} {name}{argument}")
 
 
 def _if_installed(tool: str, arguments: str) -> Hook:

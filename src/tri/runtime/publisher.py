@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from tri.core.state import State
+from tri.process.shell import shell
 from tri.runs import layout
 from tri.views.digest import digest
 from tri.views.signal import signal
@@ -71,7 +72,7 @@ class Publisher:
             os.makedirs(layout.state_home(), exist_ok=True)
             with open(Path(layout.state_home(), "on-signal.log"), "ab") as log:  # it cannot be redacted, so no run file
                 subprocess.run(
-                    ["/bin/sh", "-c", '/bin/sh -c "$0" &', command],
+                    ["/bin/sh", "-c", '"$0" -c "$1" &', shell(), command],
                     cwd=state.origin.root if os.path.isdir(state.origin.root) else self.run,
                     env=env,
                     stdin=subprocess.DEVNULL,

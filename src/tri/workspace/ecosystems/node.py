@@ -35,15 +35,12 @@ def look(folder: Path, found: Inferred) -> None:
     way = "." if has_own_lock else way_up(folder, _is_workspace) or "."
     top = folder / way
     found.is_member |= way != "."
-    locked = [tool for name, tool in _LOCKS.items() if (top / name).exists()]
-    pin = re.match(r"(npm|pnpm|yarn|bun)@(\d[\w.-]*)", str(_manifest(top).get("packageManager")))
-    tool = pin[1] if pin else locked[0] if locked else "pnpm" if (top / "pnpm-workspace.yaml").exists() else "npm"
-    version = pin[2] if pin else ""
-    is_berry = tool == "yarn" and (not version.startswith("1.") if pin else (top / ".yarnrc.yml").exists())
-    program = _program(top, tool, version, is_berry)
-    if locked or _is_workspace(top) or any(_manifest(top).get(key) for key in ("dependencies", "devDependencies")):
-        frozen, loose = _INSTALL["berry" if is_berry else tool]
-        found.setup.append(run_in(way, f"{program} {frozen if tool in locked else loose}"))
+    tool, version = _manager(top)
+    program = launcher(top) + tool
+    locks = {owner for name, owner in _LOCKS.items() if (top / name).exists()}
+    if locks or _is_workspace(top) or any(_manifest(top).get(key) for key in ("dependencies", "devDependencies")):
+        frozen, loose = _INSTALL["berry" if _is_berry(tool, version) else tool]
+        found.setup.append(run_in(way, f"{program} {frozen if tool in locks else loose}"))
 
     scripts = _scripts(folder)
     for name in (name for name in _SCRIPTS if name in scripts):
@@ -59,17 +56,32 @@ def look(folder: Path, found: Inferred) -> None:
         found.allow += [f"{program} -r {run}{name}" for name in shared for run in ("", "run ")]
 
 
-def _program(top: Path, tool: str, version: str, is_berry: bool) -> str:
-    """The installed package manager if it will do, which for pnpm includes switching to the pinned version."""
-    needs_fetching = is_berry and version and "yarnPath" not in text_of(top / ".yarnrc.yml")
-    if tool == "npm" or (shutil.which(tool) and not needs_fetching) or not shutil.which("npx"):
-        return tool
-    if needs_fetching:
-        return f"npx --yes -p @yarnpkg/cli-dist@{version} yarn"
-    if tool == "pnpm" and not version:
-        lock_format = re.match(r"lockfileVersion: '?(\d)", text_of(top / "pnpm-lock.yaml"))
-        version = {"5": "7", "6": "8"}.get(lock_format[1] if lock_format else "", "10")
-    return f"npx --yes {tool}@{version}" if version and not is_berry else f"npx --yes {tool}"
+def _manager(top: Path) -> tuple[str, str]:
+    """The package manager and its version, which may be only the first number."""
+    if pin := re.match(r"(npm|pnpm|yarn|bun)@(\d[\w.-]*)", str(_manifest(top).get("packageManager"))):
+        return pin[1], pin[2]
+    if any((top / name).exists() for name in ("pnpm-lock.yaml", "pnpm-workspace.yaml")):
+        lock_format = text_of(top / "pnpm-lock.yaml").removeprefix("lockfileVersion: ").lstrip("'")[:1]
+        return "pnpm", {"5": "7", "6": "8"}.get(lock_format, "10")
+    tool = next((tool for name, tool in _LOCKS.items() if (top / name).exists()), "npm")
+    return tool, "latest" if tool != "yarn" else "4" if (top / ".yarnrc.yml").exists() else "1"
+
+
+def _is_berry(tool: str, version: str) -> bool:
+    return tool == "yarn" and version.partition(".")[0] != "1"
+
+
+def launcher(top: Path) -> str:
+    """What to put before a command that needs the package manager: nothing, if the installed one will do.
+
+    pnpm switches to a pinned version by itself, and yarn does if the project holds a copy.
+    """
+    tool, version = _manager(top)
+    is_berry = _is_berry(tool, version)
+    will_do = shutil.which(tool) and (not is_berry or "yarnPath" in text_of(top / ".yarnrc.yml"))
+    if tool == "npm" or will_do or not shutil.which("npx"):
+        return ""
+    return f"npx --yes -p {'@yarnpkg/cli-dist' if is_berry else tool}@{version} "
 
 
 def _is_workspace(folder: Path) -> bool:
