@@ -48,7 +48,7 @@ def retry(task: o.TaskId, folder: o.Dir = None, run_id: o.RunId = None, as_json:
 
 
 def approve(task: o.TaskId, folder: o.Dir = None, run_id: o.RunId = None, as_json: o.Json = False) -> None:
-    """Let a task with `approval: required` start."""
+    """Let a task start that needs approval, or accept work that is held or blocked in review."""
     _request("approve", folder, run_id, as_json, task)
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from tri.attempt.sightings import secrets_in_reach
 from tri.cluster.messages import Requirements, RunInfo
+from tri.core.review_policy import engines_for
 from tri.core.schedule import fallbacks
 from tri.core.task import SETTLED
 from tri.process.environment import Environments
@@ -46,7 +47,8 @@ def requirements_of(settings: Settings, engines: Iterable[str], root: Path) -> R
 
 def describe_run(run: Run) -> RunInfo:
     state, repo = run.state, run.repo
-    first_choices = {task.engine for task in state.tasks.values() if task.spec.is_agent and task.status not in SETTLED}
+    specs = (task.spec for task in state.tasks.values() if task.spec.is_agent and task.status not in SETTLED)
+    first_choices = {name for spec in specs for name in engines_for(state.config.settings, spec)}
     engines = {name for first in first_choices for name in fallbacks(state, first)}
     return RunInfo(
         run_id=state.run_id,

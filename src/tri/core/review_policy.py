@@ -25,6 +25,18 @@ def mode(settings: Settings, spec: TaskSpec) -> ReviewMode:
     return (spec.review or settings.review) if spec.is_agent and not spec.readonly else "off"
 
 
+def engines_for(settings: Settings, spec: TaskSpec) -> dict[str, str]:
+    """Every engine that may build or review an agent's task, fallbacks aside, with the key that asks for it."""
+    own, *above = ladder.rungs(settings, spec)
+    wanted = [(own, "engine"), *((rung, "escalate") for rung in above)]
+    if mode(settings, spec) != "off":
+        wanted.append((ladder.reviewer(settings, spec), "reviewer"))
+    engines: dict[str, str] = {}
+    for agent, key in wanted:
+        engines.setdefault(agent.engine, key)
+    return engines
+
+
 def needs_review(state: State, task: Task, outcome: Outcome) -> bool:
     """For work that has passed its checks. Once a review has blocked a task, only a review can pass it."""
     concerns = set(outcome.examination.concerns if outcome.examination else ())

@@ -44,6 +44,7 @@ def dispatch(
     retry_failed: Annotated[bool, Field(description="Resume, and reopen every failure.")] = False,
     retry: Annotated[tuple[str, ...], Field(description="Resume, and reopen these tasks.")] = (),
     force: Annotated[bool, Field(description="Run everything afresh, whatever has landed.")] = False,
+    review: Annotated[bool, Field(description="Have every agent's work reviewed.")] = False,
     allow_dirty: bool = False,
     in_place: bool = False,
     branch: str | None = None,
@@ -122,7 +123,7 @@ def retry(task: str, dir: Dir = None, run: RunId = None) -> str:
 
 
 def approve(task: str, dir: Dir = None, run: RunId = None) -> str:
-    """Let a task with `approval: required` start. Get the user's consent first."""
+    """Let a task start that needs approval, or accept work that review holds back. Get the user's consent first."""
     return control.request(_folder(dir, run), "approve", task, by=_caller())
 
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from tri.core import controls
+from tri.core import controls, review_policy
 from tri.core.controls import Request, Verb
 from tri.core.state import State
 from tri.core.task import Status
@@ -77,7 +77,8 @@ def add(run: Path, files: Sequence[Path], by: str | None = None) -> str:
         if (widened.setup, widened.gate) != (config.settings.setup, config.settings.gate):
             raise Refusal(f"the run is not set up for the project that `dir` names; {instead}")
         preflight.check_commands(config, specs)
-        preflight.check_engines(config, [spec for spec in specs if state.engine_for(spec) not in in_use], [])
+        needing_more = [spec for spec in specs if review_policy.engines_for(config.settings, spec).keys() - in_use]
+        preflight.check_engines(config, needing_more, [])
     if not send(run, Request("add", by or whoami(), specs=specs)):
         raise Refusal(f"the run has ended; put the specs in its task folder and run `{advice.resume(state)}`")
     return f"added {some(spec.id for spec in specs)}"

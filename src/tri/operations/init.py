@@ -19,6 +19,20 @@ _REMARKS = {
     "allow": "What a builder may run, beside its own verify and the gate.",
     "gate": "Must pass on the merged tree before anything lands.",
 }
+# These are only shown, as no project's files say what they should be.
+_EVIDENCE = """
+# Work that changes existing tests, test settings, CI or a check's script is read by a reviewer first: auto, all or off.
+# review: auto
+
+# Files that no task may change at all.
+# protect: [tests/acceptance/, .github/]
+
+# Who takes over, in turn, from a builder that gives up or fails twice. So `engine` can be a cheap model.
+# escalate: [ENGINE:MODEL]
+
+# Who reviews. The default is the last of `escalate`, or else the task's own engine and model.
+# reviewer: ENGINE:MODEL
+"""
 
 
 def init(place: Path) -> tuple[Path, str]:
@@ -39,5 +53,6 @@ def init(place: Path) -> tuple[Path, str]:
         f"# {_REMARKS[key]}\n" + (yaml.safe_dump({key: value}, width=200) if value else f"# {key}:\n")
         for key, value in values.items()
     )
+    text += _EVIDENCE
     (root / "tri.yaml").write_text(text)
     return root / "tri.yaml", text

@@ -41,7 +41,8 @@ class LogReader:
             name, over = task.attempt_name(attempt.number), attempt.ended is not None or bool(self.state.ending)
             engine = None if attempt.engine == RUN_ENGINE else engine_named(attempt.engine, self.state.config.settings)
             checks = self.check_files(name)
-            yield from self._once(name, f"--- attempt {attempt.number} ({attempt.engine})")
+            role = ", reviewing" if attempt.review else ""
+            yield from self._once(name, f"--- attempt {attempt.number} ({attempt.engine}{role})")
             for file in (file for file in checks if file.endswith("-setup.out")):
                 yield from self._follow(file, "--- setup", over)
             yield from self._follow(f"{name}.out", "", over, engine.transcript() if engine else None)
@@ -51,6 +52,8 @@ class LogReader:
                 yield from self._follow(file, "--- verify", over)
             if attempt.failure:
                 yield from self._once(f"{name} failed", printable(f"--- {attempt.failure}"))
+        for file in self.check_files(f"{task.file_name}.proof") if task.proof else ():
+            yield from self._follow(file, "--- on the code before, with only the task's tests added", True)
 
     def read_gate(self) -> Iterator[str]:
         for file in self.check_files(f"{GATE}.{self.state.gate_runs}"):

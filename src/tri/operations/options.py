@@ -33,6 +33,7 @@ class Options:
     max_cost: float | None = None
     max_time: float | None = None
     fail_fast: bool = False
+    review: bool = False
     cluster: str | None = None
     pull_request: bool = False
     detach: bool = False
@@ -55,12 +56,13 @@ def overlay(config: Config, options: Options) -> Config:
     """The configuration with the flags that were given laid over it."""
     is_remote = config.cluster if options.cluster is None else options.cluster  # then the workers' engines count
     engine = options.engine or (None if is_remote else default_engine(config.settings))
-    settings = {"engine": engine, "approval_mode": options.approval_mode}
+    settings = {"engine": engine, "approval_mode": options.approval_mode, "review": options.review and "all"}
     widened = next(width for width in (config.settings.concurrency or 1, config.concurrency, PARALLEL) if width > 1)
     flags = {
         "engine": options.engine,
         "approval_mode": options.approval_mode,
         "concurrency": options.concurrency or options.parallel,
+        "review": options.review,
     }
     given = {
         "concurrency": options.concurrency or (widened if options.parallel else None),

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from tri.attempt import hooks
 from tri.attempt.login import readiness, unconfined
+from tri.core import review_policy
 from tri.core.values import Config, Origin
 from tri.engines import built_in_engines, engine_named, engine_names
 from tri.errors import Refusal
@@ -28,6 +29,7 @@ def check_run(
     check_commands(config, to_run)
     if config.in_place:
         _check_in_place(config, to_run)
+        _check_reviews_in_place(config, to_run, notices)
     elif repo and not (origin.protocol and all(spec.question for spec in to_run)):  # questions commit nothing
         check_repository(repo, config, notices)
         config = _check_cluster(config, to_run, Path(origin.source), repo, notices)
@@ -173,6 +175,17 @@ def _check_in_place(config: Config, tasks: Iterable[TaskSpec]) -> None:
         raise Refusal("--in-place runs one writing agent at a time; use -j 1, or drop --in-place")
 
 
+def _check_reviews_in_place(config: Config, tasks: Sequence[TaskSpec], notices: list[str]) -> None:
+    """A review needs a diff, and a proof needs the code as it was. A run in place keeps neither."""
+    modes = {task.id: review_policy.mode(config.settings, task) for task in tasks}
+    if wanted := [task_id for task_id, mode in modes.items() if mode == "all"]:
+        raise Refusal(
+            f"--in-place makes no commits, so {some(wanted, 3)} cannot be reviewed; drop it, or `review: all`"
+        )
+    if any(modes[task.id] == "auto" and (task.verify or config.gate) for task in tasks):
+        notices.append("warning: in place, nothing is reviewed or proved; `protect` keeps builders off the tests")
+
+
 def _check_cluster(config: Config, tasks: Sequence[TaskSpec], source: Path, repo: Repo, notices: list[str]) -> Config:
     """Returns the configuration with the engine that the workers have, if none was chosen."""
     if not (config.cluster and tasks):
@@ -212,17 +225,21 @@ def check_engines(config: Config, tasks: Sequence[TaskSpec], notices: list[str])
 
 
 def engines_needed(config: Config, tasks: Sequence[TaskSpec], notices: list[str]) -> list[str]:
-    """The tasks' engines and their fallbacks, each known and able to keep the budget."""
+    """The engines that may build or review the tasks, and their fallbacks, each known and able to keep the budget."""
     settings = config.settings
-    users = {task.engine or settings.engine: task for task in reversed(tasks) if task.is_agent}
-    if None in users:
+    users: dict[str, tuple[TaskSpec, str]] = {}  # by engine, the first task that needs it, and the key that says so
+    for task in (task for task in tasks if task.is_agent):
+        for name, key in review_policy.engines_for(settings, task).items():
+            users.setdefault(name, (task, key))
+    if "" in users:
         hints = "; or ".join(f"{name}: {engine.install_hint}" for name, engine in built_in_engines().items())
-        raise Refusal(f"{users[None].id} needs an agent, and none is installed ({hints})")
-    names = [name for name in users if name]
+        raise Refusal(f"{users[''][0].id} needs an agent, and none is installed ({hints})")
+    names = list(users)
     for name in names:  # grows by the fallbacks
         engine, own = engine_named(name, settings), settings.for_engine(name)
         if engine is None:
-            where = users[name].file if users[name].engine else "--engine"
+            task, key = users[name]
+            where = f"{task.file}: {key}" if key != "engine" else task.file if task.engine else "--engine"
             raise Refusal(f"{where}: unknown engine {name!r}; choose {some(engine_names(settings), 20)}")
         if config.max_cost is not None and not (engine.reports_cost or (own.prices and engine.converses)):
             advice = f"set engines.{name}.prices in tri.yaml, or use --max-tokens" if engine.converses else ""

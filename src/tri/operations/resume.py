@@ -104,12 +104,14 @@ def _configured(state: State, origin: Origin, options: Options, notices: list[st
     if options.reload_settings:
         stated = current.model_fields_set.difference(state.config.flagged)
         kept = {key: getattr(stored, key) for key in _SET_BY_FLAGS if key not in stated}
+        if "review" in state.config.flagged:
+            kept["review"] = stored.review
         concurrency = (current.concurrency if "concurrency" in stated else None) or state.config.concurrency
         return replace(state.config, settings=current.model_copy(update=kept), concurrency=concurrency)
     settings = with_secrets(stored, current)
     specs = [task.spec for task in state.tasks.values()]
     current = project.with_other_projects(current, Path(origin.root), specs, infers=False)
-    if changed := _differences(settings, current):
+    if changed := [key for key in _differences(settings, current) if key not in state.config.flagged]:
         notices.append(f"the run keeps its own {some(changed)}; --reload-settings takes them from {file}")
     return replace(state.config, settings=settings)
 
