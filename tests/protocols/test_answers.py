@@ -7,7 +7,7 @@ from support import answers as a
 
 from tri.answers import Invalid, parse
 from tri.citations import Citation, citation_problems, citations_in
-from tri.protocols.evidence import Claim, unfounded
+from tri.protocols.evidence import Claim, evidence_problems
 
 LENGTHS = {"app.py": 90, "b.py": 9, "404.html": 3, "src": 0, "src/": 0, "a, b.txt": 2, "app/(auth)/page.tsx": 9}
 CLAIM = json.dumps(a.claim())
@@ -64,7 +64,7 @@ def test_a_place_that_is_not_there_is_a_problem(location):
 )
 def test_a_reader_may_cite_a_search_or_a_command_that_it_was_shown(kind, location, becomes):
     answer = Claim(**a.claim(kind=kind, location=location))
-    problems = list(unfounded(answer, Files, "read", {f"measured {COMMAND}"}))
+    problems = list(evidence_problems(answer, Files, "read", {f"measured {COMMAND}"}))
     assert (None if problems else answer.evidence[0].key) == becomes
 
 

@@ -68,3 +68,29 @@ def test_an_unsound_agenda_goes_back(first, problem):
 def test_a_role_must_be_specific():
     agenda = Agenda(**a.agenda(roles=[*a.agenda()["roles"], a.role("Engineer", "expert")]))
     assert "'Engineer' is too general" in "\n".join(agenda.problems())
+
+
+def test_points_from_another_critic_and_from_the_user_reach_the_author(project, council):
+    elsewhere = {"flaw": "The cache has no limit.", "impact": "It fills.", "evidence": [], "about": 1}
+    council.says("planner", a.agenda())
+    council.says("p", a.draft())
+    council.says("p1-critique1", a.critique(1))
+    council.says("p2-critique1", a.critique(1) | {"points": [elsewhere], "structural_risk": True})
+    council.says("p1-v2", a.revision(1, proposal="Use one bounded cache."))
+    council.says("judge", a.judgement({1: 2, 2: 1}, "rejected"))
+
+    assert council.run(*ASK, exit=1)["reason"] == "rejected"
+    assert all(text in project.prompts("p1-v2")[0] for text in ("Load tester made", "The cache has no limit."))
+    assert project.starts()[-2:] == ["p1-v2", "judge"]
+    assert "Use one bounded cache." not in council.report
+
+    asked = len(project.starts())
+    council.says("reopen", {"points": [elsewhere | {"flaw": "There is no queue.", "about": 2}]})
+    council.says("p2-v2", a.revision(1, proposal="Use a timer."))
+    council.says("p2-critique2", a.critique(2))
+    council.says("judge", a.judgement({1: 2, 2: 2}, answer="A cache and a timer."))
+    report = council.run("debate", "--resume", "--full", "--feedback", "We cannot run a queue.")
+
+    assert project.starts()[asked:] == ["reopen-f1", "p2-v2-f1", "p2-critique2-f1", "judge-f1"]
+    assert report["answer"] == "A cache and a timer."
+    assert all(f"> {text}" in council.report for text in ("Use one cache.", "Use one bounded cache.", "Use a timer."))

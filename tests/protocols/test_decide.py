@@ -33,6 +33,7 @@ def test_two_to_one_carries_and_the_report_is_reused_until_a_file_changes(projec
     assert [report[key] for key in ("answer", "consensus", "votesFor", "seats")] == ["SQLite", True, 2, 3]
     assert (report["template"]["code"], report["tierReason"]) == ("T-05", "by the deciders' vote")
     assert [seat["member"] for seat in report["rounds"][0]] == ["one", "two", "one"]
+    assert '<rejected>\n{"reasoning": "The load is small."' in project.prompts("review1-a")[1]
     assert "at most 3 items" in council.complaint("review1-a", 2)
     assert "choice: 3 is not allowed" in council.complaint("review1-a", 3)
     assert "no such line; the file has 5" in council.complaint("execute-2", 2)
@@ -174,9 +175,9 @@ def test_the_library_has_three_views_for_every_code():
     sizes = {"T": 10, "A": 8, "B": 10, "H": 6, "P": 6, "S": 3, "C": 4, "E": 7}
     assert list(library()) == [f"{letter}-{n:02}" for letter, size in sizes.items() for n in range(1, size + 1)]
     for entry in library().values():
-        assert len({view.partition(": ")[0] for view in entry.views}) == 3
+        assert len({view.partition(": ")[0] for view in entry.perspectives}) == 3
         assert {word.isascii() for word in entry.words} == {True, False}
-        assert any(best_match(word) is entry for word in entry.words)
+        assert best_match(" ".join(entry.words)) is entry
     assert template_named("e4").code == "E-04"
 
 
@@ -186,11 +187,68 @@ def test_the_library_has_three_views_for_every_code():
         ("分析数据库选型", "T-05"),
         ("用Postgres还是MongoDB", "T-05"),
         ("如何做安全测试", "E-02"),
-        ("Should we rewrite the billing system?", "T-10"),
+        ("Should we rewrite this legacy code?", "T-10"),
         ("What is the root cause of this bug?", "A-05"),
-        ("How should we design the system?", "T-03"),
+        ("Is a monolith the right design?", "T-03"),
+        ("Which cache eviction strategy is best?", None),
+        ("Should this library drop Python 3.9?", None),
         ("Is the rapid therapist guilty?", None),
     ],
 )
-def test_the_most_specific_keyword_chooses_the_template(question, code):
+def test_a_template_is_chosen_only_if_several_words_point_to_it(question, code):
     assert getattr(best_match(question), "code", None) == code
+
+
+def test_two_who_amend_alike_carry_and_feedback_reopens_the_vote_and_then_asks_a_follow_up(project, council):
+    project.commit({"AGENTS.md": "Never add a server.\n"})
+    council.says("perspectives", a.perspectives())
+    council.says("review1-a", a.ballot(amendment="SQLite in WAL mode"))
+    council.says("review1-b", a.ballot(choice=2, amendment="Keep SQLite, with WAL on"))
+    council.says("amend1", {"candidates": [{"text": "SQLite with WAL", "proposals": [1, 2]}]})
+    project.write({"draft.txt": "uncommitted\n"})
+
+    report = council.run(*ASK, "--perspective", "Accountant: what it costs")
+
+    assert (report["answer"], report["votesFor"], report["amended"]) == ("SQLite with WAL", 2, True)
+    assert [seat["role"] for seat in report["rounds"][0]] == ["Accountant", "Doctor", "Farmer"]
+    assert all("Never add a server." in project.prompts(name)[0] for name in project.starts())
+
+    first = project.starts()
+    project.git("gc", "-q", "--prune=now")
+    project.write({"app.py": "the cited lines are gone\n", "load.txt": "900 writers\n"})
+    council.says("reopen-f1", {"options": ["SQLite with WAL", "Postgres"], "subtasks": a.breakdown()["subtasks"][:1]})
+    council.says("execute-1-f1", a.results(3, location="load.txt:1"))
+    council.says("merge-f1", a.merge(3))
+    for seat in "abc":
+        council.says(f"review1-{seat}-f1", a.ballot(choice=2), first="hold" if seat == "c" else "")
+    council.kill_when_held("review1-c-f1", "decide", "--resume", "--feedback", "We expect 900 writers.")
+    report = council.run("decide", "--resume")
+
+    later = project.starts()[len(first) :]
+    assert (report["answer"], report["votesFor"], len(later)) == ("Postgres", 3, 7)
+    assert all("We expect 900 writers." in project.prompts(name)[0] for name in later)
+    assert "**SQLite with WAL**" in council.read("report-before-feedback-1.md")
+
+    council.says("reopen-f2", {"options": [], "subtasks": []})
+    council.says("conclude", a.account())
+    report = council.run("decide", "--feedback", "Why is it slow?")
+    assert sorted(project.starts()[len(first) + 7 :]) == [*(f"conclude-{seat}-f2" for seat in "abc"), "reopen-f2"]
+    assert report["feedback"] == ["We expect 900 writers.", "Why is it slow?"]
+
+
+def test_a_question_of_fact_ends_in_conclusions_and_feedback_in_mid_run_repeats_nothing(project, council):
+    council.says("perspectives", a.perspectives())
+    council.says("strategy", a.proposal())
+    council.says("decompose", a.breakdown() | {"asks_for": "fact"})
+    council.says("merge", "exit 1")
+    council.says("conclude", a.account())
+    assert council.run("decide", "Why is login slow?", exit=1)["reason"] == "absent"
+
+    council.says("merge", a.merge())
+    report = council.run("decide", "--resume", "--feedback", "Only logins by password matter.")
+
+    assert (report["asksFor"], report["answer"], report["options"]) == ("fact", None, [])
+    assert all(text in council.report for text in ("no vote", "It sleeps.", "1. The sleep is the cost. (F1)"))
+    assert council.repeated() == {"merge"}
+    assert "Only logins by password" in project.prompts("merge")[-1] + project.prompts("conclude-a")[0]
+    assert not any(name.startswith(("review", "reopen")) for name in project.starts())

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from support import answers as a
 
@@ -25,6 +27,7 @@ def roles(project):
 def test_an_order_is_redrafted_signed_built_retried_and_applied_across_a_kill(project, council):
     council.says("audit-1", SENT_BACK)
     council.says("audit-2", a.audit(verdict="conditions", demands=["Keep it plain."]))
+    council.says("verify", a.verification(checks=[a.check(1), a.check(2, "git diff", "measured")]))
     council.says("api", "echo 'TRI: gave_up no idea'", "hold; echo built >api.txt")
     council.says("recover", a.recovery())
 
@@ -43,16 +46,33 @@ def test_an_order_is_redrafted_signed_built_retried_and_applied_across_a_kill(pr
     assert parts == ["Conclusion", "Evidence", "Risks and assumptions", "Next steps", "Trail", "Members and cost"]
     assert council.report.count("(recommended)") == 1
     assert str(project.repo) not in project.prompts("api")[0]
+    assert "2. The auditor's condition: Keep it plain." in project.prompts(project.starts()[-1])[0]
+    project.git("add", ".tri")
+    project.git("commit", "-qm", "Keep the order")
     project.assert_nothing_left()
     assert project.tri("undo").out == "undid schema, api on main\n"
 
+    project.tri("clean", "0")
+    kept = project.repo / ".tri/orders" / report["runId"]
+    assert "Both files exist" in (kept / "order.md").read_text()
+    assert signatures == [
+        (it["who"], 64) for it in json.loads((kept / "report.json").read_text())["trail"] if it["sha256"]
+    ]
+    assert len(list(kept.glob("specs-*/*.md"))) == 2
 
-def test_an_order_that_is_sent_back_three_times_is_rejected(project, council):
+
+def test_an_order_that_is_sent_back_three_times_is_rejected_until_the_user_answers(project, council):
     council.says("audit", SENT_BACK)
     assert council.run(*ASK, exit=1)["reason"] == "rejected"
     assert roles(project) == ["draft", "audit"] * 3
     assert "Objection: Narrow the scope." in council.report
-    project.assert_nothing_left()
+    assert council.read("signal") == "FAILED rejected check:report.md\n"
+
+    council.says("audit-1-f1", a.audit())
+    report = council.run("govern", "--resume", "--feedback", "The scope is right: both files are needed.")
+    assert roles(project)[6:] == ["draft", "audit", "dispatch", "security", "schema", "api", "verify"]
+    assert all(text in project.prompts("audit-1-f1")[0] for text in ("both files are needed", "Narrow the scope."))
+    assert (project.landed(), report["trail"][6]["what"]) == (["schema", "api"], "gave feedback")
 
 
 def test_a_red_gate_stops_it_before_anyone_is_paid(project, council):
@@ -98,6 +118,8 @@ def test_no_builder_starts_on_specs_that_were_refused_or_not_approved(project, c
     council.says("security", a.clearance(irreversible=["It drops a table."]))
     report = council.run(*ASK, exit=1, env={"CI": "1"})
     assert (report["reason"], report["next"]) == ("approval_needed", "tri approve go-ahead")
+    for shown in (council.report, project.tri("status", "go-ahead").out):
+        assert all(text in shown for text in ("It drops a table.", "Harmless.", "Revert it."))
     project.tri("skip", "go-ahead")
     assert council.run("govern", "--resume", exit=1)["reason"] == "rejected"
     assert not {"schema", "api"} & set(project.starts())
@@ -119,8 +141,39 @@ def test_a_rollback_or_an_unmet_order_leaves_the_users_branch_alone(project, cou
     assert "To roll back: Revert it." in council.report
 
     council.says("api", "echo built >api.txt")
-    unproven, unmet = ({"point": 1, "evidence": [], "met": met} for met in (True, False))
-    council.says("verify", a.verification(checks=[unproven]), a.verification(checks=[unmet]))
+    council.says("verify", a.verification(checks=[a.check(1, met=False)]))
+    council.says("mend", "echo 'TRI: gave_up it cannot be done'")
     assert council.run("govern", "--retry-failed", exit=1)["reason"] == "unverified"
-    assert "only with direct evidence" in council.complaint(project.starts()[-1])
     assert (project.head, roles(project).count("schema")) == (head, 1)
+
+    nothing_more = a.dispatch(tasks=[], milestones=[])
+    council.says("dispatch-1-f1", nothing_more)
+    council.says("verify", a.verification())
+    council.run("govern", "--feedback", "A plain file will do.")
+    assert "It is too short." in project.prompts("draft-1-f1")[0]
+    assert project.landed() == ["schema", "api"]
+
+
+def test_the_verifier_cites_the_diff_and_the_checks_and_what_is_unmet_is_mended(project, council):
+    project.commit({"suite.sh": "echo 7 tests passed\n"})
+    council.says("draft", a.order(acceptance=["__init__.py is left alone", "The tests pass"]))
+    council.says("dispatch", a.dispatch(regression="sh suite.sh"))
+    honest = [a.check(1, "git diff", "measured"), a.check(2, "sh suite.sh", "measured")]
+    unmet, irrelevant = [honest[0], a.check(2, met=False)], [honest[0], a.check(2, "app.py:1")]
+    passing, failing = (json.dumps(a.verification(checks=checks)) for checks in (honest, unmet))
+    by_the_work = f"if grep -q mended api.txt; then echo '{passing}'; else echo '{failing}'; fi"
+    council.says("verify", a.verification(checks=irrelevant), by_the_work)
+    council.says("mend", "echo mended >>api.txt")
+    project.write({"api.txt": "the user's own\n"})
+
+    assert "api is to change api.txt, where you have uncommitted" in council.run(*ASK, exit=1)["detail"]
+    project.commit({"api.txt": "the user's own\n"})
+    council.says("api", "echo built >>api.txt")
+    report = council.run("govern", "--resume")
+
+    assert roles(project)[3:] == ["security", "schema", "api", "verify", "verify", "mend", "verify", "verify"]
+    asked = project.prompts(project.starts()[6])
+    assert all(text in asked[0] for text in ("+built", "7 tests passed", "1. `__init__.py` is left alone"))
+    assert "point 2 counts as met only with evidence from the work" in asked[1]
+    assert "It is too short." in project.prompts("mend-1")[0]
+    assert (project.read("api.txt"), report["gate"]) == ("the user's own\nbuilt\nmended\n", ["sh suite.sh"])

@@ -147,3 +147,18 @@ def test_only_evidence_settles_a_case(changes, problem):
 )
 def test_a_model_is_known_by_its_other_names(member, answered, same):
     assert Member(*member.split(":", 1)).answered_as(answered) is same
+
+
+def test_feedback_and_a_file_unblock_a_case_and_stay_in_its_brief(project, council):
+    council.says("lead-open", a.opening())
+    council.says("round", a.statement(), first='cat context-1/* >"$BOX/seen" 2>&1')
+    council.says("lead-1", a.synthesis(status="blocked", needs_a_person=["The production log."]))
+    assert council.run("investigate", "slow", "Why is login slow?", exit=1)["reason"] == "blocked"
+
+    (project.home / "prod.log").write_text("2.0 s in login\n")
+    council.says("lead-2", a.synthesis(findings=[]))
+    report = council.run("investigate", "--feedback", "Here is the log.", "--context", project.home / "prod.log")
+
+    assert (report["status"], report["stage"], council.repeated()) == ("closed", 2, set())
+    assert project.note("seen") == "2.0 s in login\n"
+    assert "> Here is the log." in project.read(".tri/cases/slow/BRIEF.md")

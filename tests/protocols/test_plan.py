@@ -2,7 +2,7 @@ import pytest
 from support import answers as a
 
 from tri.protocols.plan.blueprint import Blueprint
-from tri.protocols.snapshot import View
+from tri.protocols.snapshot import Snapshot
 from tri.workspace.repo import Repo
 
 
@@ -64,15 +64,106 @@ def test_a_file_that_appears_meanwhile_is_kept_and_the_plan_is_not_paid_for_twic
     ],
 )
 def test_each_threshold_sends_a_plan_back(tasks, problem):
-    view = View(None, "")
-    view.__dict__["files"] = {f"src/{n}.py": "" for n in range(9)}
-    assert problem in "\n".join(Blueprint(**a.blueprint(tasks=tasks)).problems(view))
+    snapshot = Snapshot(None, "")
+    snapshot.__dict__["files"] = {f"src/{n}.py": "" for n in range(9)}
+    assert problem in "\n".join(Blueprint(**a.blueprint(tasks=tasks)).problems(snapshot))
 
 
 def test_specs_that_an_interrupted_run_wrote_count_as_written(project):
     blueprint, out = Blueprint(**a.blueprint(tasks=[a.task("a", files=["/Makefile"]), a.task("b")])), project.tasks
-    assert not list(blueprint.problems(View(Repo.at(project.repo), "HEAD")))
+    assert not list(blueprint.problems(Snapshot(Repo.at(project.repo), "HEAD")))
     blueprint.write(out)
     (out / "b.md").unlink()
     assert blueprint.write(out) == ["a.md", "b.md"]
     assert (out / "b.md").exists()
+
+
+@pytest.fixture
+def builders(project, council):
+    """The task folder takes the repository's settings, and each builder writes its own file."""
+    (project.tasks / "tri.yaml").unlink()
+    for name in ("schema", "api", "ui", "docs"):
+        council.says(name, f"echo built >{name}.txt")
+
+
+def test_feedback_answers_the_planner_and_revises_only_what_has_not_landed(project, council, builders):
+    council.says("planner", a.blueprint(tasks=[], question="Which database?"))
+    report = council.run("plan", "Add an API", exit=1)
+    assert (report["reason"], report["written"], "--feedback TEXT" in council.report) == ("question", [], True)
+
+    tasks = [a.task(name) for name in ("schema", "api", "ui", "docs")]
+    council.says("planner-f1", a.blueprint(tasks=tasks))
+    council.run("plan", "--resume", "--feedback", "SQLite.")
+    assert all(text in project.prompts("planner-f1")[0] for text in ("Which database?", "SQLite."))
+    project.tri("dispatch", "tasks", "--only", "schema")
+    for name in ("ui", "docs"):
+        project.write({f"tasks/{name}.md": project.read(f"tasks/{name}.md") + "Mine.\n"})
+
+    revised = [a.task("api", brief="Write it in JSON.", depends_on=["schema"]), tasks[3]]
+    council.says("planner-f2", a.blueprint(tasks=[*revised, tasks[0]]), a.blueprint(tasks=revised))
+    report = council.run("plan", "--feedback", "No UI, and answer in JSON.")
+
+    assert "schema: that id is taken" in council.complaint("planner-f2")
+    assert (report["dropped"], sorted(report["written"])) == (["ui"], ["api.md", "docs.md", "schema.md"])
+    assert ("JSON" in project.read("tasks/api.md"), "Mine." in project.read("tasks/docs.md")) == (True, True)
+    assert ((project.tasks / "ui.md").exists(), "Mine." in council.read("replaced-f2/ui.md")) == (False, True)
+
+    council.says("planner", a.blueprint(tasks=[], summary="It is all there."))
+    assert "nothing to do" in project.tri("plan", "Add an API").out
+
+
+def test_builders_read_the_case_and_the_context_and_the_next_plan_takes_up_the_rest(project, council, builders):
+    council.says("lead-open", a.opening())
+    council.says("round", a.statement())
+    council.says("lead-1", a.synthesis())
+    council.run("investigate", "slow", "Why is login slow?")
+    (project.home / "trace.log").write_text("2.0 s in login\n")
+    council.says("planner", a.blueprint(tasks=[a.task("schema")], later=["The API"], regression="test -f app.py"))
+
+    council.run("plan", "--from", "slow", "--context", project.home / "trace.log", "--context", "app.py")
+
+    assert "Login sleeps for two seconds." in project.prompts("planner")[0]
+    assert project.read("tri.yaml").endswith('gate: ["test -f app.py"]\n')
+    council.says("planner", a.blueprint(tasks=[a.task("api", depends_on=["schema"])]))
+    council.run("plan")
+    assert '"The API"' in project.prompts("planner")[1]
+    assert "nothing was asked" in project.tri("plan", exit=2).err
+
+    reads = """cat $(echo "$prompt" | sed -n 's/^- Read these for context: //p' | tr -d ,) >api.txt"""
+    council.says("api", reads)
+    project.tri("dispatch", "tasks")
+    assert all(text in project.read("api.txt") for text in ("Login sleeps for two seconds.", "2.0 s in login"))
+    assert "Read for context: app.py" in project.prompts("api")[0]
+    assert "trace.log" not in project.git("status", "--porcelain", "-uall")
+
+
+def test_a_sentence_becomes_landed_work_batch_after_batch_under_the_planners_gate(project, council, builders):
+    first = a.blueprint(later=["The UI"], regression="! grep -rq broken --include=api.txt .")
+    council.says("planner", first)
+    council.says("api", "echo broken >api.txt", "echo built >api.txt")
+    council.says("planner-2", a.blueprint(tasks=[a.task("ui", depends_on=["api"])]), first='hold; ls >"$BOX/seen"')
+    council.says("ui", "echo 'TRI: gave_up no idea'")
+
+    running = council.start("plan", "Add an API", "--dispatch")
+    project.wait_held("planner-2")
+    project.kill_everything()
+    running.wait()
+    project.release("planner-2")
+    report = council.run("plan", "--resume", exit=1)
+
+    assert (report["next"], "api.txt" in project.note("seen")) == ("tri plan --dir tasks --retry-failed", True)
+    assert "has unapplied work" in project.tri("dispatch", "tasks", exit=2).err
+
+    council.says("planner-f1", a.blueprint(tasks=[a.task("docs")]))
+    report = council.run("plan", "--feedback", "Write documents instead.")
+
+    assert "no idea" in project.prompts("planner-f1")[0]
+    assert (project.landed(), project.read("api.txt"), report["dropped"]) == (
+        ["schema", "api", "docs"],
+        "built\n",
+        ["ui"],
+    )
+    assert council.repeated() == {"api", "planner-2"}
+    asked = project.starts()
+    project.tri("dispatch", "tasks")
+    assert project.starts() == asked

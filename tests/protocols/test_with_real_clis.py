@@ -141,4 +141,4 @@ def test_governed_work_ends_as_commits_on_the_users_branch(project, model, scrip
 
     assert list(engines(report).values()) == ["codex", "claude", "codex", "claude", "claude"]
     assert (project.landed("main"), project.read("api.txt")) == (["schema", "api"], "built\n")
-    project.assert_nothing_left()
+    assert project.git("status", "--porcelain", "--", ":!tasks") == "?? .tri/"  # where the order is kept

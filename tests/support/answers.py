@@ -44,6 +44,7 @@ perspectives = _maker(mainstream="Cook: taste", critic="Doctor: health", outside
 leaning = _maker(**_opinion, choice=1)
 proposal = _maker(**_opinion, proposal="Keep it")
 ballot = _maker(**_judgement, conclusions=[{"claim": "The sleep is the cost.", "rests_on": [1]}], choice=1)
+account = _maker(**_judgement, conclusions=ballot()["conclusions"], answer="It sleeps.")
 
 
 def breakdown(count=2, candidates=(), skill=None):
@@ -145,8 +146,19 @@ dispatch = _maker(
 clearance = _maker(examined=["schema", "api"], objections=[], irreversible=[], verdict="sign", reason="Harmless.")
 analysis = _maker(findings=[], cause="The builder wrote nothing.", fault="builder", remedy="Write the file.")
 recovery = _maker(action="retry", reason="It is easily mended.", advice="Write api.txt first.")
+
+
+def check(point, location="api.txt:1", kind="direct", met=True):
+    return {
+        "point": point,
+        "evidence": evidence(location, kind),
+        "met": met,
+        "lacks": "" if met else "It is too short.",
+    }
+
+
 verification = _maker(
-    checks=[{"point": 1, "evidence": evidence("api.txt:1"), "met": True}],
+    checks=[check(1)],
     summary="Both files are there.",
     risks=[],
     next_steps=["Release it.", "Add tests."],

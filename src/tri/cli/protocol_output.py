@@ -14,15 +14,14 @@ from tri.runtime.run import Run
 from tri.units import format_duration, plural
 
 
-def show_cast(protocol: Protocol[Any], *, as_json: bool) -> int:
+def show_roles(protocol: Protocol[Any], *, as_json: bool) -> int:
     """For `--dry-run`: who plays each role, and the most calls that it can take."""
-    cast = protocol.cast()
-    roles = [{"role": part.seat.role, "member": str(part.seat.member), "mostCalls": part.most_calls} for part in cast]
-    most = sum(part.most_calls for part in cast)
-    width = max(len(part.seat.role) for part in cast)
-    rows = [("role", "calls", "member"), *((part.seat.role, part.most_calls, part.seat.member) for part in cast)]
-    lines = [f"{role:{width}}  {calls:>5}  {member}" for role, calls, member in rows]
-    builders = ", and a builder for each task" if protocol.builds else ""
+    rows = [(role.seat.role, role.most_calls, str(role.seat.member)) for role in protocol.roles()]
+    roles = [{"role": role, "member": member, "mostCalls": calls} for role, calls, member in rows]
+    most = sum(calls for _, calls, _ in rows)
+    width = max(len(role) for role, _, _ in rows)
+    lines = [f"{role:{width}}  {calls:>5}  {member}" for role, calls, member in [("role", "calls", "member"), *rows]]
+    builders = ", and a builder for each task" if protocol.args.builds else ""
     total = f"at most {plural(most, 'call')}{builders}; retries are extra"
     data = {"protocol": protocol.name, "roles": roles, "mostCalls": most}
     show("\n".join([*lines, total]), data, as_json=as_json)

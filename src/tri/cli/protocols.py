@@ -1,5 +1,6 @@
 """The five protocols. Each function takes its command's own arguments, and returns them by field name."""
 
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
@@ -12,6 +13,9 @@ Strategy = Annotated[
     Literal["vertical", "layered", "contract-first"] | None, typer.Option(help="Default: the planner chooses.")
 ]
 ApprovalMode = Annotated[Literal["suggest", "auto-edit", "full-auto"] | None, typer.Option(help="Default: auto-edit.")]
+Branch = Annotated[str | None, typer.Option(metavar="NAME", help="Deliver to this branch.")]
+PullRequest = Annotated[bool, typer.Option("--pr", help="Then push it, and open a pull request.")]
+AllowDirty = Annotated[bool, typer.Option("--allow-dirty", help="Start from HEAD despite local edits.")]
 
 
 def _print_templates(asked: bool) -> None:
@@ -19,8 +23,8 @@ def _print_templates(asked: bool) -> None:
         from tri.protocols.decide.perspectives import library
 
         for entry in library().values():
-            view_names = [view.partition(":")[0] for view in entry.views]
-            o.show(f"{entry.code}  {entry.name}: {', '.join(view_names)}")
+            names = [perspective.partition(":")[0] for perspective in entry.perspectives]
+            o.show(f"{entry.code}  {entry.name}: {', '.join(names)}")
         raise typer.Exit
 
 
@@ -29,12 +33,39 @@ def plan(
     goal: Annotated[str | None, subject("GOAL")] = None,
     out: Annotated[str | None, typer.Option(metavar="FOLDER", help="Where the specs go. Default: tasks.")] = None,
     strategy: Strategy = None,
+    source: Annotated[
+        str | None,
+        typer.Option("--from", metavar="RUN", help="Plan from a decision's or a debate's run, a case, or `latest`."),
+    ] = None,
+    dispatch: Annotated[
+        bool, typer.Option("--dispatch", help="Build the specs too, batch after batch. The next flags are for this.")
+    ] = False,
+    approval_mode: ApprovalMode = None,
+    gate: Annotated[Literal["each", "end", "off"] | None, typer.Option(help="When the gate runs.")] = None,
+    branch: Branch = None,
+    pull_request: PullRequest = False,
+    allow_dirty: AllowDirty = False,
+    fail_fast: Annotated[bool, typer.Option("--fail-fast", help="Stop at the first failed task.")] = False,
+    junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a JUnit report at the end.")] = None,
+    parallel: Annotated[bool, typer.Option("--parallel", hidden=True)] = False,  # It is parallel in any case.
 ) -> dict[str, Any]:
-    """Turn a goal into task specs that `tri dispatch` accepts.
+    """Turn a goal into task specs, or with --dispatch into landed work.
+
+    With no GOAL, it takes up what the folder's last plan left for later.
 
     Example: tri plan "Add password reset" --out tasks
     """
-    return {"subject": goal, "out": out, "strategy": strategy}
+    own = {"subject": goal, "out": out, "strategy": strategy, "source": source, "dispatch": dispatch}
+    return own | {
+        "approval_mode": approval_mode,
+        "gate": gate,
+        "branch": branch,
+        "pull_request": pull_request,
+        "allow_dirty": allow_dirty,
+        "fail_fast": fail_fast,
+        "junit": junit,
+        "parallel": parallel,
+    }
 
 
 @protocol_command
@@ -45,6 +76,9 @@ def decide(
         Literal["full", "balanced", "light", "skills"] | None, typer.Option(help="Default: the deciders vote on it.")
     ] = None,
     importance: Annotated[int | None, typer.Option(metavar="1..5", min=1, max=5, help="Sets the tier.")] = None,
+    perspective: Annotated[
+        list[str] | None, typer.Option(metavar="NAME: FOCUS", help="A decider's perspective; up to three times.")
+    ] = None,
     template: Annotated[str | None, typer.Option(metavar="CODE", help="The perspectives. Default: by keyword.")] = None,
     templates: Annotated[
         bool, typer.Option("--templates", callback=_print_templates, help="List the templates.")
@@ -60,6 +94,7 @@ def decide(
     return {
         "subject": question,
         "options": [" ".join(text.split()) for text in option or ()],
+        "perspectives": [" ".join(text.split()) for text in perspective or ()],
         "tier": tier,
         "importance": importance,
         "template": template,
@@ -73,13 +108,14 @@ def decide(
 def debate(
     problem: Annotated[str | None, subject("PROBLEM")] = None,
     rounds: Annotated[int | None, typer.Option(metavar="1|2", min=1, max=2, help="Of critique. Default: 2.")] = None,
+    full: Annotated[bool, typer.Option("--full", help="Report each version's whole text; also on a resume.")] = False,
     web: Web = False,
 ) -> dict[str, Any]:
     """Have experts propose, critics attack, and a judge fuse one answer.
 
     Example: tri debate "How should offline edits be merged?"
     """
-    return {"subject": problem, "rounds": rounds, "web": web}
+    return {"subject": problem, "rounds": rounds, "full": full, "web": web}
 
 
 @protocol_command
@@ -111,12 +147,14 @@ def govern(
     ] = None,
     strategy: Strategy = None,
     approval_mode: ApprovalMode = None,
-    branch: Annotated[str | None, typer.Option(metavar="NAME", help="Deliver to this branch.")] = None,
-    allow_dirty: Annotated[bool, typer.Option("--allow-dirty", help="Start from HEAD despite local edits.")] = False,
+    branch: Branch = None,
+    pull_request: PullRequest = False,
+    allow_dirty: AllowDirty = False,
 ) -> dict[str, Any]:
     """Draft, audit, sign, build and verify a change, and report on it.
 
     Example: tri govern "Drop the legacy orders table" --budget 2M
     """
     own = {"subject": request, "budget": budget, "strategy": strategy}
-    return own | {"approval_mode": approval_mode, "branch": branch, "allow_dirty": allow_dirty}
+    delivery = {"branch": branch, "pull_request": pull_request, "allow_dirty": allow_dirty}
+    return own | delivery | {"approval_mode": approval_mode}

@@ -1,1 +1,4 @@
-"""Five ways to think before building. Each is a small async program that puts questions to agents in a live run."""
+"""The five protocols: plan, decide, debate, investigate and govern.
+
+Each is an async program that drives a live run. It puts questions to agents, its members, and checks their answers.
+"""

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from tri.answers import Answer, Text
 from tri.citations import citation_problems, citations_in, without_own_folder
-from tri.protocols.snapshot import View
+from tri.protocols.snapshot import Snapshot
 
 Access = Literal["read", "measure", "web"]
 
@@ -48,33 +48,35 @@ def evidence_in(answer: Answer) -> list[Evidence]:
     return [part for part in answer.parts() if isinstance(part, Evidence)]
 
 
-def firm(evidence: Iterable[Evidence]) -> bool:
+def any_firm(evidence: Iterable[Evidence]) -> bool:
     return any(item.is_firm for item in evidence)
 
 
-def unfounded(answer: Answer, view: View, access: Access, known: Collection[str]) -> Iterator[str]:
+def evidence_problems(answer: Answer, snapshot: Snapshot, access: Access, known: Collection[str]) -> Iterator[str]:
     """Put the answer's evidence in its proper form, and give a problem for each piece that is not really there.
 
     `known` holds the keys of the evidence that the member was shown, which it may pass on without checking it.
     """
     evidence = evidence_in(answer)
     for item in evidence:
-        _put_in_form(item, view, access, known)
+        _put_in_form(item, snapshot, access, known)
         if item.key not in known:
-            yield from (f"{item.kind} evidence at {item.location!r}: {why}" for why in _problems(item, view, access))
+            yield from (
+                f"{item.kind} evidence at {item.location!r}: {why}" for why in _problems(item, snapshot, access)
+            )
     found_nothing = any(item.kind in ("unknown", "searched") for item in evidence)
     if access == "web" and not found_nothing and not any(item.is_address for item in evidence):
         yield "cite the web address of what you found, or say with `searched` evidence that you found nothing"
 
 
-def _put_in_form(item: Evidence, view: View, access: Access, known: Collection[str]) -> None:
+def _put_in_form(item: Evidence, snapshot: Snapshot, access: Access, known: Collection[str]) -> None:
     """Restore a command that was shortened, and label a search as one, whatever the member called it."""
     item.location = item.location.strip()
     if item.kind == "direct":
         item.location = without_own_folder(item.location)
     if item.key in known or not item.is_firm or (item.kind == "measured" and access == "measure"):
         return
-    if item.kind == "direct" and not any(citation_problems(item.location, view.length_of)):
+    if item.kind == "direct" and not any(citation_problems(item.location, snapshot.length_of)):
         return
     if item.kind != "searched" and (command := _known_command(item.location, known)):
         item.kind, item.location = "measured", command
@@ -104,7 +106,7 @@ def _starts_with_pieces(command: str, pieces: list[str]) -> bool:
     return True
 
 
-def _problems(item: Evidence, view: View, access: Access) -> Iterator[str]:
+def _problems(item: Evidence, snapshot: Snapshot, access: Access) -> Iterator[str]:
     if item.is_firm and not item.location:
         yield "say where you saw it, or call it inferred"
     elif item.kind == "measured":
@@ -119,8 +121,8 @@ def _problems(item: Evidence, view: View, access: Access) -> Iterator[str]:
         if item.is_firm:
             yield "you have no files; cite a web address"
     elif item.is_firm:
-        yield from citation_problems(item.location, view.length_of)
+        yield from citation_problems(item.location, snapshot.length_of)
 
 
-def files_cited(item: Evidence, view: View) -> list[str]:
-    return [cited.path for cited in citations_in(item.location, view.length_of)] if item.kind == "direct" else []
+def files_cited(item: Evidence, snapshot: Snapshot) -> list[str]:
+    return [cited.path for cited in citations_in(item.location, snapshot.length_of)] if item.kind == "direct" else []

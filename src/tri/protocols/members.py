@@ -8,8 +8,8 @@ from tri.attempt.login import readiness
 from tri.engines import BUILT_IN, built_in, engine_named, engine_names, installed_engines, kind_of
 from tri.engines.base import bare_model
 from tri.errors import Refusal
+from tri.specs.agents import Agent
 from tri.specs.settings import Settings
-from tri.specs.task_keys import engine_name
 from tri.text import one_line, some
 
 
@@ -34,14 +34,17 @@ class Member:
 
 @dataclass(frozen=True)
 class Seat:
+    """A role, and the member who plays it."""
+
     role: str
     member: Member
 
 
 class Roster(tuple[Member, ...]):
     def seat(self, number: int, role: str) -> Seat:
-        """Neighbouring numbers get different members, if there are any. A role may be `title: its charter`."""
-        return Seat(one_line(re.split("[:：]", role)[0], 60), self[number % len(self)])
+        """Members take the seats in turn, so that neighbours differ. A role may be `title: what it does`."""
+        title = re.split("[:：]", role)[0]
+        return Seat(one_line(title, 60), self[number % len(self)])
 
 
 def roster(flag: Sequence[str], settings: Settings, notices: list[str], *, check_logins: bool) -> Roster:
@@ -54,15 +57,14 @@ def roster(flag: Sequence[str], settings: Settings, notices: list[str], *, check
 def _usable(settings: Settings, notices: list[str], check_logins: bool) -> list[str]:
     installed = installed_engines(settings)
     if not check_logins or len(installed) < 2:
-        return installed or list(BUILT_IN)[:1]  # preflight says how to install it
+        return installed or list(BUILT_IN)[:1]  # With none installed, preflight says how to get this one.
     logins = {name: readiness(name, settings) for name in installed}
     notices += [f"{name} is left out: {login.detail}" for name, login in logins.items() if not login.ok]
     return [name for name in installed if logins[name].ok] or installed
 
 
 def _member(text: str, settings: Settings, source: str) -> Member:
-    engine, _, model = (part.strip() for part in text.partition(":"))
-    engine = engine_name(engine)
+    engine, model = Agent.parse(text)
     if engine_named(engine, settings) is None:
         known = some(engine_names(settings), 20)
         raise Refusal(f"{source}: unknown engine {engine!r}; write ENGINE or ENGINE:MODEL with one of {known}")

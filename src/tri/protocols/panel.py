@@ -1,18 +1,19 @@
-"""The one primitive: a journalled, read-only, schema-checked question to an agent.
+"""Putting a question to a member: it is journalled, read-only, and its answer is checked against a schema.
 
 A protocol is resumed by running it again from the top. A question that the journal holds under the same name and
-prompt is answered from there, so all else that steers a protocol must come from `once`.
+prompt is answered from there. So anything else that steers a protocol, such as a file on disk, must come from `once`.
 """
 
 import json
 import time
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Collection, Generator, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Generic, TypeVar
 
 from pydantic_core import to_jsonable_python
 
+from tri.answers import A, Choices, Invalid, parse, schema_of
 from tri.core import events as e
 from tri.core import schedule
 from tri.core.endings import Ending, Reason
@@ -20,21 +21,23 @@ from tri.core.failures import Failure, Kind
 from tri.core.task import UNDER_WAY, Status, Task
 from tri.engines import engine_named
 from tri.protocols import templates
-from tri.protocols.answers import A, Choices, Invalid, parse, schema_of
-from tri.protocols.evidence import Access, evidence_in, unfounded
+from tri.protocols.evidence import Access, evidence_in, evidence_problems
 from tri.protocols.members import Member, Roster, Seat
-from tri.protocols.snapshot import View
+from tri.protocols.snapshot import Snapshot
 from tri.runtime.dispatcher import Dispatcher
 from tri.specs.model import Question, TaskSpec
-from tri.text import one_line
+from tri.text import clip, one_line
 
 MOST_PROBLEMS = 20
+LONGEST_REJECTED_ANSWER = 48_000
 UNHEARD = "the run stopped first"
 _OPEN = (Status.PENDING, Status.CANCELLED, *UNDER_WAY)
 Fact = TypeVar("Fact")
 
 
 class Prompt:
+    """A template under prompts/, and the facts that fill it in."""
+
     def __init__(self, template: str, /, **facts: Any) -> None:
         self.template, self.facts = template, facts
 
@@ -46,8 +49,8 @@ class Call(Generic[A]):
     panel: "Panel"
     task: Task
     seat: Seat
-    read: Callable[[str], A]
-    exact_model: bool
+    read: Callable[[str], A]  # raises Invalid
+    exact_model: bool  # only the member's own model may answer, and no fallback
     answer: A | None = None
 
     @property
@@ -55,23 +58,24 @@ class Call(Generic[A]):
         return self.panel.absence(self.task)
 
     @property
-    def stand_in(self) -> str | None:
-        """Who answered in place of a member for whom nobody may."""
+    def wrong_model(self) -> str | None:
+        """Which model answered, if it had to be the member's own and was not."""
         attempt, member = self.task.attempt, self.seat.member
         model = attempt.progress.model
-        if self.exact_model and (attempt.engine != member.engine or (model and not member.answered_as(model))):
+        is_own = attempt.engine == member.engine and (not model or member.answered_as(model))
+        if self.exact_model and not is_own:
             return f"answered on {Member(attempt.engine, model)}, not on {member}"
         return None
 
     def __await__(self) -> Generator[Any, None, A]:
-        yield from self.panel.hear(self).__await__()
+        yield from self.panel.wait_for(self).__await__()
         if self.answer is None:
             raise Absent(self)
         return self.answer
 
 
 class Halt(Exception):
-    """Ends the run from anywhere in a protocol."""
+    """Ends a protocol's pass, from anywhere in it."""
 
     def __init__(self, ending: Ending) -> None:
         self.ending = ending
@@ -81,57 +85,75 @@ class Absent(Halt):
     """The protocol cannot go on without these answers. A resume asks for them again."""
 
     def __init__(self, *calls: Call[Any], reason: Reason = Reason.ABSENT, detail: str = "") -> None:
-        self.tasks, state = [call.task for call in calls], calls[0].panel.state
-        detail = detail or f"{calls[0].task.id} ({calls[0].seat.member}) gave no answer: {calls[0].absence}"
-        fault = next(filter(None, (state.engine(call.task.engine).retired for call in calls)), None)
-        super().__init__(Ending.of(Reason(fault.kind) if fault else reason, one_line(detail, 400)))
+        self.tasks, first = [call.task for call in calls], calls[0]
+        detail = detail or f"{first.task.id} ({first.seat.member}) gave no answer: {first.absence}"
+        engines = (first.panel.state.engine(task.engine) for task in self.tasks)
+        if fault := next((engine.retired for engine in engines if engine.retired), None):
+            reason = Reason(fault.kind)  # An engine that cannot be used is the real cause.
+        super().__init__(Ending.of(reason, one_line(detail, 400)))
 
 
+@dataclass(eq=False)
 class Panel:
-    def __init__(
-        self, dispatcher: Dispatcher, members: Roster, view: View, timeout: float, frame: dict[str, Any]
-    ) -> None:
-        """`frame` is the facts that every prompt has."""
-        self.dispatcher, self.run, self.state = dispatcher, dispatcher.run, dispatcher.state
-        self.members, self.view, self.timeout, self.frame = members, view, timeout, frame
-        self.vouched: set[str] = set()  # the keys of the firm evidence in the answers so far
-        self._absences: dict[str, str] = {}  # as the protocol met them, whatever became of the task since
-        self._last_round: list[Task] = []
-        self._missed: set[Member] = set()
+    """The members of a live run, as its protocol sees them."""
+
+    dispatcher: Dispatcher
+    members: Roster
+    snapshot: Snapshot  # what members see, unless a question names another
+    timeout: float
+    common_facts: dict[str, Any]  # those that every prompt has
+    settled: Collection[str]  # questions that stand as they were answered, even if their prompt would differ today
+    pass_number: int = 0  # above 0, the protocol is taking up feedback on how its last pass ended
+
+    def __post_init__(self) -> None:
+        self.run, self.state = self.dispatcher.run, self.dispatcher.state
+        self.known_evidence: set[str] = set()  # the keys of the firm evidence in the answers so far
+        self._absences: dict[str, str] = {}  # as the protocol met them, even if the task has been retried since
+        self._last_answered: list[Task] = []
+        self._absent_members: set[Member] = set()
         self._phase = ""
 
+    def in_this_pass(self, name: str) -> str:
+        """The name of a question or a record, made unique to this pass."""
+        return f"{name}-f{self.pass_number}" if self.pass_number else name
+
     def phase(self, name: str) -> None:
-        """Shows in the status once something new is asked, so a replay does not walk through the old phases."""
+        """The status shows it once something new is asked, so that a replay does not walk through old phases."""
         self._phase = name
 
     def show_phase(self) -> None:
         self.record("phase", self._phase)
 
-    def chair(self, role: str) -> Seat:
-        """For a role that nobody shares: the first member that has not been absent."""
-        return Seat(role, min(self.members, key=lambda member: member in self._missed))
+    def sole_seat(self, role: str) -> Seat:
+        """A role that has one holder goes to the first member that has never been absent."""
+        present = [member for member in self.members if member not in self._absent_members]
+        return Seat(role, (present or self.members)[0])
 
     def record(self, name: str, value: Any) -> None:
-        if self.state.records.get(name) != (plain := to_jsonable_python(value)):
+        """Journal a value, which replaces any earlier one of that name in `state.records`."""
+        plain = to_jsonable_python(value)
+        if self.state.records.get(name) != plain:
             self.run.record(e.Recorded(name, plain))
 
     def once(self, name: str, find: Callable[[], Fact]) -> Fact:
-        """A plain value that a replay must see as it was first found."""
+        """A JSON value that is found once in this pass. A replay gets it from the journal."""
+        name = self.in_this_pass(name)
         if name not in self.state.records:
             self.run.record(e.Recorded(name, find()))
         return self.state.records[name]  # type: ignore[no-any-return]
 
     def do_once(self, name: str, act: Callable[[], object]) -> None:
-        if name not in self.state.records:
+        if self.in_this_pass(name) not in self.state.records:
             act()
-            self.record(name, True)
+            self.record(self.in_this_pass(name), True)
 
     def warn(self, text: str) -> None:
         self.run.record(e.Noted(text))
 
-    def strike(self, call: Call[Any], why: str) -> None:
+    def disqualify(self, call: Call[Any], why: str) -> None:
         """Count a member as absent, even if its answer had been accepted."""
-        call.answer, self._absences[call.task.id] = None, why
+        call.answer = None
+        self._absences[call.task.id] = why
 
     def absence(self, task: Task) -> str | None:
         """Why a question has no answer that counts."""
@@ -153,72 +175,98 @@ class Panel:
         choices: Choices | None = None,
         access: Access = "read",
         after: Iterable[Task] | None = None,
-        view: View | None = None,
+        snapshot: Snapshot | None = None,
         exact_model: bool = False,
     ) -> Call[A]:
-        """Put a question, and return at once. What `check` yields goes back to the member as problems to mend.
+        """Put a question, and return at once. Each problem that `check` finds goes back to the member.
 
-        `after` is what it builds on, for the run's graph: by default, the answers that were last heard.
+        `after` is what the question builds on, for the run's graph. By default that is the last answers.
         """
-        seen, allowed, vouched = view or self.view, choices or {}, set(self.vouched)
+        name, seen, allowed = self.in_this_pass(name), snapshot or self.snapshot, choices or {}
+        known_evidence = set(self.known_evidence)
 
         def read(message: str) -> A:
             answer = parse(message, shape, allowed)
-            if problems := [*unfounded(answer, seen, access, vouched), *check(answer)]:
+            if problems := [*evidence_problems(answer, seen, access, known_evidence), *check(answer)]:
                 raise Invalid(problems)
             return answer
 
+        def reread(message: str) -> A:
+            """Its citations were checked against the files of its own time, which may have changed."""
+            answer = parse(message, shape, allowed)
+            list(evidence_problems(answer, seen, access, known_evidence))  # This also puts the evidence in form.
+            return answer
+
+        if self._stands(name, reread):
+            return Call(self, self.state.tasks[name], seat, reread, exact_model)
         schema = schema_of(shape, allowed)
-        tree = self.view.nothing if access == "web" else seen.commit
-        text = json.dumps(schema, ensure_ascii=False)
-        engine = engine_named(seat.member.engine, self.state.config.settings)
-        stated = None if engine and engine.takes_schema else text
-        facts = self.frame | prompt.facts | {"access": access, "schema": stated, "cites": '"location"' in text}
-        earlier = self._last_round if after is None else after
         spec = TaskSpec(
             name,
             one_line(seat.role),
-            prompt=templates.prompt(prompt.template, **facts),
-            depends_on=tuple(task.id for task in earlier),
+            prompt=self._fill_in(prompt, seat, schema, access, seen),
+            depends_on=tuple(task.id for task in (self._last_answered if after is None else after)),
             engine=seat.member.engine,
             model=seat.member.model,
             readonly=True,
             timeout=self.timeout,
-            question=Question(schema, tree, access),
+            question=Question(schema, self.snapshot.empty if access == "web" else seen.commit, access),
         )
         call = Call(self, self.add(spec), seat, read, exact_model)
-        self.dispatcher.attempts.answer_checks[name] = partial(_judge, call)
+        self.dispatcher.attempts.answer_checks[name] = partial(_check_answer, call)
         return call
 
     def add(self, spec: TaskSpec) -> Task:
         """Add a task to the run, unless the run has it with the same prompt."""
-        digest = replace(spec, prompt=self.run.host.secrets.redact(spec.prompt)).digest  # as a replay will find it
-        if (known := self.state.tasks.get(spec.id)) is None or known.digest != digest:
+        # The journal holds prompts with their secrets masked, and a replay must find the same digest.
+        digest = replace(spec, prompt=self.run.host.secrets.redact(spec.prompt)).digest
+        known = self.state.tasks.get(spec.id)
+        if known is None or known.digest != digest:
             self.show_phase()
             self.run.record(e.PlanChanged((spec,), (digest,), by=self.state.origin.protocol))
         return self.state.tasks[spec.id]
 
-    async def hear(self, *calls: Call[Any]) -> None:
-        """Wait until each has its answer, or is absent."""
+    async def wait_for(self, *calls: Call[Any]) -> None:
+        """Wait until each call has its answer, or its member is absent."""
         while [call for call in calls if not (call.answer or self._is_over(call))]:
             await self.dispatcher.changed()
-        self._absences |= {call.task.id: why for call in calls if (why := call.absence)}
-        self._last_round = [call.task for call in calls if call.answer] or self._last_round
-        self._missed.update(call.seat.member for call in calls if not call.answer)
-        self.vouched.update(
-            item.key for call in calls if call.answer for item in evidence_in(call.answer) if item.is_firm
-        )
+        for call in calls:
+            if call.answer:
+                self.known_evidence.update(item.key for item in evidence_in(call.answer) if item.is_firm)
+            else:
+                self._absences[call.task.id] = call.absence or UNHEARD
+                self._absent_members.add(call.seat.member)
+        self._last_answered = [call.task for call in calls if call.answer] or self._last_answered
 
     async def until_idle(self, done: Callable[[], bool] = lambda: False) -> None:
         """Wait until `done`, or until nothing is under way and nothing more will start."""
         while not (done() or schedule.is_idle(self.state, time.time())):
             await self.dispatcher.changed()
 
+    def _stands(self, name: str, read: Callable[[str], object]) -> bool:
+        task = self.state.tasks.get(name)
+        if task is None or name not in self.settled or task.status in _OPEN:
+            return False
+        try:
+            return task.status is not Status.SUCCESS or bool(read(task.message))
+        except Invalid:
+            return False
+
+    def _fill_in(self, prompt: Prompt, seat: Seat, schema: dict[str, Any], access: Access, seen: Snapshot) -> str:
+        schema_text = json.dumps(schema, ensure_ascii=False)
+        engine = engine_named(seat.member.engine, self.state.config.settings)
+        own_facts = {
+            "access": access,
+            "schema": None if engine and engine.takes_schema else schema_text,
+            "cites": '"location"' in schema_text,
+            "guides": {} if access == "web" else seen.guides,
+        }
+        return templates.prompt(prompt.template, **(self.common_facts | prompt.facts | own_facts))
+
     def _is_over(self, call: Call[Any]) -> bool:
         """An answer is checked again here, as it may have come in before a resumed protocol was there to check it."""
         task, state = call.task, self.state
-        if task.status is Status.SUCCESS and call.stand_in:
-            self.strike(call, f"void: {call.stand_in}")
+        if task.status is Status.SUCCESS and call.wrong_model:
+            self.disqualify(call, f"void: {call.wrong_model}")
         elif task.status is Status.SUCCESS:
             try:
                 call.answer = call.read(task.message)
@@ -226,20 +274,22 @@ class Panel:
                 self.run.record(e.Reopened((task.id,), "tri"))
         elif task.status is Status.PENDING:
             faults = [state.engine(name).retired for name in schedule.fallbacks(state, task.engine)]
-            if all(faults):  # it would wait for ever
+            if all(faults):  # No engine is left that could answer, so the question would wait for ever.
                 self.run.record(e.Killed(task.id, f"tri, as {task.engine} cannot be used ({faults[0]})"))
         return task.status not in _OPEN
 
 
-def _judge(call: Call[Any], message: str) -> Failure | None:
-    if call.stand_in:
-        return Failure(Kind.VOID, call.stand_in)
+def _check_answer(call: Call[Any], message: str) -> Failure | None:
+    if call.wrong_model:
+        return Failure(Kind.VOID, call.wrong_model)
     try:
         call.read(message)
     except Invalid as invalid:
-        listed = "".join(f"- {one_line(problem, 500)}\n" for problem in invalid.problems[:MOST_PROBLEMS])
+        problems = "".join(f"- {one_line(problem, 500)}\n" for problem in invalid.problems[:MOST_PROBLEMS])
+        rejected = clip(message, LONGEST_REJECTED_ANSWER).replace("</rejected>", "<\\/rejected>")
         evidence = (
-            f"Your answer was not accepted:\n{listed}Mend this, and give the whole answer again as one JSON object."
+            f"You answered:\n<rejected>\n{rejected}\n</rejected>\n\n"  # A retry may be a new conversation.
+            f"Your answer was not accepted:\n{problems}Mend this, and give the whole answer again as one JSON object."
         )
         return Failure(Kind.ANSWER, one_line(invalid.problems[0]), evidence)
     return None

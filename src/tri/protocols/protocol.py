@@ -1,4 +1,4 @@
-"""What every protocol has: a brief, a cast, a program and a result."""
+"""What every protocol has: its arguments, its roles, a program and a result."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -11,16 +11,17 @@ from tri.core.endings import Ending
 from tri.protocols.evidence import Access
 from tri.protocols.members import Roster, Seat
 from tri.protocols.panel import Panel
-from tri.protocols.snapshot import View
+from tri.protocols.snapshot import Snapshot
 from tri.specs.settings import Settings
 
 
-class Brief(BaseModel):
-    """A protocol's own arguments, as they were typed. They are journalled: only ever add fields, with defaults."""
+class Arguments(BaseModel):
+    """What the user asked of a protocol. It is journalled, so it may only gain fields, with defaults."""
 
     model_config = ConfigDict(frozen=True, defer_build=True)
+    may_change_on_resume: ClassVar[tuple[str, ...]] = ()  # the fields that no question depends on
 
-    subject: str = ""
+    subject: str = ""  # the goal, question, problem or request
     engine: tuple[str, ...] = ()
     context: tuple[str, ...] = ()
     web: bool = False
@@ -28,16 +29,21 @@ class Brief(BaseModel):
 
     @property
     def paths(self) -> tuple[str, ...]:
-        """What members must see, whether or not it is in the repository."""
+        """The files and folders that members must see, whether or not they are in the repository."""
         return self.context
 
     @property
-    def research(self) -> Access:
+    def builds(self) -> bool:
+        """Whether the run also has builders, whose work lands."""
+        return False
+
+    @property
+    def research_access(self) -> Access:
         return "web" if self.web else "read"
 
 
 @dataclass(frozen=True)
-class Part:
+class RoleCalls:
     """A line of `--dry-run`."""
 
     seat: Seat
@@ -45,50 +51,59 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Scene:
+class Invocation:
     """Where a protocol was started, and with whom."""
 
-    here: Path  # what typed paths are relative to
-    home: Path  # the checkout, or outside git the same as `here`
+    cwd: Path  # the folder that typed paths are relative to
+    root: Path  # the checkout; outside git, the working folder
     members: Roster
     settings: Settings
-    shown: dict[str, str]  # each of the brief's paths, as members see it
+    shown: dict[str, str]  # by each path as it was typed, its path in the snapshot
 
 
-B = TypeVar("B", bound=Brief)
+Args = TypeVar("Args", bound=Arguments)
 
 
-class Protocol(ABC, Generic[B]):
+class Protocol(ABC, Generic[Args]):
     name: ClassVar[str]
-    brief_type: ClassVar[type[Brief]]
-    needs_subject: ClassVar[bool] = True
-    builds: ClassVar[bool] = False
-    panel: Panel  # once the run is live
+    arguments_type: ClassVar[type[Arguments]]
+    # After `--feedback`, whether the earlier passes are replayed from the journal in order to rebuild what they found.
+    # A protocol that keeps that elsewhere runs only its latest pass.
+    replays_passes: ClassVar[bool] = False
+    panel: Panel  # set once the run is live
 
-    def __init__(self, brief: B, scene: Scene) -> None:
-        """Raises a Refusal if the brief is not sound. Writes nothing."""
-        self.brief, self.scene = brief, scene
+    def __init__(self, args: Args, invocation: Invocation) -> None:
+        """Raises a Refusal if the arguments are not sound. Writes nothing."""
+        self.args, self.invocation, self.members = args, invocation, invocation.members
+
+    @property
+    def needs_subject(self) -> bool:
+        return True
 
     @property
     def runs_commands(self) -> bool:
-        """Whether worktrees need the project's setup."""
-        return self.builds
+        """Whether anyone runs the project's commands, so that worktrees need its `setup`."""
+        return self.args.builds
 
-    def check(self, view: View | None) -> None:
-        """Refuse to start a new run. A dry run has no view."""
+    def check(self, snapshot: Snapshot | None) -> None:
+        """Raises a Refusal if a new run should not start. A dry run has no snapshot."""
         return
 
-    def reuse_key(self, view: View) -> str | None:
-        """Two runs with the same key may share a report."""
+    def reuse_key(self, snapshot: Snapshot) -> str | None:
+        """Two runs with the same key may share a report. None if reports are never shared."""
         return None
 
     @abstractmethod
-    def cast(self) -> list[Part]: ...
+    def roles(self) -> list[RoleCalls]: ...
 
     @abstractmethod
     async def run(self) -> Ending | None:
-        """None lets the run apply what has landed."""
+        """Make one pass. With None, the run ends as a dispatch would, and applies what has landed."""
 
     @abstractmethod
     def result(self) -> dict[str, Any]:
         """What is known so far, for the report and for `--json`. The run may have stopped at any point."""
+
+    def after_report(self) -> None:
+        """Called each time that the run has ended and its report is written."""
+        return

@@ -13,20 +13,21 @@ from pydantic_core import to_jsonable_python
 from tri.core.endings import Ending, Reason
 from tri.core.task import Task
 from tri.errors import Refusal
-from tri.protocols import templates
+from tri.protocols import feedback, templates
 from tri.protocols.members import Member
 from tri.protocols.protocol import Protocol
 from tri.runs import layout
 from tri.views import advice, wording
 
 DATA, VERSION = "report.json", 1
-FRESH_FOR = 30 * 60
+FRESH_FOR = 30 * 60  # seconds for which the same question gets the stored report
 
 
 def write(protocol: Protocol[Any], key: str | None) -> None:
-    run, state = protocol.panel.run, protocol.panel.state
+    """`key` is the run's `reuse_key`. A report that has taken up feedback answers another question, so it has none."""
+    panel, run, state = protocol.panel, protocol.panel.run, protocol.panel.state
     assert state.ending is not None
-    questions = [task for task in state.tasks.values() if task.spec.question]
+    questions, given = feedback.questions_in(state), panel.common_facts["feedback"]
     data = {
         "version": VERSION,
         "protocol": protocol.name,
@@ -34,16 +35,18 @@ def write(protocol: Protocol[Any], key: str | None) -> None:
         "phase": state.ending.phase,
         "reason": state.ending.reason,
         "detail": state.ending.detail,
-        "subject": protocol.brief.subject,
+        "subject": panel.common_facts["subject"],
+        "feedback": given,
         **protocol.result(),
-        "sourced": bool(protocol.panel.vouched),
-        "calls": [_call(task, protocol.panel.absence(task)) for task in questions],
+        "sourced": bool(panel.known_evidence),
+        "calls": [_call(task, panel.absence(task)) for task in questions],
         "usage": state.usage,
         "cost": wording.run_cost(state),
         "duration": round(state.elapsed(state.now), 1),
         "answered_at": max((task.attempt.ended or 0 for task in questions if task.attempts), default=0),
-        "key": key,
+        "key": None if given else key,
         "next": advice.next_command(state, state.now),
+        "answer_back": advice.resume(state, "--resume", "--feedback", "TEXT"),
     }
     data = run.host.secrets.redact_within(to_jsonable_python(data))
     layout.write(run.folder, DATA, json.dumps(_in_camel_case(data)))
@@ -58,13 +61,19 @@ def stored(run: Path) -> dict[str, Any]:
 
 
 def fresh_runs(logs: str, key: str) -> Iterator[Path]:
-    """The runs that lately came to a verdict on the same thing, newest first."""
+    """The runs that have lately answered the same question, newest first."""
     for run in (Path(logs, run_id) for run_id in reversed(layout.run_ids(logs))):
-        with contextlib.suppress(OSError, Refusal):  # it left no report that can be read
-            if time.time() - (run / DATA).stat().st_mtime < FRESH_FOR and (data := stored(run)).get("key") == key:
-                is_verdict = Ending(data["phase"], Reason(data["reason"])).meaning.is_ruling
-                if is_verdict and time.time() - data["answeredAt"] < FRESH_FOR:
-                    yield run
+        with contextlib.suppress(OSError, Refusal):  # The run left no report that can be read.
+            if time.time() - (run / DATA).stat().st_mtime > FRESH_FOR:
+                continue
+            data = stored(run)
+            if data.get("key") == key and is_finished(data) and time.time() - data["answeredAt"] < FRESH_FOR:
+                yield run
+
+
+def is_finished(data: dict[str, Any]) -> bool:
+    """Whether a stored report holds its protocol's outcome, and not only what there was when the run stopped."""
+    return Ending(data["phase"], Reason(data["reason"])).meaning.is_ruling
 
 
 def answered_by(task: Task) -> str:

@@ -1,4 +1,4 @@
-"""What members see: one commit that holds the files as they were when the question was asked."""
+"""What members see: one commit that holds the user's files as they were when the question was asked."""
 
 import contextlib
 import io
@@ -10,44 +10,86 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from tri.errors import Refusal
-from tri.text import some
+from tri.text import clip, some
 from tri.workspace.git import Git, literal
 from tri.workspace.repo import Repo
 
-_SECRETS = (":(exclude,glob)**/.env", ":(exclude,glob)**/.env.*")  # outside git nothing says that they are ignored
+LONGEST_GUIDE, MOST_GUIDES = 16_000, 4
+_SECRETS = (":(exclude,glob)**/.env", ":(exclude,glob)**/.env.*")  # Outside git, nothing says that they are ignored.
+_NESTED_REPOSITORY = "160000"  # its mode in git's index
+# A commit with a fixed date comes out the same each time, so a resume can make it again if git has collected it.
+_NO_DATE = dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), "@0 +0000")
 
 
 @dataclass(frozen=True)
-class View:
+class Snapshot:
     repo: Repo
     commit: str
 
     @cached_property
     def files(self) -> dict[str, str]:
-        """Each path, with its blob's hash."""
-        entries = (entry.partition("\t") for entry in self.repo.git.fields("ls-tree", "-r", "-z", self.commit))
-        return {path: about.split()[2] for about, _, path in entries if about.split()[1] == "blob"}
+        """By each file's path, the hash of its content."""
+        files = {}
+        for entry in self.repo.git.fields("ls-tree", "-r", "-z", self.commit):
+            about, _, path = entry.partition("\t")
+            _, kind, blob = about.split()
+            if kind == "blob":
+                files[path] = blob
+        return files
 
     @cached_property
-    def nothing(self) -> str:
-        """A commit with no files. It has no date, so that a resume makes the same one even if git has collected it."""
-        dates = dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), "@0 +0000")
-        return self.repo.git("commit-tree", self.repo.git("mktree"), stdin="No files", env=dates)
+    def empty(self) -> str:
+        """A commit with no files, for members who search the web."""
+        return self.repo.git("commit-tree", self.repo.git("mktree"), stdin="No files", env=_NO_DATE)
+
+    @cached_property
+    def guides(self) -> dict[str, str]:
+        """By its path, the text of each of the project's own documents that every member reads."""
+        paths = [*self.named("AGENTS.md")[:1], *self.named("domain.md")][:MOST_GUIDES]
+        return {path: clip(self.read(path), LONGEST_GUIDE) for path in paths}
 
     def read(self, path: str) -> str:
         """A document that goes into a prompt."""
         with contextlib.suppress(UnicodeDecodeError):
-            if "\0" not in (text := decoded(self._bytes(path))):
+            if "\0" not in (text := decoded(self.content(path))):
                 return text
         raise Refusal(f"{path}: not UTF-8 text; save it as UTF-8")
+
+    def content(self, path: str) -> bytes:
+        """Links are followed, as AGENTS.md often is one. A link that leads to no file of the snapshot is empty."""
+        asked = self.repo.git.run("cat-file", "--batch", "-z", "--follow-symlinks", stdin=f"{self.commit}:{path}\0")
+        heading, _, content = asked.stdout.partition(b"\n")
+        return content[:-1] if b" blob " in heading else b""
 
     def length_of(self, path: str) -> int | None:
         """A file's length in lines, 0 for a folder, and None if there is no such path."""
         if path not in self.files:
             return 0 if path and PurePosixPath(path) in self._folders else None
         if path not in self._lengths:
-            self._lengths[path] = max(1, len(self._bytes(path).splitlines()))
+            self._lengths[path] = max(1, len(self.content(path).splitlines()))
         return self._lengths[path]
+
+    def named(self, name: str) -> list[str]:
+        """The files of that name, in upper or lower case, outermost first."""
+        found = (path for path in self.files if path.rpartition("/")[2].lower() == name.lower())
+        return sorted(found, key=lambda path: path.count("/"))
+
+    def under(self, place: str) -> list[str]:
+        """The files at or below a path."""
+        return [path for path in self.files if place in (".", path) or path.startswith(f"{place}/")]
+
+    def with_files_of(self, other: "Snapshot", places: Sequence[str]) -> "Snapshot":
+        """This snapshot, together with the files that only the other has under those paths."""
+        extra = [path for place in places for path in other.under(place) if path not in self.files]
+        if not extra:
+            return self
+        with tempfile.TemporaryDirectory() as scratch:
+            git = _git_with_index(self.repo, self.repo.root, f"{scratch}/index")
+            git("read-tree", self.commit)
+            entries = "".join(f"100644 {other.files[path]}\t{path}\0" for path in extra)
+            git("update-index", "-z", "--index-info", stdin=entries)
+            tree = git("write-tree")
+        return Snapshot(self.repo, self.repo.git("commit-tree", tree, "-p", self.commit, stdin="Context", env=_NO_DATE))
 
     @cached_property
     def _lengths(self) -> dict[str, int]:
@@ -59,66 +101,78 @@ class View:
         parents = {path.rpartition("/")[0] for path in self.files}
         return {folder for parent in map(PurePosixPath, parents) for folder in (parent, *parent.parents)}
 
-    def named(self, name: str) -> list[str]:
-        """The files of that name, in any case, outermost first."""
-        found = (path for path in self.files if path.rpartition("/")[2].lower() == name.lower())
-        return sorted(found, key=lambda path: path.count("/"))
-
-    def _bytes(self, path: str) -> bytes:
-        """Through links, as AGENTS.md often is one. A link that leads to no file here is empty."""
-        asked = self.repo.git.run("cat-file", "--batch", "-z", "--follow-symlinks", stdin=f"{self.commit}:{path}\0")
-        heading, _, content = asked.stdout.partition(b"\n")
-        return content[:-1] if b" blob " in heading else b""
-
 
 def decoded(data: bytes) -> str:
-    """With Unix line ends, and no byte order mark."""
+    """UTF-8 as text, with Unix line ends and no byte order mark."""
     return io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read()
 
 
 def scratch_repository(place: Path) -> Repo:
-    """Outside git, members' copies are worktrees of a repository that lives in the run's folder."""
+    """Outside git, members' copies come from a repository that tri makes in the run's folder."""
     Git(place.parent)("init", "-q", "--template=", place.name)
     return Repo.at(place)
 
 
-def capture(repo: Repo, home: Path, context: Sequence[Path], notices: list[str]) -> tuple[View, dict[Path, str]]:
-    """The checkout and the `context` paths, with each one's name there. `home` is what such names are relative to."""
+def capture(repo: Repo, root: Path, context: Sequence[Path], notices: list[str]) -> tuple[Snapshot, dict[Path, str]]:
+    """A snapshot of the checkout and of the `context` paths, and where each of those is in it.
+
+    A path below `root` keeps its place. One from elsewhere goes into a folder `context-N`.
+    """
     with tempfile.TemporaryDirectory() as scratch:
-        whole, places = _stager(repo, repo.root, f"{scratch}/index"), {}
-        with contextlib.suppress(FileNotFoundError):  # the user's index spares hashing what has not changed
-            shutil.copy2(repo.git("rev-parse", "--path-format=absolute", "--git-path", "index"), f"{scratch}/index")
-        whole.run("add", "-A", "--ignore-errors", ok=(0, 1, 128))  # a file that cannot be read is left out
-        # Of a submodule or a nested repository git holds only a pointer, which would be in the way of its files.
-        nested = [entry.partition("\t")[2] for entry in whole.fields("ls-files", "-sz") if entry.startswith("160000")]
-        whole("update-index", "--force-remove", "-z", "--stdin", stdin="".join(f"{name}\0" for name in nested))
+        staged, nested = _stage_checkout(repo, f"{scratch}/index")
+        places = {}
         for number, path in enumerate(dict.fromkeys(context), 1):
-            inside = path.is_relative_to(home)
-            places[path] = place = str(path.relative_to(home)) if inside else f"context-{number}/{path.name}"
-            source, name = whole, place
-            if not (inside and whole("ls-files", "--", literal(place))):
-                source, name = _stager(repo, path if path.is_dir() else path.parent, f"{scratch}/{number}"), "."
-                _graft(whole, source, path, place)
-            if path.is_dir() and (unseen := source.fields("ls-files", "-oz", "--directory", "--", literal(name))):
-                notices.append(f"--context {place}: {some(unseen, 3)} left out as ignored; name any that members need")
-        if unseen := [name for name in nested if not whole("ls-files", "--", literal(name))]:
+            is_inside = path.is_relative_to(root)
+            places[path] = place = str(path.relative_to(root)) if is_inside else f"context-{number}/{path.name}"
+            if is_inside and _has(staged, place):
+                left_out = _unstaged(staged, place)
+            else:
+                own = _git_with_index(repo, path if path.is_dir() else path.parent, f"{scratch}/{number}")
+                _add_context(staged, own, path, place)
+                left_out = _unstaged(own, ".") if path.is_dir() else []
+            if left_out:
+                advice = "name any that members need"
+                notices.append(f"--context {place}: {some(left_out, 3)} left out as ignored; {advice}")
+        if unseen := [name for name in nested if not _has(staged, name)]:
             notices.append(f"members will not see the nested repositories {some(unseen, 3)}; --context shows them one")
-        tree = whole("write-tree")
-    return View(repo, repo.commit(tree, repo.resolve("HEAD"), "Uncommitted changes")), places
+        tree = staged("write-tree")
+    return Snapshot(repo, repo.commit(tree, repo.resolve("HEAD"), "Uncommitted changes")), places
 
 
-def _stager(repo: Repo, folder: Path, index: str) -> Git:
+def _stage_checkout(repo: Repo, index: str) -> tuple[Git, list[str]]:
+    """Stage every file that is not ignored. Also returns the nested repositories, which are left out."""
+    git = _git_with_index(repo, repo.root, index)
+    with contextlib.suppress(FileNotFoundError):  # A copy of the user's index spares hashing what has not changed.
+        shutil.copy2(repo.git("rev-parse", "--path-format=absolute", "--git-path", "index"), index)
+    git.run("add", "-A", "--ignore-errors", ok=(0, 1, 128))  # A file that cannot be read is left out.
+    # Git holds only a pointer to a nested repository, which would be in the way of its files if `--context` names it.
+    entries = git.fields("ls-files", "-sz")
+    nested = [entry.partition("\t")[2] for entry in entries if entry.startswith(_NESTED_REPOSITORY)]
+    git("update-index", "--force-remove", "-z", "--stdin", stdin="".join(f"{name}\0" for name in nested))
+    return git, nested
+
+
+def _git_with_index(repo: Repo, folder: Path, index: str) -> Git:
     """Git for the files of any folder, with an index of its own, so that the user's is never touched."""
     git_dir = repo.git("rev-parse", "--absolute-git-dir")
     options = (f"--git-dir={git_dir}", f"--work-tree={folder}", "-c", "core.splitIndex=false")
     return Git(folder, options, {**repo.git.env, "GIT_INDEX_FILE": index})
 
 
-def _graft(whole: Git, part: Git, path: Path, place: str) -> None:
+def _has(git: Git, place: str) -> bool:
+    return bool(git("ls-files", "--", literal(place)))
+
+
+def _unstaged(git: Git, place: str) -> list[str]:
+    return git.fields("ls-files", "-oz", "--directory", "--", literal(place))
+
+
+def _add_context(staged: Git, own: Git, path: Path, place: str) -> None:
     """A file is taken even if it is ignored. Inside a folder, ignored files stay out, as they may be secrets."""
     wanted = ["-A", "--", *_SECRETS] if path.is_dir() else ["-f", "--", literal(path.name)]
-    part.run("add", "--ignore-errors", *wanted, ok=None)
-    if not part("ls-files"):
+    own.run("add", "--ignore-errors", *wanted, ok=None)
+    if not own("ls-files"):
         raise Refusal(f"--context {path}: holds no file that can be read and is not ignored; name the files themselves")
     folder = place if path.is_dir() else str(Path(place).parent)
-    whole("read-tree", "-i", "--prefix=" + ("" if folder == "." else f"{folder}/"), part("write-tree"))
+    prefix = "" if folder == "." else f"{folder}/"
+    staged("read-tree", "-i", f"--prefix={prefix}", own("write-tree"))

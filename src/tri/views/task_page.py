@@ -13,6 +13,7 @@ from tri.views.summary import task_row
 
 _EVIDENCE_LINES = 12
 _EVIDENCE_BYTES = 800
+_REQUEST_BYTES = 8000  # of a task that the user is asked to approve
 _MOST_REMARKS = 3
 
 
@@ -52,6 +53,8 @@ def _lines(state: State, task: Task, now: float) -> Iterator[str]:
         yield output
     elif task.message and task.status is Status.SUCCESS:
         yield task.message if task.spec.readonly else clip(task.message, _EVIDENCE_BYTES)
+    elif task.spec.needs_approval and not task.approved:
+        yield clip(task.spec.prompt.strip(), _REQUEST_BYTES)
     yield from (f"denied: {denial}" for denial in task.denials)
     if task.status is Status.FAILED and review_policy.can_be_approved(task):
         yield f"to overrule the reviewer: {advice.command(state, 'approve', task.id)}"

@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from tri.protocols.answers import Answer, Text, each_once
+from tri.answers import Answer, Text, each_once
 from tri.protocols.evidence import Evidence
 
 MOST_PROPOSALS = 6
@@ -37,30 +37,38 @@ class Agenda(Answer):
         return next(role for role in self.roles if role.title == title)
 
     def in_order(self) -> list[int]:
+        """The subtasks' numbers, each after those that it depends on."""
         needs = {number: subtask.depends_on for number, subtask in enumerate(self.subtasks, 1)}
         return list(TopologicalSorter(needs).static_order())
 
     def problems(self) -> Iterator[str]:
-        kinds = {role.title: role.kind for role in self.roles}
         yield from each_once("the role", (role.title for role in self.roles))
-        yield from (
-            f"the role {title!r} is too general; name a speciality" for title in kinds if title.lower() in _VAGUE
-        )
-        cast = set[str]()
         for number, subtask in enumerate(self.subtasks, 1):
-            parts = [*((title, "expert") for title in subtask.experts), (subtask.critic, "critic")]
-            cast.update(title for title, _ in parts)
-            yield from each_once(f"subtask {number}: the expert", subtask.experts)
-            yield from (f"subtask {number}: {t!r} is no {kind} in `roles`" for t, kind in parts if kinds.get(t) != kind)
-            unknown = (need for need in subtask.depends_on if not 1 <= need <= len(self.subtasks))
-            yield from (f"subtask {number} depends on {need}, which is no subtask" for need in unknown)
-        yield from (f"the role {title!r} has no subtask" for title in kinds if title not in cast)
+            yield from (f"subtask {number}: {problem}" for problem in self._subtask_problems(subtask))
+        at_work = {title for subtask in self.subtasks for title in (*subtask.experts, subtask.critic)}
+        for role in self.roles:
+            if role.title.lower() in _VAGUE:
+                yield f"the role {role.title!r} is too general; name a speciality"
+            if role.title not in at_work:
+                yield f"the role {role.title!r} has no subtask"
         if sum(len(subtask.experts) for subtask in self.subtasks) > MOST_PROPOSALS:
             yield f"the subtasks' experts come to over {MOST_PROPOSALS} proposals"
         try:
             self.in_order()
         except CycleError as error:
             yield "a dependency cycle among the subtasks: " + " -> ".join(map(str, error.args[1]))
+
+    def _subtask_problems(self, subtask: Subtask) -> Iterator[str]:
+        kinds = {role.title: role.kind for role in self.roles}
+        yield from each_once("the expert", subtask.experts)
+        for title in subtask.experts:
+            if kinds.get(title) != "expert":
+                yield f"{title!r} is no expert in `roles`"
+        if kinds.get(subtask.critic) != "critic":
+            yield f"{subtask.critic!r} is no critic in `roles`"
+        for need in subtask.depends_on:
+            if not 1 <= need <= len(self.subtasks):
+                yield f"it depends on {need}, which is no subtask"
 
 
 class Draft(Answer):
@@ -73,6 +81,17 @@ class Point(Answer):
     flaw: Text = Field(description="What is wrong, and exactly where in the proposal.")
     impact: Text = Field(description="The conditions under which it fails, and what then happens.")
     evidence: list[Evidence]
+    about: int | None = Field(None, description="The number of the proposal at fault, if you were given numbers.")
+
+
+class Reopening(Answer):
+    """The user's feedback, as points for the experts."""
+
+    points: list[Point] = Field(max_length=12)
+
+    def problems(self) -> Iterator[str]:
+        if any(point.about is None for point in self.points):
+            yield "each point must give its proposal's number in `about`"
 
 
 class Critique(Answer):
@@ -115,6 +134,7 @@ class Judgement(Answer):
     risks: list[Text] = Field(description="What is still open or unproven.")
 
     def problems(self, latest: Mapping[int, int]) -> Iterator[str]:
+        """`latest` holds each proposal's latest version."""
         yield from each_once("a ruling on proposal", (ruling.proposal for ruling in self.rulings), latest)
         for ruling in self.rulings:
             if ruling.version != latest[ruling.proposal]:

@@ -1,87 +1,52 @@
-"""Plan, propose, attack, revise, judge. Code keeps each proposal's version and status."""
+"""A planner casts the roles. Experts propose, critics attack, the experts revise, and a judge writes one answer."""
 
-from dataclasses import dataclass, field
+import contextlib
 from typing import Any, Literal
 
 import anyio
 
+from tri.answers import each_once
 from tri.core.endings import COMPLETED, Ending, Reason
 from tri.core.task import Task
-from tri.protocols.answers import each_once
 from tri.protocols.debate import answers as a
+from tri.protocols.debate.chain import Attack, Chain
 from tri.protocols.members import Seat
-from tri.protocols.panel import Absent, Call, Prompt
-from tri.protocols.protocol import Brief, Part, Protocol, Scene
+from tri.protocols.panel import Absent, Prompt
+from tri.protocols.protocol import Arguments, Invocation, Protocol, RoleCalls
 
 
-class DebateBrief(Brief):
+class DebateArguments(Arguments):
+    may_change_on_resume = ("full",)
+
     rounds: Literal[1, 2] = 2
+    full: bool = False  # the report shows each version's whole text
 
 
-@dataclass(eq=False)
-class Chain:
-    """One expert's proposal for one subtask, through all its versions."""
+class Debate(Protocol[DebateArguments]):
+    name, arguments_type, replays_passes = "debate", DebateArguments, True
 
-    number: int
-    subtask: a.Subtask
-    expert: a.Role
-    critic: a.Role
-    needs: list["Chain"]
-    status: str = "absent"  # then: unreviewed, contested (a critique has no answer), revised or cleared
-    versions: list[a.Draft] = field(default_factory=list)
-    critiques: list[a.Critique] = field(default_factory=list)
-    calls: list[Call[Any]] = field(default_factory=list)
-    over: anyio.Event = field(default_factory=anyio.Event)
-
-    @property
-    def last_answered(self) -> list[Task]:
-        return [call.task for call in self.calls if call.answer][-1:]
-
-    def outcome(self) -> dict[str, Any]:
-        """For an expert who builds on it."""
-        text = self.versions[-1].proposal if self.versions else None
-        return {"goal": self.subtask.goal, "by": self.expert.title, "status": self.status, "proposal": text}
-
-    def history(self) -> dict[str, Any]:
-        return {
-            "number": self.number,
-            "goal": self.subtask.goal,
-            "expert": self.expert.title,
-            "critic": self.critic.title,
-            "builds_on": [need.number for need in self.needs],
-            "status": self.status,
-            "versions": [{"version": n, **dict(draft)} for n, draft in enumerate(self.versions, 1)],
-            "critiques": self.critiques,
-        }
-
-
-class Debate(Protocol[DebateBrief]):
-    name, brief_type = "debate", DebateBrief
-
-    def __init__(self, brief: DebateBrief, scene: Scene) -> None:
-        super().__init__(brief, scene)
+    def __init__(self, args: DebateArguments, invocation: Invocation) -> None:
+        super().__init__(args, invocation)
         self.chains: list[Chain] = []
         self.judgement: a.Judgement | None = None
+        self.earlier_judgement: a.Judgement | None = None  # the one that the user gave feedback on
 
-    def cast(self) -> list[Part]:
-        members, rounds = self.scene.members, self.brief.rounds
-        parts = [Part(members.seat(0, "planner"), 1)]
+    def roles(self) -> list[RoleCalls]:
+        members, rounds = self.members, self.args.rounds
+        roles = [RoleCalls(members.seat(0, "planner"), 1)]
         for number in range(1, a.MOST_PROPOSALS + 1):
-            parts.append(Part(members.seat(number - 1, f"expert on proposal {number}"), 1 + rounds))
-            parts.append(Part(members.seat(number, f"critic of proposal {number}"), rounds))
-        return [*parts, Part(members.seat(0, "judge"), 1)]
+            # Nothing builds on the last proposal, so only the others can get points from another's critic.
+            versions = 1 + rounds + (1 if number < a.MOST_PROPOSALS else 0)
+            roles.append(RoleCalls(members.seat(number - 1, f"expert on proposal {number}"), versions))
+            roles.append(RoleCalls(members.seat(number, f"critic of proposal {number}"), rounds))
+        return [*roles, RoleCalls(members.seat(0, "judge"), 1)]
 
     async def run(self) -> Ending:
-        panel = self.panel
-        panel.phase("plan")
-        planner = panel.ask(
-            "planner", panel.chair("planner"), Prompt("debate/planner"), a.Agenda, check=a.Agenda.problems
-        )
-        self._form_chains(await planner)
-        panel.phase("debate")
-        async with anyio.create_task_group() as group:
-            for chain in self.chains:
-                group.start_soon(self._argue, chain, planner.task)
+        if self.panel.pass_number:
+            await self._reopen()
+        else:
+            await self._debate()
+        await self._pass_on_points()
         return await self._judge()
 
     def result(self) -> dict[str, Any]:
@@ -92,7 +57,19 @@ class Debate(Protocol[DebateBrief]):
             "conflicts": judgement.conflicts if judgement else [],
             "risks": judgement.risks if judgement else [],
             "chains": [chain.history() | {"ruling": rulings.get(chain.number)} for chain in self.chains],
+            "full": self.args.full,
         }
+
+    async def _debate(self) -> None:
+        panel = self.panel
+        panel.phase("plan")
+        prompt = Prompt("debate/planner")
+        planner = panel.ask("planner", panel.sole_seat("planner"), prompt, a.Agenda, check=a.Agenda.problems)
+        self._form_chains(await planner)
+        panel.phase("debate")
+        async with anyio.create_task_group() as group:
+            for chain in self.chains:
+                group.start_soon(self._argue, chain, planner.task)
 
     def _form_chains(self, agenda: a.Agenda) -> None:
         for subtask in (agenda.subtasks[number - 1] for number in agenda.in_order()):
@@ -106,67 +83,110 @@ class Debate(Protocol[DebateBrief]):
             if not need.over.is_set():
                 await need.over.wait()
         earlier = [task for need in chain.needs for task in need.last_answered] or [planner]
-        try:
+        with contextlib.suppress(Absent):  # The chain's status tells the judge how far it came.
             await self._propose(chain, earlier)
-            for _ in range(self.brief.rounds):
-                critique = await self._attack(chain)
-                if critique.points:
-                    await self._revise(chain, critique)
-                if not critique.structural_risk:
-                    chain.status = "cleared"
-                    break
-        except Absent:
-            pass  # the chain's status tells the judge how far it came
+            await self._criticise(chain, self.args.rounds)
         chain.over.set()
 
+    async def _criticise(self, chain: Chain, rounds: int) -> None:
+        for _ in range(rounds):
+            attack = await self._attack(chain)
+            if attack.points:
+                await self._revise(chain)
+            if not attack.structural_risk:
+                chain.status = "cleared"
+                return
+
     async def _propose(self, chain: Chain, earlier: list[Task]) -> None:
-        prompt, seat = self._prompt("expert", chain), self._expert(chain)
-        call = self.panel.ask(f"p{chain.number}-v1", seat, prompt, a.Draft, access=self.brief.research, after=earlier)
+        prompt, seat, access = self._prompt("expert", chain), self._expert(chain), self.args.research_access
+        call = self.panel.ask(f"p{chain.number}-v1", seat, prompt, a.Draft, access=access, after=earlier)
         chain.calls.append(call)
         chain.versions.append(await call)
         chain.status = "unreviewed"
 
-    async def _attack(self, chain: Chain) -> a.Critique:
+    async def _attack(self, chain: Chain) -> Attack:
+        version = len(chain.versions)
         call = self.panel.ask(
-            f"p{chain.number}-critique{len(chain.versions)}",
-            self.panel.members.seat(chain.number, chain.critic.title),
+            f"p{chain.number}-critique{version}",
+            self.members.seat(chain.number, chain.critic.title),
             self._prompt("critic", chain),
             a.Critique,
             check=a.Critique.problems,
-            choices={"version": [len(chain.versions)]},
+            choices={"version": [version], "about": [it.number for it in (chain, *chain.needs) if it.versions]},
             after=chain.last_answered,
         )
         chain.calls.append(call)
-        chain.critiques.append(await call)
+        critique = await call
+        own = [point for point in critique.points if point.about in (None, chain.number)]
+        chain.points_about_others += [point for point in critique.points if point not in own]
+        chain.attacks.append(Attack(version, chain.critic.title, own, critique.structural_risk and bool(own)))
         chain.status = "contested"
-        return chain.critiques[-1]
+        return chain.attacks[-1]
 
-    async def _revise(self, chain: Chain, critique: a.Critique) -> None:
-        points = range(1, len(critique.points) + 1)
+    async def _revise(self, chain: Chain) -> None:
+        """The expert answers the latest attack."""
+        points, name = range(1, len(chain.attacks[-1].points) + 1), f"p{chain.number}-v{len(chain.versions) + 1}"
+        if any(call.task.id == self.panel.in_this_pass(name) for call in chain.calls):
+            return  # The expert was absent for this version already.
         call = self.panel.ask(
-            f"p{chain.number}-v{len(chain.versions) + 1}",
+            name,
             self._expert(chain),
             self._prompt("revise", chain),
             a.Revision,
             check=lambda answer: each_once("a response to point", (item.point for item in answer.responses), points),
             choices={"point": points},
-            access=self.brief.research,
+            access=self.args.research_access,
             after=chain.last_answered,
         )
         chain.calls.append(call)
         chain.versions.append(await call)
         chain.status = "revised"
 
-    async def _judge(self) -> Ending:
+    async def _pass_on_points(self) -> None:
+        """A critic's point about a proposal that another builds on goes to that proposal's author."""
+        made = [(chain.critic.title, point) for chain in self.chains for point in chain.points_about_others]
+        async with anyio.create_task_group() as group:
+            for chain in self.chains:
+                chain.points_about_others = []
+                if against := [(critic, point) for critic, point in made if point.about == chain.number]:
+                    critics = " and ".join(dict.fromkeys(critic for critic, _ in against))
+                    group.start_soon(self._answer_points, chain, critics, [point for _, point in against], 0)
+
+    async def _answer_points(self, chain: Chain, by: str, points: list[a.Point], rounds: int) -> None:
+        """The expert revises, and its own critic then has that many rounds."""
+        chain.attacks.append(Attack(len(chain.versions), by, points))
+        chain.status = "contested"
+        with contextlib.suppress(Absent):
+            await self._revise(chain)
+            await self._criticise(chain, rounds)
+
+    async def _reopen(self) -> None:
+        """Take up the user's feedback: the planner turns it into points for the experts whom it concerns."""
         panel = self.panel
+        panel.phase("reopen")
+        outcomes = [chain.outcome() for chain in self.chains if chain.versions]
+        prompt = Prompt("debate/reopen", proposals=outcomes, judgement=self.judgement)
+        choices = {"about": [outcome["number"] for outcome in outcomes]}
+        reopening = await panel.ask(
+            "reopen", panel.sole_seat("planner"), prompt, a.Reopening, check=a.Reopening.problems, choices=choices
+        )
+        panel.phase("debate")
+        self.earlier_judgement, self.judgement = self.judgement, None
+        async with anyio.create_task_group() as group:
+            for chain in self.chains:
+                if points := [point for point in reopening.points if point.about == chain.number]:
+                    group.start_soon(self._answer_points, chain, "The user", points, 1)
+
+    async def _judge(self) -> Ending:
+        panel, earlier = self.panel, self.earlier_judgement
         panel.phase("judge")
         latest = {chain.number: len(chain.versions) for chain in self.chains if chain.versions}
         if not latest:
             raise Absent(*(chain.calls[0] for chain in self.chains))
         self.judgement = await panel.ask(
             "judge",
-            panel.chair("judge"),
-            Prompt("debate/judge", chains=[chain.history() for chain in self.chains]),
+            panel.sole_seat("judge"),
+            Prompt("debate/judge", chains=[chain.history() for chain in self.chains], earlier=earlier),
             a.Judgement,
             check=lambda answer: answer.problems(latest),
             choices={"proposal": list(latest)},
@@ -177,7 +197,7 @@ class Debate(Protocol[DebateBrief]):
         return COMPLETED
 
     def _expert(self, chain: Chain) -> Seat:
-        return self.panel.members.seat(chain.number - 1, chain.expert.title)
+        return self.members.seat(chain.number - 1, chain.expert.title)
 
     def _prompt(self, name: str, chain: Chain) -> Prompt:
         return Prompt(f"debate/{name}", chain=chain, needs=[need.outcome() for need in chain.needs])

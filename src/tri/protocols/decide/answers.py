@@ -1,11 +1,11 @@
 """What each role of a decision answers."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Literal
 
 from pydantic import Field
 
-from tri.protocols.answers import Answer, Score, Text
+from tri.answers import Answer, Score, Text, each_once
 from tri.protocols.evidence import Claim
 
 NONE_OF_THESE = 0
@@ -17,7 +17,7 @@ class Perspectives(Answer):
     outsider: Text
 
 
-class Judgement(Answer):
+class Position(Answer):
     """What a decider says in every round."""
 
     reasoning: Text = Field(description="Why, in a few sentences that name what decided it.")
@@ -25,24 +25,28 @@ class Judgement(Answer):
     confidence: float = Field(ge=0, le=1)
 
 
-class Opinion(Judgement):
+class Opinion(Position):
     findings: list[Claim]
     importance: Score
     tier: Literal["full", "balanced", "light"]
 
 
 class Leaning(Opinion):
+    """A decider's opening opinion, where the user gave the options."""
+
     choice: int = Field(description="The number of the option that you favour so far.")
 
 
 class Proposal(Opinion):
+    """A decider's opening opinion, where the user gave no options."""
+
     proposal: Text = Field(description="Your answer to the question, in one sentence that others can vote on.")
 
 
 class Subtask(Answer):
     goal: Text = Field(description="One question of fact, and where to look.")
     done_when: Text = Field(description="What a complete result holds.")
-    skill: str | None = Field(description="The path of the SKILL.md to follow, if any are listed. Else null.")
+    skill: str | None = Field(None, description="The path of the SKILL.md to follow, if any are listed. Else null.")
 
 
 class Candidate(Answer):
@@ -51,8 +55,24 @@ class Candidate(Answer):
 
 
 class Breakdown(Answer):
-    candidates: list[Candidate] = Field(description="Empty if the options are already given.")
+    asks_for: Literal["choice", "fact"] = Field("choice", description="Whether the user must choose, or wants to know.")
+    candidates: list[Candidate] = Field(description="Empty if the options are given, or it asks for a fact.")
     subtasks: list[Subtask] = Field(min_length=2, max_length=5)
+
+
+class Reopening(Answer):
+    """The manager's plan for taking up the user's feedback."""
+
+    options: list[Text] = Field(max_length=20, description="All that is now to be voted on. Empty for no vote.")
+    subtasks: list[Subtask] = Field(max_length=5, description="Only for facts that the findings lack.")
+
+    def problems(self) -> Iterator[str]:
+        if len(self.options) == 1:
+            yield "a vote needs two options or more"
+
+
+class Amendments(Answer):
+    candidates: list[Candidate]
 
 
 class Result(Answer):
@@ -82,10 +102,26 @@ class Conclusion(Answer):
     rests_on: list[int] = Field(description="The numbers of the merged findings that support it.")
 
 
-class Ballot(Judgement):
+class Closing(Position):
     conclusions: list[Conclusion] = Field(min_length=1, max_length=3)
-    choice: int = Field(description="The number of the option that you vote for.")
 
 
-def skill_problems(breakdown: Breakdown) -> Iterator[str]:
-    return (f"subtask {n} names no skill" for n, subtask in enumerate(breakdown.subtasks, 1) if not subtask.skill)
+class Ballot(Closing):
+    choice: int = Field(description="The number of the option that you vote for, or that you amend.")
+    amendment: str | None = Field(
+        None, description="The whole option as you would have it, in one sentence. Else null."
+    )
+
+
+class Account(Closing):
+    """A decider's last word on a question of fact."""
+
+    answer: Text = Field(description="Your answer to the question, in one or two sentences.")
+
+
+def candidate_problems(candidates: list[Candidate], proposals: Collection[int]) -> Iterator[str]:
+    return each_once("proposal", (number for candidate in candidates for number in candidate.proposals), proposals)
+
+
+def skill_problems(subtasks: list[Subtask]) -> Iterator[str]:
+    return (f"subtask {number} names no skill" for number, subtask in enumerate(subtasks, 1) if not subtask.skill)

@@ -1,7 +1,7 @@
-"""The library of perspectives, and finding the entry that suits a question."""
+"""The library of templates, each with three perspectives, and finding the one that suits a question."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
@@ -9,41 +9,63 @@ import yaml
 
 from tri.errors import Refusal
 
+_ENOUGH = 2  # words of a question that must point to a template, since one may be there by chance
+
 
 @dataclass(frozen=True)
 class Template:
     code: str
     name: str
-    views: list[str]  # three, each as `name: what it attends to`
-    words: list[str]  # that point to this template
-    hints: list[str]  # too common to count for much
+    perspectives: list[str]  # three, each as `name: what it attends to`
+    words: list[str]  # keywords that point to this template
+    hints: list[str] = field(
+        default_factory=list
+    )  # keywords that are so common that they count only beside one of those
 
 
 @cache
 def library() -> dict[str, Template]:
     text = Path(__file__).with_name("perspectives.yaml").read_text(encoding="utf-8")
     entries = yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
-    return {code: Template(code, **{"hints": []} | entry) for code, entry in entries.items()}
+    return {code: Template(code, **entry) for code, entry in entries.items()}
 
 
 def template_named(code: str) -> Template:
-    letter, number = code.strip()[:1].upper(), code.strip()[1:].lstrip("-")
+    """`e4` is E-04."""
+    code = code.strip()
+    letter, number = code[:1].upper(), code[1:].lstrip("-")
     if template := library().get(f"{letter}-{number.zfill(2)}"):
         return template
     raise Refusal(f"--template {code}: there is no such code; `tri decide --templates` lists them")
 
 
 def best_match(question: str) -> Template | None:
-    """Any telling word beats every hint. Then more, and longer, matches win, as they are the more specific."""
-    text = question.casefold()
-    scores = {code: (_score(entry.words, text), _score(entry.hints, text)) for code, entry in library().items()}
-    best = max(scores, key=scores.__getitem__)
-    return library()[best] if any(scores[best]) else None
+    """The template that the most words of the question point to. None if that is not clear."""
+    text, scores = question.casefold(), {}
+    for code, template in library().items():
+        words, hints = _found(template.words, text), _found(template.hints, text)
+        if words and _length(words + hints) >= _ENOUGH:
+            scores[code] = _length(words), _length(hints)
+    return library()[max(scores, key=scores.__getitem__)] if scores else None
 
 
-def _score(keywords: list[str], text: str) -> int:
-    """English matches whole words. Chinese has no spaces, and says about as much in two characters as in a word."""
-    english = (word for word in keywords if word.isascii())
-    found = (word for word in english if re.search(rf"(?<![a-z0-9]){re.escape(word)}(s|es|ed|ing)?(?![a-z0-9])", text))
-    chinese = (word for word in keywords if not word.isascii() and word in text)
-    return sum(2 * len(word.split()) for word in found) + sum(map(len, chinese))
+def _found(keywords: list[str], text: str) -> list[str]:
+    """English keywords match whole words, with their usual endings. Chinese has no spaces, so it matches anywhere."""
+    found = []
+    for keyword in keywords:
+        pattern = re.escape(keyword)
+        if keyword.isascii():
+            pattern = rf"(?<![a-z0-9]){pattern}(s|es|ed|ing)?(?![a-z0-9])"
+        if re.search(pattern, text):
+            found.append(keyword)
+    return found
+
+
+def _length(keywords: list[str]) -> int:
+    """In words. Two Chinese characters say about as much as one, and a keyword inside another counts for nothing."""
+    whole = [keyword for keyword in keywords if not any(_is_part(keyword, other) for other in keywords)]
+    return sum(len(keyword.split()) if keyword.isascii() else max(1, len(keyword) // 2) for keyword in whole)
+
+
+def _is_part(keyword: str, other: str) -> bool:
+    return keyword != other and keyword in other

@@ -1,8 +1,8 @@
-# Three perspectives for each kind of question. `words` point to an entry; `hints` count only where no entry's words match.
+# Three perspectives for each kind of question. `words` point to an entry. `hints` are too common to do so alone.
 
 T-01:
   name: Choosing a technical approach
-  views:
+  perspectives:
     - "Architect: whether it will still extend and be maintainable in years"
     - "Operator: what it does to stability, security and the running bill"
     - "Product: how fast it gets something good to users, and lets it change"
@@ -10,7 +10,7 @@ T-01:
   hints: [approach, migrate, 选型, 方案, 对比]
 T-02:
   name: Code review
-  views:
+  perspectives:
     - "Correctness: the logic, and what happens at its edges"
     - "Speed and safety: slow paths, weaknesses and exposed data"
     - "Maintainer: names, tests and documents that the next person needs"
@@ -18,7 +18,7 @@ T-02:
   hints: [patch, diff, 审查]
 T-03:
   name: System architecture
-  views:
+  perspectives:
     - "Scale: throughput, latency and room to grow"
     - "Reliability: what fails, what is promised, and how it recovers"
     - "Developer: how quickly people can change and debug it"
@@ -26,7 +26,7 @@ T-03:
   hints: [design, system, 设计, 系统]
 T-04:
   name: API design
-  views:
+  perspectives:
     - "Caller: whether it is easy, consistent and documented"
     - "Implementer: upkeep, and staying compatible"
     - "Security: who may call it, how often, and what data leaves"
@@ -34,14 +34,14 @@ T-04:
   hints: [api, 接口]
 T-05:
   name: Choosing a database
-  views:
+  perspectives:
     - "Data model: whether tables, documents or graphs fit the data"
     - "Queries: latency, concurrency and aggregation under the real load"
     - "Operations: backups, growth and the tools around it"
   words: [database, postgres, postgresql, mysql, sqlite, mongodb, dynamodb, data store, 数据库, 数据库选型]
 T-06:
   name: Machine learning
-  views:
+  perspectives:
     - "Model: accuracy, latency and whether it can be explained"
     - "Data: its quality, its labels and the pipeline that feeds it"
     - "Serving: cost, monitoring and retraining"
@@ -49,7 +49,7 @@ T-06:
   hints: [ml, ai, 人工智能]
 T-07:
   name: Test strategy
-  views:
+  perspectives:
     - "Coverage: edge cases and regressions"
     - "Load: behaviour under pressure and over time"
     - "Security: hostile input and access control"
@@ -57,7 +57,7 @@ T-07:
   hints: [test, 测试]
 T-08:
   name: Choosing a tool or framework
-  views:
+  perspectives:
     - "Fit: whether it does the job, and how mature it is"
     - "Ecosystem: its community, documents and extensions"
     - "Cost: learning it, moving to it, and its licence"
@@ -65,7 +65,7 @@ T-08:
   hints: [tool, 工具]
 T-09:
   name: Deployment
-  views:
+  perspectives:
     - "Elasticity: following the load up and down"
     - "Security: isolation, access and an audit trail"
     - "Cost: what reserved, on-demand and spare capacity come to"
@@ -73,7 +73,7 @@ T-09:
   hints: [cloud, 上云]
 T-10:
   name: Refactoring
-  views:
+  perspectives:
     - "Aim: looser coupling, and code that can be read and tested"
     - "Risk: regressions, compatibility and migration"
     - "Pace: by steps, by stages or all at once"
@@ -81,7 +81,7 @@ T-10:
 
 A-01:
   name: Diagnosing a problem
-  views:
+  perspectives:
     - "Diagnostician: the likeliest chain from cause to symptom"
     - "Sceptic: why the obvious cause may be the wrong one"
     - "Analogist: where the same symptom has been seen, in any field"
@@ -89,7 +89,7 @@ A-01:
   hints: [problem, error, fail, 问题, 报错]
 A-02:
   name: Reading data
-  views:
+  perspectives:
     - "Statistician: signal or noise"
     - "Causal analyst: confounders, and what merely correlates"
     - "Practitioner: whether the effect is large enough to act on"
@@ -97,7 +97,7 @@ A-02:
   hints: [data, metric, analysis, report, 数据, 分析, 指标, 报告]
 A-03:
   name: Uncertainty
-  views:
+  perspectives:
     - "Odds: the likely, the best and the worst case"
     - "Stakes: what being wrong would cost"
     - "Hedges: what can be reduced, passed on or borne"
@@ -105,7 +105,7 @@ A-03:
   hints: [forecast, uncertain]
 A-04:
   name: Risk assessment
-  views:
+  perspectives:
     - "Likelihood: how often it would happen"
     - "Severity: how wide, how deep and how long"
     - "Control: preventing it, noticing it and answering it"
@@ -113,7 +113,7 @@ A-04:
   hints: [risk, risky, security, 风险, 安全]
 A-05:
   name: Root cause
-  views:
+  perspectives:
     - "Process: the gap in rules or systems that let it happen"
     - "People: judgement, communication and bias"
     - "Surroundings: what was outside anyone's control"
@@ -121,7 +121,7 @@ A-05:
   hints: [incident]
 A-06:
   name: Cost analysis
-  views:
+  perspectives:
     - "Direct: what can be seen and added up"
     - "Hidden: delay, upkeep and what is given up"
     - "Long run: what accumulates, wears out and must be replaced"
@@ -129,7 +129,7 @@ A-06:
   hints: [cost, budget, 成本, 预算]
 A-07:
   name: Strengths and weaknesses
-  views:
+  perspectives:
     - "Strengths: what is distinct and hard to copy"
     - "Weaknesses: gaps, dependencies and exposure"
     - "Shelf life: when either stops being true"
@@ -137,7 +137,7 @@ A-07:
   hints: [compare, comparison, trade-off, tradeoff]
 A-08:
   name: Auditing a decision
-  views:
+  perspectives:
     - "Premises: what follows if one is false"
     - "Bias: anchoring, and evidence sought to confirm"
     - "Alternatives: how the options not taken have fared"
@@ -145,7 +145,7 @@ A-08:
 
 B-01:
   name: Strategic planning
-  views:
+  perspectives:
     - "This quarter: staying alive and delivering"
     - "This year: growth and position"
     - "Five years: the vision, and what will defend it"
@@ -153,7 +153,7 @@ B-01:
   hints: [strategy, 规划]
 B-02:
   name: Competitors
-  views:
+  perspectives:
     - "Us: strengths, weaknesses and means"
     - "Them: intent, moves and soft spots"
     - "The market: trends, substitutes and newcomers"
@@ -161,7 +161,7 @@ B-02:
   hints: [competition, 竞争]
 B-03:
   name: Product design
-  views:
+  perspectives:
     - "User: the need, the pain and the experience"
     - "Engineer: whether it can be built and kept up in time"
     - "Business: revenue, cost and market"
@@ -169,7 +169,7 @@ B-03:
   hints: [product, 产品]
 B-04:
   name: Entering a market
-  views:
+  perspectives:
     - "Offer: why anyone would switch"
     - "Channel: reach, partners and their cost"
     - "Buyer: need, willingness to pay and loyalty"
@@ -177,14 +177,14 @@ B-04:
   hints: [market, 市场]
 B-05:
   name: Investment
-  views:
+  perspectives:
     - "Fundamentals: worth, and what protects it"
     - "Market: trend, price and mood"
     - "Downside: loss, liquidity and concentration"
   words: [investment, valuation, portfolio, stock market, 投资, 估值, 股票]
 B-06:
   name: Pricing
-  views:
+  perspectives:
     - "Customer: the value felt, and what they will pay"
     - "Rivals: the anchor that they set, and room to differ"
     - "Margin: covering costs as demand moves"
@@ -192,7 +192,7 @@ B-06:
   hints: [price, 价格]
 B-07:
   name: Business model
-  views:
+  perspectives:
     - "Revenue: its size, staying power and spread"
     - "Costs: their structure and leverage"
     - "Defences: imitation, substitution and decay"
@@ -200,7 +200,7 @@ B-07:
   hints: [revenue, 收入]
 B-08:
   name: Growth
-  views:
+  perspectives:
     - "Acquisition: channels, their yield, and who stays"
     - "Conversion: the funnel, and experiments on it"
     - "Scale: the bottlenecks in people and cost"
@@ -208,7 +208,7 @@ B-08:
   hints: [growth]
 B-09:
   name: Mergers and partnerships
-  views:
+  perspectives:
     - "Fit: what each side adds, and who controls it"
     - "Money: price, return and the cost of joining up"
     - "Culture: teams, habits and friction"
@@ -216,7 +216,7 @@ B-09:
   hints: [acquisition, acquire, 合作]
 B-10:
   name: Supply chain
-  views:
+  perspectives:
     - "Cost: buying, moving and storing"
     - "Flow: lead times, bottlenecks and automation"
     - "Resilience: disruption, second sources and slack"
@@ -224,7 +224,7 @@ B-10:
 
 H-01:
   name: Teams and staffing
-  views:
+  perspectives:
     - "Ability: skill, experience and growth"
     - "Culture: fit, friction and variety"
     - "Structure: roles, and who covers for whom"
@@ -232,7 +232,7 @@ H-01:
   hints: [team, 团队]
 H-02:
   name: A conflict between people
-  views:
+  perspectives:
     - "Our side: interests, feelings and aims"
     - "Their side: interests, motives and limits"
     - "The relationship: trust and standing afterwards"
@@ -240,28 +240,28 @@ H-02:
   hints: [conflict, disagreement, 冲突]
 H-03:
   name: Preparing to negotiate
-  views:
+  perspectives:
     - "Us: the target, the limit and our best alternative"
     - "Them: their needs, their limit and their alternative"
     - "Third parties: who can help, hinder or tip it"
   words: [negotiate, negotiating, negotiation, 谈判]
 H-04:
   name: Appraising performance
-  views:
+  perspectives:
     - "Results: how much, how good and how soon"
     - "Conduct: method, effort and work with others"
     - "Growth: what was learnt, and what could come"
   words: [performance review, appraisal, 绩效]
 H-05:
   name: Changing an organisation
-  views:
+  perspectives:
     - "The case: why, and why now"
     - "Resistance: who loses what, and what would win them"
     - "Delivery: pace, communication and support"
   words: [reorg, reorganization, reorganisation, change management, 组织变革, 组织调整]
 H-06:
   name: Hiring
-  views:
+  perspectives:
     - "Craft: depth in the field"
     - "Colleague: communication, cooperation and resilience"
     - "Promise: drive, and speed of learning"
@@ -269,14 +269,14 @@ H-06:
 
 P-01:
   name: Career
-  views:
+  perspectives:
     - "The next three years: skills and openings"
     - "Up to seven years: direction, and what builds up"
     - "Up to fifteen years: the work that will have been worth it"
   words: [career, job offer, 职业, 跳槽]
 P-02:
   name: Learning
-  views:
+  perspectives:
     - "Gap: what is missing, and the way to it"
     - "Interest: what will keep the effort up"
     - "Opportunity: the fields and people that it opens"
@@ -284,7 +284,7 @@ P-02:
   hints: [learn, study, 学习, 成长]
 P-03:
   name: Time and energy
-  views:
+  perspectives:
     - "Value: what matters most for the time"
     - "Energy: peaks, rest and rhythm"
     - "Routine: habits and automation that spare decisions"
@@ -292,7 +292,7 @@ P-03:
   hints: [productivity]
 P-04:
   name: A life decision
-  views:
+  perspectives:
     - "Now: contentment, security and income"
     - "In some years: growth and exploration"
     - "Looking back: meaning, and the least regret"
@@ -300,14 +300,14 @@ P-04:
   hints: [生活]
 P-05:
   name: Habits
-  views:
+  perspectives:
     - "Motive: why it matters, and how urgently"
     - "Ease: how small the first step can be"
     - "Setting: cues, rewards and company"
   words: [habit, 习惯]
 P-06:
   name: Health
-  views:
+  perspectives:
     - "Body: movement, sleep and food"
     - "Mind: stress, company and limits"
     - "Support: the routines and surroundings that keep it up"
@@ -315,7 +315,7 @@ P-06:
 
 S-01:
   name: Predicting a match
-  views:
+  perspectives:
     - "Record: form, standings and past meetings"
     - "Odds: what the market expects, and odd moves in it"
     - "Off the field: injuries, schedule and morale"
@@ -323,14 +323,14 @@ S-01:
   hints: [预测]
 S-02:
   name: Assessing a player
-  views:
+  perspectives:
     - "Numbers: efficiency, contribution and consistency"
     - "Fit: the system, and the role in it"
     - "Trajectory: age, injuries and ceiling"
   words: [athlete, scouting, transfer fee, footballer, 球员, 运动员]
 S-03:
   name: Game tactics
-  views:
+  perspectives:
     - "Our side: strengths, tactics and execution"
     - "The opponent: weaknesses, patterns and likely answers"
     - "The contest: rules, officials and conditions"
@@ -339,7 +339,7 @@ S-03:
 
 C-01:
   name: Writing content
-  views:
+  perspectives:
     - "Author: the frame, the facts and their order"
     - "Editor: brevity, logic and consistency"
     - "Reader: whether it draws them in and can be followed"
@@ -347,14 +347,14 @@ C-01:
   hints: [article, 写作, 内容]
 C-02:
   name: Marketing
-  views:
+  perspectives:
     - "Message: the one point, and why it is believed"
     - "Channel: reach, conversion and cost"
     - "Audience: who they are, and what they feel the lack of"
   words: [marketing, advertising, ad campaign, 营销, 广告]
 C-03:
   name: Brand
-  views:
+  perspectives:
     - "Product: what it does, its category and its price"
     - "Image: character, story and tone"
     - "Customer: what they know, associate and return for"
@@ -362,7 +362,7 @@ C-03:
   hints: [positioning, 定位]
 C-04:
   name: Interface design
-  views:
+  perspectives:
     - "User: their task, their setting and what they expect"
     - "Interface: structure, interaction and look"
     - "Engineer: speed, accessibility and ease of change"
@@ -371,28 +371,28 @@ C-04:
 
 E-01:
   name: Web crawling
-  views:
+  perspectives:
     - "Design: the sites, their limits and the scale"
     - "Pipeline: fetching, parsing, storing and deduplicating"
     - "Operations: request rates, stability and monitoring"
   words: [crawler, scraper, scraping, web crawling, 爬虫, 反爬, 数据采集]
 E-02:
   name: Penetration testing
-  views:
+  perspectives:
     - "Tester: the ways in, and how far each leads"
     - "Defender: what is logged, detected and answered"
     - "Risk owner: reach, effort to fix and priority"
   words: [penetration test, pentest, vulnerability, vulnerabilities, security test, 渗透, 漏洞, 安全测试]
 E-03:
   name: Reverse engineering
-  views:
+  perspectives:
     - "Structure: the binary's layout, algorithms and obfuscation"
     - "Behaviour: its data flow, traffic and purpose"
     - "Defence: hardening, detection and attribution"
   words: [reverse engineer, decompile, disassembly, 逆向, 反编译, 脱壳]
 E-04:
   name: Language models and agents
-  views:
+  perspectives:
     - "Model: its limits, its errors and its context"
     - "Architecture: tools, memory and orchestration"
     - "Safety: injected instructions, misuse and leaks"
@@ -400,7 +400,7 @@ E-04:
   hints: [agent, prompt]
 E-05:
   name: Quantitative trading
-  views:
+  perspectives:
     - "Strategy: signals, backtests and overfitting"
     - "Risk: drawdown, leverage and liquidity"
     - "Execution: latency, slippage and fees"
@@ -408,7 +408,7 @@ E-05:
   hints: [trading, 量化, 交易, 因子]
 E-06:
   name: Fiction
-  views:
+  perspectives:
     - "Structure: shape, pace and suspense"
     - "Character: motive, change and credibility"
     - "Market: readers, outlets and rights"
@@ -416,7 +416,7 @@ E-06:
   hints: [novel, story, 故事]
 E-07:
   name: Short video
-  views:
+  perspectives:
     - "Script: the hook, the pace and the density"
     - "Picture and sound: framing, music and cutting"
     - "Feed: completion, reaction and being recommended"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple, TypeVar
 
 Tier = Literal["full", "balanced", "light", "skills"]
-Vote = TypeVar("Vote")
+Choice = TypeVar("Choice")
 
 
 class Size(NamedTuple):
@@ -17,9 +17,11 @@ SIZES: dict[Tier, Size] = {"full": Size(3, 3), "balanced": Size(2, 2), "light": 
 
 
 def tier_for(importance: int) -> Tier:
-    return "full" if importance >= 4 else "balanced" if importance == 3 else "light"
+    if importance >= 4:
+        return "full"
+    return "balanced" if importance == 3 else "light"
 
 
-def carried(votes: Sequence[Vote], seats: int) -> Vote | None:
-    """What has two thirds of the seats. An empty seat is a vote for nothing."""
+def carried(votes: Sequence[Choice], seats: int) -> Choice | None:
+    """The choice that has two thirds of the seats, if any. A seat whose member is absent counts against each."""
     return next((choice for choice, count in Counter(votes).items() if 3 * count >= 2 * seats), None)

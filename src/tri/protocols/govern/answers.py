@@ -1,12 +1,12 @@
-"""What each office answers."""
+"""What each role of govern answers."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Literal
 
 from pydantic import Field
 
-from tri.protocols.answers import Answer, Text, each_once
-from tri.protocols.evidence import Claim, Evidence, firm
+from tri.answers import Answer, Text, each_once
+from tri.protocols.evidence import Claim, Evidence
 from tri.protocols.plan.blueprint import Blueprint
 
 
@@ -34,8 +34,10 @@ class Audit(Answer):
     demands: list[Text] = Field(description="The conditions, or what a new draft must change. Empty for `pass`.")
 
     def problems(self) -> Iterator[str]:
-        if (self.verdict == "pass") == bool(self.demands):
-            yield "`demands` must be empty for `pass`, and must not be for any other verdict"
+        if self.verdict == "pass" and self.demands:
+            yield "`demands` must be empty for `pass`; if they are binding, the verdict is `conditions`"
+        if self.verdict != "pass" and not self.demands:
+            yield f"`{self.verdict}` needs `demands`"
 
 
 class Milestone(Answer):
@@ -43,15 +45,25 @@ class Milestone(Answer):
     tasks: list[Text] = Field(min_length=1, description="Their ids.")
 
 
-class Dispatch(Blueprint):
-    milestones: list[Milestone] = Field(min_length=1, description="Each task is in exactly one.")
+class WorkPlan(Blueprint):
+    """The controller's answer."""
+
+    milestones: list[Milestone] = Field(description="Each task is in exactly one.")
     rollback: list[Text] = Field(min_length=1, description="How to take it all back, effects outside git included.")
     tokens: int = Field(ge=0, description="The builders' input and output tokens in all, by your estimate.")
 
     def milestone_problems(self) -> Iterator[str]:
-        ids, placed = [task.id for task in self.tasks], [name for stone in self.milestones for name in stone.tasks]
+        ids = [task.id for task in self.tasks]
+        placed = [name for milestone in self.milestones for name in milestone.tasks]
         yield from each_once("in the milestones, the task", placed, ids)
         yield from (f"a milestone names {name}, which is no task" for name in placed if name not in ids)
+
+    def without_needs(self, landed: Collection[str]) -> "WorkPlan":
+        """A dependency on a task that has landed is met already, and its spec is not among these."""
+        plan = self.model_copy(deep=True)
+        for task in plan.tasks:
+            task.depends_on = [need for need in task.depends_on if need not in landed]
+        return plan
 
 
 class Clearance(Answer):
@@ -63,8 +75,10 @@ class Clearance(Answer):
 
     def problems(self, ids: list[str]) -> Iterator[str]:
         yield from each_once("under `examined`, the spec", self.examined, ids)
-        if (self.verdict == "sign") == bool(self.objections):
-            yield "`objections` must be empty if you sign, and must not be if you refuse"
+        if self.verdict == "sign" and self.objections:
+            yield "`objections` must be empty if you sign"
+        if self.verdict == "refuse" and not self.objections:
+            yield "a refusal needs `objections`"
 
 
 class Analysis(Answer):
@@ -84,15 +98,15 @@ class Check(Answer):
     point: int
     evidence: list[Evidence]
     met: bool
+    lacks: str = Field("", description="If it is not met, exactly what a builder must change. Else empty.")
 
 
 class Verification(Answer):
-    checks: list[Check] = Field(description="One for each acceptance point.")
+    checks: list[Check] = Field(description="One for each numbered point.")
     summary: Text = Field(description="What now works, in one sentence.")
     risks: list[Text]
     next_steps: list[Text] = Field(min_length=2, max_length=3, description="For the user. The one you recommend first.")
 
-    def problems(self, points: range) -> Iterator[str]:
-        yield from each_once("a check of point", (check.point for check in self.checks), points)
-        unproven = (check.point for check in self.checks if check.met and not firm(check.evidence))
-        yield from (f"point {point} counts as met only with direct evidence" for point in unproven)
+    @property
+    def unmet(self) -> list[Check]:
+        return [check for check in self.checks if not check.met]

@@ -1,4 +1,4 @@
-"""The papers that are signed, as they are on disk, and the trail of who decided what."""
+"""The files that are signed, as they are on disk, and the trail of who decided what."""
 
 import hashlib
 import time
@@ -22,53 +22,44 @@ from tri.specs.problems import Flaw
 from tri.text import one_line
 
 ORDER = "order.md"
-_DECISION = "decision "
+_DECISION = "decision "  # how the name of each decision's record begins
 _BY_A_PERSON = e.Approved | e.Skipped | e.Killed | e.Steered
 
 
-def seal(paper: object) -> str:
-    return hashlib.sha256(to_json(paper)).hexdigest()
+def sha256_of(value: object) -> str:
+    return hashlib.sha256(to_json(value)).hexdigest()
 
 
 @dataclass(frozen=True)
-class Papers:
+class SignedFiles:
     order: str
     specs: tuple[TaskSpec, ...]
 
-
-def read_order(run: Path) -> str:
-    try:
-        return read_text(run / ORDER, limits.SPEC_BYTES)
-    except Flaw as flaw:
-        raise Refusal(f"{run / ORDER}: {flaw}") from None
-
-
-def read_papers(run: Path, specs: Path) -> Papers:
-    return Papers(read_order(run), load_plan(specs, format="native").tasks)
+    @classmethod
+    def read(cls, run: Path, specs_folder: str) -> "SignedFiles":
+        try:
+            order = read_text(run / ORDER, limits.SPEC_BYTES)
+        except Flaw as flaw:
+            raise Refusal(f"{run / ORDER}: {flaw}") from None
+        return cls(order, load_plan(run / specs_folder, format="native").tasks if specs_folder else ())
 
 
-def note(panel: Panel, key: str, who: str, what: str, why: str = "", signed: str | None = None) -> None:
-    """Journal a decision. A signature is one that holds the seal of what was signed."""
+def record_decision(panel: Panel, key: str, who: str, what: str, why: str = "", signed: str | None = None) -> None:
+    """Add to the trail, once for each key. A signature is a decision that holds the SHA-256 of what was signed."""
     panel.once(_DECISION + key, lambda: {"who": who, "what": what, "why": one_line(why, 400), "sha256": signed})
 
 
-def note_answer(call: Call[Any], what: str, why: str = "", signed: str | None = None) -> None:
+def record_answer(call: Call[Any], what: str, why: str = "", signed: str | None = None) -> None:
     who = f"{call.seat.role} ({answered_by(call.task)})"
-    note(call.panel, f"{call.task.id} {call.task.digest}", who, what, why, signed)
-
-
-def signature(panel: Panel, role: str, paper: object) -> dict[str, Any] | None:
-    """The journalled signature of that role on exactly this paper."""
-    decisions = (value for name, value in panel.state.records.items() if name.startswith(_DECISION))
-    return next((made for made in decisions if made["sha256"] == seal(paper) and made["who"].startswith(role)), None)
+    record_decision(call.panel, f"{call.task.id} {call.task.digest}", who, what, why, signed)
 
 
 def trail(run: Path) -> Iterator[dict[str, Any]]:
     for at, event in Replay(run).read():
-        when = {"at": time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(at)), "why": "", "sha256": None}
+        step = {"at": time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(at)), "why": "", "sha256": None}
         if isinstance(event, e.Recorded) and event.name.startswith(_DECISION):
-            yield when | event.value
+            yield step | event.value
         elif isinstance(event, _BY_A_PERSON):
-            yield when | {"who": event.by, "what": f"{type(event).__name__.lower()} {event.task}"}
+            yield step | {"who": event.by, "what": f"{type(event).__name__.lower()} {event.task}"}
         elif isinstance(event, e.Applied):
-            yield when | {"who": "tri", "what": f"applied the work as {event.tip[:8]}"}
+            yield step | {"who": "tri", "what": f"applied the work as {event.tip[:8]}"}

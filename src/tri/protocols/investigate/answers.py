@@ -5,8 +5,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from tri.protocols.answers import Answer, Text, each_once
-from tri.protocols.evidence import Claim, Evidence, firm
+from tri.answers import Answer, Text, each_once
+from tri.protocols.evidence import Claim, Evidence, any_firm
 
 Method = Literal["inquiry", "rotated_roles", "recomputation", "negative_control", "open_attack"]
 
@@ -14,7 +14,7 @@ Method = Literal["inquiry", "rotated_roles", "recomputation", "negative_control"
 class Assignment(Answer):
     member: int
     question: Text = Field(description="Narrow, and answerable with evidence. Quote any claim that it is about.")
-    rechecks: str | None = Field(description="In a recomputation, the id of a finding, like N2. Else null.")
+    rechecks: str | None = Field(None, description="In a recomputation, the id of a finding, like N2. Else null.")
 
 
 class Round(Answer):
@@ -24,9 +24,11 @@ class Round(Answer):
 
     def problems(self, members: Mapping[int, str], finders: Mapping[str, list[str]]) -> Iterator[str]:
         """`members` holds each one's model, and `finders` the models behind each standing finding."""
-        everyone = () if self.method in ("recomputation", "negative_control") else members
-        yield from each_once("an assignment for member", (given.member for given in self.assignments), everyone)
-        for given in self.assignments if self.method == "recomputation" else ():
+        needed = () if self.method in ("recomputation", "negative_control") else members
+        yield from each_once("an assignment for member", (given.member for given in self.assignments), needed)
+        if self.method != "recomputation":
+            return
+        for given in self.assignments:
             if not given.rechecks or given.rechecks not in finders:
                 yield f"member {given.member}: a recomputation must name a standing finding in `rechecks`"
             elif members[given.member] in finders[given.rechecks]:
@@ -74,7 +76,7 @@ class Synthesis(Answer):
     needs_a_person: list[Text] = Field(description="Inputs, tools, rights or approvals that the team lacks.")
     answer: Text = Field(description="The answer to the question, as far as the evidence goes.")
     status: Literal["closed", "blocked", "continue"]
-    next_round: Round | None = Field(description="Null unless the status is `continue`.")
+    next_round: Round | None = Field(None, description="Null unless the status is `continue`.")
 
     def problems(self, firm_findings: set[str]) -> Iterator[str]:
         """`firm_findings` are the standing ones that have direct or measured evidence."""
@@ -83,7 +85,7 @@ class Synthesis(Answer):
         settled = [(item.refutes, item.evidence) for item in self.refutations]
         settled += [(item.issue, item.evidence) for item in self.disputes if item.outcome != "open"]
         for what, evidence in settled:
-            if not firm(evidence):
+            if not any_firm(evidence):
                 yield f"{what}: only direct or measured evidence settles this, never a count of members; leave it open"
         if (self.status == "continue") != bool(self.next_round):
             yield "give `next_round` exactly when the status is `continue`"
@@ -91,6 +93,6 @@ class Synthesis(Answer):
             yield "a blocked case must say in `needs_a_person` what blocks it"
         if self.status == "closed" and any(dispute.outcome == "open" for dispute in self.disputes):
             yield "a case with an open dispute cannot close; continue, or say that it is blocked"
-        is_founded = firm_findings - set(refuted) or any(firm(finding.evidence) for finding in self.findings)
+        is_founded = firm_findings - set(refuted) or any(any_firm(finding.evidence) for finding in self.findings)
         if self.status == "closed" and not is_founded:
             yield "a case cannot close without a finding that has direct or measured evidence"

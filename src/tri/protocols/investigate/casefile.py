@@ -10,9 +10,9 @@ from typing import Annotated, Any
 from pydantic import BaseModel, StringConstraints, ValidationError
 from pydantic_core import from_json, to_json
 
+from tri.answers import faults_in
 from tri.errors import Refusal
-from tri.protocols import templates
-from tri.protocols.answers import faults_in
+from tri.protocols import markdown, templates
 from tri.protocols.evidence import Evidence
 from tri.protocols.investigate.answers import Opening, Synthesis
 from tri.runs import layout
@@ -21,10 +21,12 @@ from tri.specs.files import read_text
 from tri.specs.problems import Flaw
 
 VERSION, RECORD, BRIEF, LEDGER = 1, "case.json", "BRIEF.md", "LEDGER.md"
+_CASES = ".tri/cases"
+_NAME = re.compile(r"\w[\w.-]{0,63}")
 
 
 class Entry(BaseModel):
-    """Of the ledger: a finding (N) or a refutation (X)."""
+    """An entry in the ledger: a finding, whose id starts with N, or a refutation, whose id starts with X."""
 
     id: str
     claim: str
@@ -36,7 +38,7 @@ class Entry(BaseModel):
 
 
 class Case(BaseModel):
-    """Stored for good: only ever add fields, with defaults."""
+    """It is stored as `case.json`, so it may only gain fields, with defaults."""
 
     version: int = VERSION
     name: str
@@ -44,14 +46,15 @@ class Case(BaseModel):
     status: str = "open"
     run: str = ""  # the last one that wrote it
     rounds: int = 0
-    stage: int = 0
+    stage: int = 0  # how often the lead has weighed the evidence
     rotation: int = 0  # by how many members the roles have moved on
     entries: list[Entry] = []
-    latest: dict[str, Any] = {}  # the lead's last word, less what went into the ledger
+    latest: dict[str, Any] = {}  # the lead's last answer, without what went into the ledger
     documents: dict[Annotated[str, StringConstraints(pattern=r"^(rounds/)?[\w-]+\.md$")], str] = {}
 
     @property
     def standing(self) -> dict[str, Entry]:
+        """By id, the findings that nobody has refuted."""
         refuted = {entry.refutes for entry in self.entries}
         return {entry.id: entry for entry in self.entries if not entry.refutes and entry.id not in refuted}
 
@@ -60,25 +63,34 @@ class Case(BaseModel):
         return [entry for entry in self.entries if entry.refutes]
 
     def next_id(self, letter: str, ahead: int = 0) -> str:
-        return f"{letter}{1 + ahead + sum(entry.id.startswith(letter) for entry in self.entries)}"
+        """The id of the next entry of that letter, or of the one that comes `ahead` places after it."""
+        taken = sum(entry.id.startswith(letter) for entry in self.entries)
+        return f"{letter}{taken + ahead + 1}"
 
-    def papers(self) -> dict[str, str]:
+    @property
+    def findings_name(self) -> str:
+        return f"FINDINGS-stage{self.stage}.md"
+
+    def current_documents(self) -> dict[str, str]:
         """What a member reads in order to know the case."""
-        names = BRIEF, f"FINDINGS-stage{self.stage}.md", LEDGER
+        names = BRIEF, self.findings_name, LEDGER
         return {name: self.documents[name] for name in names if name in self.documents}
 
-    def open(self, question: str, opening: Opening) -> None:
+    def open(self, question: str, opening: Opening, feedback: list[str]) -> None:
+        """Begin the brief, or add a further question to it. The user's feedback joins it, for all later runs."""
         if BRIEF not in self.documents:
             self.documents[BRIEF] = templates.document("case/brief", name=self.name, question=question, opening=opening)
             self.documents[LEDGER] = templates.document("case/ledger", name=self.name)
         elif question != self.question:
-            self.documents[BRIEF] += "\n" + templates.document(
-                "case/brief", name="", question=question, opening=opening
-            )
+            further = templates.document("case/brief", name="", question=question, opening=opening)
+            self.documents[BRIEF] += f"\n{further}"
+        for text in feedback:
+            if (section := f"\n## From the user\n\n{markdown.quote(text)}\n") not in self.documents[BRIEF]:
+                self.documents[BRIEF] += section
         self.question, self.status = question, "open"
 
     def enter(self, synthesis: Synthesis, credit: Callable[[list[int]], dict[str, Any]]) -> None:
-        """Append to the ledger, and write the stage that replaces the last."""
+        """Append to the ledger, and write the next stage. `credit` turns members' numbers into an entry's authors."""
         before = len(self.entries)
         for item in synthesis.findings:
             self.entries.append(
@@ -92,7 +104,7 @@ class Case(BaseModel):
         self.stage += 1
         self.status = "open" if synthesis.status == "continue" else synthesis.status
         self.latest = synthesis.model_dump(exclude={"findings", "refutations", "status"})
-        self.documents[f"FINDINGS-stage{self.stage}.md"] = templates.document("case/findings", **self.facts())
+        self.documents[self.findings_name] = templates.document("case/findings", **self.facts())
 
     def facts(self) -> dict[str, Any]:
         lists: dict[str, Any] = {key: self.latest.get(key, []) for key in ("disputes", "unresolved", "needs_a_person")}
@@ -107,30 +119,34 @@ class Case(BaseModel):
         }
 
 
-class Cabinet:
-    """One case's folder."""
+class CaseFolder:
+    """Where one case is kept."""
 
-    def __init__(self, home: Path, name: str) -> None:
-        if not re.fullmatch(r"\w[\w.-]{0,63}", name):
+    def __init__(self, root: Path, name: str) -> None:
+        if not _NAME.fullmatch(name):
             fault = f"{name!r} cannot name a case" if name else "no case was named"
             raise Refusal(f'{fault}; write one word first, as in `tri investigate slow-login "Why is login slow?"`')
-        self.name, self.folder = name, home / ".tri" / "cases" / name
+        self.name, self.path = name, root / _CASES / name
+
+    @staticmethod
+    def exists(root: Path, name: str) -> bool:
+        return bool(_NAME.fullmatch(name)) and (root / _CASES / name / RECORD).exists()
 
     def load(self) -> Case:
-        """The brief is the one document that its owner may edit."""
+        """The case as tri recorded it, but with the brief as it is on disk, since the user may edit that."""
         case = self.recorded()
         try:
-            if (self.folder / BRIEF).exists():
-                case.documents[BRIEF] = read_text(self.folder / BRIEF, limits.SPEC_BYTES)
+            if (self.path / BRIEF).exists():
+                case.documents[BRIEF] = read_text(self.path / BRIEF, limits.SPEC_BYTES)
         except Flaw as flaw:
-            raise Refusal(f"{self.folder / BRIEF}: {flaw}") from None
+            raise Refusal(f"{self.path / BRIEF}: {flaw}") from None
         return case
 
     def recorded(self) -> Case:
-        path = self.folder / RECORD
+        path = self.path / RECORD
         if not path.exists():
-            if any(self.folder.glob("*.md")):
-                raise Refusal(f"{self.folder} holds documents but no {RECORD}; restore that, or choose another name")
+            if any(self.path.glob("*.md")):
+                raise Refusal(f"{self.path} holds documents but no {RECORD}; restore that, or choose another name")
             return Case(name=self.name)
         try:
             data = from_json(read_text(path, limits.PLAN_BYTES))
@@ -154,15 +170,16 @@ class Cabinet:
         for name in altered:
             aside.mkdir(parents=True, exist_ok=True)
             with contextlib.suppress(FileNotFoundError):
-                shutil.copy(self.folder / name, aside)
-        (self.folder / "rounds").mkdir(parents=True, exist_ok=True)
-        layout.write(self.folder, RECORD, to_json(case, indent=1).decode() + "\n")  # first, as the rest follows from it
+                shutil.copy(self.path / name, aside)
+        (self.path / "rounds").mkdir(parents=True, exist_ok=True)
+        # The record is written first, because the documents can be restored from it.
+        layout.write(self.path, RECORD, to_json(case, indent=1).decode() + "\n")
         for name in stale:
-            layout.write((self.folder / name).parent, Path(name).name, case.documents[name])
+            layout.write((self.path / name).parent, Path(name).name, case.documents[name])
         return altered
 
     def _read(self, name: str) -> str:
         try:
-            return read_text(self.folder / name, limits.PLAN_BYTES)
+            return read_text(self.path / name, limits.PLAN_BYTES)
         except Flaw:
             return ""

@@ -1,4 +1,4 @@
-"""Rounds of independent members. After each, the lead weighs the evidence and tri files it."""
+"""Rounds of independent members. After each, the lead weighs the evidence and tri saves it in the case."""
 
 import os
 from collections.abc import Iterator
@@ -8,14 +8,14 @@ from typing import Any
 from tri.core.endings import COMPLETED, Ending, Reason
 from tri.errors import Refusal
 from tri.protocols import templates
-from tri.protocols.evidence import Access, firm
+from tri.protocols.evidence import Access, any_firm
 from tri.protocols.investigate import answers as a
-from tri.protocols.investigate.casefile import Cabinet, Case
+from tri.protocols.investigate.casefile import Case, CaseFolder
 from tri.protocols.members import Seat
 from tri.protocols.panel import Call, Prompt
-from tri.protocols.protocol import Brief, Part, Protocol, Scene
+from tri.protocols.protocol import Arguments, Invocation, Protocol, RoleCalls
 from tri.protocols.report import answered_by
-from tri.protocols.snapshot import View
+from tri.protocols.snapshot import Snapshot
 from tri.text import one_line, some
 
 ROLES = (
@@ -25,44 +25,54 @@ ROLES = (
 )
 
 
-class InvestigateBrief(Brief):
+class InvestigateArguments(Arguments):
     case: str = ""
     rounds: int = 3
     no_commands: bool = False
 
 
-class Investigate(Protocol[InvestigateBrief]):
-    name, brief_type, needs_subject = "investigate", InvestigateBrief, False
+class Investigate(Protocol[InvestigateArguments]):
+    name, arguments_type = "investigate", InvestigateArguments
 
-    def __init__(self, brief: InvestigateBrief, scene: Scene) -> None:
-        super().__init__(brief, scene)
-        self.cabinet, self.case = Cabinet(scene.home, brief.case), Case(name=brief.case)
-        roles, listed = scene.settings.roles, scene.settings.members
+    def __init__(self, args: InvestigateArguments, invocation: Invocation) -> None:
+        super().__init__(args, invocation)
+        self.folder, self.case = CaseFolder(invocation.root, args.case), Case(name=args.case)
+        roles, listed = invocation.settings.roles, invocation.settings.members
         if roles and listed and len(roles) != len(listed):
             raise Refusal(f"tri.yaml has {len(listed)} members and {len(roles)} roles; give each member one role")
-        size = len(scene.members) if listed and not brief.engine else max(len(roles or ROLES), len(scene.members))
-        self.charters = list(islice(cycle(roles or ROLES), size))
-        self.models = {number + 1: str(scene.members[number % len(scene.members)]) for number in range(size)}
-        self.access: Access = "web" if brief.web else "read" if brief.no_commands else "measure"
-        self.rounds: list[dict[str, Any]] = []
+        size = len(self.members)
+        if args.engine or not listed:  # Only a team that tri.yaml lists may be too small to play every role.
+            size = max(size, len(roles or ROLES))
+        self.charters = list(islice(cycle(roles or ROLES), size))  # each role, with what it does
+        self.models = dict(enumerate(map(str, islice(cycle(self.members), size)), 1))  # by member's number
+        self.rounds: list[dict[str, Any]] = []  # of this run
+
+    @property
+    def needs_subject(self) -> bool:
+        return False
+
+    @property
+    def access(self) -> Access:
+        if self.args.web:
+            return "web"
+        return "read" if self.args.no_commands else "measure"
 
     @property
     def runs_commands(self) -> bool:
         return self.access == "measure"
 
-    def check(self, view: View | None) -> None:
-        if not (self.cabinet.load().question or self.brief.subject):
-            raise Refusal(
-                f'{self.case.name} is a new case; give its question: `tri investigate {self.case.name} "..."`'
-            )
+    def check(self, snapshot: Snapshot | None) -> None:
+        if not (self.folder.load().question or self.args.subject):
+            name = self.case.name
+            raise Refusal(f'{name} is a new case; give its question: `tri investigate {name} "..."`')
 
-    def cast(self) -> list[Part]:
-        lead = Part(self.scene.members.seat(0, "lead"), 1 + self.brief.rounds)
-        return [lead, *(Part(self._seat(member), self.brief.rounds) for member in self.models)]
+    def roles(self) -> list[RoleCalls]:
+        lead = RoleCalls(self.members.seat(0, "lead"), 1 + self.args.rounds)
+        return [lead, *(RoleCalls(self._seat(member), self.args.rounds) for member in self.models)]
 
     async def run(self) -> Ending:
         planned = await self._open()
-        for _ in range(self.brief.rounds):
+        for _ in range(self.args.rounds):
             calls = await self._hear_members(planned)
             if not calls:
                 return self._blocked(f"round {self.case.rounds} has no valid answer: {self.rounds[-1]['lost']}")
@@ -75,30 +85,31 @@ class Investigate(Protocol[InvestigateBrief]):
         return Ending.of(Reason.STILL_OPEN, f"no rounds are left; `tri investigate {self.case.name}` goes on")
 
     def result(self) -> dict[str, Any]:
-        folder = os.path.relpath(self.cabinet.folder, self.scene.here)
+        folder = os.path.relpath(self.folder.path, self.invocation.cwd)
         facts = self.case.facts() | {"folder": folder, "rounds": self.rounds}
-        return facts | {"question": self.brief.subject or self.case.question}
+        return facts | {"question": self.args.subject or self.case.question}
 
     async def _open(self) -> a.Round:
         panel = self.panel
         panel.phase("open")
-        self.case = case = Case.model_validate(panel.once("case", self._take_out))
-        question = panel.frame["subject"] = self.brief.subject or case.question
-        panel.vouched.update(item.key for entry in case.entries for item in entry.evidence if item.is_firm)
+        self.case = case = Case.model_validate(panel.once("case", self._load_case))
+        question = panel.common_facts["subject"] = self.args.subject or case.question
+        panel.known_evidence.update(item.key for entry in case.entries for item in entry.evidence if item.is_firm)
         opening = await panel.ask(
             "lead-open",
-            panel.chair("lead"),
+            panel.sole_seat("lead"),
             self._lead_prompt("open", proposed=case.latest.get("next_round")),
             a.Opening,
             check=lambda answer: answer.round.problems(self.models, self._finders()),
             choices={"member": list(self.models)},
         )
-        case.open(question, opening)
-        self._file("opened")
+        case.open(question, opening, panel.common_facts["feedback"])
+        self._save_once("opened")
         return opening.round
 
-    def _take_out(self) -> dict[str, Any]:
-        case = self.cabinet.load()
+    def _load_case(self) -> dict[str, Any]:
+        """Saving it at once restores any altered document, and marks the case as this run's."""
+        case = self.folder.load()
         if case.documents:
             self._save(case, "start")
         return case.model_dump()
@@ -107,28 +118,31 @@ class Investigate(Protocol[InvestigateBrief]):
         """Returns the calls whose answers count."""
         panel, case, number = self.panel, self.case, self.case.rounds + 1
         panel.phase(f"round {number}")
-        case.rotation += planned.method == "rotated_roles"
+        if planned.method == "rotated_roles":
+            case.rotation += 1
         calls, allowed = {}, panel.state.config.settings.allow
         for given in planned.assignments:
             facts = {"charter": self._charter(given.member), "round": planned, "assignment": given}
-            prompt = Prompt("investigate/member", **facts, papers=case.papers(), allowed=allowed)
+            prompt = Prompt("investigate/member", **facts, documents=case.current_documents(), allowed=allowed)
             name, seat = f"round{number}-m{given.member}", self._seat(given.member)
             calls[given.member] = panel.ask(name, seat, prompt, a.Statement, access=self.access, exact_model=True)
-        await panel.hear(*calls.values())
-        if altered := self._file(f"heard-{number}"):
-            for call in calls.values():  # they ran side by side, so any of them may have done it
-                panel.strike(call, call.absence or f"void: {some(altered)} changed while it ran")
+        await panel.wait_for(*calls.values())
+        if altered := self._save_once(f"heard-{number}"):
+            for call in calls.values():  # They ran side by side, so any of them may have done it.
+                panel.disqualify(call, call.absence or f"void: {some(altered)} changed while it ran")
         members = panel.once(f"round {number}", lambda: [self._row(it, calls[it.member]) for it in planned.assignments])
         for row in members:
-            if row["absent"]:  # a round stays as it was filed, even if that member has been retried since
-                panel.strike(calls[row["member"]], row["absent"])
+            if row["absent"]:  # A round stays as it was saved, even if that member has been retried since.
+                panel.disqualify(calls[row["member"]], row["absent"])
         lost = "; ".join(f"{row['role']}: {row['absent']}" for row in members if row["absent"])
         self.rounds.append(
             {"number": number, "aim": planned.aim, "method": planned.method, "members": members, "lost": lost}
         )
         case.rounds = number
-        case.documents[f"rounds/{number}.md"] = templates.document("case/round", **self.rounds[-1], read=case.papers())
-        self._file(f"round-{number}")
+        case.documents[f"rounds/{number}.md"] = templates.document(
+            "case/round", **self.rounds[-1], read=case.current_documents()
+        )
+        self._save_once(f"round-{number}")
         return {member: call for member, call in calls.items() if call.answer}
 
     async def _weigh(self, planned: a.Round, calls: dict[int, Call[a.Statement]]) -> a.Synthesis:
@@ -137,12 +151,13 @@ class Investigate(Protocol[InvestigateBrief]):
         standing, finders = case.standing, self._finders()
 
         def problems(answer: a.Synthesis) -> Iterator[str]:
-            yield from answer.problems({name for name, entry in standing.items() if firm(entry.evidence)})
+            yield from answer.problems({name for name, entry in standing.items() if any_firm(entry.evidence)})
             if answer.next_round:
-                new = {
-                    case.next_id("N", n): [self.models[m] for m in f.found_by] for n, f in enumerate(answer.findings)
+                new_finders = {
+                    case.next_id("N", ahead): [self.models[member] for member in finding.found_by]
+                    for ahead, finding in enumerate(answer.findings)
                 }
-                yield from answer.next_round.problems(self.models, finders | new)
+                yield from answer.next_round.problems(self.models, finders | new_finders)
 
         def credit(members: list[int]) -> dict[str, Any]:
             named: list[Call[Any]] = [calls[member] for member in dict.fromkeys(members)] or [lead]
@@ -152,22 +167,23 @@ class Investigate(Protocol[InvestigateBrief]):
         prompt = self._lead_prompt("weigh", round=self.rounds[-1], next_id=case.next_id("N"))
         choices: dict[str, Any] = {"member": list(self.models), "found_by": list(calls), "refutes": list(standing)}
         lead = panel.ask(
-            f"lead-{case.rounds}", panel.chair("lead"), prompt, a.Synthesis, check=problems, choices=choices
+            f"lead-{case.rounds}", panel.sole_seat("lead"), prompt, a.Synthesis, check=problems, choices=choices
         )
-        case.enter(synthesis := await lead, credit)
-        self._file(f"stage-{case.stage}")
+        synthesis = await lead
+        case.enter(synthesis, credit)
+        self._save_once(f"stage-{case.stage}")
         return synthesis
 
     def _blocked(self, why: str) -> Ending:
         self.case.status = "blocked"
-        self._file("blocked")
+        self._save_once("blocked")
         return Ending.of(Reason.BLOCKED, one_line(why, 400))
 
-    def _file(self, step: str) -> list[str]:
+    def _save_once(self, step: str) -> list[str]:
         """Write the case, once for each step. Returns the documents that someone else had changed."""
 
         def save() -> list[str]:
-            if (last := self.cabinet.recorded().run) not in ("", self.panel.state.run_id):
+            if (last := self.folder.recorded().run) not in ("", self.panel.state.run_id):
                 raise Refusal(f"run {last} has taken the case over; go on with `tri investigate {self.case.name}`")
             return self._save(self.case, step)
 
@@ -177,23 +193,29 @@ class Investigate(Protocol[InvestigateBrief]):
         run = self.panel.run
         filed = run.host.secrets.redact_within(case.model_dump() | {"run": run.state.run_id})
         aside = run.folder / "altered" / step
-        if altered := self.cabinet.save(Case.model_validate(filed), aside):
+        if altered := self.folder.save(Case.model_validate(filed), aside):
             self.panel.warn(f"restored {some(altered)}, which someone else had changed; their text is in {aside}")
         return altered
 
     def _lead_prompt(self, name: str, **facts: Any) -> Prompt:
         team = [{"member": n, "model": model, "charter": self._charter(n)} for n, model in self.models.items()]
-        known = {"team": team, "papers": self.case.papers(), "finders": self._finders(), "members_can": self.access}
+        known = {
+            "team": team,
+            "documents": self.case.current_documents(),
+            "finders": self._finders(),
+            "members_can": self.access,
+        }
         return Prompt(f"investigate/{name}", **known, **facts)
 
     def _finders(self) -> dict[str, list[str]]:
+        """By each standing finding, the models that found it."""
         return {name: entry.models for name, entry in self.case.standing.items()}
 
     def _charter(self, member: int) -> str:
         return self.charters[(member - 1 + self.case.rotation) % len(self.charters)]
 
     def _seat(self, member: int) -> Seat:
-        return self.scene.members.seat(member - 1, self._charter(member))
+        return self.members.seat(member - 1, self._charter(member))
 
     def _row(self, given: a.Assignment, call: Call[a.Statement]) -> dict[str, Any]:
         return {

@@ -4,26 +4,37 @@ import os
 import re
 import tempfile
 from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 from graphlib import CycleError
 from pathlib import Path
 from typing import Any, Literal
 
-from pathspec import GitIgnoreSpec
 from pydantic import Field
 
+from tri.answers import Answer, Text, each_once
 from tri.core import graph
 from tri.errors import Refusal
-from tri.protocols.answers import Answer, Text, each_once
-from tri.protocols.snapshot import View
+from tri.protocols.snapshot import Snapshot
 from tri.specs import sizing
 from tri.specs.export import write_specs
+from tri.specs.globs import from_root, matcher
 from tri.specs.load import load_plan
 from tri.specs.model import Size, TaskSpec
-from tri.text import clip, one_line, some
+from tri.text import one_line, some
 
 MOST_LINES, MOST_TASKS = 500, 30
-LONGEST_GUIDE, MOST_GUIDES = 16_000, 4
 Strategy = Literal["vertical", "layered", "contract-first"]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What the builder of each spec is to read."""
+
+    documents: tuple[str, ...] = ()  # relative to the task folder; they become the spec's `context`
+    in_repository: tuple[str, ...] = ()  # paths that the builder has in its own worktree
+
+
+NO_READING = Reading()
 
 
 class PlannedTask(Answer):
@@ -33,7 +44,9 @@ class PlannedTask(Answer):
     acceptance: list[Text] = Field(min_length=1, description="Observable facts that hold once it is done.")
     files: list[Text] = Field(min_length=1, description="Each path that it may create or change, tests included.")
     verify: list[Text] = Field(min_length=1, description="Shell commands that fail before the task and pass after it.")
-    run: str | None = Field(description="A shell command that does the whole task, such as a generator. Else null.")
+    run: str | None = Field(
+        None, description="A shell command that does the whole task, as a generator does. Else null."
+    )
     depends_on: list[Text]
     lines: int = Field(description="How many lines it will add or change, by your estimate.")
 
@@ -45,42 +58,55 @@ class PlannedTask(Answer):
 class Blueprint(Answer):
     summary: Text = Field(description="What you found in the repository, and how you cut the work. A few sentences.")
     assumptions: list[Text]
-    tasks: list[PlannedTask] = Field(min_length=1, max_length=MOST_TASKS)
-    later: list[Text] = Field(description="Work that is left for a later batch, if the goal does not fit in one.")
+    tasks: list[PlannedTask] = Field(max_length=MOST_TASKS)
+    later: list[Text] = Field([], description="Work that is left for a later batch, if the goal does not fit in one.")
+    regression: str | None = Field(
+        None, description="The command that runs the project's existing tests, if you are asked for it. Else null."
+    )
 
-    def specs(self) -> list[TaskSpec]:
-        return [self._spec(task) for task in self.tasks]
+    def specs(self, reading: Reading = NO_READING) -> list[TaskSpec]:
+        return [self._spec(task, reading) for task in self.tasks]
 
-    def _spec(self, task: PlannedTask) -> TaskSpec:
-        points = "".join(f"- {' '.join(point.split())}\n" for point in task.acceptance)
+    def _spec(self, task: PlannedTask, reading: Reading) -> TaskSpec:
+        title = one_line(task.title)
+        parts = [f"# {title}", task.brief]
+        if reading.in_repository:
+            parts.append(f"Read for context: {', '.join(reading.in_repository)}")
+        parts += ["## Acceptance", "\n".join(f"- {' '.join(point.split())}" for point in task.acceptance)]
         sharing = (other.id for other in self.tasks if other is not task and set(other.files) & set(task.files))
         return TaskSpec(
             task.id,
-            one_line(task.title),
-            prompt=f"# {one_line(task.title)}\n\n{task.brief}\n\n## Acceptance\n\n{points}".strip(),
+            title,
+            prompt="\n\n".join(parts),
             depends_on=tuple(task.depends_on),
             conflicts_with=tuple(sharing),
             run=(task.run or "").strip() or None,
             verify=tuple(task.verify),
             files=tuple(task.files),
             size=task.size,
+            context=reading.documents,
         )
 
-    def problems(self, view: View, known: Collection[str] = (), taken: Collection[str] = ()) -> Iterator[str]:
-        """Tasks may depend on the `known` ids, and may not have a `taken` one."""
+    def problems(
+        self, snapshot: Snapshot, project: str = "", known: Collection[str] = (), taken: Collection[str] = ()
+    ) -> list[str]:
+        """`files` begin at the folder `project`. Tasks may depend on `known` ids, and may not have a `taken` one."""
         ids = [task.id for task in self.tasks]
-        faults = [*each_once("the id", ids)]
+        problems = list(each_once("the id", ids))
         for task in self.tasks:
-            faults += [f"{task.id}: {fault}" for fault in _faults(task, view, {*ids, *known}, taken)]
+            found = [*_task_problems(task, {*ids, *known}, taken), *_files_problems(task.files, snapshot, project)]
+            problems += [f"{task.id}: {problem}" for problem in found]
         try:
             graph.in_order(self.specs())
         except CycleError as error:
-            faults.append("a dependency cycle: " + " -> ".join(error.args[1]))
+            problems.append("a dependency cycle: " + " -> ".join(error.args[1]))
         else:
-            faults += sizing.oversized(self.specs())
-        yield from faults or self._as_dispatch_reads_it(known)
+            problems += sizing.oversized(self.specs())
+        return problems or self._refusals_of_dispatch(known)
 
-    def _as_dispatch_reads_it(self, known: Collection[str]) -> list[str]:
+    def _refusals_of_dispatch(self, known: Collection[str]) -> list[str]:
+        if not self.tasks:
+            return []
         with tempfile.TemporaryDirectory() as scratch:
             try:
                 write_specs(self.specs(), Path(scratch))
@@ -89,18 +115,26 @@ class Blueprint(Answer):
                 return str(refusal).splitlines()
         return []
 
-    def write(self, out: Path) -> list[str]:
-        """Never over another file. Those that an interrupted run had already written count as done."""
+    def texts(self, reading: Reading = NO_READING) -> dict[str, bytes]:
+        """By its file's name, each spec as it is written."""
         with tempfile.TemporaryDirectory() as scratch:
-            drafts = write_specs(self.specs(), Path(scratch))
-            there = {
-                d.name for d in drafts if (out / d.name).is_file() and (out / d.name).read_bytes() == d.read_bytes()
-            }
-        write_specs([spec for spec, draft in zip(self.specs(), drafts, strict=True) if draft.name not in there], out)
-        return [draft.name for draft in drafts]
+            return {path.name: path.read_bytes() for path in write_specs(self.specs(reading), Path(scratch))}
+
+    def write(self, out: Path, reading: Reading = NO_READING, *, skip: Collection[str] = ()) -> list[str]:
+        """Write the specs, but for the ids in `skip`, and return all their files' names.
+
+        No file is overwritten. One that an interrupted run has already written counts as done.
+        """
+        texts, to_write = self.texts(reading), []
+        for spec, (name, text) in zip(self.specs(reading), texts.items(), strict=True):
+            is_written = (out / name).is_file() and (out / name).read_bytes() == text
+            if not (is_written or spec.id in skip):
+                to_write.append(spec)
+        write_specs(to_write, out)
+        return list(texts)
 
 
-def _faults(task: PlannedTask, view: View, ids: Collection[str], taken: Collection[str]) -> Iterator[str]:
+def _task_problems(task: PlannedTask, ids: Collection[str], taken: Collection[str]) -> Iterator[str]:
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}", task.id):
         yield "an id is at most 40 ASCII letters, digits and hyphens"
     if task.id.casefold() in taken:
@@ -109,38 +143,39 @@ def _faults(task: PlannedTask, view: View, ids: Collection[str], taken: Collecti
         yield f"depends on {some(unknown)}, which is no task"
     if task.lines > MOST_LINES:
         yield f"{task.lines} lines (over {MOST_LINES}); split it"
-    if outside := [path for path in task.files if _is_outside(path, view)]:
-        yield f"{some(outside)} must be relative to the repository's root, and inside it"
+
+
+def _files_problems(files: list[str], snapshot: Snapshot, project: str) -> Iterator[str]:
+    globs = [from_root(glob, project) for glob in files]
+    if outside := [typed for typed, glob in zip(files, globs, strict=True) if _is_outside(glob, snapshot)]:
+        yield f"{some(outside)} must be relative to the project's folder, and inside it"
         return
     try:
-        covered = sum(1 for _ in GitIgnoreSpec.from_lines(task.files).match_files(view.files))
-    except (ValueError, re.error):
+        matches = matcher(globs)
+    except ValueError:
         yield "files: one is not a valid gitignore pattern"
-    else:
-        if covered > sizing.MOST_FILES >= len(task.files):
-            yield f"its files match {covered} of the repository's (over {sizing.MOST_FILES}); write a path as /path"
+        return
+    covered = sum(map(matches, snapshot.files))
+    if covered > sizing.MOST_FILES and len(files) <= sizing.MOST_FILES:  # `sizing` reports too long a list.
+        yield f"its files match {covered} of the repository's (over {sizing.MOST_FILES}); write a path as /path"
 
 
-def _is_outside(pattern: str, view: View) -> bool:
-    """A leading slash anchors a pattern at the root, unless it starts a path of this machine."""
+def _is_outside(pattern: str, snapshot: Snapshot) -> bool:
+    """A leading slash anchors a pattern at the repository's root, unless it starts a path of this machine."""
     parts = Path(pattern).parts
     if pattern.startswith("~") or ".." in parts:
         return True
     is_absolute = pattern.startswith("/") and len(parts) > 2 and os.path.isdir(f"/{parts[1]}")
-    return is_absolute and not any(path.startswith(f"{parts[1]}/") for path in view.files)
+    return is_absolute and not snapshot.under(parts[1])
 
 
-def guides_in(view: View) -> dict[str, str]:
-    paths = [*view.named("AGENTS.md")[:1], *view.named("domain.md")][:MOST_GUIDES]
-    return {path: clip(view.read(path), LONGEST_GUIDE) for path in paths}
-
-
-def planning_facts(view: View, strategy: Strategy | None, gate: tuple[str, ...]) -> dict[str, Any]:
-    """What the prompt of anyone who writes a blueprint needs."""
+def planning_facts(strategy: Strategy | None, project: str, gate: list[str], *, wants_gate: bool) -> dict[str, Any]:
+    """What prompts/plan/rules.j2 needs."""
     return {
-        "guides": guides_in(view),
         "strategy": strategy,
+        "project": project,
         "gate": gate,
+        "wants_gate": wants_gate,
         "most": {
             "files": sizing.MOST_FILES,
             "lines": MOST_LINES,

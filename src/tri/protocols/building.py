@@ -1,0 +1,63 @@
+"""What the protocols that also build have in common: `tri govern` and `tri plan --dispatch`."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from tri.core import controls
+from tri.core import events as e
+from tri.core.graph import in_order
+from tri.core.state import State
+from tri.core.task import Status, Task
+from tri.operations import preflight
+from tri.protocols.panel import Panel
+from tri.protocols.snapshot import Snapshot
+from tri.specs.model import TaskSpec
+from tri.views import wording
+
+NO_COMMAND = "true"  # what a task runs that is only there to be approved
+
+
+def start_builders(panel: Panel, specs: Sequence[TaskSpec], earlier: dict[str, str] | None = None) -> None:
+    """`earlier` holds the last message of each of these tasks that an earlier run has landed."""
+    state = panel.state
+    preflight.engines_needed(state.config, specs, [])
+    panel.show_phase()
+    change = controls.plan_change(tuple(in_order(specs)), by=state.origin.protocol)
+    panel.run.record(replace(change, earlier=earlier or {}))
+    if set_aside := tuple(spec.id for spec in specs if state.tasks[spec.id].status is Status.SKIPPED):
+        panel.run.record(e.Reopened(set_aside, "tri"))
+
+
+def builders_in(state: State, *statuses: Status) -> list[Task]:
+    """The tasks that are neither a question nor a request for approval. With `statuses`, only those that have one."""
+    tasks = state.having(*statuses) if statuses else state.tasks.values()
+    return [task for task in tasks if not task.spec.question and not is_approval(task)]
+
+
+def is_approval(task: Task) -> bool:
+    return task.spec.needs_approval and task.spec.run == NO_COMMAND and not task.spec.file
+
+
+def set_gate(panel: Panel, command: str | None) -> None:
+    """Where the run has no gate, the regression command that a planner named becomes it."""
+    if (command := (command or "").strip()) and not panel.state.config.settings.gate:
+        panel.run.record(e.GateSet((command,)))
+
+
+def snapshot_at(panel: Panel, commit: str) -> Snapshot:
+    """A commit of the run's branch, together with the files that the user named with `--context`."""
+    return Snapshot(panel.run.repo, commit).with_files_of(panel.snapshot, panel.common_facts["context"])
+
+
+def task_row(state: State, task: Task) -> dict[str, Any]:
+    """A builder's task, for a prompt or a report."""
+    return {
+        "id": task.id,
+        "title": task.spec.title,
+        "status": wording.shown_status(state, task),
+        "commit": task.commit,
+        "verify": task.spec.verify,
+        "files": task.spec.files,
+        "error": task.failure and str(task.failure),
+    }

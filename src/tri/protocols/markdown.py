@@ -1,0 +1,71 @@
+"""Putting what users and members wrote into a Markdown document, where it must stay text.
+
+Words that Markdown would obey go into code spans. Backslash escapes would do for a browser, but these documents are
+also read as they are, by people and by agents, who would take `\\_\\_init__.py` for the file's name.
+"""
+
+import re
+import textwrap
+
+from markupsafe import Markup
+
+from tri.text import printable
+
+_CODE_SPAN = r"(?<![`\\])(?P<ticks>`+)(?!`)[^\n]+?(?<!`)(?P=ticks)(?!`)"
+_WORD = re.compile(rf"(?:{_CODE_SPAN}|[!-~])+")
+# The start of a tag or an image, a lone backtick, and what would be lost from `__init__.py` or `src/**/*.py`.
+_ACTIVE = re.compile(r"<[A-Za-z/!?]|!\[|`|(?<!\w)__|/\*|\*/|\*\.\w")
+_BLOCK_START = re.compile(r"(?:#+|[*+-]|\d+[.)])(?= |$)|(?:>|~~~|---|===)[!-~]*")
+
+
+def inline(text: str) -> Markup:
+    """On one line, where it starts no heading, list or quotation."""
+    line = _inert(" ".join(printable(text).split()))
+    if start := _BLOCK_START.match(line):
+        return Markup(f"{_span(start[0])}{line[start.end() :]}")
+    return Markup(line)
+
+
+def code(text: str) -> Markup:
+    return Markup(_span(printable(text).strip().replace("\n", " ")))
+
+
+def command(text: str, indent: int = 2) -> Markup:
+    """A code span, or a fenced block if the command has several lines. It must end its line of the document."""
+    text = printable(text).strip()
+    if "\n" not in text:
+        return code(text)
+    fence = "`" * max(3, _longest_ticks(text) + 1)
+    return Markup("\n" + textwrap.indent(f"{fence}\n{text}\n{fence}", " " * indent, lambda line: True))
+
+
+def quote(text: str) -> Markup:
+    """A member's own Markdown, in a quotation that its headings and open fences cannot leave."""
+    from markdown_it import MarkdownIt
+
+    lines = [f"> {line}".rstrip() for line in printable(text).strip().split("\n")]
+    in_code: set[int] = set()
+    for block in MarkdownIt(options_update={"html": False}).parse("\n".join(lines)):
+        if block.map and block.type in ("fence", "code_block"):
+            in_code.update(range(*block.map))
+    return Markup("\n".join(line if number in in_code else _inert(line) for number, line in enumerate(lines)))
+
+
+def _inert(line: str) -> str:
+    return _WORD.sub(lambda word: _inert_word(word[0]), line)
+
+
+def _inert_word(word: str) -> str:
+    if not _ACTIVE.search(re.sub(_CODE_SPAN, " ", word)):
+        return word
+    bare = word.rstrip(",.;:")
+    return _span(bare) + word[len(bare) :]
+
+
+def _span(text: str) -> str:
+    ticks = "`" * (_longest_ticks(text) + 1)
+    return f"{ticks} {text} {ticks}" if "`" in text else f"`{text}`"
+
+
+def _longest_ticks(text: str) -> int:
+    return max(map(len, re.findall("`+", text)), default=0)
