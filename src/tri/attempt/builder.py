@@ -11,7 +11,7 @@ from anyio import to_thread
 
 from tri.attempt import last_quota
 from tri.attempt.host import Host
-from tri.attempt.input import AttemptInput
+from tri.attempt.input import AttemptInput, Channel
 from tri.attempt.launch import agent_command, policy_for
 from tri.core.denials import Denial
 from tri.core.failures import Failure, Kind, Response
@@ -19,7 +19,6 @@ from tri.core.values import Conflict, Progress
 from tri.engines import engine_named
 from tri.engines.base import Transcript
 from tri.process.command import Command, Purpose
-from tri.process.interrupter import Interrupter
 from tri.process.shell import argv_for
 from tri.tail import Tail, last_text, size_of
 from tri.text import one_line
@@ -35,8 +34,8 @@ _SILENT, _LINGERING = Failure(Kind.STALLED), Failure(Kind.LINGERING)
 class Builder:
     """A `run` task has no engine: its shell command stands in for the builder."""
 
-    def __init__(self, host: Host, attempt: AttemptInput, interrupter: Interrupter, tree: Path) -> None:
-        self.host, self.attempt, self.interrupter, self.tree = host, attempt, interrupter, tree
+    def __init__(self, host: Host, attempt: AttemptInput, channel: Channel, tree: Path) -> None:
+        self.host, self.attempt, self.channel, self.tree = host, attempt, channel, tree
         self.folder = tree / attempt.spec.folder(host.settings.dir)
         self.engine = engine_named(attempt.engine, host.settings) if attempt.spec.is_agent else None
         self.converses = bool(self.engine and self.engine.converses)
@@ -71,7 +70,7 @@ class Builder:
     def report(self, progress: Progress) -> None:
         if progress != self.progress:
             self.progress = progress
-            self.interrupter.report(progress)
+            self.channel.report(progress)
 
     async def follow(self) -> Failure | None:
         """Wait for the end, leave nothing of it running, and say how it went."""
@@ -112,7 +111,7 @@ class Builder:
         """Why the builder must be stopped, or None once it has ended. A silent one may go on while its files change."""
         patience = self.host.settings.stall_timeout
         while True:
-            stopped = await self.job.wait(self.interrupter, self.attempt.spec.time_limit, self._check)
+            stopped = await self.job.wait(self.channel, self.attempt.spec.time_limit, self._check)
             if stopped is not _SILENT:
                 return stopped
             active_at = await to_thread.run_sync(self._last_activity, time.time() - patience)

@@ -1,5 +1,6 @@
 """The seam between the dispatcher and whatever runs an attempt: this machine, or a cluster."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import islice
 from typing import Literal, NamedTuple, Protocol
@@ -67,8 +68,16 @@ class AttemptInput:
         return variables if self.spec.item is None else variables | {"TRI_ITEM": self.spec.item}
 
 
+class Channel(Interrupter):
+    """Between the dispatcher and one attempt: the dispatcher may interrupt, and the attempt reports its progress."""
+
+    def __init__(self, report: Callable[[Progress], None] = lambda progress: None) -> None:
+        super().__init__()
+        self.report = report
+
+
 class Runner(Protocol):
-    async def run(self, attempt: AttemptInput, interrupter: Interrupter) -> Outcome | None:
+    async def run(self, attempt: AttemptInput, channel: Channel) -> Outcome | None:
         """Returns when none of the attempt's processes is left, and its work is a commit in the user's repository.
 
         None means that the run's stop caught it after the builder had finished: a resume adopts it at its checks.

@@ -12,14 +12,13 @@ from tri.attempt.examination import examine_work
 from tri.attempt.fixes import Checks, check_and_fix
 from tri.attempt.hook_checks import HookChecks
 from tri.attempt.host import Host
-from tri.attempt.input import DEPENDENCY_MESSAGE, AttemptInput
+from tri.attempt.input import DEPENDENCY_MESSAGE, AttemptInput, Channel
 from tri.attempt.leaks import leak_in
 from tri.attempt.workdir import Changes, Unrecordable, tree_at
 from tri.attempt.worktree import Worktree
 from tri.core.failures import Failure, Kind
 from tri.core.reviews import Examination
 from tri.core.values import Outcome, Work
-from tri.process.interrupter import Interrupter
 from tri.text import one_line, some
 
 
@@ -27,17 +26,17 @@ from tri.text import one_line, some
 class LocalRunner:
     host: Host
 
-    async def run(self, attempt: AttemptInput, interrupter: Interrupter) -> Outcome | None:
-        return await _Attempt(self.host, attempt, interrupter).run()
+    async def run(self, attempt: AttemptInput, channel: Channel) -> Outcome | None:
+        return await _Attempt(self.host, attempt, channel).run()
 
 
 class _Attempt:
-    def __init__(self, host: Host, attempt: AttemptInput, interrupter: Interrupter) -> None:
-        self.host, self.attempt, self.spec, self.interrupter = host, attempt, attempt.spec, interrupter
+    def __init__(self, host: Host, attempt: AttemptInput, channel: Channel) -> None:
+        self.host, self.attempt, self.spec, self.channel = host, attempt, attempt.spec, channel
         self.tree = tree_at(host, attempt.slot)
-        self.builder = Builder(host, attempt, interrupter, self.tree.path)
+        self.builder = Builder(host, attempt, channel, self.tree.path)
         self.checker = Checker(
-            host, attempt.name, self.tree.path, interrupter, self.builder.variables, announce=self._announce
+            host, attempt.name, self.tree.path, channel, self.builder.variables, announce=self._announce
         )
         self.checker.folder = attempt.spec.folder(host.settings.dir)
         self.changes = Changes()  # as the builder left them
@@ -84,7 +83,7 @@ class _Attempt:
         failure = await self._broken_rule(changes)
         builder.progress = replace(builder.progress, built=True, work=self.work)
         if self._has_checks() and not failure:
-            self.interrupter.report(builder.progress)
+            self.channel.report(builder.progress)
         return failure
 
     async def _move(self) -> Failure | None:
@@ -104,7 +103,7 @@ class _Attempt:
         self.work, failure = await self.tree.prepare(self.attempt, self.checker)
         if self.work != self.attempt.work:
             self.builder.report(replace(self.builder.progress, work=self.work))
-        if failure := failure or self.interrupter.interruption:
+        if failure := failure or self.channel.interruption:
             return failure
         self.builder.start(self.work.conflict if self.work else None)
         return None

@@ -9,7 +9,7 @@ import anyio
 from anyio import to_thread
 from anyio.abc import ObjectReceiveStream
 
-from tri.attempt.input import AttemptInput
+from tri.attempt.input import AttemptInput, Channel
 from tri.attempt.stages import LocalRunner
 from tri.cluster import logs, packs
 from tri.cluster.connection import SchedulerLost, WorkerFailed, root_cause
@@ -21,7 +21,6 @@ from tri.core.endings import Ending, Reason
 from tri.core.events import RunStopping
 from tri.core.failures import Failure, Kind
 from tri.core.values import Outcome, Progress
-from tri.process.interrupter import Interrupter
 from tri.runtime.run import Run
 
 FREE_LOSSES = 3  # a task that loses more workers is probably what brings them down
@@ -43,20 +42,20 @@ class ClusterRunner:
         self._fleet = fleet
         self._losses = Counter[str]()  # by task, how many workers it has lost
 
-    async def run(self, given: AttemptInput, interrupter: Interrupter) -> Outcome | None:
+    async def run(self, given: AttemptInput, channel: Channel) -> Outcome | None:
         host = self._fleet.run.host
         if given.adopted and not self._fleet.placements.of(given.name):
             if host.job(given.name, given.name).was_started():  # it began here, before the run moved to a cluster
-                return await LocalRunner(host).run(given, interrupter)
+                return await LocalRunner(host).run(given, channel)
             given = replace(given, adopted=None)
-        return await _RemoteAttempt(self._fleet, given, interrupter, self._losses).run()
+        return await _RemoteAttempt(self._fleet, given, channel, self._losses).run()
 
 
 class _RemoteAttempt:
-    def __init__(self, fleet: Fleet, given: AttemptInput, interrupter: Interrupter, losses: Counter[str]) -> None:
+    def __init__(self, fleet: Fleet, given: AttemptInput, channel: Channel, losses: Counter[str]) -> None:
         self.fleet = fleet
         self.input = given
-        self.interrupter = interrupter
+        self.channel = channel
         self.losses = losses
         self.host = fleet.run.host
         self.repo = fleet.run.repo
@@ -67,7 +66,7 @@ class _RemoteAttempt:
         """The outcome, or None if a resume is to adopt the attempt: its checks were put off, or the cluster is lost."""
         outcome = await self._holding_thread(self._adopt if self.input.adopted else self._start)
         # Once its builder has finished, any worker can run the checks, and nothing is paid for again.
-        while outcome is None and self.progress.built and not (self.interrupter.interruption or self.fleet.loss):
+        while outcome is None and self.progress.built and not (self.channel.interruption or self.fleet.loss):
             outcome = await self._holding_thread(self._start)
         await to_thread.run_sync(self._redact_files)
         if outcome:
@@ -77,7 +76,7 @@ class _RemoteAttempt:
         if self.fleet.loss:
             self._stop_the_run(self.fleet.loss)
             return None
-        reason = self.interrupter.interruption
+        reason = self.channel.interruption
         if reason is None or (self.progress.built and reason.handling.leaves_checks_to_resume):
             return None
         return self._cut_short(reason)
@@ -122,10 +121,10 @@ class _RemoteAttempt:
 
     async def _reserve(self, held: ExitStack) -> tuple[Link, str] | None:
         fleet = self.fleet
-        if self.interrupter.interruption:
+        if self.channel.interruption:
             return None
-        self.interrupter.report(replace(self.progress, action=WAITING))
-        with self.interrupter.interruptible():
+        self.channel.report(replace(self.progress, action=WAITING))
+        with self.channel.interruptible():
             await fleet.ready.wait()
             preferred = None if self.progress.built else fleet.placements.preferred(self.input)
             return None if fleet.loss else await fleet.reservations.find(lambda: fleet.choice(preferred), held)
@@ -139,7 +138,7 @@ class _RemoteAttempt:
                 await to_thread.run_sync(self._store, report)
                 if report.progress:
                     self.progress = replace(report.progress, action=self.host.secrets.redact(report.progress.action))
-                    self.interrupter.report(self.progress)
+                    self.channel.report(self.progress)
                 if report.ended:
                     break
             group.cancel_scope.cancel()
@@ -148,10 +147,10 @@ class _RemoteAttempt:
         return report.outcome if report.ended and not report.worker_error else self._lost(link.worker.name)
 
     async def _pass_on_interruption(self, link: Link) -> None:
-        with self.interrupter.interruptible():
+        with self.channel.interruptible():
             await anyio.sleep_forever()
         with suppress(WorkerFailed, SchedulerLost, Unfit):  # the link will close
-            await link.call(WorkerRun.interrupt, self.input.name, self.interrupter.interruption)
+            await link.call(WorkerRun.interrupt, self.input.name, self.channel.interruption)
 
     def _store(self, report: Report) -> None:
         logs.write(self.host.attempts, report.chunks)

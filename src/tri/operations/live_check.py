@@ -13,10 +13,9 @@ import anyio
 
 from tri.attempt.builder import Builder
 from tri.attempt.host import Host
-from tri.attempt.input import AttemptInput
+from tri.attempt.input import AttemptInput, Channel
 from tri.core.failures import Failure
 from tri.process.clock import INTERVAL, Clock
-from tri.process.interrupter import Interrupter
 from tri.specs.model import Question, TaskSpec
 from tri.specs.settings import Settings
 from tri.text import one_line
@@ -100,7 +99,7 @@ async def _converse(host: Host, name: str) -> list[Proof]:
 
 
 async def _turn(host: Host, attempt: AttemptInput) -> tuple[Builder, Failure | None]:
-    builder = Builder(host, attempt, Interrupter(), host.root)
+    builder = Builder(host, attempt, Channel(), host.root)
     builder.start(None)
     try:
         failure = await builder.follow()

@@ -1,18 +1,14 @@
 """How a running job is told to stop."""
 
-from collections.abc import Callable
-
 import anyio
 
 from tri.core.failures import Failure
-from tri.core.values import Progress
 
 
 class Interrupter:
-    """The line between the dispatcher and one attempt, or one run of the gate."""
+    """Lets one party stop the jobs that another runs, one after the other, and say why."""
 
-    def __init__(self, report: Callable[[Progress], None] = lambda progress: None) -> None:
-        self.report = report
+    def __init__(self) -> None:
         self.interruption: Failure | None = None
         self._scope: anyio.CancelScope | None = None
 

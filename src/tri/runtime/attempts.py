@@ -12,7 +12,7 @@ from pathlib import Path
 import anyio
 
 from tri.attempt.checks import Checker
-from tri.attempt.input import AttemptInput, Runner, input_for
+from tri.attempt.input import AttemptInput, Channel, Runner, input_for
 from tri.attempt.workdir import tree_at
 from tri.core import policy, reduce
 from tri.core.actions import Busy
@@ -35,7 +35,7 @@ class _Preparation:
     def __init__(self) -> None:
         self.interrupter = Interrupter()
         self.over = anyio.Event()
-        self.waiting: Interrupter | None = None
+        self.waiting: Channel | None = None
         self.command = ""
 
     def announce(self, command: str) -> None:
@@ -60,7 +60,7 @@ class Attempts:
         """Take on a task's current attempt. Returns the coroutine function that sees it through."""
         self.busy.attempts.add(task.id)
         self.busy.highest_slot = max(self.busy.highest_slot, task.attempt.slot)
-        interrupter = self._interrupters[task.id] = Interrupter(partial(self._report, task))
+        interrupter = self._interrupters[task.id] = Channel(partial(self._report, task))
         return partial(self._attempt, task, input_for(self.state, task, adopt=adopt), interrupter)
 
     def prepare_slot(self, slot: int, commit: str) -> Callable[[], Awaitable[None]]:
@@ -125,7 +125,7 @@ class Attempts:
             self.busy.preparing.remove(slot)
             preparation.over.set()
 
-    async def _attempt(self, task: Task, attempt: AttemptInput, interrupter: Interrupter) -> None:
+    async def _attempt(self, task: Task, attempt: AttemptInput, interrupter: Channel) -> None:
         try:
             if preparation := self._preparations.get(attempt.slot):
                 preparation.waiting = interrupter

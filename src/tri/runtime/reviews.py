@@ -6,12 +6,11 @@ from dataclasses import replace
 from anyio import to_thread
 
 from tri.answers import Invalid
-from tri.attempt.input import AttemptInput, Runner
+from tri.attempt.input import AttemptInput, Channel, Runner
 from tri.core.failures import Failure, Kind
 from tri.core.reviews import Examination
 from tri.core.task import Task
 from tri.core.values import Outcome, Work
-from tri.process.interrupter import Interrupter
 from tri.review import findings, prompt
 from tri.review.revisions import reader
 from tri.runtime.run import Run
@@ -21,7 +20,7 @@ from tri.text import clip, one_line
 _QUOTED_ANSWER = 8000
 
 
-async def ask(run: Run, runner: Runner, task: Task, given: AttemptInput, interrupter: Interrupter) -> Outcome | None:
+async def ask(run: Run, runner: Runner, task: Task, given: AttemptInput, channel: Channel) -> Outcome | None:
     case = _case(run, task)
     text = await to_thread.run_sync(prompt.compose, case, run.repo.git)
     spec = TaskSpec(
@@ -46,7 +45,7 @@ async def ask(run: Run, runner: Runner, task: Task, given: AttemptInput, interru
         adopted=given.adopted,
         role="reviewer",
     )
-    outcome = await runner.run(question, interrupter)
+    outcome = await runner.run(question, channel)
     if outcome is None or outcome.failure:
         return outcome
     return await to_thread.run_sync(_with_findings, run, case.work, outcome)

@@ -8,7 +8,7 @@ from dataclasses import replace
 import anyio
 from anyio import to_thread
 
-from tri.attempt.input import AttemptInput
+from tri.attempt.input import AttemptInput, Channel
 from tri.attempt.leaks import leak_in
 from tri.attempt.stages import LocalRunner
 from tri.attempt.worktree import Worktree
@@ -17,7 +17,6 @@ from tri.cluster.connection import root_cause
 from tri.cluster.messages import Report
 from tri.cluster.worker.host import WorkerHost
 from tri.core.values import Outcome, Progress, Work
-from tri.process.interrupter import Interrupter
 from tri.workspace.git import GitError
 
 FIRST_CHECKPOINT = 1  # seconds; the gap between checkpoints doubles, up to
@@ -30,7 +29,7 @@ class WorkerAttempt:
         self.input = given
         self.ticket = ticket
         self._on_end = on_end
-        self.interrupter = Interrupter(self._note)
+        self.interrupter = Channel(self._note)
         self.outcome: Outcome | None = None
         self.worker_error = ""
         self.ended = anyio.Event()
