@@ -339,6 +339,7 @@ def _deliver(
 def _reopen(state: State, task: Task) -> None:
     """Give a finished task its retries again. Its slot has gone to others, so its conversation cannot go on."""
     if task.undone:
+        task.steering = [] if task.spec.revisions else task.steering
         task.commit, task.landed, task.spec = None, "", replace(task.spec, revisions=())
     task.retries_forgiven, task.not_before, task.undone, task.note = task.retries, 0, False, ""
     task.rung, task.strikes, task.predecessor, task.review.is_due = 0, 0, None, False
@@ -350,14 +351,16 @@ def _reopen(state: State, task: Task) -> None:
 
 
 def _revise(state: State, task: Task, event: e.Revised) -> None:
+    has_landed = task.status is Status.SUCCESS or task.spec.revisions
     if task.status is Status.SUCCESS:
         conversation = event.conversation or task.conversation
         _reopen(state, task)
         if conversation and conversation.engine == task.engine:
             task.thread, task.thread_usage = conversation.thread, conversation.usage
         task.steering = []  # all of it was about work that has landed
-    task.spec = replace(task.spec, revisions=(*task.spec.revisions, event.text))
-    task.steering.append(f"{_REVISE}\n\n{event.text}")
+    if has_landed:  # else it has just been reopened for another reason, and the text is one more message
+        task.spec = replace(task.spec, revisions=(*task.spec.revisions, event.text))
+    task.steering.append(f"{_REVISE}\n\n{event.text}" if has_landed else event.text)
     task.landed, task.approved, task.is_outdated = event.landed or task.landed, True, False
     if event.key:
         state.revision_keys[event.key] = task.id
