@@ -4,11 +4,8 @@ import json
 import re
 from collections import Counter
 
-import pytest
 from support.tools import tool
 from support.wire import quota_headers
-
-both = pytest.mark.parametrize("engine", ["claude", "codex"])
 
 
 def doctor(project, name, exit=None, **env):
@@ -95,3 +92,36 @@ def test_doctor_live_fails_on_an_empty_account_or_an_idle_model_and_keeps_the_lo
     assert failed == ["codex edit", "codex command", "codex resume", "codex answer", "claude login"]
     assert "billing:" in out
     assert len(list((project.root / "tmp").glob("tri-doctor-*/logs/run/attempts/first.out"))) == 2
+
+
+def test_at_its_share_of_the_quota_an_engine_hands_over_and_a_later_run_remembers(project, model):
+    project.env["CLAUDE_CODE_OAUTH_TOKEN"] = project.env.pop("ANTHROPIC_API_KEY")
+    work = {"kind": "claude", "env": {"CLAUDE_CONFIG_DIR": str(project.home / "work"), "ANTHROPIC_API_KEY": "dummy"}}
+    project.configure(engines={"codex": {"fallback": "claude"}, "claude": {"fallback": "work"}, "work": work})
+    project.configure(engine="codex")
+    model.headers = quota_headers(85)
+    for id in "abc":
+        project.task(id, f"[[write {id}.txt ok]]")
+    project.dispatch("--max-quota", "80%")
+    assert [project.row(id)["engine"] for id in "abc"] == ["codex", "claude", "work"]
+    assert project.summary["quota"]["codex"][0]["used"] == 85
+    assert "quota: claude has 15% left of 5h" in project.tri("status").out
+
+    project.configure(engines={"codex": {"max_quota": "80%"}})
+    project.task("d", "[[write d.txt ok]]")
+    run = project.start()
+    project.wait_signal("paused=codex")
+    project.tri("stop")
+    run.finish(exit=1)
+    assert not model.about("# Task d")
+    project.dispatch("--resume", "--max-quota", "90")
+    assert "d.txt" in project.files()
+
+
+def test_an_unknown_error_that_tasks_share_moves_them_to_the_fallback(project, model):
+    project.configure(engine="codex", engines={"codex": {"fallback": "sh"}})
+    model.script = lambda prompt: "[[fail unknown]]"
+    for id in "ab":
+        project.task(id)
+    assert "dropped codex: engine: several tasks met this" in project.dispatch("--parallel").text
+    assert len(model.requests) <= 5

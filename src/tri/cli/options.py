@@ -10,7 +10,7 @@ import typer
 
 from tri.runs import poll
 from tri.text import printable
-from tri.units import parse_count, parse_duration
+from tri.units import parse_count, parse_duration, parse_percent
 
 Number = TypeVar("Number", int, float)
 
@@ -56,6 +56,12 @@ MaxTokens = Annotated[
 ]
 MaxCost = Annotated[
     float | None, typer.Option("--max-cost", metavar="USD", parser=_parser(_dollars), help="Stop at this cost.")
+]
+MaxQuota = Annotated[
+    float | None,
+    typer.Option(
+        "--max-quota", metavar="N%", parser=_parser(parse_percent), help="Pause once this much of a plan is used."
+    ),
 ]
 MaxTime = Annotated[
     float | None, typer.Option("--max-time", metavar="D", parser=duration, help="Stop after this long, like 2h.")

@@ -50,6 +50,7 @@ class Flags:
     max_tokens: o.MaxTokens = None
     max_cost: o.MaxCost = None
     max_time: o.MaxTime = None
+    max_quota: o.MaxQuota = None
     detach: o.Detach = False
     no_open: o.NoOpen = False
     port: o.Port = None
@@ -98,6 +99,7 @@ def _run(name: str, own: dict[str, Any], flags: Flags) -> int:
         max_tokens=flags.max_tokens,
         max_cost=flags.max_cost,
         max_time=flags.max_time,
+        max_quota=flags.max_quota,
         detach=flags.detach,
         resume=flags.resume,
         retry=o.split_ids(flags.retry),

@@ -52,6 +52,7 @@ def dispatch(
     max_tokens: int | None = None,
     max_cost: Annotated[float | None, Field(description="US dollars.")] = None,
     max_time: Annotated[str | None, Field(description="Like 90m or 2h.")] = None,
+    max_quota: Annotated[str | None, Field(description="Pause at this share of a plan, like 80%.")] = None,
 ) -> str:
     """Start or resume a run in the background, and return its id. It outlives this server. Call wait next."""
     flags = {name: value for name, value in locals().items() if name != "path"}

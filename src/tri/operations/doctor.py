@@ -23,7 +23,7 @@ from tri.process.environment import Environments
 from tri.specs.settings import Settings
 from tri.specs.settings_file import load_settings
 from tri.text import one_line, printable
-from tri.views import quota
+from tri.views.wording import quota_left
 from tri.workspace.ecosystems import infer
 from tri.workspace.git import git_version
 from tri.workspace.pool import Pool
@@ -93,7 +93,7 @@ def _engine(name: str, settings: Settings, live: bool) -> Iterator[Finding]:
     asked = ask([*program_of(name, settings), "--version"], env) if kind else None
     version = _judged(one_line(asked.stdout, 60), built_in(kind).tested_version) if asked and kind else ""
     proofs = live_check(name, settings) if live and kind and login.ok else []
-    left = quota.left(last_quota.recall(name, settings, env), time.time())
+    left = quota_left(last_quota.recall(name, settings, env), time.time())
     detail = "; ".join(filter(None, [version, login.detail, left]))
     yield Finding(name, login.ok, detail, needed=name == (default_engine(settings) or name))
     for proof in proofs:

@@ -10,13 +10,17 @@ from pathlib import Path
 
 import anyio
 
+from tri.attempt import last_quota
 from tri.attempt.input import Runner
 from tri.attempt.stages import LocalRunner
+from tri.core.events import QuotaRecalled
 from tri.core.state import State
+from tri.engines import engine_names
 from tri.operations import run_records
 from tri.operations.start import Prepared
 from tri.runtime.dispatcher import Dispatcher, Program
 from tri.runtime.publisher import Publisher
+from tri.runtime.run import Run
 
 
 def execute(prepared: Prepared, program: Program | None, attach: Callable[[Dispatcher], None]) -> None:
@@ -29,11 +33,20 @@ def execute(prepared: Prepared, program: Program | None, attach: Callable[[Dispa
             attach(dispatcher)
             await dispatcher.dispatch(program)
 
+    _recall_quotas(prepared.run)
     _allow_open_files(prepared.run.state.config.concurrency)
     gc.freeze()  # what has been loaded stays, so no collection need walk it
     gc.set_threshold(50_000)
     anyio.run(main)
     run_records.remember(prepared.run)
+
+
+def _recall_quotas(run: Run) -> None:
+    """An engine whose plan was already used up to the user's limit starts no builder. Workers have their own plans."""
+    config = run.state.config
+    for name in engine_names(config.settings):
+        if config.quota_limit(name) and not config.cluster:
+            run.record(QuotaRecalled(name, last_quota.recall(name, config.settings, run.host.envs.for_engine(name))))
 
 
 def _allow_open_files(builders: int) -> None:

@@ -32,6 +32,7 @@ class Options:
     max_tokens: int | None = None
     max_cost: float | None = None
     max_time: float | None = None
+    max_quota: float | None = None
     fail_fast: bool = False
     review: bool = False
     cluster: str | None = None
@@ -71,6 +72,7 @@ def overlay(config: Config, options: Options) -> Config:
         "max_tokens": options.max_tokens,
         "max_cost": options.max_cost,
         "max_time": options.max_time,
+        "max_quota": options.max_quota,
         "fail_fast": options.fail_fast or None,
         "cluster": options.cluster,
         "pull_request": options.pull_request or None,

@@ -246,6 +246,8 @@ def engines_needed(config: Config, tasks: Sequence[TaskSpec], notices: list[str]
             raise Refusal(f"--max-cost cannot be kept: {name} reports no cost; {advice or 'use --max-time'}")
         if config.max_tokens is not None and not engine.converses:
             notices.append(f"warning: {name} reports no tokens, so --max-tokens does not limit it")
+        if config.quota_limit(name) and not engine.reports_quota:
+            notices.append(f"warning: {name} reports no quota, so none is left for you")
         if own.fallback and own.fallback not in names:
             names.append(own.fallback)
     return names

@@ -54,7 +54,9 @@ def _other_news(state: State, now: float) -> Iterator[str]:
         yield f"running {wording.gate_doing(state, now)}"
     if not state.ending:
         for name, until in wording.pauses(state, now).items():
-            yield f"{name} hit its usage limit, and is paused until {wording.clock(until, dated=True)}"
+            is_by_choice = name in state.engines and state.engines[name].paused_by_choice
+            limit = "the share of its quota that you allow" if is_by_choice else "its usage limit"
+            yield f"{name} hit {limit}, and is paused until {wording.clock(until, dated=True)}"
     if state.proving and not state.ending:
         yield f"checking that the checks could fail: {wording.names(list(state.proving))}"
     if state.left_out and state.ending:

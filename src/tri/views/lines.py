@@ -4,7 +4,7 @@ from tri.core import events as e
 from tri.core import ladder
 from tri.core.failures import Failure
 from tri.core.reviews import Proof
-from tri.core.state import State
+from tri.core.state import State, model_label
 from tri.core.task import Status, Task
 from tri.core.values import Verdict
 from tri.text import one_line, some
@@ -37,7 +37,9 @@ def _line(state: State, event: e.Event) -> str | None:
         case e.PlanChanged() if event.by and event.tasks and not state.origin.protocol:
             return f"added {wording.names([spec.id for spec in event.tasks])} by {event.by}"
         case e.EnginePaused():
-            return f"paused {event.engine} until {wording.clock(event.until, dated=True)}: usage limit"
+            name = event.engine if event.model is None else model_label(event.engine, event.model)
+            why = "max quota" if event.by_choice else "usage limit"
+            return f"paused {name} until {wording.clock(event.until, dated=True)}: {why}"
         case e.EngineThrottled():
             return f"slowed {event.engine} to {plural(event.width, 'builder')}: rate limit"
         case e.EngineRetired():

@@ -12,6 +12,7 @@ from tri.views.signal import signal
 
 LARGEST = 2000  # bytes
 MOST_ROWS = 24
+MOST_QUOTAS = 4
 _AFTER_FAILURES = Status.RUNNING, Status.LANDING, Status.CANCELLED, Status.PENDING, Status.BLOCKED, Status.SKIPPED
 
 
@@ -25,6 +26,7 @@ def status(state: State, now: float, dashboard: str = "") -> str:
     foot = [
         ", ".join(f"{count} {name}" for name, count in wording.counts(state).items()),
         *(one_line(f"warning: {warning}") for warning in state.warnings[-1:]),
+        *islice(_quotas(state, now), MOST_QUOTAS),
         f"tokens: {wording.spending(state.usage, wording.run_cost(state))}",
         f"next: {advice.next_command(state, now)}",
     ]
@@ -36,6 +38,12 @@ def status(state: State, now: float, dashboard: str = "") -> str:
             break
         rows.append(row)
     return "".join(f"{line}\n" for line in head + rows + foot if line)
+
+
+def _quotas(state: State, now: float) -> Iterator[str]:
+    for name, engine in state.engines.items():
+        if left := wording.quota_left(engine.quota, now):
+            yield f"quota: {short_id(name, 24)} has {left}"
 
 
 def _rows(state: State, now: float) -> Iterator[str]:

@@ -4,6 +4,7 @@ import json
 from dataclasses import asdict
 from typing import Any
 
+from tri.core.quota import Window
 from tri.core.state import State
 from tri.core.task import SETTLED, Task
 from tri.core.values import Usage
@@ -38,9 +39,11 @@ def overview(state: State, now: float) -> dict[str, Any]:
             "maxTokens": config.max_tokens,
             "maxCost": config.max_cost,
             "maxTime": config.max_time,
+            "maxQuota": config.max_quota,
         },
         "usage": _usage(state.usage),
         "cost": _dollars(wording.run_cost(state)),
+        "quota": {name: list(map(_window, engine.quota)) for name, engine in state.engines.items() if engine.quota},
         "warnings": state.warnings,
         "notRun": state.left_out,
         "flakes": dict(state.flakes),
@@ -67,6 +70,10 @@ def task_row(state: State, task: Task, now: float) -> dict[str, Any]:
         "findings": [asdict(finding) for finding in evidence.findings(task)],
         "builtBy": str(task.last_build.agent) if task.attempts and task.spec.is_agent else None,
     }
+
+
+def _window(window: Window) -> dict[str, Any]:
+    return {"window": window.name, "used": window.used, "resetsAt": window.resets_at}
 
 
 def _usage(usage: Usage) -> dict[str, int]:

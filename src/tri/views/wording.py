@@ -2,11 +2,14 @@
 
 import time
 from collections import Counter
+from collections.abc import Iterable
 
 from tri.core import schedule, turns
 from tri.core.endings import Reason
 from tri.core.failures import Kind
-from tri.core.state import State
+from tri.core.quota import Window, current
+from tri.core.reduce import LONG_PAUSE
+from tri.core.state import State, model_label
 from tri.core.task import SETTLED, UNDER_WAY, Status, Task
 from tri.core.values import Usage
 from tri.text import one_line, short_id, some
@@ -91,8 +94,21 @@ def names(ids: list[str], most: int = 3) -> str:
 
 
 def pauses(state: State, now: float) -> dict[str, float]:
-    """The engines that wait for a usage limit to reset, and until when."""
-    return {name: engine.paused_until for name, engine in state.engines.items() if engine.paused_until > now}
+    """The engines and the models that wait for a usage limit to reset, and until when."""
+    ends = {}
+    for name, engine in state.engines.items():
+        ends[name] = engine.paused_until
+        ends |= {model_label(name, model): until for model, until in engine.paused_models.items()}
+    return {name: until for name, until in ends.items() if until > now}
+
+
+def quota_left(windows: Iterable[Window], now: float) -> str:
+    """`58% left of 5h (resets 18:20), 90% left of 7d (resets 2027-01-09T08:00)`."""
+    return ", ".join(
+        f"{max(0, 100 - window.used):.0f}% left of {window.name} "
+        f"(resets {clock(window.resets_at, dated=window.resets_at - now > LONG_PAUSE)})"
+        for window in current(windows, now)
+    )
 
 
 def flagged(state: State, reason: str) -> list[str]:
@@ -159,12 +175,15 @@ def _wait(state: State, task: Task, now: float) -> str:
         return "waits for approval"
     if task.review.has_failed and task.review.is_due and task.failure:
         return task.failure.detail
-    engines = [state.engine(name) for name in schedule.fallbacks(state, task.engine)]
+    usable = {name: state.engine(name) for name in schedule.fallbacks(state, task.engine)}
+    engines = list(usable.values())
     if engines and all(engine.retired for engine in engines):
         return one_line(f"{task.engine} cannot be used: {engines[0].retired}")
     if state.ending:
         return "a resume continues it" if task.attempts else "not started"
-    if engines and (until := min(engine.paused_until for engine in engines if not engine.retired)) > now:
+    lane = state.lane(task)
+    returns = [engine.back_at(state.model_on(name, lane)) for name, engine in usable.items() if not engine.retired]
+    if lane and (until := min(returns, default=0)) > now:
         return f"{task.engine} is paused until {clock(until)}"
     if task.not_before > now:
         return f"retries in {format_duration(task.not_before - now)} after {task.failure}"
