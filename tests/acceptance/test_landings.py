@@ -1,0 +1,84 @@
+"""Whether a change is in HEAD, after what users do with git. The commits are made by hand, so no builder runs."""
+
+import pytest
+
+from tri.workspace import history, landings
+from tri.workspace.repo import Repo
+
+CODE = "".join(f"line {number}\n" for number in range(12))
+ADDED = CODE.replace("line 3\n", "line 3\nfirst of a\nsecond of a\n")
+
+
+def land(project, id, files):
+    project.commit(files, f"Task {id}\n\nTri-Task: {id}\nTri-Run: 1\nTri-Spec: 00 {id}.md")
+    (commit,) = history.log(Repo.at(project.repo), "--raw", "-1")
+    return commit.as_change(commit.marks[0])
+
+
+def verdicts(project, *changes):
+    return {it.mark.task: it.stands for it in landings.find(Repo.at(project.repo), "HEAD", [], changes)}
+
+
+def squash(project, onto, message="Feature"):
+    project.git("reset", "-q", "--soft", onto)
+    project.git("commit", "-qm", message)
+
+
+@pytest.mark.parametrize("is_squashed", [False, True], ids=["trailers", "content"])
+@pytest.mark.parametrize(
+    ("versions", "stands"),
+    [
+        pytest.param([ADDED + "mine\n"], True, id="built on"),
+        pytest.param([ADDED.replace("of a", "of mine")], True, id="reworded"),
+        pytest.param([ADDED.replace("second of a\n", "")], True, id="pruned"),
+        pytest.param([CODE], False, id="taken out"),
+        pytest.param([CODE + "mine\n"], False, id="taken out with other edits"),
+        pytest.param([CODE, CODE.replace("line 3\n", "line 3\nmine\n")], False, id="taken out and written over"),
+        pytest.param([ADDED.replace("line 4", "mine"), CODE.replace("line 4", "mine")], False, id="beside an edit"),
+        pytest.param([CODE, ADDED], True, id="brought back"),
+    ],
+)
+def test_a_change_stands_until_it_is_taken_out(project, versions, stands, is_squashed):
+    base = project.commit({"code": CODE})
+    change = land(project, "a", {"code": ADDED})
+    if is_squashed:
+        squash(project, base)
+    for version in versions:
+        project.commit({"code": version})
+    assert verdicts(project, change) == {"a": stands}
+
+
+def test_a_renamed_file_stands_and_so_does_one_that_a_later_task_removed(project):
+    changes = [land(project, "a", {"a": CODE}), land(project, "shim", {"shim": "for now\n"})]
+    project.git("rm", "-q", "shim")
+    changes.append(land(project, "unshim", {"final": "for good\n"}))
+    project.git("mv", "a", "renamed")
+    project.commit({"renamed": CODE + "mine\n"})
+    assert verdicts(project, *changes) == {"a": True, "shim": True, "unshim": True}
+
+
+def test_tasks_that_rewrote_each_other_come_and_go_together_even_once_git_has_collected_them(project):
+    base = project.commit({"x": "1\n"})
+    changes = [land(project, id, {"x": f"{value}\n"}) for id, value in (("a", 2), ("b", 3))]
+    squash(project, base)
+    project.git("reflog", "expire", "--expire=now", "--all")
+    project.git("gc", "-q", "--prune=now")
+    assert verdicts(project, *changes) == {"a": True, "b": True}
+    project.commit({"x": "1\n"})
+    assert verdicts(project, *changes) == {"a": False, "b": False}
+
+
+def test_a_merge_that_keeps_its_own_side_brings_nothing(project):
+    project.git("switch", "-qc", "feature")
+    change = land(project, "a", {"a": CODE})
+    project.git("switch", "-q", "main")
+    project.git("merge", "-q", "--no-ff", "--no-edit", "-s", "ours", "feature")
+    assert verdicts(project, change) == {"a": False}
+
+
+def test_a_squash_with_a_revert_in_it_tells_only_with_the_tasks_own_change(project):
+    changes = [land(project, "b", {"b": "b\n"}), land(project, "a", {"a": "a\n"})]
+    project.git("revert", "--no-edit", "HEAD")
+    squash(project, project.base, project.git("log", "--reverse", "--format=* %B", f"{project.base}.."))
+    assert verdicts(project, *changes) == {"a": False, "b": True}
+    assert verdicts(project) == {"a": None, "b": True}
