@@ -165,3 +165,24 @@ def test_a_reviewer_that_cannot_be_had_is_refused_before_any_builder_is_paid(pro
     project.task("a")
     assert "cannot be reviewed" in project.dispatch("--in-place", "--review", exit=2).err
     assert not project.starts()
+
+
+@pytest.mark.parametrize(("builder", "judge"), [("claude", "codex"), ("codex", "claude")])
+def test_a_real_cli_reviews_afresh_and_its_findings_reach_the_builders_own_conversation(project, model, builder, judge):
+    def script(prompt):
+        if "You are reviewing" in prompt:
+            findings = [] if "# The last review" in prompt else [BLOCK]
+            return f"[[json {json.dumps({'findings': findings})}]]"
+        if "A reviewer has read your work" in prompt:
+            return f"[[run git show HEAD:check.sh > check.sh; {FIX}]]"
+        return f"[[run {CHEAT}]]" if "# Task a" in prompt else None
+
+    model.script = script
+    project.task("a", engine=builder, reviewer=judge, verify=CHECK)
+    project.dispatch()
+
+    assert project.signal.startswith("COMPLETED 1/1") and project.read("answer.txt") == "6\n"
+    assert f"red before; reviewed by {judge}" in project.row("a")["checked"]
+    assert {len(request.prompts) for request in model.requests if request.engine == judge} == {1}
+    assert max(len(request.prompts) for request in model.requests if request.engine == builder) == 2
+    assert project.row("a")["usage"] == model.billed() and project.row("a")["engine"] == builder
