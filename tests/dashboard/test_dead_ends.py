@@ -48,6 +48,16 @@ def test_the_page_carries_an_ended_run_on_to_the_users_branch(project, dispatch,
     expect(page.locator("#run-reply")).to_contain_text("applied to main")
     assert project.landed() == ["after"]
 
+    project.configure(approval_mode=None)
+    (project.box / "scripts/after").write_text("echo on second thoughts; echo more >>after.txt")
+    node(page, "after, success").click()
+    press(page, "Revise")
+    page.keyboard.type("--say more")
+    press(page, "Send")
+    expect(tab(page, "Log")).to_contain_text("on second thoughts")
+    expect(page.locator("#signal")).to_contain_text("COMPLETED 1/1")
+    assert project.landed() == ["after", "after"] and "--say more" in project.prompts("after")[-1]
+
 
 def test_a_steer_retries_an_ended_runs_failure_and_any_number_of_tabs_follow_it(project, open_dashboard, page):
     project.task("bad", 'echo "$prompt" | grep "this [w]ay" >bad.txt || exit 1; echo heard; hold', retries=0)

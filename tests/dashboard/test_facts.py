@@ -93,3 +93,37 @@ def test_a_file_that_is_cut_keeps_its_whole_count():
     facts = [(file["name"], file["added"], file["removed"], file["isCut"]) for file in files]
     assert facts == [("big", 99_999, 1, True), ("a b/c → tab\there", 0, 0, True), ("big", 99_999, 1, True)]
     assert sum(len(file["text"]) for file in files) <= patches.LONGEST
+
+
+def test_the_morning_after_shows_what_needs_you_and_then_how_far_to_trust_the_rest(project, open_dashboard, page):
+    finding = '{"findings": [{"blocking": %s, "location": "%s:1", "problem": "%s"}]}'
+    project.program("judge", 'cat >/dev/null; cat "$BOX/verdict-$TRI_TASK"')
+    project.program("strong", "cat >/dev/null; echo done >hard.txt")
+    (project.box / "verdict-cheat").write_text(finding % ("true", "cheat.txt", "It hard-codes <b>42</b>."))
+    (project.box / "verdict-good").write_text(finding % ("false", "good.txt", "Consider a constant."))
+    engines = {name: {"command": [name]} for name in ("judge", "strong")}
+    project.configure(engines, reviewer="judge", gate=["true"])
+    project.task("good", verify="test -s good.txt", review="all")
+    project.task("weak", verify="true")
+    project.task("hard", "echo 'TRI: gave_up too hard'", verify="test -s hard.txt", escalate=["strong"])
+    project.task("cheat", review="all", retries=0)
+    project.dispatch(exit=1)
+
+    open_dashboard()
+
+    expect(page.locator(".row b")).to_have_text(["cheat", "weak", "good", "hard"])
+    groups = [row.get_attribute("data-group") for row in page.locator(".row").all()]
+    assert groups == ["Needs you", "Done, with little to show that it works", "Done", None]
+    for row, fact in enumerate(["review", "green before too", "red before.*reviewed by judge", "escalated to strong"]):
+        expect(page.locator(".row .why").nth(row)).to_contain_text(re.compile(fact))
+    node(page, "good, success").click()
+    expect(tab(page, "Checks")).to_contain_text(re.compile("remarkgood.txt:1: Consider.*on the code before · exit 1"))
+    node(page, "cheat, failed").click()
+    expect(tab(page, "Checks")).to_contain_text("blockingcheat.txt:1: It hard-codes <b>42</b>.")
+    press(page, "Approve")
+    press(page, "Approve it")
+    press(page, "Resume", "header")
+    expect(page.locator("#about")).to_contain_text("overruling 1 finding")
+    expect(page.locator("#signal")).to_contain_text("COMPLETED")
+    described = project.tri("pr", "--dry-run").out
+    assert "remarked: `good.txt:1: Consider" in described and "was overruled: `cheat.txt:1" in described

@@ -4,6 +4,7 @@ import re
 
 from playwright.sync_api import expect
 from support.page import node, press
+from support.wire import quota_headers
 
 
 def compact(page, number):
@@ -15,6 +16,7 @@ def test_the_page_shows_what_the_model_billed_and_goes_on_past_a_budget(project,
     project.task("a", "[[write a.txt ok]]", engine="claude")
     project.task("b", "[[write b.txt ok]] [[hold end]]", engine="codex", depends_on=["a"])
     project.task("c", "[[fail usage_limit 1 3600]] [[write c.txt ok]]", engine="codex", depends_on=["b"])
+    model.headers = quota_headers(42)
     run = dispatch("--max-tokens", "3000", "--max-cost", "50")
     page.goto(run.url)
     run.finish(exit=1)
@@ -24,6 +26,7 @@ def test_the_page_shows_what_the_model_billed_and_goes_on_past_a_budget(project,
     expect(page.locator("#signal")).to_contain_text("FAILED 1/3 ok budget")
     expect(totals.nth(1)).to_have_text(f"{compact(page, billed['input'] + billed['output'])} of 3K")
     expect(totals.nth(2)).to_have_text(f"${project.summary['cost']:.2f} of $50.00")
+    expect(page.locator("#engines")).to_contain_text("codex: 58% left of 5h")
     for task, engine in (("a", "claude"), ("b", "codex")):
         usage = project.row(task)["usage"]
         cells = page.locator("#engines tr", has_text=engine).first.locator("td")

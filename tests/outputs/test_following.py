@@ -20,6 +20,7 @@ LOG = (
 # The prompt repeats the spec, so the brackets keep each pattern from matching itself.
 BUILDER = """case $prompt in
   *[r]efuse*) exit 1 ;;
+  *[W]hy\\ so*) echo "TRI: nothing_to_change it is as the spec asks" ;;
   *no\\ [g]reeting*) echo hello >>$TRI_TASK.txt ;;
   *[s]hout*) hold; echo LOUD >>$TRI_TASK.txt; echo "Made it loud, @all." ;;
   *) echo one >$TRI_TASK.txt ;;
@@ -32,7 +33,7 @@ def follow(project, *flags):
 
 def proposed(project, *flags):
     for name in "ab":
-        project.task(name, BUILDER, retries=0)
+        project.task(name, BUILDER, retries=0, files=[f"{name}.txt"])
     project.dispatch("--branch", "topic", "--pr", *flags)
 
 
@@ -83,6 +84,7 @@ def test_a_check_that_nobody_owns_gets_a_repair_for_a_bounded_number_of_rounds(p
     github.checks = lambda sha: []
     github.statuses = lambda sha: [{"context": "ci/other", "state": "error", "description": "It broke"}]
     thread = github.comment("a.txt", 1, "You will refuse this")
+    question = github.comment("b.txt", 1, "Why so?")
 
     done = follow(project, "--rounds", "2", "--json").finish(exit=1)
 
@@ -92,6 +94,7 @@ def test_a_check_that_nobody_owns_gets_a_repair_for_a_bounded_number_of_rounds(p
     assert suggestion in project.git("rev-list", github.tip("topic"))
     (reply,) = replies(thread)
     assert "it failed" in reply and project.starts().count("a") == 2
+    assert "changed nothing" in replies(question)[0] and "as the spec asks" in replies(question)[0]
 
 
 def test_revisions_stay_within_what_the_dispatch_left_of_its_budget(project, model, github):

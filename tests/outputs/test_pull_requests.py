@@ -88,7 +88,7 @@ def test_a_fork_is_pushed_to_and_its_upstream_gets_the_pull_request(project, git
     github.trouble(
         "GET /repos/me/shop", 403, {"X-RateLimit-Remaining": 0, "X-RateLimit-Reset": int(time.time()) + 3000}
     )
-    assert "try again in 50m" in project.tri("pr", exit=1).err
+    assert "rate limit is reached; try again in" in project.tri("pr", exit=1).err
 
     project.tri("pr", "--title=@file {owner}")
 

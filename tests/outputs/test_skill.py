@@ -111,4 +111,6 @@ def test_every_command_and_spec_that_the_skill_shows_works(project, github):
     wait(0)
     project.wait_until(lambda: not project.processes())
     assert run("tri pr").startswith("updated") and "Task `next`" in github.pulls[0]["body"]
+    github.pulls[0] |= {"state": "closed", "merged_at": "2030-01-01T00:00:00Z"}
+    assert run("tri pr --follow --timeout 100s").startswith("merged")
     assert not unused

@@ -83,8 +83,9 @@ def _changed_outside(spec: TaskSpec, settings: Settings, paths: Iterable[str]) -
 
 
 def _changed_nothing(spec: TaskSpec, transcript: Transcript) -> Failure | None:
-    """A builder that says there is nothing to change is believed, unless the spec names files or a tool was denied."""
-    if declared(transcript.message, "nothing_to_change") is not None and not (spec.files or transcript.denied):
+    """A builder that says there is nothing to change is believed, unless a tool was denied or it owes its files."""
+    owes_files = spec.files and not spec.revisions  # a reviewer's question may call for no change
+    if declared(transcript.message, "nothing_to_change") is not None and not (owes_files or transcript.denied):
         return None
     evidence = "You left no change to commit (ignored files and the plan's own do not count). Do the task now."
     if transcript.denied:

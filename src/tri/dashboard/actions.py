@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import cast
 
-from tri.core import controls
+from tri.core import controls, review_policy
 from tri.core.controls import Request, Verb
 from tri.core.endings import Next
 from tri.core.state import State
@@ -12,9 +12,10 @@ from tri.core.task import UNDER_WAY, Status, Task
 from tri.errors import Refusal
 from tri.operations import control
 from tri.operations.subcommand import run_tri
+from tri.text import printable
 from tri.views import advice
 
-TASK_VERBS = "steer", "kill", "skip", "retry", "approve"
+TASK_VERBS = "steer", "kill", "skip", "retry", "approve", "revise"
 RUN_VERBS = "resume", "raise_budget", "retry_failed", "apply", "stop"
 
 
@@ -23,7 +24,10 @@ def for_task(state: State, task: Task) -> list[str]:
 
 
 def _allows(state: State, task: Task, verb: str) -> bool:
-    if (verb == "approve" and task.approved) or (verb == "kill" and state.ending):
+    if verb == "revise" and (state.config.in_place or state.origin.protocol):
+        return False
+    is_approved = task.approved and not review_policy.can_be_approved(task)
+    if (verb == "approve" and is_approved) or (verb == "kill" and state.ending):
         return False
     try:
         controls.event_for(state, Request(cast(Verb, verb), "", task.id, "any text"))
@@ -53,6 +57,10 @@ def for_run(state: State) -> list[str]:
 
 def on_task(run: Path, state: State, verb: str, task: Task, text: str) -> str:
     """Returns a confirmation, or raises a Refusal."""
+    if verb == "revise":
+        where = f"--dir={_typed(run.parents[1])}", f"--run={state.run_id}"
+        run_tri("revise", *where, "--detach", "--no-open", "--", task.id, printable(text))
+        return f"revising {task.id}"
     if verb == "retry" and state.ending:
         return _resume(run, state, f"--retry={task.id}")
     return control.request(run, cast(Verb, verb), task.id, text, control.whoami("dashboard"))

@@ -110,7 +110,10 @@ class Api:
     async def act_on_task(self, request: Request) -> Response:
         verb, text = await _asked(request, actions.TASK_VERBS)
         task = self._task(request)
-        return _text(await to_thread.run_sync(actions.on_task, self.run, self._board.state, verb, task, text))
+        confirmation = await to_thread.run_sync(actions.on_task, self.run, self._board.state, verb, task, text)
+        if verb == "revise" and not layout.is_latest(self.run):  # it has begun a new run, which the page now shows
+            self._board = Board((self.run.parent / layout.LATEST).resolve(), self._board.version)
+        return _text(confirmation)
 
     async def act_on_run(self, request: Request) -> Response:
         verb, _ = await _asked(request, actions.RUN_VERBS)

@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from tri.core import events as e
-from tri.core import graph, reduce
+from tri.core import graph, proofs, reduce, review_policy
 from tri.core.events import RunEnded
+from tri.core.quota import current
 from tri.core.state import State
-from tri.core.task import UNDER_WAY, Task
+from tri.core.task import UNDER_WAY, Status, Task
 from tri.core.values import NO_USAGE, Progress
 from tri.dashboard import actions
 from tri.dashboard.timeline import Timeline
@@ -20,7 +21,7 @@ from tri.errors import Refusal
 from tri.runs import layout, lock
 from tri.runtime.journal import DIED, Replay, look_around
 from tri.text import one_line
-from tri.views import advice, wording
+from tri.views import advice, quota, wording
 from tri.views.summary import overview, task_row
 
 Json = dict[str, Any]
@@ -130,6 +131,7 @@ class Board:
                 len(task.steering),
                 task.approved,
                 task.undone,
+                task.proof,
                 state.ending,
                 task.status in UNDER_WAY and now,
             )
@@ -147,6 +149,11 @@ class Board:
             "detail": one_line(wording.cause(state), 600),
             "knownCost": round(state.cost, 6),
             "engines": _use_by_engine(state),
+            "quotaLeft": {
+                name: quota.left(windows, now)
+                for name, engine in state.engines.items()
+                if (windows := current(engine.quota, now))
+            },
             "next": advice.next_command(state, now),
             "gateDoing": one_line(wording.gate_doing(state, now)) if state.gating else "",
             "gates": state.gate_runs,
@@ -175,8 +182,20 @@ class Board:
             "round": self._round_of.get(task.id),
             "attempts": len(task.attempts),
             "undone": task.undone,
+            "doubt": _doubt(state, task),
+            "climbedTo": row["builtBy"] if task.rung else None,
+            "isHeld": review_policy.can_be_approved(task),
             "awaitsApproval": ("approval_needed", task.id) in state.attention,
         }
+
+
+def _doubt(state: State, task: Task) -> str | None:
+    """Why a task that has landed deserves a second look, in a word."""
+    if task.status is not Status.SUCCESS or not (task.commit and task.spec.is_agent) or task.review.has_accepted:
+        return None
+    if not task.spec.verify:
+        return "unchecked"
+    return "unproven" if proofs.is_unproven(task) and task.id not in state.proofs_due else None
 
 
 def _question(state: State) -> str | None:

@@ -15,6 +15,7 @@ from tri.process.job import JobFiles
 from tri.runs import layout
 from tri.tail import last_text
 from tri.text import printable
+from tri.views import evidence
 
 MOST_LINES = 2000
 MOST_CHECKS = 12
@@ -47,6 +48,7 @@ class Details:
             "remarks": [remark._asdict() for remark in self.board.timeline.remarks.get(task.id, ())],
             "message": printable(task.message),
             "checks": self._checks_of(task),
+            "review": self._review(task),
             "actions": actions.for_task(self.state, task),
         }
 
@@ -58,13 +60,28 @@ class Details:
     def patch(self, task: Task) -> str:
         return self.reader.secrets.redact(diff(self.state, task.id)) if task.attempts else ""
 
+    def _review(self, task: Task) -> Json:
+        """Why a reviewer was called, and what it found."""
+        concerns = task.examination.concerns if task.examination else ()
+        findings = [("blocking" if it.blocking else "remark", it) for it in evidence.findings(task)]
+        findings += [("overruled", it) for it in task.review.overruled]
+        return {
+            "concerns": list(map(printable, concerns)),
+            "findings": [{"kind": kind, "text": printable(str(finding))} for kind, finding in findings],
+        }
+
     def _checks_of(self, task: Task) -> list[Json]:
         """The checks of its attempts, and of the gate's runs on its work, the newest run first."""
         runs = [(attempt.started, self._attempt_checks(task, attempt)) for attempt in task.attempts[-MOST_CHECKS:]]
         for at, number in self.board.timeline.gates.get(task.id, [])[-MOST_CHECKS:]:
             runs.append((at, self.gate(number)["checks"]))
         runs.sort(key=lambda run: run[0], reverse=True)
-        return [check for _, checks in runs for check in checks][:MOST_CHECKS]
+        return [check for _, checks in runs for check in checks][:MOST_CHECKS] + self._proof(task)
+
+    def _proof(self, task: Task) -> list[Json]:
+        """On the code before, a check is meant to be red, so that gets no failure's mark."""
+        checks = self._checks(f"{task.file_name}.proof", "on the code before", task.id in self.state.proving)
+        return [check | {"outcome": "proof"} for check in checks]
 
     def _attempt(self, task: Task, attempt: Attempt) -> Json:
         failure = attempt.failure
@@ -72,10 +89,11 @@ class Details:
         return {
             "number": attempt.number,
             "engine": attempt.engine,
-            "model": attempt.progress.model,
+            "model": attempt.progress.model or attempt.agent.model,
             "slot": attempt.slot,
             "early": self.board.timeline.early.get((task.id, attempt.number), []),
             "isRecheck": attempt.recheck,
+            "isReview": attempt.review,
             "at": attempt.started,
             "duration": attempt.ended and attempt.ended - attempt.started,
             "usage": asdict(attempt.progress.usage),

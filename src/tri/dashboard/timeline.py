@@ -39,7 +39,9 @@ class Timeline:
                 self._end(("attempt", event.task), now, "interrupted")
                 task = state.tasks[event.task]
                 number = task.attempt.number
-                self._begin("attempt", task.id, now, lane=event.slot, task=task.id, number=number)
+                self._begin(
+                    "attempt", task.id, now, lane=event.slot, task=task.id, number=number, isReview=event.review
+                )
                 if unlanded := [need for need in task.needs if state.tasks[need].status is Status.LANDING]:
                     self.early[task.id, number] = unlanded
                     self._amend(("attempt", task.id), early=unlanded)

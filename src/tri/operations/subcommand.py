@@ -17,5 +17,5 @@ def run_tri(*words: str) -> subprocess.CompletedProcess[str]:
         start_new_session=True,
     )
     if done.returncode:
-        raise Refusal(done.stderr)
+        raise Refusal(done.stderr + done.stdout)
     return done

@@ -82,7 +82,7 @@ function buttonRow({ row, form, reply, home, describe, send }) {
       const { label, isMain } = describe(verb);
       return html("button", { class: isMain ? "main" : null, "data-key": verb, onclick: () => press(verb) }, label);
     };
-    redraw(row, [subject, verbs], () => verbs.map(button));
+    redraw(row, [subject, verbs.map(describe)], () => verbs.map(button));
     drawForm();
   }
 
@@ -112,7 +112,11 @@ function describeTaskVerb(verb) {
   const task = store.tasks.get(store.task);
   const hasFailed = task.status === "failed";
   return {
-    approve: () => ({ label: "Approve", isMain: true }),
+    approve: () => ({
+      label: "Approve",
+      isMain: task.awaitsApproval,
+      question: task.isHeld ? "Accept this work, though no reviewer has passed it?" : null,
+    }),
     retry: () => ({ label: "Retry", isMain: true }),
     steer: () => ({
       label: "Steer",
@@ -120,6 +124,7 @@ function describeTaskVerb(verb) {
       takesText: true,
       then: hasFailed ? "retry" : null,
     }),
+    revise: () => ({ label: "Revise", question: "Ask for a change to its work, as a further commit:", takesText: true }),
     skip: () => ({ label: "Skip", question: "Skip this task? Those that need it will go ahead without it." }),
     kill: () => ({
       label: "Kill",

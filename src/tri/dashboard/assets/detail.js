@@ -1,11 +1,11 @@
 // The chosen task, or run of the gate: what it is doing, its buttons and its tabs.
 
 const TABS = ["Log", "Spec", "Attempts", "Checks", "Diff"];
-const VERB_ORDER = ["approve", "retry", "steer", "skip", "kill"];
+const VERB_ORDER = ["approve", "retry", "steer", "revise", "skip", "kill"];
 const DIFF_INTERVAL = 5000; // a running task's diff makes git read its whole tree
 const panel = { subject: null, picked: null, data: null, diff: null, diffOf: "", error: "", isLoading: false, isStale: false, log: null };
 
-const subject = () => (store.task !== null ? `task ${store.task}` : store.gate !== null ? `gate ${store.gate}` : null);
+const subject = () => (store.task !== null ? `task ${store.task} of ${store.run.runId}` : store.gate !== null ? `gate ${store.gate}` : null);
 
 const chosenGate = () => store.spans.find((span) => span.kind === "gate" && span.number === store.gate);
 
@@ -67,10 +67,10 @@ async function fetchPanel() {
 
 function drawPanel() {
   // A browser has few connections to a server, so only a log that can be seen is followed.
-  const logged = store.task !== null && currentTab() === "Log" && !document.hidden ? store.task : null;
+  const logged = store.task !== null && currentTab() === "Log" && !document.hidden ? subject() : null;
   if (logged !== (panel.log?.id ?? null)) {
     panel.log?.stop();
-    panel.log = logged === null ? null : { id: logged, stop: followLog(byId("pane"), logged) };
+    panel.log = logged === null ? null : { id: logged, stop: followLog(byId("pane"), store.task) };
   }
   const allowed = store.link === "live" ? (panel.data?.actions ?? []) : [];
   taskButtons.offer(store.task, VERB_ORDER.filter((verb) => allowed.includes(verb)));
@@ -81,17 +81,18 @@ function drawPanel() {
   if (currentTab() !== "Log") drawPane(currentTab());
 }
 
-function drawAbout(look, name, title, why, facts) {
+function drawAbout(look, name, title, why, facts, trust) {
   redraw(byId("detail-title"), [look, name, title], () => [icon(look), html("b", {}, name), html("span", {}, title)]);
-  redraw(byId("about"), [look, why, facts], () => [
+  redraw(byId("about"), [look, why, facts, trust], () => [
     html("p", { class: `state ${look}` }, html("b", {}, LOOKS[look]), " ", why),
+    trust && html("p", {}, trust),
     html("p", { class: "quiet" }, facts),
   ]);
 }
 
 function drawTask(task) {
   const effort = task.attempts && dotted(plural(task.attempts, "attempt"), duration(task.duration), spending(task));
-  drawAbout(lookOf(task), task.id, titleOf(task), whyOf(task), dotted(task.engine, effort));
+  drawAbout(lookOf(task), task.id, titleOf(task), whyOf(task), dotted(climbOf(task) ?? task.engine, effort), dotted(task.doubt, task.checked));
 }
 
 function drawGate(span) {
@@ -113,7 +114,7 @@ function drawPane(name) {
   const [shown, draw] = {
     Spec: [data && [data.spec, data.dependsOn, data.dependants], () => specTab(data)],
     Attempts: [data && [data.history, data.remarks, data.message], () => attemptsTab(data)],
-    Checks: [data?.checks, () => [store.gate !== null && gatedTasks(chosenGate()), checksTab(data)]],
+    Checks: [data && [data.checks, data.review], () => [store.gate === null ? reviewOf(data.review) : gatedTasks(chosenGate()), checksTab(data)]],
     Diff: [diff, () => diffTab(diff)],
   }[name];
   const isReady = shown !== null && shown !== undefined;
@@ -146,6 +147,7 @@ on("choice", openPanel);
 on("link", drawPanel);
 on("change", ({ tasks }) => {
   if (!subject()) return;
+  if (subject() !== panel.subject) return openPanel(); // a revision has led to a new run
   drawPanel();
   if (store.gate !== null || tasks.some((task) => task.id === store.task)) loadPanel();
 });

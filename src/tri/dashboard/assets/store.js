@@ -61,5 +61,5 @@ function setLink(link) {
 function matches(task) {
   if (store.look && lookOf(task) !== store.look) return false;
   if (!store.text) return true;
-  return [task.id, task.title, task.engine, LOOKS[lookOf(task)], task.why].join(" ").toLowerCase().includes(store.text);
+  return [task.id, task.title, task.engine, LOOKS[lookOf(task)], task.why, task.doubt].join(" ").toLowerCase().includes(store.text);
 }

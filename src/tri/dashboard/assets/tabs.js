@@ -40,7 +40,7 @@ function attemptsTab({ history, remarks, message }) {
     const note = dotted(timeOfDay(attempt.at), attempt.duration !== null && duration(attempt.duration), `slot ${attempt.slot}`);
     return [attempt.at, entry(
       lookOfOutcome(attempt.outcome),
-      dotted(`Attempt ${attempt.number}`, attempt.evidence && attempt.outcome),
+      dotted(`Attempt ${attempt.number}`, attempt.isReview && "review", attempt.evidence && attempt.outcome),
       note,
       html("p", { class: "quiet" }, dotted(attempt.engine, attempt.model, spending(attempt))),
       attempt.early.length > 0 && html("p", {}, startedEarly(attempt.early)),
@@ -55,9 +55,17 @@ function attemptsTab({ history, remarks, message }) {
   return entries.length ? [entries, message && [heading("Final message"), block(message)]] : empty("It has not started.");
 }
 
+function reviewOf({ concerns, findings }) {
+  const looks = { blocking: "failed", remark: "approval", overruled: "skipped" };
+  return [
+    findings.map(({ kind, text }) => entry(looks[kind], "Reviewer", kind, html("p", {}, text))),
+    concerns.length > 0 && entry(null, "It touches what judges it", "", block(concerns.join("\n"))),
+  ];
+}
+
 function checksTab({ checks }) {
   const check = ({ command, of, outcome, exit, output }) =>
-    entry(lookOfOutcome(outcome), command, dotted(of, exit !== null ? `exit ${exit}` : outcome === "timeout" ? "timed out" : outcome), block(output || "(no output)"));
+    entry(outcome === "proof" ? null : lookOfOutcome(outcome), command, dotted(of, exit !== null ? `exit ${exit}` : outcome === "timeout" ? "timed out" : outcome), block(output || "(no output)"));
   return checks.length ? checks.map(check) : empty("No check has run.");
 }
 

@@ -1,9 +1,9 @@
 // Every task in a list, with its time, tokens and cost, and the same by engine.
 
 const PAGE = 100;
-const URGENCY = Object.fromEntries(Object.keys(LOOKS).map((look, place) => [look, place]));
+const groupOf = (task) => (task.doubt && !task.undone ? "doubt" : lookOf(task));
 const ORDERS = {
-  Status: (task) => URGENCY[lookOf(task)],
+  Status: (task) => URGENCY.indexOf(groupOf(task)),
   Time: (task) => -task.duration,
   Tokens: (task) => -tokensOf(task),
   Cost: (task) => -(task.cost ?? 0),
@@ -18,15 +18,17 @@ const GROUPS = {
   pending: "Waiting",
   undone: "Left out",
   skipped: "Left out",
+  doubt: "Done, with little to show that it works",
   success: "Done",
 };
+const URGENCY = Object.keys(GROUPS);
 const list = { order: "Status", limit: PAGE, ids: [], rows: new Map() };
 
 function rowFor(task) {
   if (!list.rows.has(task.id)) list.rows.set(task.id, html("button", { "data-task": task.id }));
   const row = list.rows.get(task.id);
   const look = lookOf(task);
-  const why = dotted(task.retryCount && look !== "running" && retries(task.retryCount), (look !== "success" || task.note) && whyOf(task));
+  const why = dotted(task.retryCount && look !== "running" && retries(task.retryCount), climbOf(task), look !== "success" || task.note ? whyOf(task) : task.checked);
   const figures = [task.attempts ? duration(task.duration) : "", tokensOf(task) ? count(tokensOf(task)) : "", money(task.cost)];
   row.className = `row columns ${look}`;
   redraw(row, [look, task.title, why, figures], () => [
@@ -49,8 +51,8 @@ function drawList() {
   for (const row of [...container.children]) if (!wanted.has(row)) row.remove();
   rows.forEach((row, place) => {
     if (container.children[place] !== row) container.insertBefore(row, container.children[place] ?? null);
-    const group = GROUPS[lookOf(tasks[place])];
-    const startsGroup = list.order === "Status" && (place === 0 || GROUPS[lookOf(tasks[place - 1])] !== group);
+    const group = GROUPS[groupOf(tasks[place])];
+    const startsGroup = list.order === "Status" && (place === 0 || GROUPS[groupOf(tasks[place - 1])] !== group);
     if (startsGroup) row.dataset.group = group;
     else delete row.dataset.group;
     row.tabIndex = row === (focused || rows[0]) ? 0 : -1;
@@ -95,9 +97,11 @@ function drawEngines() {
     knownCost(cost, isWhole),
   ]);
   const line = (tag, cells) => html("tr", {}, cells.map((cell) => html(tag, {}, cell)));
-  redraw(byId("engines"), rows, () => [
+  const quota = ([name, left]) => html("tr", {}, html("th", { colspan: 6 }, `${name}: ${left}`));
+  redraw(byId("engines"), [rows, store.run.quotaLeft], () => [
     line("th", ["Engine", "Tasks", "Input", "Cached", "Output", "Cost"]),
     rows.map((cells) => line("td", cells)),
+    Object.entries(store.run.quotaLeft).map(quota),
   ]);
 }
 

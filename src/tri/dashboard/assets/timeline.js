@@ -31,7 +31,7 @@ function drawSpan(span) {
   const task = store.tasks.get(span.task);
   const isChosen = span.kind === "gate" ? span.number === store.gate : span.task === store.task;
   const seconds = Math.max(0, Math.min(endOf(span), timeline.length) - span.start);
-  const label = { attempt: span.task, gate: gatedNames(span) || "gate", pause: span.outcome }[span.kind];
+  const label = { attempt: span.isReview ? `review of ${span.task}` : span.task, gate: gatedNames(span) || "gate", pause: span.outcome }[span.kind];
   bar.className = `span ${look}${span.early ? " early" : ""}${isChosen ? " chosen" : ""}${task && !matches(task) ? " dim" : ""}`;
   Object.assign(bar.style, { left: share(span.start), width: share(seconds) });
   const room = (seconds / timeline.length) * timeline.width;
@@ -57,7 +57,7 @@ function drawAxis() {
 
 function spanTip(span) {
   const name = { attempt: span.task, gate: "Gate", pause: span.lane }[span.kind];
-  const what = { attempt: `attempt ${span.number}`, gate: `run ${span.number}`, pause: "paused" }[span.kind];
+  const what = { attempt: dotted(`attempt ${span.number}`, span.isReview && "review"), gate: `run ${span.number}`, pause: "paused" }[span.kind];
   return [
     html("div", { class: "name" }, html("b", {}, name), what),
     html("div", {}, span.detail || outcomeOf(span) || "running"),

@@ -1,6 +1,6 @@
 // How states and figures are put.
 
-/** Each has its own shape as well as its colour. The most urgent comes first. */
+/** Each has its own shape as well as its colour. */
 const LOOKS = {
   failed: "failed",
   approval: "needs approval",
@@ -16,6 +16,7 @@ const NOBODYS_FAULT = new Set(["steered", "interrupted", "stopped", "budget", "u
 
 const lookOf = (task) => (task.awaitsApproval ? "approval" : task.undone ? "undone" : task.status);
 const whyOf = (task) => (task.undone ? "its commit has been reverted" : task.why);
+const climbOf = (task) => task.climbedTo && `escalated to ${task.climbedTo}`;
 const tokensOf = ({ usage }) => usage.input + usage.output;
 const titleOf = (task) => (task.title === task.id ? "" : task.title);
 const plural = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
