@@ -11,7 +11,6 @@ from typing import Any
 from tri.core import events as e
 from tri.core import graph, proofs, reduce, review_policy
 from tri.core.events import RunEnded
-from tri.core.quota import current
 from tri.core.state import State
 from tri.core.task import UNDER_WAY, Status, Task
 from tri.core.values import NO_USAGE, Progress
@@ -21,7 +20,7 @@ from tri.errors import Refusal
 from tri.runs import layout, lock
 from tri.runtime.journal import DIED, Replay, look_around
 from tri.text import one_line
-from tri.views import advice, quota, wording
+from tri.views import advice, wording
 from tri.views.summary import overview, task_row
 
 Json = dict[str, Any]
@@ -150,9 +149,7 @@ class Board:
             "knownCost": round(state.cost, 6),
             "engines": _use_by_engine(state),
             "quotaLeft": {
-                name: quota.left(windows, now)
-                for name, engine in state.engines.items()
-                if (windows := current(engine.quota, now))
+                name: left for name, engine in state.engines.items() if (left := wording.quota_left(engine.quota, now))
             },
             "next": advice.next_command(state, now),
             "gateDoing": one_line(wording.gate_doing(state, now)) if state.gating else "",

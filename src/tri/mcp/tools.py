@@ -162,11 +162,14 @@ def pr(
     title: str | None = None,
     draft: bool = False,
     dry_run: Annotated[bool, Field(description="Only give the title and description.")] = False,
+    follow: Annotated[
+        bool, Field(description="Then answer its checks and reviews. If still waiting, call again.")
+    ] = False,
     dir: Dir = None,
     run: RunId = None,
 ) -> str:
     """Push the branch that an ended run delivered to, and open or update its pull request. Only if the user asks."""
-    return _command("pr", *_words(**locals()))
+    return _command("pr", *_words(**locals(), timeout=follow and WAIT - 10))
 
 
 def undo(task: Annotated[str | None, Field(min_length=1)] = None, dir: Dir = None, run: RunId = None) -> str:
