@@ -41,7 +41,6 @@ def report_data(state: State, now: float, redact: Redact, *, everything: bool = 
         "detail": (ending and redact(ending.detail)) or None,
         "warnings": [redact(warning) for warning in warnings],
         "notRun": {redact(name): redact(why) for name, why in not_run},
-        "notRunCount": len(state.left_out),
         "flakes": {redact(command): times for command, times in state.flakes.items()},
         "counts": wording.counts(state),
         "spent": wording.spending(state.usage, wording.run_cost(state)) if state.usage.total else None,

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict
+from itertools import islice
 from typing import Any
 
 from tri.core.quota import Window
@@ -45,7 +46,8 @@ def overview(state: State, now: float) -> dict[str, Any]:
         "cost": _dollars(wording.run_cost(state)),
         "quota": {name: list(map(_window, engine.quota)) for name, engine in state.engines.items() if engine.quota},
         "warnings": state.warnings,
-        "notRun": state.left_out,
+        "notRun": dict(islice(state.left_out.items(), 100)),  # a sample of 10,000 items leaves out nearly all
+        "notRunCount": len(state.left_out),
         "flakes": dict(state.flakes),
     }
 
