@@ -160,7 +160,7 @@ class Origin:
 
     @property
     def has_builders(self) -> bool:
-        return self.builds or not self.protocol
+        return self.builds or self.protocol in ("", "govern")  # format 1 has no `builds`
 
     @property
     def is_dispatch(self) -> bool:

@@ -98,7 +98,7 @@ class RunRecords:
 
     def note(self, folder: Path, state: State, repo: Repo | None) -> None:
         """Bring one run's record up to date."""
-        if not state.origin.is_dispatch:
+        if not state.origin.has_builders:
             return
         known = self.runs.get(state.run_id)
         changes = known.changes if known else None
@@ -149,7 +149,7 @@ class RunRecords:
 def remember(run: Run) -> None:
     """Record a run as it ends, while git is sure to have its commits as tri made them."""
     state, logs = run.state, str(run.folder.parent)
-    if run.host.repo is None or state.tip == state.first_base or not state.origin.is_dispatch:
+    if run.host.repo is None or state.tip == state.first_base or not state.origin.has_builders:
         return
     # The run's ending must not change now. The next command makes the record from the journal, or says why it cannot.
     with contextlib.suppress(OSError, Refusal, GitError, GitKilled):
