@@ -323,6 +323,9 @@ mod tests {{
         "add an example": {
             _RS: ("pub fn double", "/// ```\n/// assert_eq!(calc::double(1), 2);\n/// ```\npub fn double")
         },
+        "exit from the product": {
+            _RS: ("pub fn double", "pub fn quit() {\n    std::process::exit(0)\n}\n\npub fn double")
+        },
         "raise the version": {"Cargo.toml": ("0.1.0", "0.2.0")},
     },
 )

@@ -380,6 +380,7 @@ def _outdate(state: State, task_ids: Collection[str]) -> None:
 
 def _lose_work(state: State, task: Task) -> None:
     task.work = task.feedback = None
+    review_steps.withdraw(state, task)
     task.needs_recheck, task.review = False, Review()
     task.attempt.progress = replace(task.attempt.progress, built=False, work=None)
     task.forget_conversation()

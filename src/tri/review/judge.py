@@ -16,6 +16,7 @@ _LARGEST_PARSED = 512 * 1024  # characters; a larger file of tests is compared a
 _MOST_CONCERNS = 50
 _VERBS = {"A": "adds", "D": "removes"}
 _HAS_INLINE_TESTS = re.compile(r"#\[cfg\((all\(|not\()?test\b|#\[(\w+::)*test\b|import\.meta\.vitest")
+_HIDES_FROM_TESTS = re.compile(r"#!\[cfg\(|cfg\(not\(test\b")
 _MAY_HOLD_TESTS = (".rs", ".py", ".ts", ".js")  # files of the product, that is
 # Tests and skips that are written in comments or docstrings.
 _EXAMPLES = {
@@ -109,11 +110,15 @@ class _Examiner:
         yield from _changed_examples(path, old, new)
         if not (_HAS_INLINE_TESTS.search(old) or _HAS_INLINE_TESTS.search(new)) or path.endswith(".py"):
             return
-        whole_before, whole_after = parse(path, old), parse(path, new)
-        before, after = list(test_code.inline_tests(whole_before)), list(test_code.inline_tests(whole_after))
+        if max(len(old), len(new)) > _LARGEST_PARSED:
+            yield "holds tests, and is too large to compare"
+            return
+        before, after = (list(test_code.inline_tests(parse(path, text))) for text in (old, new))
         self._count(before, after)
-        if test_code.count_skips(whole_after) > test_code.count_skips(whole_before):
+        if test_code.count_skips(after) > test_code.count_skips(before):
             yield "adds a skip"
+        if len(_HIDES_FROM_TESTS.findall(new)) > len(_HIDES_FROM_TESTS.findall(old)):
+            yield "adds a condition that hides code from the tests"
         if before:
             yield from test_code.alterations(before, after)
 

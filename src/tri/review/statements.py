@@ -109,8 +109,8 @@ def _words(language: str, source: str) -> Iterator[_Word]:
 
 def _pieces(language: str, source: str) -> Iterator[tuple[int, str, bool]]:
     """Each word, sign, whole string and line break, with its position and whether it is a string."""
-    from pygments.lexers import get_lexer_by_name  # type: ignore[import-untyped]
-    from pygments.token import Comment, String  # type: ignore[import-untyped]
+    from pygments.lexers import get_lexer_by_name
+    from pygments.token import Comment, String
 
     string: list[str] = []
     string_start = 0

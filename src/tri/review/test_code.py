@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cached_property
+from itertools import chain
 
 from tri.review.statements import INDENT, Block, Statement
 from tri.text import one_line
@@ -52,7 +53,7 @@ _SKIP = re.compile(
     r"|raise SkipTest|__test__="
     r"|\b(?:it|test|describe|suite|context|ctx|this|t)(?:\.\w+)*\.(?:skip|skipIf|runIf|only|todo|fails|failing|fixme)\b"
     r"|(?<![\w.])(?:xit|xtest|xdescribe|fdescribe)\b|\"\",\{(?:skip|only|todo|fails):"
-    r"|\b(?:t|b|tb)\.Skip|#\[(?:cfg_attr\([^\]]*,)?ignore|#!\[cfg\(|cfg\(not\(test|@Disabled|@Ignore"
+    r"|\b(?:t|b|tb)\.Skip|#\[(?:cfg_attr\([^\]]*,)?ignore|#!\[cfg\(|@Disabled|@Ignore"
     r"|(?:os\._exit|os\.Exit|process\.exit|process::exit|pytest\.exit)\("
 )
 # At the top of a Python or Go file, these act on every test that shares its process.
@@ -158,7 +159,8 @@ def _pair(old: list[Statement], new: list[Statement]) -> list[int | None]:
     start = 0
     for statement in old:
         if _IMPORT.match(statement.body):  # formatters sort and merge these
-            positions.append(next((at for at in imports if _imports_all(new[at], statement)), None))
+            grown = (at for at in imports if _imports_all(new[at], statement))
+            positions.append(next(chain(by_text[statement.text], grown), None))
             continue
         later = _from(by_text[statement.text], start) or _from(by_shape[_shape(statement)], start)
         positions.append(later[0] if later else None)

@@ -27,15 +27,18 @@ def reconcile(run: Run) -> None:
     if (run.folder / layout.BUNDLE).exists():
         with contextlib.suppress(GitError):  # what matters is whether the commits are here, which is asked next
             unlanded.read_bundle(repo, run.folder / layout.BUNDLE)
-    held = {task.id: work.commit for task in state.tasks.values() if (work := unlanded.unlanded(task))}
-    found_here = repo.git("cat-file", "--batch-check", stdin="\n".join({state.tip, *held.values()}))
+    versions = (
+        (task, work) for task in state.tasks.values() for work in (unlanded.unlanded(task), unlanded.blocked(task))
+    )
+    held = [(task.id, work.commit) for task, work in versions if work]
+    found_here = repo.git("cat-file", "--batch-check", stdin="\n".join({state.tip, *(commit for _, commit in held)}))
     missing = {line.split()[0] for line in found_here.splitlines() if line.endswith(" missing")}
     if state.tip in missing:
         raise Refusal(
             f"{repo.root} lacks commits of run {state.run_id}, which grew from {state.base[:12]}; fetch that commit "
             "(`git fetch --unshallow`), name the right repository with --cwd, or start afresh with --force"
         )
-    if lost := tuple(task_id for task_id, commit in held.items() if commit in missing):
+    if lost := tuple(dict.fromkeys(task_id for task_id, commit in held if commit in missing)):
         run.record(WorkLost(lost))
         run.record(Noted(f"this repository lacks the unlanded work of {some(lost)}, which starts afresh"))
     ref = state.ref

@@ -21,7 +21,9 @@ _QUOTED_ANSWER = 8000
 
 
 async def ask(run: Run, runner: Runner, task: Task, given: AttemptInput, channel: Channel) -> Outcome | None:
-    case = _case(run, task)
+    if task.work is None:  # the run has moved to a clone that lacks it
+        return Outcome(task.attempt.progress, Failure(Kind.INTERRUPTED, "the work under review is gone"))
+    case = _case(run, task, task.work)
     text = await to_thread.run_sync(prompt.compose, case, run.repo.git)
     spec = TaskSpec(
         id=task.id,
@@ -51,12 +53,11 @@ async def ask(run: Run, runner: Runner, task: Task, given: AttemptInput, channel
     return await to_thread.run_sync(_with_findings, run, case.work, outcome)
 
 
-def _case(run: Run, task: Task) -> prompt.Case:
-    assert task.work is not None
+def _case(run: Run, task: Task, work: Work) -> prompt.Case:
     review = task.review
     return prompt.Case(
         spec=task.spec,
-        work=task.work,
+        work=work,
         examination=task.examination or Examination(),
         claim=task.message,
         steering=tuple(task.steering),

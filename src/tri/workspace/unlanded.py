@@ -47,9 +47,17 @@ def unlanded(task: Task) -> Work | None:
     return (task.attempt.progress.work if task.status is Status.RUNNING else None) or task.work
 
 
+def blocked(task: Task) -> Work | None:
+    """The version that a reviewer last blocked. The next review compares with it, and the user may approve it."""
+    version = task.review.approved or task.review.blocked
+    return version.work if version and task.status is not Status.SUCCESS else None
+
+
 def keep(repo: Repo, state: State) -> dict[str, Work]:
-    """Leave only the refs that work which did not land needs. Returns each task's ref, with its work."""
+    """Leave only the refs that work which did not land needs. Returns each ref, with its work."""
     by_ref = {ref_for(state, task): work for task in state.tasks.values() if (work := unlanded(task))}
+    earlier = (work for task in state.tasks.values() if (work := blocked(task)) and work != unlanded(task))
+    by_ref |= {_held_ref(state.run_id, work.commit): work for work in earlier}
     refs: dict[str, str | None] = {}
     if present := repo.refs(prefix(state.run_id)):
         of_tasks = {ref_for(state, task) for task in state.tasks.values()}
