@@ -11,7 +11,6 @@ from pathlib import Path
 from anyio import to_thread
 
 from tri.attempt.check_turns import CHECK_TURNS
-from tri.attempt.confinement import sandbox_on
 from tri.attempt.excerpt import LONGEST_READ, excerpt, gist
 from tri.attempt.host import Host
 from tri.core.failures import Failure, Kind
@@ -97,7 +96,7 @@ class Checker:
         cwd = self.tree / folder
         cwd.mkdir(parents=True, exist_ok=True)  # git keeps no empty folder
         env = host.env_in(self.tree, host.envs.for_checks, folder) | dict(self.variables)
-        policy = sandbox_on(host).for_check(self.tree, env, is_setup=kind is Kind.SETUP) if confined else None
+        policy = host.sandbox.for_check(self.tree, env, is_setup=kind is Kind.SETUP) if confined else None
         free = Command(purpose, argv_for(script, job.files("sh")), cwd, env)
         shown = host.secrets.redact(command)
         layout.write(host.attempts, job.files("command").name, f"{shown}\n")

@@ -10,6 +10,7 @@ from tri.process.clock import Clock
 from tri.process.descendants import OWN, Descendants
 from tri.process.environment import Environments, redirected
 from tri.process.job import Job, JobFiles
+from tri.process.sandbox import Sandbox
 from tri.specs.settings import FILE_NAMES, Settings
 from tri.workspace import linked_worktrees, unlanded
 from tri.workspace.pool import Pool
@@ -43,6 +44,8 @@ class Host:
         )
         recalled = recall(attempts.parent, repo.git) if repo else ()
         self.secrets = secrets_in_reach(settings, self.envs, (root / name for name in self.copied), recalled)
+        runs = attempts.parent.parent
+        self.sandbox = Sandbox(settings, self.envs, root, [runs, repo.common_dir] if repo else [runs])
         self._import_roots = import_roots(root, settings.dir) if repo else []
         self._slots: dict[int, Slot] = {}  # by number
         self._slots_by_path: dict[Path, Slot] = {}

@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from tri.attempt import commit_message, prompt
-from tri.attempt.confinement import sandbox_on
 from tri.attempt.host import Host
 from tri.attempt.input import AttemptInput
 from tri.core.values import Conflict
@@ -20,7 +19,7 @@ from tri.specs.model import TaskSpec
 
 
 def policy_for(host: Host, attempt: AttemptInput, tree: Path, env: Mapping[str, str]) -> Policy | None:
-    return sandbox_on(host).for_builder(attempt.engine, _access(attempt.spec), tree, env)
+    return host.sandbox.for_builder(attempt.engine, _access(attempt.spec), tree, env)
 
 
 def agent_command(

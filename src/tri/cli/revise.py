@@ -22,6 +22,7 @@ def revise(
     max_tokens: o.MaxTokens = None,
     max_cost: o.MaxCost = None,
     max_time: o.MaxTime = None,
+    max_quota: o.MaxQuota = None,
     cluster: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Build on this Dask cluster.")] = None,
     detach: o.Detach = False,
     no_open: o.NoOpen = False,
@@ -37,7 +38,7 @@ def revise(
     path = folder or Path(os.path.relpath(os.path.dirname(layout.find_logs(None))))
     revision = revising.Revision(task, " ".join(text).encode(errors="replace").decode())
     if live := revising.live_run(layout.logs_of(path)):
-        if any(flag is not None for flag in (branch, engine, cluster, max_tokens, max_cost, max_time)):
+        if any(flag is not None for flag in (branch, engine, cluster, max_tokens, max_cost, max_time, max_quota)):
             raise Refusal("the run is live, and keeps its own branch, engine and budgets; drop those flags, or wait")
         if confirmation := revising.send(live, revision):
             o.show(confirmation, as_json=as_json)
@@ -51,6 +52,7 @@ def revise(
         max_tokens=max_tokens,
         max_cost=max_cost,
         max_time=max_time,
+        max_quota=max_quota,
         cluster=cluster,
         detach=detach,
     )

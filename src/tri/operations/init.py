@@ -16,7 +16,7 @@ _REMARKS = {
     "engine": f"Builds the tasks that name no engine: {' or '.join(sorted(BUILT_IN))}.",
     "setup": "Prepares each slot; a command runs again when a file that it read changes.",
     "keep": "Ignored caches that may stay in a slot.",
-    "allow": "What a builder may run, beside its own verify and the gate.",
+    "allow": "What a builder with no sandbox may run, beside its own verify and the gate.",
     "gate": "Must pass on the merged tree before anything lands.",
 }
 # These are only shown, as no project's files say what they should be.

@@ -100,10 +100,9 @@ class Sandbox:
         opened, readable = list(map(_real, sandbox.write)), list(map(_real, sandbox.read))
         for path in opened:
             sandbox_paths.make(path)
-        writable = [path for path in map(_real, usual) if not any(map(path.is_relative_to, fixed))]
         hidden = [path for path in map(_real, self._credentials()) if not any(map(path.is_relative_to, readable))]
         rules: list[tuple[Iterable[Path], Right]] = [
-            (writable, "write"),
+            (map(_real, usual), "write"),
             (hidden, "hidden"),
             (readable, "read"),
             (opened, "write"),
