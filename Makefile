@@ -2,6 +2,7 @@ PYTHON ?= python3
 # The tests mostly wait for other processes, so two workers a core finish sooner than one.
 WORKERS ?= $(shell expr 2 \* $$(getconf _NPROCESSORS_ONLN))
 KILLS ?= 1000
+WALKS ?= 1000
 CLAUDE_VERSION := 2.1.358
 CODEX_VERSION := 0.177.4
 PNPM_VERSION := 10.18.0
@@ -31,6 +32,7 @@ lint: .venv/.installed-dev
 
 chaos: .venv/.installed
 	$(BIN)/python tests/chaos.py --kills $(KILLS) $(ARGS)
+	$(BIN)/python tests/walk.py --walks $(WALKS) $(ARGS)
 
 bench: .venv/.installed-dev
 	$(BIN)/python tests/bench/main.py $(ARGS)

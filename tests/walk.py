@@ -56,6 +56,7 @@ def walk(seed, steps, scratch):
             walker.walk(steps)
             ending = "clean"
         except Unclear:
+            print(f"seed {seed}: refused: {walker.trail[-1]!r}", file=sys.stderr)
             ending = "refused"
         except AssertionError as error:
             (project.root / "trail.txt").write_text("\n".join(walker.trail))
@@ -78,7 +79,7 @@ def main():
     scratch, endings = Path(tempfile.mkdtemp(prefix="tri-walk-")), Counter()
     for seed in range(options.seed, options.seed + options.walks):
         endings[walk(seed, options.steps, scratch)] += 1
-        if endings.total() % 50 == 0:
+        if endings.total() % 10 == 0:
             print(f"{endings.total()} walks so far: {dict(endings)}", file=sys.stderr)
     print(
         f"{endings.total()} walks of {options.steps} steps: {endings['broken']} broken, "
