@@ -1,7 +1,7 @@
 """The seam between the dispatcher and whatever runs an attempt: this machine, or a cluster."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Literal, NamedTuple, Protocol
 
@@ -86,6 +86,8 @@ class Runner(Protocol):
 
 def input_for(state: State, task: Task, *, adopt: bool = False) -> AttemptInput:
     attempt, spec = task.attempt, task.spec
+    if task.is_repair and spec.verify:  # it is the gate, which the journal holds without its secrets
+        spec = replace(spec, verify=state.config.gate)
     # A command starts again from the top, so it sees its own leftovers only on a retry that its spec asked for.
     retried = task.retries > task.retries_forgiven and task.failure and task.failure.handling.keeps_leftovers
     needs = spec.depends_on[:MOST_MESSAGES] if spec.is_agent else ()

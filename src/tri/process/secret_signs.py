@@ -77,7 +77,7 @@ def _in_line(file: str, line: str, is_alone: bool) -> Iterator[Sign]:
     for pair in pairs:
         name, value = pair[1], pair[2] or pair[3] or pair[4]
         yield from in_variable(name, value)
-        if pair[4]:  # with no quotes, the value may go on past a space
+        if pair[4] and pair is pairs[0]:  # with no quotes, the line's value may go on past a space
             yield from in_variable(name, line[pair.start(4) :].partition(" #")[0])
         if not _ADDRESS.fullmatch(value):
             yield from _sign(name, value, _looks_random(value) and not _PUBLIC.search(name))

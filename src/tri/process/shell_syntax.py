@@ -11,6 +11,7 @@ from typing import Any
 from tri.process.shell import ONLY_WORDS, other_interpreter
 
 _Node = dict[str, Any]  # a piece of shfmt's JSON
+_DEEPEST = 400  # levels of that JSON, each indented by a tab; an `&&` adds two, and Python's stack has its limit
 
 
 class BadSyntax(Exception):
@@ -150,7 +151,10 @@ def _statements_in(value: Any) -> Iterator[_Node]:
 
 def parse(script: str) -> list[Statement]:
     source = os.fsencode(script)
-    return [Statement(node, source) for node in json.loads(_shfmt(source, "--to-json")).get("Stmts", ())]
+    tree = _shfmt(source, "--to-json")
+    if b"\t" * _DEEPEST in tree:
+        raise BadSyntax("a chain of commands that is too long for tri; put it in a script file")
+    return [Statement(node, source) for node in json.loads(tree).get("Stmts", ())]
 
 
 def syntax_errors(scripts: Sequence[str]) -> dict[str, str]:

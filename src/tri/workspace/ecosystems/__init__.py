@@ -4,14 +4,16 @@ import os
 import re
 from pathlib import Path
 
-from tri.workspace.ecosystems import node, python
-from tri.workspace.ecosystems.found import Inferred, text_of, way_up
+from tri.workspace.ecosystems import node
+from tri.workspace.ecosystems.found import PYTHON_MANIFESTS, Inferred, text_of, way_up
 
 _GRADLE = ("build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts")
-MANIFESTS = ("package.json", *python.MANIFESTS, "Cargo.toml", "go.mod", "pom.xml", *_GRADLE)
+MANIFESTS = ("package.json", *PYTHON_MANIFESTS, "Cargo.toml", "go.mod", "pom.xml", *_GRADLE)
 
 
 def infer(folder: Path) -> Inferred:
+    from tri.workspace.ecosystems import python  # its parsers are slow to import
+
     found = Inferred()
     for look in (node.look, python.look, _rust, _go, _java):
         look(folder, found)

@@ -9,19 +9,18 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from tri.workspace.ecosystems.found import Inferred, text_of, way_up
+from tri.workspace.ecosystems.found import PYTHON_MANIFESTS, Inferred, text_of, way_up
 
-MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "tox.ini")
 _FOR_TESTS = ("test", "tests", "testing")
 _FOR_DEVELOPMENT = ("dev", "develop", "development")
 _REQUIREMENT_FILES = ("requirements-{}.txt", "requirements_{}.txt", "{}-requirements.txt", "requirements/{}.txt")
 
 
 def look(folder: Path, found: Inferred) -> None:
-    if not any((folder / name).exists() for name in MANIFESTS):
+    if not any((folder / name).exists() for name in PYTHON_MANIFESTS):
         return
     project = _toml(folder / "pyproject.toml")
-    described = "\n".join(text_of(folder / name) for name in MANIFESTS)
+    described = "\n".join(text_of(folder / name) for name in PYTHON_MANIFESTS)
     workspace = way_up(folder, lambda place: bool(_table(_toml(place / "pyproject.toml"), "tool.uv.workspace")))
     top = "." if (folder / "uv.lock").exists() else workspace or "."
     if (folder / top / "uv.lock").exists():
@@ -29,18 +28,19 @@ def look(folder: Path, found: Inferred) -> None:
         wanted = (*_FOR_DEVELOPMENT, *_FOR_TESTS)  # `uv sync` leaves out extras, and all groups but `dev`
         flags = [f"--extra {name}" for name in wanted if name in _extras(folder, project)]
         flags += [f"--group {name}" for name in _FOR_TESTS if name in _table(project, "dependency-groups")]
-        uv = _program("uv")
-        found.setup.append(" ".join([f"{uv} sync --frozen --all-packages", *flags]))
-        _add_tools(found, described, text_of(folder / top / "uv.lock"), f"{uv} run --frozen ", "uv run ")
+        found.setup.append(" ".join([_program("uv"), "sync --frozen --all-packages", *flags]))
+        runner = "uv run --frozen " if shutil.which("uv") else f"{top}/.venv/bin/"
+        _add_tools(found, described, text_of(folder / top / "uv.lock"), runner, "uv run ")
     elif (folder / "poetry.lock").exists():
-        poetry = _program("poetry")
-        found.setup.append(f"POETRY_VIRTUALENVS_IN_PROJECT=true {poetry} install --no-interaction")
-        _add_tools(found, described, text_of(folder / "poetry.lock"), f"{poetry} run ", "poetry run ")
+        found.setup.append(f"POETRY_VIRTUALENVS_IN_PROJECT=true {_program('poetry')} install --no-interaction")
+        runner = "poetry run " if shutil.which("poetry") else ".venv/bin/"
+        _add_tools(found, described, text_of(folder / "poetry.lock"), runner, "poetry run ")
     else:
         _without_lock(folder, project, described, found)
 
 
 def _program(name: str) -> str:
+    """A tool that is not installed is fetched, which only `setup` may do."""
     runners = (runner for runner in ("uvx", "pipx run") if shutil.which(runner.split()[0]))
     return name if shutil.which(name) else f"{next(runners, '')} {name}".strip()
 
