@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from dataclasses import replace
 
 import pytest
 from playwright.sync_api import expect
@@ -169,7 +170,7 @@ def test_on_a_phone_labels_keep_apart_and_a_tapped_task_comes_into_view(show, pa
 
 def test_spending_follows_the_engine_and_a_pause_has_its_lane(show, page):
     show(
-        plan_change((TaskSpec("a"), TaskSpec("b"))),
+        replace(plan_change((TaskSpec("a"), TaskSpec("b"))), left_out={"later": "it is a draft"}),
         *attempt("a", failure=Failure(Kind.USAGE_LIMIT), usage=Usage(1000, 400, 50), cost=0.25),
         e.EnginePaused("claude", 1060),
         *attempt("a", "codex", usage=Usage(3000, 0, 70)),
@@ -180,9 +181,23 @@ def test_spending_follows_the_engine_and_a_pause_has_its_lane(show, page):
     rows = [row.locator("td").all_inner_texts() for row in page.locator("#engines tr").all()[1:]]
     assert sorted(rows) == [["claude", "1", "2K", "500", "100", "$0.75"], ["codex", "1", "3K", "0", "70", "–"]]
     expect(page.locator("#totals dd")).to_have_text(["1m 40s", "5.2K", "≥ $0.75"])
+    expect(page.locator("#notices")).to_contain_text("Left out of this run: later.")
     pause = page.locator(".lane", has_text="claude").locator(".span")
     expect(pause).to_have_text("usage limit")
     expect(pause).to_have_attribute("style", "left: 40%; width: 20%;")
+
+
+def test_an_early_start_and_a_flake_are_shown(show, page):
+    checked = (
+        e.AttemptStarted("a", "claude", 1),
+        e.AttemptEnded("a", Outcome(Progress(), flakes=("make test",)), Verdict("land")),
+    )
+    show(plan_change((TaskSpec("a"), TaskSpec("b", depends_on=("a",)))), *checked, e.AttemptStarted("b", "claude", 2))
+
+    expect(page.locator("#notices")).to_contain_text("Flaky: `make test`")
+    expect(page.locator(".track .span.early")).to_have_count(1)
+    page.get_by_role("option", name="b,").click()
+    expect(tab(page, "Attempts")).to_contain_text("Started early, before a had passed the gate.")
 
 
 def test_a_protocols_page_leads_with_its_question_and_then_its_report(show, page, tmp_path):

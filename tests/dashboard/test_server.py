@@ -56,7 +56,7 @@ def test_only_the_tokens_holder_is_answered(project, dispatch):
     refused = ask(url, "api/task/a", '{"verb": "retry"}')
     assert (refused.status, refused.read()) == (409, b"cannot retry a: it has not failed (it is running)\n")
 
-    [server] = [process for process in project.processes() if "tri.dashboard" in process.cmdline()]
+    [server] = [process for process in project.processes() if "tri.dashboard" in (process.info["cmdline"] or ())]
     assert server not in psutil.Process(run.pid).children(recursive=True)
     assert {connection.laddr.ip for connection in server.net_connections()} == {"127.0.0.1"}
     assert token not in str([server.cmdline(), server.environ()])

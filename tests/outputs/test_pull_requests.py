@@ -120,6 +120,21 @@ def test_dispatch_pr_is_checked_before_anything_is_spent_and_is_kept_by_a_resume
     assert project.summary["pullRequest"] and project.landed(github.tip("topic")) == ["a", "b"]
 
 
+def test_large_files_are_pushed_though_no_hook_runs(project, github):
+    project.use_tools("git-lfs")
+    project.git("lfs", "install")
+    project.git("config", "lfs.url", github.bare().as_uri())
+    project.commit({".gitattributes": "*.bin filter=lfs\n"})
+    project.task("a", "echo large >a.bin")
+    project.dispatch("--branch", "topic")
+    (project.repo / ".git/hooks/pre-push").write_text('#!/bin/sh\nenv >"$BOX/hook"\n')
+
+    project.tri("pr")
+
+    assert [file.read_text() for file in github.bare().glob("lfs/objects/*/*/*")] == ["large\n"]
+    assert not project.note("hook")
+
+
 def test_a_dry_run_needs_no_remote_and_no_gh(project):
     project.task("a")
     project.task("b", depends_on=["a"])

@@ -28,6 +28,7 @@ def pr(
     max_tokens: o.MaxTokens = None,
     max_cost: o.MaxCost = None,
     max_time: o.MaxTime = None,
+    cluster: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Revise on this Dask cluster.")] = None,
     folder: o.Dir = None,
     run_id: o.RunId = None,
     as_json: o.Json = False,
@@ -42,12 +43,19 @@ def pr(
         raise Refusal("--dry-run only prints the description, so it cannot --follow; choose one")
     if follow:
         from tri.cli.foreground import Output, run_prepared
-        from tri.operations.follow import Follower, Limits
+        from tri.operations.follow import Follower
+        from tri.operations.options import Options
 
-        wait = 7200 if timeout is None else timeout
-        limits = Limits(rounds=rounds, timeout=wait, max_tokens=max_tokens, max_cost=max_cost, max_time=max_time)
+        options = Options(
+            path=Path(os.path.relpath(run.parents[1])),
+            allow_dirty=True,  # the forge's checks and reviewers see only what is committed
+            max_tokens=max_tokens,
+            max_cost=max_cost,
+            max_time=max_time,
+            cluster=cluster,
+        )
         execute = partial(run_prepared, output=Output(no_open=True, prints_ending=False))
-        result = Follower(Path(os.path.relpath(run.parents[1])), limits, execute, o.tell).follow(run, request)
+        result = Follower(options, rounds, 7200 if timeout is None else timeout, execute, o.tell).follow(run, request)
         o.show(result.message, {"ok": result.exit_code == 0, **asdict(result)}, as_json=as_json)
         raise typer.Exit(result.exit_code)
     if dry_run:

@@ -60,10 +60,9 @@ class Timeline:
             case e.GateEnded():
                 self._end(("gate", ""), now, _kind(event.failure), detail=one_line(str(event.failure or "")))
             case e.EnginePaused() | e.EngineThrottled() if event.until > state.now:
-                why = "usage limit" if isinstance(event, e.EnginePaused) else "rate limit"
                 self._cut_pause(event.engine, now)  # the new pause replaces what is left of an earlier one
                 until = round(now + event.until - state.now, 2)
-                self._begin("pause", event.engine, now, lane=event.engine, end=until, outcome=why)
+                self._begin("pause", event.engine, now, lane=event.engine, end=until, outcome=_limit(event))
             case e.RunResumed():
                 for engine in state.engines:
                     self._cut_pause(engine, now)
@@ -99,6 +98,13 @@ class Timeline:
 
     def _remark(self, task_id: str, remark: Remark) -> None:
         self.remarks.setdefault(task_id, []).append(remark)
+
+
+def _limit(event: e.EnginePaused | e.EngineThrottled) -> str:
+    if isinstance(event, e.EngineThrottled):
+        return "rate limit"
+    why = "max quota" if event.by_choice else "usage limit"
+    return f"{why} of {event.model}" if event.model else why
 
 
 def _kind(failure: Failure | None) -> str:

@@ -10,7 +10,7 @@ import os
 import re
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
@@ -46,15 +46,6 @@ _KEY = re.compile(r"pr\d+-(check|comment)-")
 _LOCK = "follow.lock"
 
 
-@dataclass(frozen=True, kw_only=True)
-class Limits:
-    rounds: int
-    timeout: float  # for each wait for the checks
-    max_tokens: int | None = None
-    max_cost: float | None = None
-    max_time: float | None = None
-
-
 @dataclass(frozen=True)
 class Result:
     outcome: str  # green, merged, closed, red, or pending
@@ -75,21 +66,24 @@ class RunStopped(Obstacle):
         self.exit_code = state.ending.meaning.exit_code
 
 
+@dataclass
 class Follower:
-    def __init__(self, folder: Path, limits: Limits, execute: Callable[[Prepared], object], tell: Tell) -> None:
-        """`folder` is the task folder. `execute` sees a run of revisions through to its end."""
-        self.folder = folder
-        self.logs = layout.logs_of(folder)
-        self.limits = limits
-        self.execute = execute
-        self.tell = tell
-        self.proposal: Proposal
-        self.pull: Pull
+    options: Options  # the task folder, and the flags for the runs of revisions
+    most_rounds: int
+    timeout: float  # for each wait for the checks
+    execute: Callable[[Prepared], object]  # sees a run through to its end
+    tell: Tell
+    proposal: Proposal = field(init=False)
+    pull: Pull = field(init=False)
+
+    @property
+    def logs(self) -> str:
+        return layout.logs_of(self.options.path)
 
     def follow(self, run: Path, request: pr.Request) -> Result:
         with open(Path(self.logs, _LOCK), "w") as held:
             if not lock.acquire(held.fileno(), 0):
-                raise Refusal(f"another `tri pr --follow` is at work on {self.folder}")
+                raise Refusal(f"another `tri pr --follow` is at work on {self.options.path}")
             self._finish_revisions(read_state(run))
             self.proposal = pr.propose(run, request, self.tell)
             self.proposal.forge.api.patience = LONGEST_RATE_LIMIT
@@ -113,12 +107,10 @@ class Follower:
             if pending := [check.name for check in checks if check.light is Light.PENDING]:
                 return Result("pending", f"still waiting for {some(pending)} on {self.pull.url}")
             revisions = self._revisions_for(checks, reviews.threads())
-            if not revisions or rounds == self.limits.rounds:
+            if not revisions or rounds == self.most_rounds:
                 return self._result(checks, left=len(revisions))
             rounds += 1
-            self.tell(
-                f"round {rounds} of at most {self.limits.rounds}: {plural(len(revisions), 'complaint')} to answer"
-            )
+            self.tell(f"round {rounds} of at most {self.most_rounds}: {plural(len(revisions), 'complaint')} to answer")
             run = self._revise(revisions)
 
     def _result(self, checks: list[Check], left: int) -> Result:
@@ -128,7 +120,7 @@ class Follower:
             return Result("green", f"green {self.pull.url}: {passed}")
         reasons = [f"{some(failing)} did not pass"] if failing else []
         if left:
-            reasons.append(f"{plural(left, 'complaint')} left after {plural(self.limits.rounds, 'round')}")
+            reasons.append(f"{plural(left, 'complaint')} left after {plural(self.most_rounds, 'round')}")
         return Result("red", f"red {self.pull.url}: {'; '.join(reasons)}")
 
     # The forge
@@ -150,7 +142,7 @@ class Follower:
         """The checks, once they are over or the time is up. None if the pull request has been closed or pushed to."""
         forge, tip = self.proposal.forge, self.proposal.tip
         began = time.monotonic()
-        self.tell(f"waiting for the checks on {tip[:8]}, for at most {format_duration(self.limits.timeout)}")
+        self.tell(f"waiting for the checks on {tip[:8]}, for at most {format_duration(self.timeout)}")
         before = None
         while True:
             checks = checks_on(forge, tip)
@@ -160,10 +152,10 @@ class Follower:
                 checks = [Check("its first check", Light.PENDING, "")]
             # A job that needs another appears only after that one has ended, so two looks must agree.
             is_over = lights == before and all(check.light is not Light.PENDING for check in checks)
-            if is_over or waited >= self.limits.timeout:
+            if is_over or waited >= self.timeout:
                 return checks
             before = lights
-            time.sleep(min(POLL_INTERVAL, self.limits.timeout - waited))
+            time.sleep(min(POLL_INTERVAL, self.timeout - waited))
             pull = forge.pull(self.pull.number)
             if pull.state != "open" or not self.proposal.repo.is_ancestor(pull.head, tip):
                 return None
@@ -212,11 +204,11 @@ class Follower:
     # Runs
 
     def _revise(self, revisions: list[Revision]) -> Path:
-        options = self._within_budgets(Options(path=self.folder, branch=self.proposal.branch))
+        options = self._within_budgets(replace(self.options, branch=self.proposal.branch))
         revisable = {task for task in {it.task for it in revisions} if task and self._can_revise(options, task)}
         owned = [revision for revision in revisions if revision.task in revisable]
         repairs = [_repair(revision) for revision in revisions if revision.task not in revisable]
-        prepared = revise.prepare(Claim.of(self.folder), options, owned, repairs)
+        prepared = revise.prepare(Claim.of(self.options.path), options, owned, repairs)
         self.execute(prepared)
         self._deliver(prepared.run.state)
         return prepared.run.folder
@@ -235,11 +227,10 @@ class Follower:
             return
         if not _is_through(state):
             retry_failed = state.ending.meaning.next is Next.RETRY_FAILED
-            options = Options(
-                path=Path(os.path.relpath(state.origin.source)), resume=state.run_id, retry_failed=retry_failed
-            )
+            plan = Path(os.path.relpath(state.origin.source))
+            options = replace(self.options, path=plan, resume=state.run_id, retry_failed=retry_failed)
             options = self._within_budgets(options)
-            prepared = resume.prepare(Claim.of(self.folder), options)
+            prepared = resume.prepare(Claim.of(self.options.path), options)
             self.execute(prepared)
             state = prepared.run.state
         self._deliver(state)
@@ -258,7 +249,7 @@ class Follower:
         dispatch = states[len(rounds)] if len(rounds) < len(states) else None
         left: dict[str, Any] = {}
         for name, used in _USED.items():
-            limit = getattr(self.limits, name)
+            limit = getattr(options, name)
             if limit is None and dispatch and getattr(dispatch.config, name) is not None:
                 limit = getattr(dispatch.config, name) - used(dispatch)
             if limit is not None:

@@ -8,10 +8,6 @@ const endOf = (span) => Math.min(span.end ?? Infinity, isOver() || span.end === 
 const outcomeOf = (span) => span.outcome ?? (isOver() && store.tasks.get(span.task)?.status !== "running" ? "interrupted" : null);
 const share = (seconds) => `${(100 * Math.min(seconds, timeline.length)) / timeline.length}%`;
 
-function gatedNames({ tasks = [] }) {
-  return tasks.slice(0, 8).join(", ") + (tasks.length > 8 ? ` and ${tasks.length - 8} more` : "");
-}
-
 function laneFor({ kind, lane = "" }) {
   const name = { attempt: `slot ${lane}`, gate: "gate", pause: lane }[kind];
   const key = `${kind} ${lane}`;
@@ -31,7 +27,7 @@ function drawSpan(span) {
   const task = store.tasks.get(span.task);
   const isChosen = span.kind === "gate" ? span.number === store.gate : span.task === store.task;
   const seconds = Math.max(0, Math.min(endOf(span), timeline.length) - span.start);
-  const label = { attempt: span.isReview ? `review of ${span.task}` : span.task, gate: gatedNames(span) || "gate", pause: span.outcome }[span.kind];
+  const label = { attempt: span.isReview ? `review of ${span.task}` : span.task, gate: some(span.tasks ?? []) || "gate", pause: span.outcome }[span.kind];
   bar.className = `span ${look}${span.early ? " early" : ""}${isChosen ? " chosen" : ""}${task && !matches(task) ? " dim" : ""}`;
   Object.assign(bar.style, { left: share(span.start), width: share(seconds) });
   const room = (seconds / timeline.length) * timeline.width;
@@ -62,7 +58,7 @@ function spanTip(span) {
     html("div", { class: "name" }, html("b", {}, name), what),
     html("div", {}, span.detail || outcomeOf(span) || "running"),
     span.early && html("div", {}, startedEarly(span.early)),
-    html("div", { class: "quiet" }, dotted(`${duration(endOf(span) - span.start)}, from ${duration(span.start)}`, gatedNames(span))),
+    html("div", { class: "quiet" }, dotted(`${duration(endOf(span) - span.start)}, from ${duration(span.start)}`, some(span.tasks ?? []))),
   ];
 }
 
