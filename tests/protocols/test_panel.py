@@ -13,7 +13,7 @@ from tri.protocols import templates
 
 DECIDE = "decide", "Which database?", "--option", "SQLite", "--option", "Postgres"
 KEYWORDS = {"type", "description", "enum", "anyOf", "items", "properties", "required", "additionalProperties"}
-LOOK = 'find . -type f ! -name .git | sort | xargs grep "" >"$BOX/seen-$TRI_TASK"'
+LOOK = 'find . -name .git -prune -o -type f -print | sort | xargs grep "" >"$BOX/seen-$TRI_TASK"'
 
 
 def shapes():

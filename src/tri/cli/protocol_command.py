@@ -18,7 +18,17 @@ from tri.runs.claim import Claim
 
 LONGEST_TEXT = 64 * 1024
 # Flags of some protocols that shape the run, and not the question. Each is a field of `Options`.
-_RUN_OPTIONS = ("force", "approval_mode", "branch", "allow_dirty", "gate", "fail_fast", "pull_request", "parallel")
+_RUN_OPTIONS = (
+    "force",
+    "approval_mode",
+    "branch",
+    "allow_dirty",
+    "gate",
+    "fail_fast",
+    "pull_request",
+    "review",
+    "parallel",
+)
 
 
 @dataclass(frozen=True)

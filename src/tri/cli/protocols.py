@@ -46,6 +46,7 @@ def plan(
     pull_request: PullRequest = False,
     allow_dirty: AllowDirty = False,
     fail_fast: Annotated[bool, typer.Option("--fail-fast", help="Stop at the first failed task.")] = False,
+    review: Annotated[bool, typer.Option("--review", help="Have every agent's work reviewed.")] = False,
     junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a JUnit report at the end.")] = None,
     parallel: Annotated[bool, typer.Option("--parallel", hidden=True)] = False,  # It is parallel in any case.
 ) -> dict[str, Any]:
@@ -63,6 +64,7 @@ def plan(
         "pull_request": pull_request,
         "allow_dirty": allow_dirty,
         "fail_fast": fail_fast,
+        "review": review,
         "junit": junit,
         "parallel": parallel,
     }

@@ -11,6 +11,7 @@ from mcp.types import CallToolResult, TextContent, ToolAnnotations
 
 from tri import __version__
 from tri.errors import Refusal
+from tri.mcp import protocols as p
 from tri.mcp import tools as t
 from tri.text import clip, printable, some
 from tri.workspace.git import GitError
@@ -21,11 +22,13 @@ tri runs a folder of task specs through coding agents, in parallel, and lands on
 A spec is a Markdown file: the body is the prompt, and front matter may give depends_on, files, verify and engine.
 Write the specs, call preview, then dispatch, then wait until the signal starts with COMPLETED, FAILED or FATAL.
 On ATTENTION, decide (steer, retry, skip, approve or kill) and wait again.
+plan, decide, debate, investigate and govern start a run too: wait, then read report. Each call is an agent's session.
 An answer's `next:` line names a command; the tool of that name does the same."""
 
 _READ_ONLY = t.preview, t.wait, t.status, t.logs, t.diff, t.report, t.runs
 _CHANGING = t.dispatch, t.steer, t.kill, t.skip, t.retry, t.approve, t.add, t.stop, t.revise, t.apply, t.pr, t.undo
-_TOOLS: dict[str, Callable[..., Any]] = {tool.__name__: tool for tool in (*_READ_ONLY, *_CHANGING)}
+_PROTOCOLS = p.plan, p.decide, p.debate, p.investigate, p.govern
+_TOOLS: dict[str, Callable[..., Any]] = {tool.__name__: tool for tool in (*_READ_ONLY, *_CHANGING, *_PROTOCOLS)}
 
 
 class _Server(MCPServer[Any]):

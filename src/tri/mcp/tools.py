@@ -57,7 +57,7 @@ def dispatch(
     """Start or resume a run in the background, and return its id. It outlives this server. Call wait next."""
     flags = {name: value for name, value in locals().items() if name != "path"}
     flags |= {"only": ",".join(only), "retry": ",".join(retry), "resume": resume and layout.LATEST}
-    return _command("dispatch", Options(path=Path(path)).typed, "--detach", "--no-open", *_words(**flags))
+    return run_command("dispatch", Options(path=Path(path)).typed, "--detach", "--no-open", *flag_words(**flags))
 
 
 async def wait(
@@ -147,13 +147,13 @@ def revise(
     run: RunId = None,
 ) -> str:
     """Ask for a change to a task that has succeeded. It is checked, and lands as a further commit. Call wait next."""
-    flags = _words(max_tokens=max_tokens, max_cost=max_cost, dir=dir, run=run)
-    return _command("revise", "--detach", "--no-open", *flags, "--", task, text)
+    flags = flag_words(max_tokens=max_tokens, max_cost=max_cost, dir=dir, run=run)
+    return run_command("revise", "--detach", "--no-open", *flags, "--", task, text)
 
 
 def apply(branch: str | None = None, dir: Dir = None, run: RunId = None) -> str:
     """Bring the checked work that waits on an ended run's branch to the user's branch, or to the named one."""
-    return _command("apply", *_words(branch=branch, dir=dir, run=run))
+    return run_command("apply", *flag_words(branch=branch, dir=dir, run=run))
 
 
 def pr(
@@ -169,13 +169,13 @@ def pr(
     run: RunId = None,
 ) -> str:
     """Push the branch that an ended run delivered to, and open or update its pull request. Only if the user asks."""
-    return _command("pr", *_words(**locals(), timeout=follow and WAIT - 10))
+    return run_command("pr", *flag_words(**locals(), timeout=follow and WAIT - 10))
 
 
 def undo(task: Annotated[str | None, Field(min_length=1)] = None, dir: Dir = None, run: RunId = None) -> str:
     """Revert the whole run, or one task and its dependants, with new commits."""
     tasks = [task] if task else []
-    return _command("undo", *_words(dir=dir, run=run), "--", *tasks)
+    return run_command("undo", *flag_words(dir=dir, run=run), "--", *tasks)
 
 
 def _folder(folder: str | None, run_id: str | None) -> Path:
@@ -186,18 +186,20 @@ def _caller() -> str:
     return control.whoami("mcp")
 
 
-def _words(**flags: object) -> list[str]:
+def flag_words(**flags: object) -> list[str]:
     """Arguments as command-line flags. A flag and its value make one word, so no value is taken for a flag."""
     words = []
     for name, value in flags.items():
         flag = "--" + name.replace("_", "-")
         if value is True:
             words.append(flag)
+        elif isinstance(value, tuple):
+            words += [f"{flag}={item}" for item in value]
         elif value is not False and value not in (None, ""):
             words.append(f"{flag}={value}")
     return words
 
 
-def _command(*words: str) -> str:
+def run_command(*words: str) -> str:
     done = run_tri(*words)
     return done.stdout + done.stderr
