@@ -149,7 +149,8 @@ def test_teardown_undoes_each_setup_also_of_a_run_that_was_killed(project):
     project.configure(setup="mkdir $BOX/db-$TRI_PORT", teardown="rmdir $BOX/db-$TRI_PORT; echo $TRI_SLOT >>$BOX/down")
     project.task("a", "echo 2 >package.json", verify="test -d $BOX/db-$TRI_PORT", retries=0)
     project.dispatch()
-    assert (project.note("down"), list(project.box.glob("db-*"))) == ("1\n1\n", [])
+    assert project.note("down").startswith("1\n1\n"), "before the second setup, and at the end"
+    assert not list(project.box.glob("db-*"))
 
     project.task("b", "hold")
     project.start()

@@ -52,17 +52,19 @@ def test_the_gates_fixes_land_with_no_further_builder(project):
 def test_what_setup_built_is_built_again_from_the_files_that_it_read(project):
     project.commit({".gitignore": "dist/\nnode_modules/\n", "src/kept": "good\n", "src/doomed": "also good\n"})
     install, build = "mkdir node_modules; echo >node_modules/lib", "mkdir -p dist; cp src/* dist/"
-    project.configure(setup=[f"{install}; echo install >>$BOX/log", f"{build}; echo build >>$BOX/log"])
+    project.configure(setup=[f"{install}; echo $PWD >>$BOX/installs", f"{build}; echo build >>$BOX/log"])
     project.task("elsewhere", verify="test -e dist/kept", retries=0)
     project.dispatch("--gate", "off")
-    assert project.note("log").split() == ["install", "build"], "a change that it did not read"
+    assert project.note("log").split() == ["build"], "a change that it did not read"
 
     project.task("edits", "echo bad >src/kept", verify="grep -q good dist/kept", retries=0)
     project.task("deletes", "rm src/doomed", verify="test -e dist/doomed", retries=0)
     project.task("adds", "echo new >src/new", verify="grep -q new dist/new", retries=0, size="L")
     project.dispatch("--gate", "off", exit=1)
     assert [project.statuses[id] for id in ("edits", "deletes", "adds")] == ["failed", "failed", "success"]
-    assert project.note("log").split().count("install") == 1
+    installs = project.note("installs").splitlines()
+    assert len(installs) == len(set(installs)), "once a slot"
+    assert not [path for path in (project.root / "state").rglob("kept") if path.read_text() == "bad\n"], "idle slots"
 
 
 def test_a_client_that_postinstall_generated_is_made_again_without_reinstalling(project):

@@ -114,4 +114,5 @@ class Host:
         own |= redirected(own, self.root, tree, self._import_roots)
         if (environment := tree / folder / ".venv").joinpath("bin").is_dir() and folder:
             own |= {"VIRTUAL_ENV": str(environment), "PATH": f"{environment}/bin{os.pathsep}{own['PATH']}"}
-        return own | {"TMPDIR": str(slot.tmp), "TRI_PORT": str(slot.port)}
+        # The ceiling keeps git in `TMPDIR` from finding a repository further up, such as one of the user's dotfiles.
+        return own | {"TMPDIR": str(slot.tmp), "TRI_PORT": str(slot.port), "GIT_CEILING_DIRECTORIES": str(slot.home)}

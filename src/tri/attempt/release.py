@@ -11,7 +11,7 @@ from tri.attempt.worktree import Worktree
 from tri.process.clock import Clock
 from tri.workspace import linked_worktrees
 from tri.workspace.git import GitError
-from tri.workspace.pool import remove_expired
+from tri.workspace.pool import Pool, remove_expired
 from tri.workspace.slot import Slot
 
 
@@ -23,6 +23,8 @@ def release_slots(host: Host, commit: str, held: Collection[int] = ()) -> list[s
     if not held:
         linked_worktrees.remove_all(host.repo, host.run_id)
         host.pool.forget(host.run_id)
+        if host.repo.common_dir.is_relative_to(host.attempts.parent) and host.pool == Pool.of(host.repo):
+            host.pool.remove_idle()  # the repository was made for this run alone
     remove_expired()
     return warnings
 

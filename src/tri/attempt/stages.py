@@ -70,7 +70,7 @@ class _Attempt:
         if builder.progress.built:  # by an earlier dispatcher, which also held it to the rules
             return None
         if self.attempt.adopted and not self.tree.holds(self.attempt):
-            return Failure(Kind.INTERRUPTED, "its worktree is gone")
+            return Failure(Kind.INTERRUPTED, "its slot is gone")
         conflict = self.work.conflict if self.work else None
         try:
             self.changes = changes = await self.tree.commit_changes(self.attempt, builder.transcript.message)

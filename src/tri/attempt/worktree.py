@@ -19,6 +19,7 @@ from tri.process.interrupter import Interrupter
 from tri.specs.globs import matcher
 from tri.text import some
 from tri.workspace import conflicts, kept, linked_worktrees, own_repository, snapshot, unlanded, untracked
+from tri.workspace.fingerprints import files_at
 from tri.workspace.git import GitError, is_disk_full, literal
 from tri.workspace.merge import merge_work
 from tri.workspace.removal import remove
@@ -41,7 +42,7 @@ class Worktree:
             return work, None
         failure = await self._set_up(checker)
         if attempt.spec.is_agent and (ignored := self._ignored_folder(attempt)).exists():
-            await to_thread.run_sync(kept.copy, ignored, kept.files_in(ignored), self.path)
+            await to_thread.run_sync(kept.copy, ignored, files_at(ignored), self.path)
         # The work so far may be what broke the setup, and then only its builder can mend it.
         return work, None if work and failure and failure.kind is Kind.SETUP else failure
 
@@ -82,7 +83,7 @@ class Worktree:
 
     async def _set_up(self, checker: Checker) -> Failure | None:
         """Leave only the untracked files that a slot may have, and run as much of `setup` as the files need."""
-        record = SetupRecord(self.slot)
+        record = SetupRecord(self.slot, self.host.copied)
         first = await to_thread.run_sync(self._restore_untracked, record)
         if first is None:
             return None
@@ -101,7 +102,7 @@ class Worktree:
 
     def _restore_untracked(self, record: SetupRecord) -> int | None:
         """Returns the number of the first `setup` command that must run."""
-        record.configure(self.host.settings.setup or (), self.host.settings.keep, self.host.copied)
+        record.configure(self.host.settings.setup or (), self.host.settings.keep)
         altered = record.disown_altered()
         cleaned = self.slot.files.clean(record.keep, record.made)
         self.removed = [*altered[:3], *sorted(set(cleaned) - untracked.copies_with_folders(self.host.copied))]
@@ -125,7 +126,7 @@ class Worktree:
 
     async def vacate(self, commit: str) -> Failure | None:
         """Leave the slot at a landed commit, warm, with no copied file. Returns a failure of `teardown`."""
-        record, failure = SetupRecord(self.slot), None
+        record, failure = SetupRecord(self.slot, self.host.copied), None
         if self._needs_teardown(record):
             await to_thread.run_sync(self.slot.check_out, commit, commit)
             await to_thread.run_sync(self._restore_untracked, record)
@@ -135,7 +136,7 @@ class Worktree:
 
     def _empty(self, commit: str, record: SetupRecord) -> None:
         self.slot.files.switch(commit)
-        self.slot.files.clean(record.keep, record.made)
+        self.slot.files.clean(record.keep, record.still_valid())
         untracked.remove_copies(self.path, self.host.copied)
         self.slot.vacate()
 
@@ -159,6 +160,7 @@ class Worktree:
             self.slot.set_aside(place)
             raise Unrecordable(f"its files are kept in {place}, as git could not record them: {error}") from None
         work = self.as_work(attempt, taken.tree, self._message(attempt, answer)) if taken.changed else None
+        self.slot.files.committed = work.commit if work and taken.is_exact else None
         self._keep_what_does_not_land(attempt, taken)
         kept_in = str(self._kept_folder(attempt))
         may_leak = self._may_leak(taken.changed)
@@ -205,7 +207,7 @@ class Worktree:
             f"{some(paths, 3)} did not land: {why}; name it in the task's `files` if it should"
             for why, paths in by_reason.items()
         ]
-        if ignored := kept.files_in(folder := self._ignored_folder(attempt)):
+        if ignored := sorted(files_at(folder := self._ignored_folder(attempt))):
             said.append(f"{some(ignored, 3)} did not land: git ignores it; a copy is in {folder}")
         return said
 

@@ -43,6 +43,7 @@ class Checkout:
     def __init__(self, repo: Repo, path: Path, index: Path) -> None:
         self.repo, self.path, self.index = repo, path, index
         self.shown: str | None = None  # the commit that the index is known to equal
+        self.committed: str | None = None  # the commit that was just made of the tracked files, exactly as they are
         self.submodules: dict[str, Checkout] = {}  # by path
         self.pinned: str | None = None  # a submodule's commit, if the user's copy has it
 
@@ -71,7 +72,10 @@ class Checkout:
 
     def switch(self, commit: str | None) -> None:
         """Make the tracked files those of a commit. With None, no file is tracked."""
-        self.shown = None
+        is_there_already = commit is not None and commit == self.committed
+        self.shown, self.committed = commit if is_there_already else None, None
+        if is_there_already:
+            return
         remove(Path(f"{self.index}.lock"))
         try:
             self._read_tree(commit)
@@ -142,11 +146,15 @@ class Checkout:
     def _byte_for_byte_the_same(self, edited: dict[str, str]) -> list[str]:
         """Git calls an untouched file changed if it was committed against its attributes, as with CRLF or LFS."""
         paths = [path for path, blob in edited.items() if blob and "\n" not in path and "\r" not in path]
-        if not paths or any(path.endswith(".gitattributes") for path in edited):
+        if not any(map(self._may_be_converted, paths)) or any(path.endswith(".gitattributes") for path in edited):
             return []
         names = "".join(f"./{path}\n" for path in paths)
         blobs = self.git("hash-object", "--no-filters", "--stdin-paths", stdin=names).split()
         return [path for path, blob in zip(paths, blobs, strict=True) if blob == edited[path]]
+
+    def _may_be_converted(self, path: str) -> bool:
+        in_tree = (self.path / folder / ".gitattributes" for folder in Path(path).parents)
+        return self.repo.converts_files or any(map(os.path.exists, in_tree))
 
     def stage(self, changed: Sequence[str], deleted: Sequence[str]) -> None:
         """Take exactly these paths into the index, whether or not git ignores them."""

@@ -25,7 +25,7 @@ def fingerprints(root: Path) -> dict[str, str]:
 
 def changed_since(root: Path, moment: float) -> float | None:
     """When some file changed after that moment, if any did."""
-    for name in _files(root):
+    for name in files_at(root):
         with contextlib.suppress(OSError):
             if (changed := os.lstat(root / name).st_ctime) > moment:
                 return changed
@@ -43,11 +43,15 @@ def _unignored_files(root: Path) -> Iterable[str]:
     try:
         return Git(root).fields("ls-files", "-z", "--cached", "--others", "--exclude-standard")
     except (GitError, Refusal):
-        return _files(root)
+        return files_at(root)
 
 
-def _files(root: Path) -> Iterator[str]:
-    for folder, subfolders, names in os.walk(root):
+def files_at(root: Path, path: str = "./") -> Iterator[str]:
+    """A file itself, or those in a folder, which has a closing slash. All paths are relative to the root."""
+    if not path.endswith("/"):
+        yield path
+        return
+    for folder, subfolders, names in os.walk(root / path):
         subfolders[:] = [name for name in subfolders if name not in (".git", LOGS)]
         place = os.path.relpath(folder, root)
         yield from (name if place == "." else f"{place}/{name}" for name in names)

@@ -4,14 +4,18 @@ import os
 import re
 from fnmatch import fnmatch
 from functools import cache
+from itertools import islice
 from pathlib import Path, PurePosixPath
 
+from tri.workspace.fingerprints import files_at
+
 LARGEST_FILE = 10 << 20  # bytes; a new file above this is taken for a dump or a download
+FEW_FILES = 200  # a folder with more was installed or built, and not written
 
 DEPENDENCY_FOLDERS = ("node_modules", "bower_components", ".pnpm-store", ".venv", ".tox", ".nox", "__pypackages__")
 CACHES = (
     "__pycache__", "*.pyc", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", "*.egg-info", ".coverage",
-    ".coverage.*", ".eslintcache", ".nyc_output", ".parcel-cache", ".turbo", ".next", ".vite", "*.tsbuildinfo",
+    ".coverage.*.[0-9]*", ".eslintcache", ".nyc_output", ".parcel-cache", ".turbo", ".next", ".vite", "*.tsbuildinfo",
     ".gradle", ".DS_Store",
 )  # fmt: skip
 _OUTPUT_FOLDERS = {"dist", "build", "_build", "out", "target", "bin", "obj", "coverage", "htmlcov", "site", "tmp"}
@@ -64,10 +68,9 @@ class Junk:
         """The files of an ignored path that look written, and not built or installed."""
         if self._is_output(ignored):
             return []
-        files = [ignored]
-        if ignored.endswith("/"):
-            walked = os.walk(self.root / ignored)
-            files = [os.path.relpath(f"{folder}/{name}", self.root) for folder, _, names in walked for name in names]
+        files = list(islice(files_at(self.root, ignored), FEW_FILES + 1))
+        if len(files) > FEW_FILES:
+            return []
         sources = (path for path in files if os.path.splitext(path)[1] in _SOURCE_SUFFIXES)
         return sorted(path for path in sources if not (self._is_output(path) or self._is_generated(path)))
 

@@ -1,6 +1,5 @@
 """A task's files that do not land, and that someone may still want. They are kept until its run is cleaned away."""
 
-import os
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
@@ -25,11 +24,6 @@ def copy(source: Path, paths: Iterable[str], target: Path) -> None:
 def move(source: Path, paths: Iterable[str], target: Path) -> None:
     for path in paths:
         shutil.move(source / path, _cleared(target, path))
-
-
-def files_in(folder: Path) -> list[str]:
-    walked = os.walk(folder)
-    return sorted(os.path.relpath(f"{place}/{name}", folder) for place, _, names in walked for name in names)
 
 
 def _cleared(folder: Path, path: str) -> Path:

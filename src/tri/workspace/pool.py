@@ -10,7 +10,6 @@ import contextlib
 import os
 import re
 import subprocess
-import tempfile
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -118,7 +117,7 @@ class Pool:
         """A rename is quick, so no other run waits for the removal or leases half a slot."""
         for home in homes:
             ports.give_up(home)
-            home.rename(Path(tempfile.mkdtemp(prefix="bin-", dir=self.folder), home.name))
+            home.rename(self.folder / f"bin-{os.urandom(8).hex()}")
 
     def _empty_bins(self) -> None:
         remove_trees(list(self.folder.glob("bin-*")))
@@ -156,7 +155,8 @@ def pools() -> list[Pool]:
 def remove_expired() -> None:
     """In every pool, as a repository that is no longer used starts no run that would do it."""
     for pool in pools():
-        pool.remove_idle(unused_for=LIFETIME)
+        with contextlib.suppress(OSError):  # another repository's trouble must not end this one's run
+            pool.remove_idle(unused_for=LIFETIME)
 
 
 def _number(home: Path) -> int:

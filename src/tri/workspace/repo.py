@@ -79,6 +79,17 @@ class Repo:
         return None if ref == "HEAD" else ref
 
     @cached_property
+    def converts_files(self) -> bool:
+        """Whether anything but a `.gitattributes` may have git convert line endings, or filter a file."""
+        personal = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "git/attributes").expanduser()
+        is_configured = "core.autocrlf" in self.config or "core.attributesfile" in self.config
+        return is_configured or "info/attributes" in self.rule_files or personal.exists()
+
+    @cached_property
+    def tracks_ignored_files(self) -> bool:
+        return bool(self.git.fields("ls-files", "--cached", "--ignored", "--exclude-standard", "-z"))
+
+    @cached_property
     def has_gitlinks(self) -> bool:
         return bool(self.gitlinks("HEAD"))
 

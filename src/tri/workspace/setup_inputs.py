@@ -4,10 +4,13 @@ A file's time of last access shows that it was read, whichever program read it, 
 """
 
 import contextlib
+import filecmp
 import hashlib
 import os
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
+import shutil
+import stat
+from collections.abc import Iterable, Iterator, Mapping
 from fnmatch import translate
 from functools import cache
 from pathlib import Path
@@ -20,6 +23,7 @@ _MANIFESTS = (
     "go.sum", "go.work", "Gemfile", "composer.json", "pom.xml", "*.gradle*", "mix.exs", "*.csproj", ".npmrc",
     ".yarnrc*", ".pnpmfile.cjs", "uv.toml", "tox.ini", ".nvmrc", ".node-version", ".python-version", ".tool-versions",
 )  # fmt: skip
+_RUNTIMES = ("node", "python3", "ruby")
 _is_manifest_name = re.compile("|".join(map(translate, _MANIFESTS))).match
 # By path, what identifies a file's content. A folder has a closing slash, and stands for the names in it.
 Contents = Mapping[str, str]
@@ -52,6 +56,14 @@ def digest(contents: Contents, paths: Iterable[str]) -> str:
     return hashlib.sha256(os.fsencode("".join(lines))).hexdigest()
 
 
+@cache
+def toolchain(commands: tuple[str, ...]) -> list[tuple[str, int]]:
+    """Where the programs that setup may use are, and their times. What it installed may not suit an upgraded one."""
+    first_words = {word for command in commands for word in re.findall(r"(?:^|[;&|\n])\s*([\w.-]+)\s", f"{command} ")}
+    found = filter(None, map(shutil.which, sorted({*first_words, *_RUNTIMES}))) if commands else ()
+    return [(os.path.realpath(program), os.stat(program).st_mtime_ns) for program in found]
+
+
 def records_reads(folder: Path) -> bool:
     """False on a disk that is mounted with `noatime`."""
     probe = folder / "probe"
@@ -72,9 +84,18 @@ def was_read(root: Path, paths: Iterable[str]) -> set[str]:
     return {path for path, about in _stats(root, paths) if about.st_atime_ns}
 
 
-def of_size(root: Path, paths: Iterable[str], sizes: Collection[int]) -> set[str]:
-    """A copy that is a clone or a hard link reads nothing, so a file of an output's size counts as read."""
-    return {path for path, about in _stats(root, paths) if about.st_size in sizes and not path.endswith("/")}
+def copied_to(root: Path, paths: Iterable[str], outputs: Iterable[str]) -> set[str]:
+    """Those that an output is a copy of. A copy that is a clone or a hard link reads nothing."""
+    by_size: dict[int, list[str]] = {}
+    for output, about in _stats(root, outputs):
+        by_size.setdefault(about.st_size, []).append(output)
+    return {
+        path
+        for path, about in _stats(root, paths)
+        if about.st_size and stat.S_ISREG(about.st_mode)
+        for output in by_size.get(about.st_size, ())
+        if (root / output).is_file() and filecmp.cmp(root / path, root / output, shallow=False)
+    }
 
 
 def _stats(root: Path, paths: Iterable[str]) -> Iterator[tuple[str, os.stat_result]]:

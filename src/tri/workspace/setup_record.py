@@ -5,15 +5,15 @@ import json
 import os
 import re
 import subprocess
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from tri.runs import layout
 from tri.workspace import setup_inputs
-from tri.workspace.fingerprints import fingerprint
-from tri.workspace.junk import Junk
-from tri.workspace.removal import remove
+from tri.workspace.fingerprints import files_at, fingerprint
+from tri.workspace.junk import FEW_FILES, Junk
+from tri.workspace.removal import remove, remove_trees
 from tri.workspace.slot import Slot
 from tri.workspace.untracked import copies_with_folders
 
@@ -21,7 +21,6 @@ _RECORD = "setup.json"
 # Tools write these inside what setup made, just by running.
 _CACHES = ("__pycache__", ".cache", ".vite", ".vite-temp", ".vitest", ".tmp", ".lock", ".pnpm-workspace-state*")
 _OTHER_PACKAGES = ("vendor/", "deps/", "Pods/", ".yarn/", ".egg-info/")  # when setup made them, that is
-_FEW = 200  # files in a folder that setup made; with more, it is no place for a task's work
 # Other installers leave alone what is installed already, and just run the project's scripts. `npm ci` starts afresh.
 _NPM_CI = re.compile(r"\bnpm (?:ci|clean-install)\b((?: +--?[\w=.:/-]+)*)")
 _NPM_REBUILD = r"npm rebuild\1 && npm run prepare --if-present\1"
@@ -39,7 +38,7 @@ class _Step:
 
 @dataclass
 class _Record:
-    identity: str = ""  # a digest of the commands, and of the slot's path, which installed packages hold
+    identity: str = ""  # a digest of the commands, their programs, and the slot's path, which installed packages hold
     keep: list[str] = field(default_factory=list)
     steps: list[_Step] = field(default_factory=list)
     manifests: str = ""  # their digest, when setup last ran to its end
@@ -48,11 +47,11 @@ class _Record:
 
 
 class SetupRecord:
-    def __init__(self, slot: Slot) -> None:
+    def __init__(self, slot: Slot, copies: Sequence[str] = ()) -> None:
         """As it was last stored, perhaps by another run."""
         self.slot = slot
         self.commands: Sequence[str] = ()
-        self.copies: Sequence[str] = ()
+        self.copies = copies
         self._contents: dict[str, str] = {}
         try:
             stored = json.loads(layout.read(slot.home, _RECORD))
@@ -60,10 +59,11 @@ class SetupRecord:
         except (ValueError, TypeError, KeyError):  # there is none, or another version of tri wrote it
             self._record = _Record()
 
-    def configure(self, commands: Sequence[str], keep: Sequence[str], copies: Sequence[str]) -> None:
+    def configure(self, commands: Sequence[str], keep: Sequence[str]) -> None:
         """Call before a setup. What other commands made is forgotten, and so goes at the next cleaning."""
-        self.commands, self.copies = commands, copies
-        identity = hashlib.sha256(json.dumps([str(self.slot.path), commands, keep]).encode()).hexdigest()
+        self.commands = commands
+        facts = [str(self.slot.path), commands, keep, setup_inputs.toolchain(tuple(commands))]
+        identity = hashlib.sha256(json.dumps(facts).encode()).hexdigest()
         if identity != self._record.identity:
             self._record = _Record(identity, list(keep), [_Step() for _ in commands], up_with=self._record.up_with)
             self._save()
@@ -134,6 +134,13 @@ class SetupRecord:
         stale = (step.digest != setup_inputs.digest(self._contents, step.read) for step in self._record.steps)
         return next((number for number, is_stale in enumerate(stale) if is_stale), None)
 
+    def still_valid(self) -> list[str]:
+        """What setup made, without what it built from other files than those that are there now."""
+        if all(map(self.is_installed, self.made)) or (first := self.first_stale()) is None:
+            return self.made
+        stale = {path for step in self._record.steps[first:] for path in step.made if not self.is_installed(path)}
+        return [path for path in self.made if path not in stale]
+
     def _manifests(self) -> str:
         return setup_inputs.digest(self._contents, setup_inputs.manifests(self._contents))
 
@@ -153,8 +160,11 @@ class SetupRecord:
             self._record.steps[number].digest = ""
             commands.append((number, _NPM_CI.sub(_NPM_REBUILD, command) if is_rebuild else command))
         self._record.up_with = dict(variables)
-        if not is_rebuild:
+        if not is_rebuild:  # from nothing, as few installers remove a package that is no longer listed
+            remove_trees([self.slot.path / path for path in self.made])
             self._record.manifests = ""
+            for step in self._record.steps:
+                step.made = []
         self._save()
         return commands
 
@@ -193,7 +203,8 @@ class SetupRecord:
             only_installs = _ONLY_INSTALLS.fullmatch(command) and not output and not self._has_install_scripts()
             return set() if only_installs else set(self._contents)
         if output:
-            return read | setup_inputs.of_size(self.slot.path, self._contents, set(self._sizes(output)))
+            outputs = (name for path in output for name in files_at(self.slot.path, path))
+            return read | setup_inputs.copied_to(self.slot.path, self._contents.keys() - read, outputs)
         # Installers list folders in search of packages. A new name there matters only beside files that were read.
         files = {path for path in read if not path.endswith("/")}
         sources = {f"{os.path.dirname(path)}/" for path in files if not setup_inputs.is_manifest(path)}
@@ -201,13 +212,6 @@ class SetupRecord:
 
     def _has_install_scripts(self) -> bool:
         return self.slot.files.git.succeeds("grep", "-qE", '"(prepare|postinstall)" *:', "--", "*package.json")
-
-    def _sizes(self, made: Sequence[str]) -> Iterator[int]:
-        for path in made:
-            walked = os.walk(self.slot.path / path)
-            for file in (self.slot.path / path, *(Path(folder, name) for folder, _, names in walked for name in names)):
-                if file.is_file():
-                    yield file.stat().st_size
 
     def finish(self, succeeded: bool) -> None:
         """Take back what setup did to tracked files, and note what it made."""
@@ -218,8 +222,8 @@ class SetupRecord:
         for path in self.made:
             # A builder may add its own files to a small folder that git does not ignore.
             own = [name for name in visible if name.startswith(path)] if path.endswith("/") else []
-            is_empty = path.endswith("/") and not any(names for _, _, names in os.walk(files.path / path))
-            self._record.withheld += own if is_empty or 0 < len(own) <= _FEW else [path]
+            is_empty = not any(files_at(files.path, path))
+            self._record.withheld += own if is_empty or 0 < len(own) <= FEW_FILES else [path]
         if succeeded:
             self._record.manifests = self._manifests()
         self._save()

@@ -30,6 +30,7 @@ class Screen:
 class Snapshot:
     tree: str = ""  # empty if nothing differs from the base
     changed: Mapping[str, str] = field(default_factory=dict)  # by path, git's letter; a rename is a D and an A
+    is_exact: bool = False  # no change to a tracked file was left out
     left_out: dict[str, str] = field(default_factory=dict)  # by path, why it does not land, where users would ask
     huge: list[str] = field(default_factory=list)  # those of them that are left out for their size
     ignored_source: list[str] = field(default_factory=list)  # new files that look written, and that git ignores
@@ -54,6 +55,7 @@ def take(files: Checkout, base: str, screen: Screen) -> Snapshot:
     snapshot = Snapshot(in_submodules=_changes_in_submodules(files, screen))
     letters = _stage(files, base, status, screen, snapshot)
     snapshot.changed = letters if shown == base else files.staged_on(base)
+    snapshot.is_exact = letters.keys() >= {*status.edited, *status.deleted} and not snapshot.in_submodules
     if snapshot.changed:
         snapshot.tree = files.git("write-tree")
     junk = Junk(files.path)
@@ -71,8 +73,8 @@ def peek(files: Checkout, base: str, screen: Screen) -> str:
 
 def _follow_own_index(files: Checkout, base: str, status: Status) -> None:
     """Honour a builder's `git add -f` and `git rm --cached`, which leave no trace in the files."""
-    changed = [*status.edited, *status.new, *status.deleted]
-    if changed and not status.ignored and not any(path.endswith(".gitignore") for path in changed):
+    ignores_more = any(path.endswith(".gitignore") for path in (*status.edited, *status.new))
+    if not (status.ignored or ignores_more or files.repo.tracks_ignored_files):
         return
     staged = own_repository.staged_by_builder(files, base)
     present = {path: letter for path, letter in staged.items() if os.path.lexists(files.path / path)}
@@ -107,6 +109,8 @@ def _stage(files: Checkout, base: str, status: Status, screen: Screen, snapshot:
             del letters[path]
         elif letter == "D" or screen.spells_out(folder or path) or folder in vendored:
             continue
+        elif letter == "M" and not path.endswith(".pyc") and not junk.is_link_out(path):
+            continue  # the project tracks it
         elif junk.is_cache(path) and not any(map(screen.spells_out, path.split("/"))):
             del letters[path]
         elif folder:
