@@ -205,6 +205,20 @@ def test_full_auto_holds_claudes_editing_tools_to_the_policy(project, model):
     assert not (project.home / "escaped").exists()
 
 
+@both
+def test_a_checkout_that_is_named_like_a_pattern_is_protected_too(project, model, engine):
+    project.repo = project.repo.rename(project.root / "my [app] é")
+    project.task("a", f"[[run touch '{project.repo}/escaped'; touch a.txt]]", engine=engine)
+    project.dispatch()
+    assert (project.files(), (project.repo / "escaped").exists()) == ({"README.md", "a.txt"}, False)
+
+    (project.tasks / "a.md").unlink()
+    project.task("b", "[[run touch b.txt; git add b.txt]]", engine=engine)
+    project.dispatch("--in-place")
+    assert project.git("status", "--porcelain") == "?? b.txt\n?? tasks/"
+    assert not (project.repo / ".claude").exists()
+
+
 def test_the_placeholders_of_a_killed_sandbox_do_not_land(project, model):
     project.task("a", "[[write sub/a.txt ok]] [[run cd sub]] [[run touch $BOX/held/a; sleep 600]]", engine="claude")
     project.start()

@@ -209,7 +209,7 @@ class Engine(ABC):
         return False
 
     def tidy(self, folder: Path) -> None:
-        """Remove what the CLI's sandbox leaves in the builder's folder when it is killed."""
+        """Remove what the CLI's sandbox leaves in the builder's folder."""
         return
 
     def user_skills(self, env: Mapping[str, str]) -> Path:

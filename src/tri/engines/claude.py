@@ -152,6 +152,9 @@ class Claude(Engine):
                 status = path.lstat()
                 if status.st_size == 0 and status.st_mode == _PLACEHOLDER_MODE:
                     path.unlink()
+        with contextlib.suppress(OSError):  # unless they hold something
+            (folder / ".claude/.cc-writes").rmdir()
+            (folder / ".claude").rmdir()
 
     def user_skills(self, env: Mapping[str, str]) -> Path:
         return _home(env) / "skills"

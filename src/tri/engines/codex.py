@@ -9,7 +9,7 @@ from typing import Any
 from tri.core.values import NO_USAGE, Usage
 from tri.engines.base import Engine, Json, Launch, Login, Transcript, ask
 from tri.engines.codex_transcript import CodexTranscript, codex_home
-from tri.engines.policy import Policy
+from tri.engines.policy import Policy, is_pattern
 from tri.text import one_line
 
 _RIGHTS = {"write": "write", "read": "read", "hidden": "deny"}
@@ -103,9 +103,10 @@ def _overrides(launch: Launch) -> Iterator[tuple[str, Any]]:
 
 
 def _profile(policy: Policy, tree: Path) -> Json:
-    paths = {str(path): _RIGHTS[right] for path, right in policy.rights.items()}
-    if policy.right_at(tree) == "write":  # Codex protects these unless they are named, and a task may be about them
-        paths |= {str(tree / name): "write" for name in (".agents", ".codex") if not (tree / name).is_symlink()}
+    paths: Json = {str(path): _RIGHTS[right] for path, right in policy.rights.items() if not is_pattern(path)}
+    if policy.right_at(tree) == "write":  # Codex protects these two unless they are named, and a task may be about them
+        names = [name for name in (".agents", ".codex") if not (tree / name).is_symlink()]
+        paths[":workspace_roots"] = dict.fromkeys((".", *names), "write")
     return {"filesystem": {":root": "read", **paths}, "network": {"enabled": policy.network}}
 
 

@@ -26,3 +26,8 @@ class Policy:
     def boundaries(self) -> dict[Path, Right]:
         """The rights that differ from those of the folder around them."""
         return {path: right for path, right in self.rights.items() if right != self.right_at(path.parent)}
+
+
+def is_pattern(path: Path) -> bool:
+    """Whether the engines' sandboxes would take this path for a glob."""
+    return not set("*?[]").isdisjoint(str(path))

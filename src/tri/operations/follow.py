@@ -259,7 +259,7 @@ class Follower:
                     raise Obstacle(
                         f"the budget is spent, so nothing more is revised; give `tri pr --follow` a higher {flag}"
                     )
-        return replace(options, **left)
+        return replace(options, max_quota=dispatch.config.max_quota if dispatch else None, **left)
 
 
 _USED: dict[str, Callable[[State], float]] = {

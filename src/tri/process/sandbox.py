@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tri.engines import engine_named, engine_names, program_of
 from tri.engines.base import Access, Engine, home_in
-from tri.engines.policy import Policy, Right
+from tri.engines.policy import Policy, Right, is_pattern
 from tri.process import bubblewrap, sandbox_paths
 from tri.process.environment import Environments
 from tri.runs.layout import state_home
@@ -49,9 +49,12 @@ class Sandbox:
         is_required = engine.needs_sandbox and sandbox.enabled  # preflight has seen to it
         if not is_required and self._fault(name, env):
             return None
-        rights = self._shared | self._own(tree, env) if may_write else self._for_reading
+        shared, own = self._shared if may_write else self._for_reading, self._own(tree, env)
+        if tree == self._root:  # in place, the repository is the user's
+            own[_real(tree / ".git")] = "read"
         if not engine.has_sandbox:  # the CLI itself may write in its folder, whatever its tools may do
-            return self._around_cli(name, engine, rights | self._own(tree, env), env)
+            return self._around_cli(name, engine, shared | own, env)
+        rights = _nameable(shared) | own if may_write else shared
         wanted = self._settings.approval_mode == "full-auto" if sandbox.network is None else sandbox.network
         return self._policy(rights, network=wanted and access == "write")
 
@@ -82,9 +85,8 @@ class Sandbox:
         )
 
     def _own(self, tree: Path, env: Mapping[str, str]) -> dict[Path, Right]:
-        own = [tree] if tree == self._root else [tree, tree / ".git"]  # in place, `.git` is the user's
         # A builder may have put a link at `.git`, which must not make its target writable.
-        rights: dict[Path, Right] = {_real(path): "write" for path in own if not path.is_symlink()}
+        rights: dict[Path, Right] = {_real(path): "write" for path in (tree, tree / ".git") if not path.is_symlink()}
         return rights | {_real(env.get("TMPDIR") or "/tmp"): "write"}
 
     @cached_property
@@ -121,6 +123,13 @@ class Sandbox:
                 found += engine.credential_files(os.environ)
                 found += engine.credential_files({**os.environ, **self._settings.for_engine(name).env})
         return found
+
+
+def _nameable(rights: dict[Path, Right]) -> dict[Path, Right]:
+    """The CLIs cannot be told to protect a path that looks like a pattern, so the folders around one stay closed."""
+    unnameable = [path for path, right in rights.items() if right != "write" and is_pattern(path)]
+    around = {folder for path in unnameable for folder in path.parents}
+    return {path: right for path, right in rights.items() if right != "write" or path not in around}
 
 
 def _real(path: str | Path) -> Path:
