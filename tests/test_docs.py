@@ -4,6 +4,8 @@ import re
 
 from support.tools import ROOT
 
+from tri.core.endings import Reason
+
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
 
 
@@ -22,3 +24,8 @@ def test_every_link_leads_somewhere():
             if anchor:
                 headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
                 assert anchor in [re.sub(r"[^\w -]", "", it).lower().replace(" ", "-") for it in headings], page.name
+
+
+def test_every_ending_of_a_dispatch_has_its_advice():
+    page, reasons = (ROOT / "docs/troubleshooting.md").read_text(), list(Reason)
+    assert not [reason for reason in reasons[1 : reasons.index(Reason.ABSENT)] if f"`{reason}`" not in page]

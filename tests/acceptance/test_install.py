@@ -19,9 +19,13 @@ def test_the_installed_wheel_runs_the_demo(project):
     demo = project.spawn("sh", ROOT / "tasks-examples/demo.sh", env={"PATH": path}).finish()
 
     assert "COMPLETED 6/6 100%" in demo.out
-    assert "next:" in demo.out
+    assert "FATAL dispatcher_died" in demo.out
+    assert ": conflict: in results/notes.txt" in demo.out
+    assert "retry part-3: review: tests/expected/part-3.txt:1" in demo.out
+    assert demo.out.count("start part-4") == 1
     (project.repo,) = (project.root / "tmp").glob("tri-demo.*")
     assert project.read("results/total.txt") == "5761455\n"
+    assert project.read("results/notes.txt") == "Part 1 has 1565927 primes.\nPart 2 has 1435207 primes.\n"
     assert len(project.landed()) == 6
     project.assert_nothing_left()
 

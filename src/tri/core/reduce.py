@@ -212,8 +212,9 @@ def _end(state: State, task: Task, outcome: Outcome, verdict: Verdict) -> None:
 def _end_build(state: State, task: Task, outcome: Outcome, verdict: Verdict) -> None:
     progress, failure = outcome.progress, outcome.failure
     task.examination = outcome.examination or task.examination
+    had_given_up = task.failure is not None and task.failure.kind is Kind.GAVE_UP
+    task.message = outcome.message or ("" if had_given_up else task.message)
     task.failure, task.work, task.note = failure, outcome.work, outcome.note
-    task.message = outcome.message or task.message
     task.verified_alone = outcome.work.commit if outcome.work and state.alone == task.id else None
     _note_flakes(state, outcome.flakes)
     if progress.thread and (progress.usage.total or progress.built):  # else the prompt may never have been stored
