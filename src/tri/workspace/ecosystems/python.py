@@ -40,8 +40,8 @@ def look(folder: Path, found: Inferred) -> None:
 
 
 def _program(name: str) -> str:
-    """A tool that is not installed is fetched, which only `setup` may do."""
-    runners = (runner for runner in ("uvx", "pipx run") if shutil.which(runner.split()[0]))
+    """A tool that is not installed is fetched. `--isolated` keeps uvx out of a folder that the sandbox closes."""
+    runners = (runner for runner in ("uvx --isolated", "pipx run") if shutil.which(runner.split()[0]))
     return name if shutil.which(name) else f"{next(runners, '')} {name}".strip()
 
 
