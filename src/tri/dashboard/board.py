@@ -187,7 +187,7 @@ class Board:
 
 
 def _doubt(state: State, task: Task) -> str | None:
-    """Why a task that has landed deserves a second look, in a word."""
+    """Why a task that has landed deserves a second look, as a word that the page's filter finds."""
     if task.status is not Status.SUCCESS or not (task.commit and task.spec.is_agent) or task.review.has_accepted:
         return None
     if not task.spec.verify:
