@@ -14,7 +14,7 @@ import itertools, os, signal
 from tri.runtime.journal import Journal
 from tri.workspace.git import Git
 
-CHANGING = {"add", "branch", "bundle", "checkout", "clean", "merge", "read-tree", "reset", "update-ref", "worktree"}
+CHANGING = {"bundle", "clean", "merge", "read-tree", "update-index", "update-ref"}
 points, append, run = itertools.count(1), Journal.append, Git.run
 
 def point(name):

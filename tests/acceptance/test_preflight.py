@@ -86,6 +86,7 @@ def test_in_place_is_the_only_way_to_write_outside_git(project):
     project.task("b", "cp a.txt b.txt", verify="test -s b.txt", depends_on=["a"])
     project.task("c")
     (project.repo / ".git").rename(project.root / "no-longer-git")
+    (project.root / ".git").mkdir()  # empty, and so no repository
 
     assert "--in-place" in project.dispatch(exit=2).text
     assert "suggest" in project.dispatch("--in-place", "--approval-mode", "suggest", exit=2).text

@@ -218,6 +218,19 @@ def test_a_shallow_clone_large_files_and_more_tasks_than_threads(project, cluste
     assert len(trees) <= 4, "a worker sets up worktrees for its own threads, not for the whole run"
 
 
+def test_a_workers_slots_are_warm_at_the_next_run_and_get_what_worktreeinclude_names(project, cluster):
+    project.commit({".gitignore": ".env\nnode_modules/\n", ".worktreeinclude": ".env\n"})
+    project.write({".env": "DB_PASSWORD=the-users-own\n"})
+    project.configure(setup=f"mkdir node_modules; echo >node_modules/lib; pwd >>{project.box}/setups")
+    for id in "abc":  # with two workers, at least one is used again
+        project.task(id, "ls .env node_modules/lib && echo $TRI_PORT >$TRI_TASK.txt", retries=0)
+        project.dispatch(*cluster.flags)
+        cluster.assert_nothing_left()
+    trees = project.note("setups").splitlines()
+    assert len(trees) == len(set(trees)) <= 2
+    assert not any(os.path.exists(f"{tree}/.env") for tree in trees)
+
+
 def test_a_worker_that_joins_is_used_only_if_it_can_build(project, cluster):
     project.configure(
         engines={"sh": {"command": ["builder"], "env": {"BOX": str(project.box), "SERVICE_TOKEN": "t" * 9}}}
