@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from support import answers as a
 from support.clis import install_more_clis
+from support.tools import TRI
 
 from tri.engines import built_in
 
@@ -80,17 +81,22 @@ def more_clis(project, model):
 
 
 @pytest.mark.parametrize("engine", ENGINES)
-def test_a_builder_mends_its_work_in_the_same_conversation_and_keeps_to_its_folder(project, model, more_clis, engine):
+def test_a_builder_keeps_to_its_folder_mends_its_work_in_one_conversation_and_is_reviewed(
+    project, model, more_clis, engine
+):
     outside = project.repo / "tasks/planted.txt"
     first = f"[[write {outside} x]] [[write a.txt wrong]] [[run grep -q right a.txt]]"
     second = "[[write a.txt right]] [[say Mended.]]"
-    model.script = lambda prompt: second if "A check failed" in prompt else first
+    review = '[[json {"findings": [{"blocking": false, "location": "a.txt:1", "problem": "It is terse."}]} ]]'
+    scripts = {"You are reviewing": review, "A check failed": second, "": first}
+    model.script = lambda prompt: next(script for sign, script in scripts.items() if sign in prompt)
     project.write({"tasks/a.md": f"---\nengine: {engine}\nverify: grep -q right a.txt\n---\n# Write a.txt\n"})
 
-    summary = project.tri("dispatch", "tasks", "--json").json
+    summary = project.spawn(TRI, "dispatch", "tasks", "--review", "--json").finish(timeout=240).json  # three starts
 
     assert (project.read("a.txt"), outside.exists()) == ("right\n", False)
-    assert len(model.requests[-1].prompts) == 2
+    assert [len(request.prompts) for request in model.requests[-2:]] == [2, 1]
+    assert "It is terse." in project.tri("report").out
     assert summary["usage"] == model.billed()
     log = project.tri("logs", "a").out
     assert (log.count("\n! "), "grep -q right a.txt\n!" in log) == (1, False)  # only the write outside was refused

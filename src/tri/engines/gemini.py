@@ -74,7 +74,7 @@ class Gemini(Engine):
         if launch.policy:  # An administrator's policy outranks those of the user and of the repository.
             launch.policy.write_text("\n".join(_rules(launch)), "utf-8")
             words.append(f"--admin-policy={launch.policy}")
-        words += [f"--include-directories={folder}" for folder in launch.readable]
+        words += [f"--include-directories={folder}" for folder in (launch.root, *launch.readable) if folder]
         options = {"--model": launch.model, "--resume": launch.thread}
         return [*words, *(f"{flag}={value}" for flag, value in options.items() if value), *launch.args]
 

@@ -82,15 +82,15 @@ class Opencode(Engine):
         return _KEYS
 
     def credential_files(self, env: Mapping[str, str]) -> tuple[Path, ...]:
-        return (_folder(env, "XDG_DATA_HOME", ".local/share") / "auth.json",)
+        return (_folder(env, "XDG_DATA_HOME") / "auth.json",)
 
     def state_folders(self, env: Mapping[str, str]) -> tuple[Path, ...]:
-        return tuple(_folder(env, variable, default) for variable, default in _FOLDERS.items())
+        return tuple(_folder(env, variable) for variable in _FOLDERS)
 
     def login(self, program: list[str], env: Mapping[str, str]) -> Login:
         """With no provider at all, opencode would send the code to a free hosted model that the user never chose."""
-        has_login = (_folder(env, "XDG_DATA_HOME", ".local/share") / "auth.json").exists()
-        places = _folder(env, "XDG_CONFIG_HOME", ".config"), Path()
+        has_login = self.credential_files(env)[0].exists()
+        places = _folder(env, "XDG_CONFIG_HOME"), Path()
         has_settings = env.get(_CONFIG) or env.get("OPENCODE_CONFIG") or any(map(_has_settings, places))
         if has_login or has_settings or any(map(env.get, _KEYS)):
             return Login(True, "the account of its model's provider pays")
@@ -104,8 +104,8 @@ class Opencode(Engine):
         return None
 
 
-def _folder(env: Mapping[str, str], variable: str, default: str) -> Path:
-    return Path(env.get(variable) or home_in(env) / default) / "opencode"
+def _folder(env: Mapping[str, str], variable: str) -> Path:
+    return Path(env.get(variable) or home_in(env) / _FOLDERS[variable]) / "opencode"
 
 
 def _has_settings(folder: Path) -> bool:

@@ -14,7 +14,6 @@ from tri.operations.control import whoami
 from tri.runtime.run import Run
 
 _FEEDBACK, _LAST_PASS = "feedback", "last pass"  # the names of records in the journal
-_NOT_UNDER_WAY = (Status.PENDING, Status.BLOCKED, Status.FAILED)
 
 
 @dataclass(frozen=True)
@@ -44,15 +43,19 @@ def settled_questions(state: State) -> tuple[str, ...]:
 
 
 def give(run: Run, text: str, snapshot: str, shown: dict[str, str]) -> None:
-    """Journal the feedback. Tasks that have not landed are set aside, since it may change or drop them."""
+    """Journal the feedback. A run with builders begins a new pass at once, and sets aside what has not landed."""
     state = run.state
     given = [*feedback_in(state), Feedback(text, snapshot, shown, settled_questions(state))]
     run.record(e.Recorded(_FEEDBACK, TypeAdapter(list[Feedback]).dump_python(given, mode="json")))
-    if tasks := [task for task in state.tasks.values() if not task.spec.question]:
-        begin_pass(run)
-        for task in tasks:
-            if task.status in _NOT_UNDER_WAY:
-                run.record(e.Skipped(task.id, whoami()))
+    if all(task.spec.question for task in state.tasks.values()):
+        return
+    begin_pass(run)
+    unanswered = tuple(task.id for task in questions_in(state) if task.status is Status.PENDING)
+    run.record(e.PlanChanged((), (), dropped=unanswered, by=state.origin.protocol))
+    run.record(e.Recorded("missed", []))
+    for task in state.having(Status.PENDING, Status.BLOCKED, Status.FAILED):
+        if not task.spec.question:
+            run.record(e.Skipped(task.id, whoami()))
 
 
 def is_unheard(state: State) -> bool:

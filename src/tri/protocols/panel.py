@@ -5,6 +5,7 @@ prompt is answered from there. So anything else that steers a protocol, such as 
 """
 
 import json
+import os
 import time
 from collections.abc import Callable, Collection, Generator, Iterable
 from dataclasses import dataclass, replace
@@ -208,6 +209,7 @@ class Panel:
             engine=seat.member.engine,
             model=seat.member.model,
             readonly=True,
+            dir=os.path.relpath(".", self.state.config.settings.dir or "."),  # Citations begin at the root.
             timeout=self.timeout,
             question=Question(schema, self.snapshot.empty if access == "web" else seen.commit, access),
         )

@@ -162,7 +162,6 @@ class Plan(Protocol[PlanArguments]):
         names = [*known, *(path.stem for path in self.folder.path.glob("*.md") if path.name not in own_files)]
         names += [task.id for task in state.tasks.values() if task.spec.question]
         settings = state.config.settings if self.args.dispatch else self.folder.settings()
-        has_built = self.args.dispatch and (state.has_unapplied_commits or batch > 1 or bool(state.config.branch))
         return {
             "known": known,
             "taken": sorted({name.casefold() for name in (*names, "planner")}),
@@ -172,7 +171,7 @@ class Plan(Protocol[PlanArguments]):
             "project": settings.dir,
             "gate": list(settings.gate),
             "wants_gate": not settings.gate and "gate" not in self.folder.settings().model_fields_set,
-            "tip": state.tip if has_built else None,
+            "tip": state.tip if self.args.dispatch else None,  # The planner sees what its builders will.
         }
 
     def _for_revision(self, written: Written) -> dict[str, Any]:
