@@ -97,7 +97,7 @@ def test_the_builder_resolves_a_conflict_on_the_new_tip_and_is_checked_again(pro
     assert project.read("README.md") == "both\n"
     assert {"first", "second"} <= set(project.note("conflicted").split())
     assert "README.md" in project.prompts("second")[1].replace(project.prompts("second")[0], "")
-    assert project.note("seen").split() == ["second", "both"]
+    assert project.note("seen").split() == ["second", "both", "first"]  # the last is its proof
     assert project.row("second")["retryCount"] == 0, "a lost race is free"
     assert project.git("rev-list", "--merges", "HEAD") == ""
 

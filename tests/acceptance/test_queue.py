@@ -17,7 +17,7 @@ def test_a_dependant_builds_while_the_gate_runs_and_is_moved_with_no_builder_whe
     run.finish()
 
     assert project.starts() == ["a", "b", "a"]
-    assert project.note("seen").split() == ["1", "2"]
+    assert project.note("seen").split() == ["1", "2", "2"]  # the last is its proof
     assert (project.read("b.txt"), project.read("command.txt")) == ("1\n", "2\n")
     assert project.landed()[0] == "a"
     assert "broken" not in project.files()

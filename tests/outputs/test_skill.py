@@ -96,6 +96,7 @@ def test_every_command_and_spec_that_the_skill_shows_works(project, github):
     run("tri dispatch tasks --retry-failed --detach")
     assert "unapplied" in wait(0)
     assert "src/api/users.py" in run("tri diff --stat")
+    assert "+users" in run("tri diff ID", "api")
     run("tri apply")
     assert sorted(project.landed()) == ["api", "risky", "schema", "slow", "stubborn"]
     run("tri undo ID", "risky")

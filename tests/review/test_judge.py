@@ -78,13 +78,19 @@ def test_tests_are_counted_as_added_changed_and_removed(sample, changes, counts)
         ("bash -c 'python tools/x.py'", True),
         ("python -m tools.x", True),
         ("make -C tools lint", True),
+        ("uv run --with attrs python -W error tools/x.py -c 3", True),
+        ("xvfb-run coverage run tools/x.py", True),
+        ('python "$(dirname "$0")/../tools/x.py"', True),
+        ('"${HERE}/x.py"', True),
+        ("runner --config=tools/x.py", True),
+        ("grep python tools/notes.txt; cat tools/x.py", False),
         ("grep -q done tools/x.py", False),
         ("python -m py_compile tools/x.py", False),
         ("make -C tools other", False),
     ],
 )
 def test_a_script_is_the_judge_only_if_a_check_runs_it(check, is_held):
-    before = {"tools/x.py": "1\n", "tools/Makefile": "lint: x\nx:\n\t@python x.py\nother:\n\ttrue\n"}
+    before = {"tools/x.py": "1\n", "tools/Makefile": "lint: x\nx:\n\t@$(PYTHON) x.py\nother:\n\ttrue\n"}
     assert bool(examined(before, before | {"tools/x.py": "2\n"}, check).concerns) == is_held
 
 

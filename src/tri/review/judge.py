@@ -64,7 +64,7 @@ class _Examiner:
             yield f"{verb} the settings of a tool that checks the work"
         elif paths.is_test_code(path) and is_parsed:
             yield from self._compare_test_file(path, letter, old, new)
-        elif path in self.reach.scripts and (not is_new or path.endswith(("GNUmakefile", "makefile"))):
+        elif self.reach.includes(path) and (not is_new or path.endswith(("GNUmakefile", "makefile"))):
             yield f"{verb} a script that a check runs"  # make prefers those two to a Makefile
         elif runners.is_manifest(path) and not paths.is_test_file(path):
             yield from (f"changes {name}" for name in runners.changed_settings(path, old, new, self.tools))
