@@ -38,11 +38,11 @@ def test_a_submodule_that_the_user_lacks_is_empty_unless_setup_fetches_it(projec
     project.task("a", 'test -z "$(ls data)" && echo >a.txt', retries=0)
     assert "submodules empty" in project.dispatch().text
 
-    project.configure(setup="git submodule update --init; echo >>$BOX/setups")
+    project.configure(setup="git submodule update --init; echo $TRI_SLOT >>$BOX/setups")
     project.task("b", "git status && cp data/big.txt b.txt", verify="test -e data/big.txt", retries=0)
     project.task("c", "git status && cp data/big.txt c.txt", retries=0)
     project.dispatch("--gate", "off")
-    assert (project.read("c.txt"), project.note("setups")) == ("data\n", "\n")
+    assert (project.read("c.txt"), project.note("setups").split().count("1")) == ("data\n", 1)
 
 
 def test_a_sparse_checkout_stays_sparse(project):
