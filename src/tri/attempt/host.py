@@ -111,8 +111,6 @@ class Host:
         # A value that tri.yaml gives an engine is meant, and `GOWORK=off` names no place.
         inherited = {name for name in _SHARED_PLACES if env.get(name) == os.environ.get(name) != "off"}
         own = {name: value for name, value in env.items() if name not in inherited}
-        own |= redirected(own, self.root, tree, self._import_roots)
-        if (environment := tree / folder / ".venv").joinpath("bin").is_dir() and folder:
-            own |= {"VIRTUAL_ENV": str(environment), "PATH": f"{environment}/bin{os.pathsep}{own['PATH']}"}
+        own |= redirected(own, self.root, tree, folder, self._import_roots)
         # The ceiling keeps git in `TMPDIR` from finding a repository further up, such as one of the user's dotfiles.
         return own | {"TMPDIR": str(slot.tmp), "TRI_PORT": str(slot.port), "GIT_CEILING_DIRECTORIES": str(slot.home)}

@@ -32,18 +32,24 @@ class Environments:
         return {name: value for name, value in self._base.items() if name in keys or name not in self.all_keys}
 
 
-def redirected(env: Mapping[str, str], checkout: Path, tree: Path, import_roots: Sequence[str]) -> dict[str, str]:
-    """The changes that make tools in a worktree use its code, and not the checkout's through a path or an install."""
+def redirected(
+    env: Mapping[str, str], checkout: Path, tree: Path, folder: str, import_roots: Sequence[str]
+) -> dict[str, str]:
+    """The changes that make tools in `folder` of a slot's tree use that tree's code, and not the checkout's."""
 
     def moved(entry: str) -> str:
         twin = f"{tree}{entry.removeprefix(str(checkout))}"
         return twin if f"{entry}/".startswith(f"{checkout}/") and os.path.exists(twin) else entry
 
-    path = [moved(entry) for entry in env.get("PATH", os.defpath).split(os.pathsep)]
-    imports = [moved(entry) for entry in env.get("PYTHONPATH", "").split(os.pathsep) if entry]
     changes = {}
-    if os.path.isdir(tree / ".venv/bin"):
-        path.insert(0, str(tree / ".venv/bin"))
-        changes["VIRTUAL_ENV"] = str(tree / ".venv")
+    path = [moved(entry) for entry in env.get("PATH", os.defpath).split(os.pathsep)]
+    for environment in dict.fromkeys([tree / ".venv", tree / folder / ".venv"]):  # the nearer one wins
+        if os.path.isdir(environment / "bin"):
+            path.insert(0, str(environment / "bin"))
+            changes["VIRTUAL_ENV"] = str(environment)
+    changes["PATH"] = os.pathsep.join(path)
+    imports = [moved(entry) for entry in env.get("PYTHONPATH", "").split(os.pathsep) if entry]
     imports += [os.path.normpath(tree / root) for root in import_roots]
-    return changes | {"PATH": os.pathsep.join(path)} | ({"PYTHONPATH": os.pathsep.join(imports)} if imports else {})
+    if imports:
+        changes["PYTHONPATH"] = os.pathsep.join(imports)
+    return changes
