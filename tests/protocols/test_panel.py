@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 from support import answers as a
 
 from tri.answers import Answer, schema_of
-from tri.protocols import templates
+from tri.protocols import markdown, templates
 
 DECIDE = "decide", "Which database?", "--option", "SQLite", "--option", "Postgres"
 KEYWORDS = {"type", "description", "enum", "anyOf", "items", "properties", "required", "additionalProperties"}
@@ -165,6 +165,12 @@ def test_a_members_words_stay_text_in_a_report(text):
     assert "".join(part.content for part in goal.children) == text
     assert {part.type for part in goal.children} <= {"text", "code_inline"}
     assert "\\" not in page  # members and builders read these documents as they are
+
+
+def test_a_name_in_brackets_keeps_them_outside_its_code_span():
+    assert markdown.inline("See (a/__init__.py:4; b/__x__.py), c.__len__().") == (
+        "See (`a/__init__.py:4`; `b/__x__.py`), `c.__len__()`."
+    )
 
 
 def test_a_members_own_markdown_keeps_its_code_and_stays_in_its_quotation():

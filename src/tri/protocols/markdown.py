@@ -58,8 +58,11 @@ def _inert(line: str) -> str:
 def _inert_word(word: str) -> str:
     if not _ACTIVE.search(re.sub(_CODE_SPAN, " ", word)):
         return word
-    bare = word.rstrip(",.;:")
-    return _span(bare) + word[len(bare) :]
+    bare = word.lstrip("(").rstrip(",.;:")
+    if "(" not in bare:
+        bare = bare.rstrip(")")
+    before, _, after = word.partition(bare)  # the sentence's own punctuation
+    return before + _span(bare) + after
 
 
 def _span(text: str) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import TypeAdapter
 from pydantic_core import to_json
 
 from tri.errors import Refusal
@@ -49,10 +49,10 @@ class TaskFolder:
     def leftovers(self) -> Leftovers:
         path = self.path / OWN / LATER
         try:
-            return TypeAdapter(Leftovers).validate_json(path.read_bytes())
+            return TypeAdapter(Leftovers).validate_json(path.read_text("utf-8-sig"))
         except (FileNotFoundError, NotADirectoryError):
             return Leftovers()
-        except ValidationError:
+        except ValueError:
             raise Refusal(f"{path} is damaged; delete it, and give what it lists as the goal") from None
 
     def leave(self, leftovers: Leftovers) -> None:
