@@ -10,14 +10,14 @@ from tri.core.failures import HANDLING, Kind
 from tri.core.state import State
 
 SOURCE = Path(tri.__file__).parent
-REDUCER = {"core/reduce.py", "core/transitions.py"}
+REDUCER = {SOURCE / "core/reduce.py", SOURCE / "core/transitions.py", *SOURCE.glob("core/*_steps.py")}
 
 
 def test_nothing_else_assigns_to_a_state():
     names, offenders = {field.name for field in fields(State)}, []
     for file in SOURCE.rglob("*.py"):
         text = file.read_text()
-        if str(file.relative_to(SOURCE)) in REDUCER or "state." not in text:
+        if file in REDUCER or "state." not in text:
             continue
         for node in ast.walk(ast.parse(text)):
             is_assigned = isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)

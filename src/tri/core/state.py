@@ -1,6 +1,6 @@
 """A run's state, with the indexes that keep each step's cost independent of the run's size.
 
-Only the reducer changes it: `reduce`, and the `transitions` that it calls.
+Only the reducer changes it: `reduce`, with the `transitions` and `*_steps` modules that it calls.
 """
 
 from collections import Counter

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 
 from tri.core import schedule, turns
 from tri.core.endings import Reason
+from tri.core.engine_steps import LONG_PAUSE
 from tri.core.failures import Kind
 from tri.core.quota import Window, current
-from tri.core.reduce import LONG_PAUSE
 from tri.core.state import State, model_label
 from tri.core.task import SETTLED, UNDER_WAY, Status, Task
 from tri.core.values import Usage
