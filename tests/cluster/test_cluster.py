@@ -330,11 +330,13 @@ def test_a_worker_that_was_given_up_cannot_land_what_it_finishes(project, cluste
     assert (project.landed(), project.starts(), project.read("a.txt")) == (["a"], ["a", "a"], "2\n")
 
 
-def test_work_is_reviewed_on_a_worker(project, cluster):
+def test_work_is_reviewed_and_proved_on_a_worker(project, cluster):
     project.commit({"check.sh": "grep -q 6 answer.txt\n"})
-    project.task("a", "echo 6 >answer.txt; echo true >>check.sh", verify="sh check.sh")
+    project.task("a", "echo 6 >answer.txt; echo true >>check.sh", verify=["test $WORKER", "sh check.sh"])
+    project.task("b", verify="test $WORKER")
     review = """cat answer.txt >"$BOX/seen-by-$WORKER"; echo '{"findings": []}'"""
     (project.box / "scripts/review-a").write_text(review)
-    project.dispatch("--cluster", cluster.address)
+    project.dispatch(*cluster.flags, "--gate", "off")
     assert project.note("seen-by-one") + project.note("seen-by-two") == "6\n"
     assert "red before; reviewed by sh" in project.row("a")["checked"]
+    assert project.row("b")["proof"] == "green", "it would be red on the dispatcher, which is no worker"

@@ -52,6 +52,7 @@ class AttemptInput:
     adopted: Progress | None = None  # how far it had come, if an earlier dispatcher began it
     newer: tuple[NewerTask, ...] = ()  # given only if its work may conflict
     recheck: bool = False  # no builder runs: the work so far is moved onto `base`, and checked
+    is_proof: bool = False  # no builder runs: only `verify` does, on `base` itself, where it is expected to fail
     role: Literal["builder", "reviewer"] = "builder"
     predecessor: tuple[str, str] | None = None  # who had the task on the rung below, and their last message
     takes_gate_fixes: bool = False  # the gate runs after `verify`, so that what it fixes joins the work

@@ -47,6 +47,8 @@ class _Attempt:
         self.builder.report(replace(self.builder.progress, command=command))
 
     async def run(self) -> Outcome | None:
+        if self.attempt.is_proof:
+            return self._outcome(await self._prove())
         self._announce("")  # an earlier dispatcher may have journalled a command's start, and not its end
         if failure := await (self._move() if self.attempt.recheck else self._build()):
             return self._outcome(failure)
@@ -54,6 +56,11 @@ class _Attempt:
         if failure:
             return None if failure.handling.leaves_checks_to_resume else self._outcome(failure)
         return replace(self._outcome(None), examination=await self._examine())
+
+    async def _prove(self) -> Failure | None:
+        self.checker.expects_red = True
+        failure = await self.tree.reset_for_checks(self.attempt.base, self.checker)
+        return failure or await self.checker.run(Kind.VERIFY, self.spec.verify)
 
     async def _examine(self) -> Examination | None:
         if not (self.work and self.spec.is_agent):

@@ -118,7 +118,7 @@ class Fleet:
                 group.start_soon(self._keep_linked, new, self._workers[new])
             self._listed.set()
             self._note_opened()
-            if self.links or self._opening or not self.run.state.count(Status.RUNNING):
+            if self.links or self._opening or not (self.run.state.count(Status.RUNNING) or self.run.state.proving):
                 last_usable = time.monotonic()
             if time.monotonic() - last_usable > NO_WORKER_TIMEOUT or (present and present <= self._unfit):
                 raise SchedulerLost("no worker is left that can build")

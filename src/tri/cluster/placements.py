@@ -36,7 +36,7 @@ class Placements:
     def preferred(self, given: AttemptInput) -> str | None:
         """An agent's retry goes back to the worker that has its conversation, or that judged its work so far."""
         task = self._state.tasks[given.spec.id]
-        place = self._home(task)
+        place = None if given.is_proof else self._home(task)
         if place is None and given.work:
             place = self.of(task.attempt_name(given.number - 1))
         return place.worker if place and given.spec.is_agent else None
@@ -44,6 +44,10 @@ class Placements:
     def settle(self, given: AttemptInput, worker: str) -> tuple[AttemptInput, int]:
         """Give an attempt a slot of that worker. If its conversation is elsewhere, it starts a new one."""
         task_id = given.spec.id
+        if given.is_proof:  # its task has landed, and the slot that it had may be another's by now
+            self._known[given.name] = None
+            place = self._known[given.name] = Place(worker, self._free_tree(worker))
+            return given, place.tree
         home = self._home(self._state.tasks[task_id])
         self._checking.pop(task_id, None)
         place = home if home and home.worker == worker else Place(worker, self._free_tree(worker, task_id))
@@ -63,9 +67,10 @@ class Placements:
                 return self.of(task.attempt_name(attempt.number))
         return None
 
-    def _free_tree(self, worker: str, task_id: str) -> int:
+    def _free_tree(self, worker: str, task_id: str = "") -> int:
         """The worker's first free slot. With the run's own numbers, each worker would set up as many as the run has."""
         held = {place for task in self._state.slots.values() if task.id != task_id for place in self._held_by(task)}
+        held.update(self._known.get(self._state.tasks[proved].proof_name) for proved in self._state.proving)
         return next(tree for tree in count(1) if (worker, tree) not in held)
 
     def _held_by(self, task: Task) -> tuple[Place | None, ...]:

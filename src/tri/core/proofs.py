@@ -42,7 +42,7 @@ def start(state: State, busy: Busy) -> list[Action]:
 def _free_slot(state: State, busy: Busy) -> int | None:
     """Proofs keep out of the slots that are made ready for builders, until no task is left to want one."""
     taken = {*state.slots, *state.proving.values(), *busy.preparing}
-    if not (state.count(Status.PENDING) or busy.program or state.config.cluster):
+    if not (state.count(Status.PENDING) or busy.program):
         warm = range(1, min(busy.highest_slot, state.config.concurrency) + 1)
         if slot := next((slot for slot in warm if slot not in taken), None):
             return slot

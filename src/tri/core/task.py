@@ -172,6 +172,10 @@ class Task:
         return f"{self.file_name}.{number}"
 
     @property
+    def proof_name(self) -> str:
+        return f"{self.file_name}.proof"
+
+    @property
     def current_name(self) -> str:
         return self.attempt_name(self.attempt.number)
 

@@ -49,7 +49,7 @@ class Dispatcher:
         self.run, self.state, self.resumed = run, run.state, resumed
         self.busy = a.Busy()
         self.gate = Gate(run)
-        self.prover = Prover(run, self.busy)
+        self.prover = Prover(run, runner, self.busy)
         self.queue = MergeQueue(run)
         self.attempts = Attempts(run, runner, self.busy)
         self.on_tick: list[Callable[[], None]] = []
