@@ -198,8 +198,12 @@ def test_the_users_own_codex_settings_widen_nothing(project, model):
 def test_full_auto_holds_claudes_editing_tools_to_the_policy(project, model):
     project.env["IS_SANDBOX"] = "1"  # lets root use full-auto
     edits = f"[[write {project.repo}/edited no]] [[write .claude/settings.json {{}}]] [[write .npmrc ok]]"
-    project.task("a", f"{edits} [[run touch ~/escaped]]", engine="claude")
+    with_credentials(project)
+    reads = [f'[[tool Read {{"file_path": "{project.home / name}"}}]]' for name in (".ssh/id", ".gitconfig")]
+    project.task("a", f"{edits} [[run touch ~/escaped]] {' '.join(reads)}", engine="claude")
     project.dispatch("--approval-mode", "full-auto")
+    heard = str(model.requests[-1].body)
+    assert ("read .ssh/id" in heard, "[user]" in heard) == (False, True)
     assert project.files() == {"README.md", ".npmrc"}
     assert not (project.repo / "edited").exists()
     assert not (project.home / "escaped").exists()

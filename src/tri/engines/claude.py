@@ -173,6 +173,11 @@ def _env_in_settings(env: Mapping[str, str]) -> dict[str, str]:
 
 def _settings(launch: Launch) -> Json:
     settings: Json = {"permissions": {"allow": list(_permissions(launch))}}
+    if launch.sandbox:  # the tools for reading run outside the sandbox
+        hidden = launch.sandbox.having("hidden")
+        settings["permissions"]["deny"] = [
+            f"Read(/{path}/**)" if path.is_dir() else f"Read(/{path})" for path in hidden
+        ]
     if launch.access != "write":
         settings["disableAllHooks"] = True  # the repository's hooks could write
     elif launch.sandbox or launch.mode != "full-auto":
@@ -186,8 +191,10 @@ def _permissions(launch: Launch) -> Iterator[str]:
     yield from (f"Read(/{folder}/**)" for folder in (*launch.readable, launch.root) if folder)
     if launch.access == "web":
         yield from ("WebSearch", "WebFetch")
+    elif launch.access != "read" and launch.sandbox:
+        yield from ("Bash", "Read(//**)")
     elif launch.access != "read":
-        yield from ["Bash"] if launch.sandbox or launch.mode == "full-auto" else _command_rules(launch)
+        yield from ["Bash"] if launch.mode == "full-auto" else _command_rules(launch)
 
 
 def _sandbox(policy: Policy) -> Json:

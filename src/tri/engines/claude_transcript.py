@@ -143,8 +143,11 @@ class ClaudeTranscript(EventTranscript):
         name = given.get("file_path") or given.get("notebook_path") or given.get("path")
         if name and self.sandbox:
             path = Path(os.path.realpath(os.path.join(self.folder, name)))
-            is_edit = "Write" in tool or "Edit" in tool
-            return denials.write_denied(path, self.sandbox) if is_edit else denials.read_denied(path, self.sandbox)
+            if "Write" in tool or "Edit" in tool:
+                return denials.write_denied(path, self.sandbox)
+            if self.sandbox.right_at(path) == "hidden":
+                return denials.read_denied(path, self.sandbox)
+            return Denial(f"read {one_line(str(path))}")  # a read-only task reads only its own folder
         if tool == "Bash" and self.sandbox:  # by a rule of the user's, or as the command looked destructive
             return Denial(f"run {one_line(given['command'], 120)}")
         return denials.refused(tool, _describe("", given))

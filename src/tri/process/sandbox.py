@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -54,9 +55,10 @@ class Sandbox:
             own[_real(tree / ".git")] = "read"
         if not engine.has_sandbox:  # the CLI itself may write in its folder, whatever its tools may do
             return self._around_cli(name, engine, shared | own, env)
-        rights = _nameable(shared) | own if may_write else shared
+        if not may_write:  # and no setting changes that
+            return replace(self._policy(shared, network=False), fixed=(Path("/"),))
         wanted = self._settings.approval_mode == "full-auto" if sandbox.network is None else sandbox.network
-        return self._policy(rights, network=wanted and access == "write")
+        return self._policy(_nameable(shared) | own, network=wanted and access == "write")
 
     def _fault(self, name: str, env: Mapping[str, str]) -> str | None:
         if name not in self._faults:
