@@ -15,6 +15,7 @@ from tri.engines.policy import Policy
 from tri.process import bubblewrap
 from tri.process.command import Command, Purpose
 from tri.process.job import JobFiles
+from tri.process.sandbox_paths import scratch_variables
 from tri.specs.model import TaskSpec
 
 
@@ -41,11 +42,13 @@ def agent_command(
         env = env | {"TRI_SCHEMA": str(schema)}
     if attempt.model and not engine.converses:
         env = env | {"TRI_MODEL": attempt.model}
+    if sandbox := policy_for(host, attempt, tree, env):
+        env = env | scratch_variables(env)
     launch = Launch(
         tree=folder,
         root=None if folder == tree else tree,
         env=env,
-        sandbox=policy_for(host, attempt, tree, env),
+        sandbox=sandbox,
         mode=settings.approval_mode,
         access=_access(spec),
         model=attempt.model,

@@ -9,6 +9,7 @@ from functools import cache
 from tri.engines.base import ask
 from tri.engines.policy import Policy
 from tri.process.command import Command
+from tri.process.sandbox_paths import scratch_variables
 from tri.text import one_line
 
 # A command that root starts may still act on any file and as any user, but cannot undo its mounts.
@@ -30,7 +31,7 @@ def confine(command: Command, policy: Policy) -> Command:
     if not policy.network:
         words.append("--unshare-net")
     env = {name: value for name, value in command.env.items() if name not in policy.hidden_variables}
-    return replace(command, argv=[*words, "--", *command.argv], env=env)
+    return replace(command, argv=[*words, "--", *command.argv], env=env | scratch_variables(env))
 
 
 @cache

@@ -91,6 +91,11 @@ def credentials(home: Path, env: Mapping[str, str], shown: tuple[str, ...]) -> I
             yield from (Path(entry) for entry in env.get(variable, "").split(os.pathsep) if os.path.isabs(entry))
 
 
+def scratch_variables(env: Mapping[str, str]) -> dict[str, str]:
+    """`uvx` takes a lock beside the user's installed tools, which must stay read-only."""
+    return {"UV_TOOL_DIR": os.path.join(env.get("TMPDIR") or "/tmp", "uv-tools")}
+
+
 def make(folder: Path) -> None:
     with contextlib.suppress(OSError):  # it may be a file, or the home may be read-only
         folder.mkdir(parents=True, exist_ok=True)
