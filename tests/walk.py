@@ -48,7 +48,7 @@ def run_tri(project, *words):
         return code, output.read()
 
 
-def walk(seed, steps, scratch):
+def walk(seed, steps, scratch, is_verbose):
     """Returns how it ended. A broken walk keeps its folder, and has its trail printed."""
     with Project(scratch / str(seed)) as project:
         walker = Walker(project, random.Random(seed), run_tri)
@@ -56,12 +56,13 @@ def walk(seed, steps, scratch):
             walker.walk(steps)
             ending = "clean"
         except Unclear:
-            print(f"seed {seed}: refused: {walker.trail[-1]!r}", file=sys.stderr)
             ending = "refused"
         except AssertionError as error:
             (project.root / "trail.txt").write_text("\n".join(walker.trail))
             print(f"seed {seed}: {error}; see {project.root}/trail.txt", flush=True)
             return "broken"
+    if is_verbose:
+        print(*walker.trail, sep="\n")
     shutil.rmtree(project.root)
     return ending
 
@@ -71,6 +72,7 @@ def main():
     parser.add_argument("--walks", type=int, default=1000)
     parser.add_argument("--steps", type=int, default=8)
     parser.add_argument("--seed", type=int, default=0, help="of the first walk; each of the others has the next")
+    parser.add_argument("--verbose", action="store_true", help="print every command and its output")
     options = parser.parse_args()
     for name in WARM:
         importlib.import_module(f"tri.{name}")
@@ -78,7 +80,7 @@ def main():
 
     scratch, endings = Path(tempfile.mkdtemp(prefix="tri-walk-")), Counter()
     for seed in range(options.seed, options.seed + options.walks):
-        endings[walk(seed, options.steps, scratch)] += 1
+        endings[walk(seed, options.steps, scratch, options.verbose)] += 1
         if endings.total() % 10 == 0:
             print(f"{endings.total()} walks so far: {dict(endings)}", file=sys.stderr)
     print(

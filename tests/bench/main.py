@@ -11,7 +11,7 @@ import traceback
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
-from bench import cluster, growth, interfaces, merge_queue, peers, simulation, slots, watching
+from bench import cluster, growth, interfaces, landed, merge_queue, peers, simulation, slots, watching
 
 ROWS = {
     "overhead": peers.overhead,
@@ -24,6 +24,7 @@ ROWS = {
     "one-file": merge_queue.one_file,
     "status": growth.status,
     "scale": growth.scale,
+    "landed": landed.landed,
     "supervision": watching.supervision,
     "cluster": cluster.cluster,
     "tokens": watching.tokens,

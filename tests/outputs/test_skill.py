@@ -111,6 +111,10 @@ def test_every_command_and_spec_that_the_skill_shows_works(project, github):
     run("tri dispatch tasks --parallel --branch NAME --detach")
     wait(0)
     project.wait_until(lambda: not project.processes())
+    run('tri revise ID "what to change" --detach', "next")
+    wait(0)
+    project.wait_until(lambda: not project.processes())
+    assert project.landed("NAME").count("next") == 2
     assert run("tri pr").startswith("updated") and "Task `next`" in github.pulls[0]["body"]
     github.pulls[0] |= {"state": "closed", "merged_at": "2030-01-01T00:00:00Z"}
     assert run("tri pr --follow --timeout 100s").startswith("merged")

@@ -41,7 +41,7 @@ def _has_landed(task: Task) -> bool:
 
 
 def _whole_run(repo: Repo, state: State) -> list[tuple[str, str]]:
-    """A replay leaves the tasks that were applied before it among the user's commits, below the branch's base."""
+    """A rebase leaves the tasks that were applied before it among the user's commits, below the branch's base."""
     own = set(repo.git("rev-list", state.tip, f"^{state.base}").split())
     landed = (task.commit for task in state.having(Status.SUCCESS) if task.commit and not task.undone)
     return [*((f"{commit}^", commit) for commit in landed if commit not in own), (state.base, state.tip)]

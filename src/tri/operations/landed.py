@@ -20,7 +20,7 @@ from tri.workspace.history import Mark
 from tri.workspace.landings import Landing
 from tri.workspace.repo import Repo
 
-_CHOOSE = "if that work is here, mark them `status: done`; if not, run them again with --force --only ID"
+_CHOOSE = "if that work is here, mark them `status: done`; if not, `--force --only ID` runs one with all that it needs"
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ class Landed:
             if is_outdated(run_id):
                 break
             record = self.records.runs[run_id]
-            if not (success.committed or record.in_place) and self._still_holds(run_id, spec, versions):
+            if not (success.committed or record.in_place) and self._still_holds(run_id, versions):
                 return Standing(run_id, success.message)
             if run_id not in self.records.disowned:
                 own = [landing for landing in versions if landing.mark.run == run_id]
@@ -156,7 +156,7 @@ class Landed:
             return Standing(mark.run, record.successes[mark.task].message, committed=True)
         return Standing(mark.run, landing.commit.text_before(mark) if landing.commit else "", committed=True)
 
-    def _still_holds(self, run_id: str, spec: TaskSpec, versions: list[Landing]) -> bool:
+    def _still_holds(self, run_id: str, versions: list[Landing]) -> bool:
         """Whether the code that a task with no commit looked at is still here."""
         if not (self.repo and self._has_base_of(run_id)):
             return False
@@ -180,7 +180,7 @@ class Landed:
                 f"run {run_id} did them, and without commits tri cannot tell if that work is still here; "
                 "--resume adds new specs to that run, and --force runs everything afresh"
             )
-        if success.undone or not success.committed or any(landing.arrival for landing in own):
+        if success.undone or success.is_revision or not success.committed or any(landing.arrival for landing in own):
             return ""
         if record.branch and self._branches.get(record.branch):
             return (
@@ -196,7 +196,7 @@ class Landed:
         return bool(self.repo and self.repo.is_ancestor(self.head, record.tip))
 
     def _doubt_if_shallow(self, spec: TaskSpec) -> str:
-        if self.records.runs or places.file_of(spec.place) not in self.lineage.older_than_history:
+        if self.records.runs or spec.readonly or places.file_of(spec.place) not in self.lineage.older_than_history:
             return ""
         return (
             "this clone is shallow, and their specs are older than its history; "

@@ -57,7 +57,8 @@ class Lineage:
             return mark.place == spec.place or (mark.digest == spec.digest and self._has_moved(mark.place, spec))
         # Format 1 names no place.
         if mark.run not in self.records.runs:
-            return landing.change.subject == (one_line(spec.title, 200) or spec.id) or not landing.is_own
+            text = landing.commit.text_before(mark) if landing.commit else landing.change.subject
+            return (one_line(spec.title, 200) or spec.id) in (line.lstrip("* ") for line in text.splitlines())
         return not places.tag_of(spec.place) or self.digest_of(landing, spec) == spec.digest
 
     def digest_of(self, landing: Landing, spec: TaskSpec) -> str:

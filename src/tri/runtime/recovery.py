@@ -5,7 +5,7 @@ import contextlib
 from tri.attempt.leaks import leak_in
 from tri.attempt.release import release_slots
 from tri.attempt.worktree import tree_so_far
-from tri.core.events import Applied, AttemptEnded, Landed, Noted, WorkLost
+from tri.core.events import Applied, AttemptEnded, BranchRewritten, Landed, Noted, WorkLost
 from tri.core.failures import Failure, Kind
 from tri.core.task import Status, Task
 from tri.core.values import Outcome, Verdict, Work
@@ -33,7 +33,10 @@ def reconcile(run: Run) -> None:
     held = [(task.id, work.commit) for task, work in versions if work]
     found_here = repo.git("cat-file", "--batch-check", stdin="\n".join({state.tip, *(commit for _, commit in held)}))
     missing = {line.split()[0] for line in found_here.splitlines() if line.endswith(" missing")}
-    if state.tip in missing:
+    is_all_applied = state.deliveries and not state.has_unapplied_commits
+    if state.tip in missing and is_all_applied and (head := repo.resolve(state.target)):
+        run.record(BranchRewritten(head, head, {}))  # the user has since rebased or squashed it, and git collected it
+    elif state.tip in missing:
         raise Refusal(
             f"{repo.root} lacks commits of run {state.run_id}, which grew from {state.base[:12]}; fetch that commit "
             "(`git fetch --unshallow`), name the right repository with --cwd, or start afresh with --force"

@@ -45,6 +45,13 @@ class Content:
             return False
         return None
 
+    def footprint(self, edit: Edit) -> set[Hashable] | None:
+        """All that the edit adds or removes. Edits whose footprints are disjoint have nothing to do with each other."""
+        traces = self._traces(edit)
+        if traces is None:
+            return None
+        return {edit.old, edit.new, *traces.new_lines, *traces.old_lines, *traces.new_joints, *traces.old_joints}
+
     def reverses(self, step: Edit, edit: Edit) -> bool:
         """Whether a later step, on the same file, takes the edit out. To reword its lines is not to take it out."""
         before, after = self.shows(edit, step.old), self.shows(edit, step.new)
@@ -54,7 +61,10 @@ class Content:
         ours, theirs = self._traces(edit), self._traces(step)
         if ours is None or theirs is None or step.new == ABSENT:
             return False
-        return _mostly_in(ours.new_lines, theirs.old_lines) and theirs.new_lines == ours.old_lines
+        drops_new_lines = _mostly_in(ours.new_lines, theirs.old_lines)
+        if not ours.old_lines:
+            return drops_new_lines and not theirs.new_lines
+        return _mostly_in(ours.old_lines, theirs.new_lines) and (drops_new_lines or not ours.new_lines)
 
     def moves(self, step: Edit, edit: Edit) -> bool:
         """Whether a later step puts the edit's lines in another file, as a rename does."""
@@ -78,7 +88,7 @@ class Content:
         data = self._read_blob(blob)
         if data is None:
             return None
-        lines = [line.strip() for line in data.splitlines() if line.strip()]
+        lines = list(filter(None, map(bytes.strip, data.splitlines())))
         return _Text(frozenset(lines), frozenset([mode, *pairwise([None, *lines, None])]))
 
 

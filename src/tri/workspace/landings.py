@@ -4,9 +4,10 @@ Trailers say that a change arrived, and a revert's message that it left. Where m
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from tri.workspace import history
 from tri.workspace.content import Content
@@ -40,15 +41,26 @@ def find(repo: Repo, head: str, since: Sequence[str], changes: Sequence[Change])
         return _Search(repo, head, commits, read_blob).run(changes)
 
 
+class _Step(NamedTuple):
+    """One commit's edit of one file."""
+
+    commit: Commit
+    edit: Edit
+
+
 class _Search:
     def __init__(self, repo: Repo, head: str, commits: list[Commit], read_blob: Callable[[str], bytes | None]) -> None:
         self.repo, self.head, self.commits = repo, head, commits
         self.reverts = Reverts(repo, commits)
         self.content = Content(read_blob)
-        self.steps: dict[str, list[tuple[Commit, Edit]]] = defaultdict(list)  # each file's history, oldest first
+        self.steps: dict[str, list[_Step]] = defaultdict(list)  # each file's history, oldest first
+        self.last_by_user: dict[str, int] = {}  # by file, the position of its last step that is no single task's
         for commit in commits:
             for edit in commit.edits:
-                self.steps[edit.path].append((commit, edit))
+                self.steps[edit.path].append(_Step(commit, edit))
+                if not _is_one_task(commit):
+                    self.last_by_user[edit.path] = commit.position
+        self._step_numbers: dict[str, dict[Hashable, list[int]]] = {}  # by file, and by each part of a footprint
         self.later: dict[str, list[tuple[Landing, Edit]]] = defaultdict(list)  # by file, the landings judged so far
 
     def run(self, changes: Sequence[Change]) -> list[Landing]:
@@ -101,7 +113,10 @@ class _Search:
         landing.arrival = self._arrival(landing, 0)
         if landing.arrival:
             landing.stands = self._remains(landing, landing.arrival)
-        elif any(self._approaches(edit, 0) and self._shown_now(edit) is not False for edit in landing.change.edits):
+            return
+        shown = {edit: self._shown_now(edit) for edit in landing.change.edits}
+        is_absent = False in shown.values() and True not in shown.values()
+        if not is_absent and any(shown[edit] is not False and self._approaches(edit, 0) for edit in shown):
             landing.stands = None
 
     def _arrival(self, landing: Landing, start: int) -> Commit | None:
@@ -109,33 +124,48 @@ class _Search:
         arrivals = []
         for edit in landing.change.edits:
             approaches = self._approaches(edit, start)
-            if whole := [commit for commit, has_edit in approaches if has_edit]:
-                arrivals.append(whole[0])
+            if approaches and self.content.shows(edit, approaches[-1].edit.new):
+                arrivals.append(approaches[-1].commit)
             elif (squash := self._squashed_with_successor(edit)) and squash.position >= start:
                 arrivals.append(squash)
             elif not approaches:
                 return None
         return max(arrivals, key=lambda commit: commit.position, default=None)
 
-    def _approaches(self, edit: Edit, start: int) -> list[tuple[Commit, bool]]:
-        """The user's commits that may have brought the edit, each with whether it surely did."""
+    def _approaches(self, edit: Edit, start: int) -> list[_Step]:
+        """The user's steps that may have brought the edit, up to the first that surely did."""
         found = []
-        for commit, step in self.steps[edit.path]:
-            if commit.position < start or self.reverts.is_explained(commit):
+        for step in self._steps_about(edit):
+            if step.commit.position < start or self.reverts.is_explained(step.commit):
                 continue
-            after = self.content.shows(edit, step.new)
-            if after is not False and not self.content.shows(edit, step.old):
-                found.append((commit, after is True))
+            after = self.content.shows(edit, step.edit.new)
+            if after is not False and not self.content.shows(edit, step.edit.old):
+                found.append(step)
                 if after:
                     break
         return found
 
+    def _steps_about(self, edit: Edit) -> list[_Step]:
+        """The steps that changed the same lines, or their neighbours. A busy file has a great many others."""
+        steps, footprint = self.steps[edit.path], self.content.footprint(edit)
+        if footprint is None:
+            return steps
+        if edit.path not in self._step_numbers:
+            numbers = self._step_numbers[edit.path] = defaultdict(list)
+            for number, step in enumerate(steps):
+                for part in self.content.footprint(step.edit) or (step.edit.old, step.edit.new):
+                    numbers[part].append(number)
+        found = {number for part in footprint for number in self._step_numbers[edit.path].get(part, ())}
+        return [steps[number] for number in sorted(found)]
+
     def _squashed_with_successor(self, edit: Edit) -> Commit | None:
         """If a later task rewrote the edit's lines and then came in a squash, the edit came with it."""
         for successor, rewrite in reversed(self.later[edit.path]):
-            is_squashed = successor.stands and successor.arrival and not self.reverts.is_explained(successor.arrival)
-            if is_squashed and self.content.shows(edit, rewrite.old) and not self.content.shows(edit, rewrite.new):
-                return successor.arrival
+            if successor.stands and successor.arrival and not self.reverts.is_explained(successor.arrival):
+                if not self.content.shows(edit, rewrite.old):
+                    return None
+                if not self.content.shows(edit, rewrite.new):
+                    return successor.arrival
         return None
 
     def _remains(self, landing: Landing, arrival: Commit) -> bool:
@@ -145,16 +175,15 @@ class _Search:
 
     def _is_taken_out(self, edit: Edit, arrival: Commit) -> bool:
         steps = self.steps[edit.path]
-        since = [(commit, step) for commit, step in steps if commit.position > arrival.position]
-        is_as_left = bool(steps) and steps[-1][1].new == self._files.get(edit.path, ABSENT)  # else a merge changed it
-        if is_as_left and _is_one_task(arrival) and all(_is_one_task(commit) for commit, _ in since):
+        is_as_left = bool(steps) and steps[-1].edit.new == self._files.get(edit.path, ABSENT)  # else a merge changed it
+        if is_as_left and self.last_by_user.get(edit.path, -1) < arrival.position and _is_one_task(arrival):
             return False
         now = self._shown_now(edit)
         if now:
             return False
-        older_versions = {step.old for commit, step in steps if commit.position <= arrival.position}
-        for commit, step in reversed(since):
-            if self.content.shows(edit, step.new):
+        older_versions = {step.edit.old for step in steps if step.commit.position <= arrival.position}
+        for commit, step in reversed(self._steps_about(edit)):
+            if commit.position <= arrival.position or self.content.shows(edit, step.new):
                 break
             goes_back = step.new in older_versions and self.content.shows(edit, step.old) is not False
             if goes_back or self.content.reverses(step, edit):

@@ -71,6 +71,7 @@ class Reverts:
 
 def may_be_reverted_within(squash: Commit, mark: Mark) -> bool:
     """Whether a squash also holds a `git revert` that names this task's subject."""
+    if squash.message.count("This reverts commit ") <= len(squash.undoes):
+        return False
     lines = {line.lstrip("* ").rstrip('"') for line in squash.text_before(mark).splitlines()}
-    by_hand = squash.message.count("This reverts commit ") > len(squash.undoes)
-    return by_hand and not lines.isdisjoint(_REVERTED_SUBJECT.findall(squash.message))
+    return not lines.isdisjoint(_REVERTED_SUBJECT.findall(squash.message))
