@@ -6,8 +6,8 @@ Each function gives the failure for a broken rule, or None.
 import re
 from collections.abc import Callable, Iterable
 
+from tri.attempt.changes import Changes
 from tri.attempt.host import Host
-from tri.attempt.workdir import Changes
 from tri.core.failures import Failure, Kind
 from tri.core.values import Conflict
 from tri.engines.base import Transcript

@@ -7,6 +7,7 @@ from anyio import to_thread
 
 from tri.attempt import commit_message, rules
 from tri.attempt.builder import Builder
+from tri.attempt.changes import Changes, Unrecordable
 from tri.attempt.checks import Checker
 from tri.attempt.examination import examine_work
 from tri.attempt.fixes import Checks, check_and_fix
@@ -14,7 +15,7 @@ from tri.attempt.hook_checks import HookChecks
 from tri.attempt.host import Host
 from tri.attempt.input import DEPENDENCY_MESSAGE, AttemptInput, Channel
 from tri.attempt.leaks import leak_in
-from tri.attempt.workdir import Changes, Unrecordable, tree_at
+from tri.attempt.workdir import tree_at
 from tri.attempt.worktree import Worktree
 from tri.core.failures import Failure, Kind
 from tri.core.reviews import Examination

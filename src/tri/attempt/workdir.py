@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Protocol
 
-from tri.attempt.changes import Changes, Unrecordable
+from tri.attempt.changes import Changes
 from tri.attempt.checks import Checker
 from tri.attempt.host import Host
 from tri.attempt.in_place import InPlace
@@ -12,8 +12,6 @@ from tri.attempt.input import AttemptInput
 from tri.attempt.worktree import Worktree
 from tri.core.failures import Failure
 from tri.core.values import Work
-
-__all__ = ["Changes", "Tree", "Unrecordable", "tree_at"]
 
 
 class Tree(Protocol):

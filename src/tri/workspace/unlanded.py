@@ -62,11 +62,11 @@ def keep(repo: Repo, state: State) -> dict[str, Work]:
     if present := repo.refs(prefix(state.run_id)):
         of_tasks = {ref_for(state, task) for task in state.tasks.values()}
         refs = {ref: None for ref in present if ref in of_tasks or is_held_ref(ref)}
-    for ref, work in by_ref.items():
-        refs[ref] = work.commit
-        # A conflict's objects are in no bundle, so another clone may lack them.
-        conflict = (_held_ref(state.run_id, name) for name in objects_of(work) - {work.commit})
-        refs |= {held: present[held] for held in conflict if held in present}
+    # A conflict's objects, and the commit that a task started on, are in no bundle, so a clone may lack them.
+    needed = {name for work in by_ref.values() for name in objects_of(work) - {work.commit}}
+    needed |= {task.attempt.base for task in state.having(Status.RUNNING)}
+    refs |= {ref: present[ref] for name in needed if (ref := _held_ref(state.run_id, name)) in present}
+    refs |= {ref: work.commit for ref, work in by_ref.items()}
     repo.set_refs(refs)
     return by_ref
 
