@@ -72,7 +72,7 @@ class Checkout:
 
     def switch(self, commit: str | None) -> None:
         """Make the tracked files those of a commit. With None, no file is tracked."""
-        is_there_already = commit is not None and commit == self.committed
+        is_there_already = commit is not None and commit == self.committed and self.index.exists()
         self.shown, self.committed = commit if is_there_already else None, None
         if is_there_already:
             return
