@@ -99,6 +99,7 @@ class Details:
             "usage": asdict(attempt.progress.usage),
             "cost": attempt.progress.cost,
             "outcome": failure.kind if failure else "passed" if attempt.ended else unfinished,
+            "denied": [printable(str(denial)) for denial in attempt.progress.denials],
             "error": printable(str(failure or "")),
             "evidence": printable(failure.evidence) if failure else "",
         }

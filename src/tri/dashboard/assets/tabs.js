@@ -45,6 +45,7 @@ function attemptsTab({ history, remarks, message }) {
       html("p", { class: "quiet" }, dotted(attempt.engine, attempt.model, spending(attempt))),
       attempt.early.length > 0 && html("p", {}, startedEarly(attempt.early)),
       attempt.isRecheck && html("p", {}, "No builder ran: its work was moved onto newer code, and checked again."),
+      attempt.denied.map((denial) => html("p", {}, `Denied: ${denial}`)),
       attempt.evidence ? block(attempt.evidence) : attempt.error && html("p", {}, attempt.error),
     )];
   });
