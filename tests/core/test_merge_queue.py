@@ -4,6 +4,7 @@ import random
 
 import pytest
 from support.simulator import Simulator
+from support.world import USED
 
 from tri.core import actions as a
 from tri.core import events as e
@@ -89,6 +90,78 @@ def test_a_red_verify_on_ungated_work_is_checked_again_before_a_builder_is_paid(
     assert not world.busy.attempts
     world.run()
     assert (builds(world)["b"], world.state.tasks["b"].retries) == (1, 0)
+
+
+@pytest.mark.parametrize("cause", ["stop", "failed dependency"])
+def test_built_work_whose_checks_are_cut_short_pays_no_builder(cause):
+    retries = int(cause == "stop")
+    world = gated(TaskSpec("a", retries=retries), after("b", "a"), is_red=lambda builds: ("a", 1) in builds)
+    build(world, "a")
+    if cause == "stop":
+        build(world, "b")
+        pass_gates(world)
+        build(world, "a")
+        assert world.state.tasks["b"].attempt.recheck
+        world.ask("stop")
+        world.run()
+        world.resume()
+    else:
+        pass_gates(world)
+        world.finish_attempt("b", is_built=True)
+        world.ask("retry", "a")
+    world.run()
+    assert said(world).startswith("COMPLETED")
+    assert builds(world) == {"a": 2, "b": 1}
+
+
+def test_a_message_is_heard_though_the_conflict_that_sent_its_task_back_has_gone():
+    world = gated("a", "b", conflict=lambda _, unseen: ("f",) * bool(unseen))
+    build(world, "a", "b")
+    world.ask("steer", "b", text="Use tabs.")
+    world.ask("skip", "a")
+    world.run()
+    assert (builds(world)["b"], world.state.tasks["b"].steering_heard) == (2, 1)
+
+
+def test_a_message_is_heard_though_it_comes_as_a_verify_fails_on_ungated_work():
+    world = gated("a", after("b", "a"))
+    build(world, "a")
+    world.ask("steer", "b", text="Use tabs.")
+    world.finish_attempt("b", Failure(Kind.VERIFY, evidence="red"))
+    world.run()
+    assert (builds(world)["b"], world.state.tasks["b"].steering_heard) == (2, 1)
+
+
+def test_a_report_on_work_that_is_sent_back_is_asked_for_anew():
+    world = gated("a", after("reader", "a", readonly=True), is_red=lambda builds: ("a", 1) in builds)
+    build(world, "a")
+    world.busy.attempts.remove("reader")
+    world.record(e.AttemptEnded("reader", Outcome(Progress("its thread", built=True)), Verdict("land")))
+    pass_gates(world)
+    build(world, "a")
+    assert world.busy.attempts == {"reader"}
+    assert world.state.tasks["reader"].thread is None
+
+
+def test_a_spent_budget_does_not_stop_a_run_that_has_only_checks_left():
+    world = gated("a", after("b", "a"), is_red=lambda builds: ("a", 1) in builds, max_tokens=3 * USED.total)
+    build(world, "a")
+    build(world, "b")
+    world.run()
+    assert said(world).startswith("COMPLETED")
+
+
+def test_a_flake_is_not_confirmed_by_a_base_that_was_red_until_the_user_mended_it():
+    world = Simulator("a", settings=GATED, base_passed_before=True, is_red=lambda builds: ("fix", 1) not in builds)
+    world.run()
+    world.users_commit = world.commit({("fix", 1)})
+    world.record(e.BranchRewritten(world.users_commit, world.users_commit, {}))
+    world.resume()
+    world.settle()
+    world.finish("gate", "red")
+    world.run()
+    assert said(world).startswith("COMPLETED")
+    assert builds(world) == {"a": 1}
 
 
 def test_one_culprit_among_sixteen_is_found_by_halves():

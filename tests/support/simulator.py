@@ -100,7 +100,7 @@ class Simulator(World):
                 if flag == "gate":
                     self.record(e.GateStarted(action.commit, action.tasks))
 
-    def finish_attempt(self, id, failure=None):
+    def finish_attempt(self, id, failure=None, is_built=False):
         """A builder replaces the task's earlier build. A recheck moves that build onto the attempt's base."""
         task = self.state.tasks[id]
         attempt, under = task.attempt, self.contents[task.attempt.base]
@@ -113,7 +113,8 @@ class Simulator(World):
             paths = self.conflict(build, under - self.contents[task.work.base])
             failure = Failure(Kind.CONFLICT) if paths else failure
         work = Work(self.commit(under | {build}), attempt.base)
-        progress = Progress(f"thread-{id}", usage=NO_USAGE if attempt.recheck else USED, built=failure is None)
+        is_built = is_built or failure is None
+        progress = Progress(f"thread-{id}", usage=NO_USAGE if attempt.recheck else USED, built=is_built)
         examination = Examination(("test_a.py: changes test_a",) if self.touches_judge(build) else ())
         is_examined = task.spec.is_agent and failure is None
         self._conclude(task, Outcome(progress, failure, work, examination=examination if is_examined else None))

@@ -2,7 +2,7 @@
 
 from tri.core import events as e
 from tri.core import gate_steps, ladder, quota, review_steps, transitions
-from tri.core.failures import Kind, Response
+from tri.core.failures import Failure, Kind, Response
 from tri.core.state import State
 from tri.core.task import Attempt, Status, Task
 from tri.core.values import NO_USAGE, Outcome, Progress, Verdict
@@ -94,11 +94,20 @@ def _end_build(state: State, task: Task, outcome: Outcome, verdict: Verdict) -> 
         task.steering_heard, task.feedback = task.attempt.steering, None
     if failure and failure.evidence:
         task.feedback = failure
+    if failure and task.work and _were_checks_cut_short(task.attempt, failure):
+        transitions.check_again(task)
     if failure and failure.kind is Kind.VERIFY and task.is_outdated and not verdict.recheck:
         task.is_outdated = False
         state.earlier_messages.pop(task.id, None)
     if failure and (failure.kind is Kind.CONTEXT or failure.signature):  # an unknown error may lie in the conversation
         task.forget_conversation()
+
+
+def _were_checks_cut_short(attempt: Attempt, failure: Failure) -> bool:
+    """Whether the work is finished, and an interruption is all that went wrong."""
+    if attempt.recheck:
+        return failure.handling.response is Response.CONTINUE
+    return attempt.progress.built and failure.kind is Kind.BLOCKED
 
 
 def refuse_landing(state: State, task: Task, event: e.LandingRefused) -> None:
@@ -134,7 +143,8 @@ def _follow(state: State, task: Task, verdict: Verdict) -> None:
                 _escalate(state, task)
             task.not_before = verdict.not_before
             if verdict.recheck:
-                task.needs_recheck, task.is_behind, task.may_start_early = True, True, False
+                transitions.check_again(task)
+                task.is_behind, task.may_start_early = True, False
                 task.failure = task.feedback = None
             transitions.wait_again(state, task)
         case "cancel":

@@ -81,7 +81,8 @@ def _judge_first(state: State, task: Task, commit: str) -> list[Action]:
     if has_raced and own not in state.green and own not in state.red:
         return [gate.run_on(state, own, (task.id,), alone=True)]
     is_red_by_itself = has_raced and own in state.red
-    failure = state.red[commit][-1] if is_red_by_itself else gate.confirmed_failure(state, commit)
+    is_seen_twice = is_red_by_itself and task.work.base in state.green  # once merged, and once on its own base
+    failure = state.red[commit][-1] if is_seen_twice else gate.confirmed_failure(state, commit)
     if failure is None:
         return [gate.run_on(state, commit, (task.id,))]
     if failure.made_fixes and not task.takes_gate_fixes:

@@ -42,8 +42,8 @@ def attempt_ended(state: State, task: Task, outcome: Outcome, now: float, jitter
 
 
 def _accept(state: State, task: Task, outcome: Outcome) -> Verdict:
-    if len(task.steering) > task.attempt.steering:
-        return Verdict("retry")  # its builder has yet to hear of a message
+    if task.has_new_steering:
+        return Verdict("retry")
     if review_policy.needs_review(state, task, outcome):
         return Verdict("review")
     # With no work to land, a task that started early still waits in the queue for what it needs.
@@ -173,8 +173,10 @@ def _has_work_left(state: State) -> bool:
 
 
 def _will_spend_more(state: State) -> bool:
-    building = (task for task in state.having(Status.RUNNING) if not task.attempt.progress.built)
-    return any(task.spec.is_agent for task in chain(building, state.by_status[Status.PENDING].values()))
+    running, pending = state.by_status[Status.RUNNING].values(), state.by_status[Status.PENDING].values()
+    building = (task for task in running if not (task.attempt.progress.built or task.attempt.recheck))
+    to_build = (task for task in pending if not task.only_checks_next)
+    return any(task.spec.is_agent for task in chain(building, to_build))
 
 
 def unfinished(state: State) -> Ending | None:

@@ -153,6 +153,11 @@ class Task:
         return (self.needs_recheck or self.is_outdated) and not self.review.is_due
 
     @property
+    def has_new_steering(self) -> bool:
+        """Whether a message has come since its latest attempt started."""
+        return len(self.steering) > self.attempt.steering
+
+    @property
     def builds(self) -> int:
         """How many of its attempts ran a builder, or its command."""
         return sum(not (attempt.recheck or attempt.review) for attempt in self.attempts)

@@ -157,8 +157,8 @@ def _cut_queue(state: State, first: str) -> None:
     for task in list(state.slots.values()):
         if task.attempt.base in commits:
             displace(state, task)
-        elif first in task.lost_to and task.status is Status.PENDING and not task.has_turn:
-            task.needs_recheck = task.spec.is_agent  # its conflict may have left with that task
+        elif first in task.lost_to and task.spec.is_agent and task.status is Status.PENDING and not task.has_turn:
+            check_again(task)  # its conflict may have left with that task
 
 
 def empty_queue(state: State) -> None:
@@ -171,9 +171,18 @@ def empty_queue(state: State) -> None:
 def displace(state: State, task: Task) -> None:
     """The commit under a task's work is no longer what will land, so the work must be moved and checked again."""
     task.is_displaced = True
-    if task.status is Status.LANDING:
-        task.needs_recheck = task.work is not None and task.spec.is_agent
-        wait_again(state, task)
+    if task.status is not Status.LANDING:
+        return
+    if task.work is None:  # its answer is all that it has, and a builder that remembered giving it would not repeat it
+        task.forget_conversation()
+    elif task.spec.is_agent:
+        check_again(task)
+    wait_again(state, task)
+
+
+def check_again(task: Task) -> None:
+    """Have the task's next attempt only check its work, unless its builder has a message to hear."""
+    task.needs_recheck = not task.has_new_steering
 
 
 def reindex(state: State) -> None:
