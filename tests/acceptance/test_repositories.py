@@ -42,12 +42,12 @@ def test_32_tasks_start_at_once(project):
     project.assert_nothing_left()
 
 
-def test_commits_are_signed_and_hooks_do_not_run(project):
+def test_commits_are_signed_and_no_other_hook_runs(project):
     project.program("signer", r"""cat >/dev/null; printf '\n[GNUPG:] SIG_CREATED \n' >&2; echo signed-here""")
     project.program("hook", 'echo "$0" >>"$BOX/hooks"; exit 1')
     project.git("config", "commit.gpgsign", "true")
     project.git("config", "gpg.program", "signer")
-    for hook in ("pre-commit", "commit-msg", "post-commit", "post-checkout", "post-merge", "reference-transaction"):
+    for hook in ("prepare-commit-msg", "post-commit", "post-checkout", "post-merge", "reference-transaction"):
         shutil.copy(project.box / "bin/hook", project.repo / ".git/hooks" / hook)
     project.task("a")
     project.task("b")
