@@ -1,7 +1,7 @@
 import pytest
 from support import answers as a
 
-from tri.protocols.plan.blueprint import Blueprint
+from tri.protocols.plan.program import PlannerAnswer
 from tri.protocols.snapshot import Snapshot
 from tri.workspace.repo import Repo
 
@@ -66,11 +66,11 @@ def test_a_file_that_appears_meanwhile_is_kept_and_the_plan_is_not_paid_for_twic
 def test_each_threshold_sends_a_plan_back(tasks, problem):
     snapshot = Snapshot(None, "")
     snapshot.__dict__["files"] = {f"src/{n}.py": "" for n in range(9)}
-    assert problem in "\n".join(Blueprint(**a.blueprint(tasks=tasks)).problems(snapshot))
+    assert problem in "\n".join(PlannerAnswer(**a.blueprint(tasks=tasks)).problems(snapshot))
 
 
 def test_specs_that_an_interrupted_run_wrote_count_as_written(project):
-    blueprint, out = Blueprint(**a.blueprint(tasks=[a.task("a", files=["/Makefile"]), a.task("b")])), project.tasks
+    blueprint, out = PlannerAnswer(**a.blueprint(tasks=[a.task("a", files=["/Makefile"]), a.task("b")])), project.tasks
     assert not list(blueprint.problems(Snapshot(Repo.at(project.repo), "HEAD")))
     blueprint.write(out)
     (out / "b.md").unlink()
@@ -124,9 +124,11 @@ def test_builders_read_the_case_and_the_context_and_the_next_plan_takes_up_the_r
 
     assert "Login sleeps for two seconds." in project.prompts("planner")[0]
     assert project.read("tri.yaml").endswith('gate: ["test -f app.py"]\n')
-    council.says("planner", a.blueprint(tasks=[a.task("api", depends_on=["schema"])]))
-    council.run("plan")
-    assert '"The API"' in project.prompts("planner")[1]
+    council.says("planner", a.blueprint(tasks=[], question="Which format?"))
+    council.says("planner-f1", a.blueprint(tasks=[a.task("api", depends_on=["schema"])]))
+    council.run("plan", exit=1)
+    council.run("plan", "--feedback", "JSON.")
+    assert all(text in project.prompts("planner-f1")[0] for text in ('"The API"', "Why is login slow?"))
     assert "nothing was asked" in project.tri("plan", exit=2).err
 
     reads = """cat $(echo "$prompt" | sed -n 's/^- Read these for context: //p' | tr -d ,) >api.txt"""

@@ -87,7 +87,7 @@ def test_a_tight_budget_drops_a_decision_to_light_and_a_blown_one_is_resumed(pro
 
 def test_a_debate_sets_one_engine_against_the_other(project, model, script):
     script["You are the planner"] = a.agenda()
-    script["attacked it"] = a.revision(1)
+    script["made these points"] = a.revision(1)
     script["You are an expert"] = a.draft()
     script["You are a critic: On-call"] = a.critique(1, points=1)
     script["You are a critic"] = a.critique(1)

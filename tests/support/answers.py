@@ -29,12 +29,14 @@ def task(id, **changes):
     } | changes
 
 
-blueprint = _maker(
+_blueprint = _maker(
     summary="Two layers, the schema first.",
     assumptions=["Plain text will do."],
     tasks=[task("schema"), task("api", depends_on=["schema"])],
     later=[],
+    regression=None,
 )
+blueprint = _maker(**_blueprint(), question=None)
 
 # decide
 
@@ -43,13 +45,15 @@ _opinion = _judgement | {"findings": [], "importance": 4, "tier": "full"}
 perspectives = _maker(mainstream="Cook: taste", critic="Doctor: health", outsider="Farmer: supply")
 leaning = _maker(**_opinion, choice=1)
 proposal = _maker(**_opinion, proposal="Keep it")
-ballot = _maker(**_judgement, conclusions=[{"claim": "The sleep is the cost.", "rests_on": [1]}], choice=1)
+ballot = _maker(
+    **_judgement, conclusions=[{"claim": "The sleep is the cost.", "rests_on": [1]}], choice=1, amendment=None
+)
 account = _maker(**_judgement, conclusions=ballot()["conclusions"], answer="It sleeps.")
 
 
 def breakdown(count=2, candidates=(), skill=None):
     subtasks = [{"goal": f"Find fact {n}", "done_when": "It is cited.", "skill": skill} for n in range(1, count + 1)]
-    return {"candidates": list(candidates), "subtasks": subtasks}
+    return {"asks_for": "choice", "candidates": list(candidates), "subtasks": subtasks}
 
 
 def results(*numbers, done=True, **where):
@@ -88,7 +92,7 @@ draft = _maker(proposal="Use one cache.", summary="One cache.", evidence=evidenc
 
 
 def critique(version, points=0):
-    found = [{"flaw": f"Flaw {n}.", "impact": "It fails.", "evidence": []} for n in range(1, points + 1)]
+    found = [{"flaw": f"Flaw {n}.", "impact": "It fails.", "evidence": [], "about": None} for n in range(1, points + 1)]
     return {"version": version, "points": found, "structural_risk": bool(points)}
 
 
@@ -141,7 +145,7 @@ order = _maker(
 )
 audit = _maker(findings=[], verdict="pass", reason="It is small and safe.", demands=[])
 dispatch = _maker(
-    **blueprint(), milestones=[{"name": "Both", "tasks": ["schema", "api"]}], rollback=["Revert it."], tokens=50_000
+    **_blueprint(), milestones=[{"name": "Both", "tasks": ["schema", "api"]}], rollback=["Revert it."], tokens=50_000
 )
 clearance = _maker(examined=["schema", "api"], objections=[], irreversible=[], verdict="sign", reason="Harmless.")
 analysis = _maker(findings=[], cause="The builder wrote nothing.", fault="builder", remedy="Write the file.")

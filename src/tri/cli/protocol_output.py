@@ -33,6 +33,8 @@ def show_ending(run: Run, *, as_json: bool) -> None:
         if (run.folder / report.DATA).exists():
             _show_report(run.folder, as_json, reused=False)
             tell(layout.read(run.folder, layout.SIGNAL) + f"report: {run.folder / layout.REPORT}")
+            if pull_request := run.state.pull_request_problem or run.state.pull_request:
+                tell(f"pull request: {pull_request}")
         else:
             tell(layout.read(run.folder, layout.SIGNAL) + layout.read(run.folder, layout.DIGEST).rstrip())
 

@@ -81,7 +81,7 @@ class Point(Answer):
     flaw: Text = Field(description="What is wrong, and exactly where in the proposal.")
     impact: Text = Field(description="The conditions under which it fails, and what then happens.")
     evidence: list[Evidence]
-    about: int | None = Field(None, description="The number of the proposal at fault, if you were given numbers.")
+    about: int | None = Field(None, description="The number of the proposal at fault. Null if you were shown only one.")
 
 
 class Reopening(Answer):

@@ -135,7 +135,8 @@ class Decide(Protocol[DecideArguments]):
         shape: type[a.Opinion] = a.Leaning if decision.options else a.Proposal
         choices = {"choice": list(decision.options)}
         for letter, seat in decision.seats.items():
-            prompt = Prompt("decide/strategy", perspective=decision.perspectives[letter], options=decision.options)
+            facts = {"perspective": decision.perspectives[letter], "options": decision.options, "tier": decision.tier}
+            prompt = Prompt("decide/strategy", **facts)
             decision.openings[letter] = panel.ask(f"strategy-{letter}", seat, prompt, shape, choices=choices)
         await panel.wait_for(*decision.openings.values())
         if not decision.opinions:

@@ -4,20 +4,21 @@ With `--dispatch` the same run builds them, and then plans the next batch on top
 """
 
 import os
+import re
 import shlex
 from collections.abc import Iterator
 from dataclasses import asdict
 from functools import partial
 from typing import Any
 
-from pydantic import BaseModel, Field, TypeAdapter
+from pydantic import BaseModel, Field
 
 from tri.core.endings import COMPLETED, Ending, Reason
 from tri.core.task import SETTLED
 from tri.protocols import building
 from tri.protocols.panel import Prompt
 from tri.protocols.plan import landed
-from tri.protocols.plan.blueprint import Blueprint, PlannedTask, Reading, Strategy, planning_facts
+from tri.protocols.plan.blueprint import NO_READING, Blueprint, PlannedTask, Reading, Strategy, planning_facts
 from tri.protocols.plan.folder import Leftovers, TaskFolder
 from tri.protocols.plan.source import Source, find_source
 from tri.protocols.protocol import Arguments, Invocation, Protocol, RoleCalls
@@ -50,6 +51,9 @@ class PlannerAnswer(Blueprint):
             yield "give either tasks or a question; put what you can assume under `assumptions`"
         if self.later and not (self.tasks or self.question):
             yield "work is left for `later` but none is planned; plan its first part now"
+        for task in self.tasks:
+            if re.fullmatch(r"planner(-\d+)?(-f\d+)?", task.id):
+                yield f"{task.id}: that id is tri's own; choose another"
 
 
 class Written(BaseModel):
@@ -63,11 +67,27 @@ class Written(BaseModel):
 class Progress(BaseModel):
     """What the run has planned so far. It is journalled after each batch."""
 
+    goal: str = ""
     plan: PlannerAnswer | None = None  # the latest
     written: dict[str, Written] = {}  # by id
     dropped: list[str] = []
+    has_gate: bool = False
     gate: str | None = None  # the regression command, if it was wanted
     gate_file: str | None = None  # the settings that now hold it
+
+
+class Survey(BaseModel):
+    """The task folder and the run, as they were when a planner was asked."""
+
+    known: dict[str, dict[str, Any]]  # by id, the tasks that it may depend on
+    taken: list[str]  # the ids that a new task may not have
+    revisable: dict[str, dict[str, Any]]  # after feedback, its own tasks that have not landed
+    earlier: dict[str, Any] | None  # after feedback, the rest of its last answer
+    leftovers: Leftovers
+    project: str
+    gate: list[str]
+    wants_gate: bool
+    tip: str | None  # with `--dispatch`, the commit that builders will start from, which it sees
 
 
 class Plan(Protocol[PlanArguments]):
@@ -114,65 +134,58 @@ class Plan(Protocol[PlanArguments]):
     async def _plan(self, batch: int) -> PlannerAnswer:
         panel = self.panel
         panel.phase("plan" if batch == 1 else f"plan {batch}")
-        found = panel.once(f"found {batch}", partial(self._look_around, batch))
+        survey = self._survey(batch)
         source = Source(**panel.once("source", lambda: asdict(self._find_source()))) if self.args.source else None
-        leftovers = TypeAdapter(Leftovers).validate_python(found["leftovers"])
-        if not self.args.subject:
-            panel.common_facts["subject"] = (
-                f"Act on what was found about: {source.subject}" if source else leftovers.goal
-            )
-        snapshot = building.snapshot_at(panel, found["tip"]) if found["tip"] else panel.snapshot
+        implied_goal = f"Act on what was found about: {source.subject}" if source else survey.leftovers.goal
+        panel.common_facts["subject"] = self.args.subject or self.progress.goal or implied_goal
+        snapshot = building.snapshot_at(panel, survey.tip) if survey.tip else panel.snapshot
         prompt = Prompt(
             "plan/planner",
-            **planning_facts(self.args.strategy, found["project"], found["gate"], wants_gate=found["wants_gate"]),
-            **{key: found[key] for key in ("known", "revisable", "earlier")},
-            leftovers=leftovers,
+            **planning_facts(self.args.strategy, survey.project, survey.gate, wants_gate=survey.wants_gate),
+            known=survey.known,
+            revisable=survey.revisable,
+            earlier=survey.earlier,
+            leftovers=survey.leftovers,
             source=clip(source.text, LONGEST_SOURCE) if source else None,
             builds=self.args.dispatch,
         )
 
         def problems(answer: PlannerAnswer) -> list[str]:
-            return [
-                *answer.own_problems(),
-                *answer.problems(snapshot, found["project"], found["known"], found["taken"]),
-            ]
+            return [*answer.own_problems(), *answer.problems(snapshot, survey.project, survey.known, survey.taken)]
 
-        plan = await panel.ask(
-            "planner" if batch == 1 else f"planner-{batch}",
-            panel.sole_seat("planner"),
-            prompt,
-            PlannerAnswer,
-            check=problems,
-            snapshot=snapshot,
-        )
-        panel.do_once(f"wrote {batch}", lambda: self._write(plan, found, leftovers, source))
+        name = "planner" if batch == 1 else f"planner-{batch}"
+        seat = panel.sole_seat("planner")
+        plan = await panel.ask(name, seat, prompt, PlannerAnswer, check=problems, snapshot=snapshot)
+        panel.do_once(f"wrote {batch}", partial(self._carry_out, plan, survey, source))
         return plan
 
     def _find_source(self) -> Source:
         return find_source(self.args.source or "", [self.invocation.cwd, self.invocation.root], self.invocation.root)
 
-    def _look_around(self, batch: int) -> dict[str, Any]:
-        """What the planner must know of the task folder and of the run, as they are now."""
-        state, progress, specs = self.panel.state, self.progress, landed.specs_in(self.panel.run, self.folder.path)
+    def _survey(self, batch: int) -> Survey:
         is_revision = self.panel.pass_number > 0 and batch == 1
+        stored = self.panel.once(f"survey {batch}", lambda: self._look_around(is_revision).model_dump(mode="json"))
+        return Survey.model_validate(stored)
+
+    def _look_around(self, is_revision: bool) -> Survey:
+        state, progress, specs = self.panel.state, self.progress, landed.specs_in(self.panel.run, self.folder.path)
         own = [spec for spec, is_done in specs if is_revision and spec.id in progress.written and not is_done]
-        revisable = {spec.id: self._for_revision(progress.written[spec.id]) for spec in own}
-        known = {spec.id: {"title": spec.title, "landed": done} for spec, done in specs if spec.id not in revisable}
+        known = {spec.id: {"title": spec.title, "landed": is_done} for spec, is_done in specs if spec not in own}
         own_files = {spec.file for spec in own}
-        names = [*known, *(path.stem for path in self.folder.path.glob("*.md") if path.name not in own_files)]
-        names += [task.id for task in state.tasks.values() if task.spec.question]
-        settings = state.config.settings if self.args.dispatch else self.folder.settings()
-        return {
-            "known": known,
-            "taken": sorted({name.casefold() for name in (*names, "planner")}),
-            "revisable": revisable,
-            "earlier": progress.plan.model_dump(exclude={"tasks"}) if is_revision and progress.plan else None,
-            "leftovers": TypeAdapter(Leftovers).dump_python(self.folder.leftovers(), mode="json"),
-            "project": settings.dir,
-            "gate": list(settings.gate),
-            "wants_gate": not settings.gate and "gate" not in self.folder.settings().model_fields_set,
-            "tip": state.tip if self.args.dispatch else None,  # The planner sees what its builders will.
-        }
+        other_files = [path.stem for path in self.folder.path.glob("*.md") if path.name not in own_files]
+        folder_settings = self.folder.settings()
+        settings = state.config.settings if self.args.dispatch else folder_settings
+        return Survey(
+            known=known,
+            taken=sorted({name.casefold() for name in (*known, *other_files)}),
+            revisable={spec.id: self._for_revision(progress.written[spec.id]) for spec in own},
+            earlier=progress.plan.model_dump(exclude={"tasks"}) if is_revision and progress.plan else None,
+            leftovers=self.folder.leftovers(),
+            project=settings.dir,
+            gate=list(settings.gate),
+            wants_gate=not settings.gate and "gate" not in folder_settings.model_fields_set,
+            tip=state.tip if self.args.dispatch else None,
+        )
 
     def _for_revision(self, written: Written) -> dict[str, Any]:
         shown = written.task.model_dump()
@@ -184,31 +197,33 @@ class Plan(Protocol[PlanArguments]):
             shown["failed_with"] = f"{task.failure}\n{clip(task.failure.evidence, 4000)}"
         return shown
 
-    def _write(self, plan: PlannerAnswer, found: dict[str, Any], leftovers: Leftovers, source: Source | None) -> None:
+    def _carry_out(self, plan: PlannerAnswer, survey: Survey, source: Source | None) -> None:
         """Bring the folder into line with the plan. After an interruption it can be done again."""
-        progress, run = self.progress, self.panel.run
-        progress.plan = plan
+        progress = self.progress
+        progress.plan, progress.goal = plan, self.panel.common_facts["subject"]
+        progress.has_gate = bool(survey.gate)
         if not plan.question:
-            reading = self._reading(leftovers.reading, source) if plan.tasks else leftovers.reading
-            planned, texts = {task.id: task for task in plan.tasks}, plan.texts(reading)
-            unchanged = [name for name in found["revisable"] if planned.get(name) == progress.written[name].task]
-            for name in set(found["revisable"]).difference(unchanged):
-                old = progress.written.pop(name)
-                aside = run.folder / self.panel.in_this_pass("replaced")
-                if not (aside / old.file).exists():
-                    self.folder.set_aside(old.file, aside)
-            plan.write(self.folder.path, reading, skip=unchanged)
-            for task, (file, text) in zip(plan.tasks, texts.items(), strict=True):
-                progress.written.setdefault(task.id, Written(task=task, file=file, text=text.decode()))
-            progress.dropped = [
-                name for name in (*progress.dropped, *found["revisable"]) if name not in progress.written
-            ]
-            self.folder.leave(Leftovers(self.panel.common_facts["subject"], plan.later, reading))
-            if found["wants_gate"] and plan.tasks and (command := (plan.regression or "").strip()):
-                settings_file = self.folder.add_gate(command)
-                progress.gate = command
-                progress.gate_file = os.path.relpath(settings_file, self.invocation.cwd) if settings_file else None
+            reading = self._reading(survey.leftovers.reading, source) if plan.tasks else NO_READING
+            self._replace_specs(progress, plan, list(survey.revisable), reading)
+            self.folder.leave(Leftovers(progress.goal, plan.later, reading))
+        if survey.wants_gate and plan.tasks and (command := (plan.regression or "").strip()):
+            settings_file = self.folder.add_gate(command)
+            progress.gate, progress.has_gate = command, True
+            progress.gate_file = os.path.relpath(settings_file, self.invocation.cwd) if settings_file else None
         self.panel.record("progress", progress)
+
+    def _replace_specs(self, progress: Progress, plan: PlannerAnswer, revisable: list[str], reading: Reading) -> None:
+        """A spec that the planner has repeated word for word is left alone, with any edits that the user made."""
+        unchanged = [name for name in revisable if progress.written[name].task in plan.tasks]
+        aside = self.panel.run.folder / self.panel.in_this_pass("replaced")
+        for name in set(revisable).difference(unchanged):
+            file = progress.written.pop(name).file
+            if not (aside / file).exists():  # Otherwise the folder already holds its replacement.
+                self.folder.set_aside(file, aside)
+        plan.write(self.folder.path, reading, skip=unchanged)
+        for task, (file, text) in zip(plan.tasks, plan.texts(reading).items(), strict=True):
+            progress.written.setdefault(task.id, Written(task=task, file=file, text=text.decode()))
+        progress.dropped = [name for name in (*progress.dropped, *revisable) if name not in progress.written]
 
     def _reading(self, inherited: Reading, source: Source | None) -> Reading:
         panel = self.panel
@@ -246,7 +261,7 @@ class Plan(Protocol[PlanArguments]):
             "dropped": progress.dropped,
             "gate": progress.gate,
             "gate_file": progress.gate_file,
-            "has_gate": bool(progress.gate or self._has_gate()),
+            "has_gate": progress.has_gate,
             "dispatch": shlex.join(["tri", "dispatch", self.args.out, "--parallel"]),
             "plan_on": shlex.join(["tri", "plan", "--out", self.args.out]),
             "builds": self.args.dispatch,
@@ -254,7 +269,3 @@ class Plan(Protocol[PlanArguments]):
             "applied_to": short_name(state.applied_to),
             "waits_on": state.branch if state.has_unapplied_commits else None,
         }
-
-    def _has_gate(self) -> bool:
-        first_look = self.panel.state.records.get(self.panel.in_this_pass("found 1"), {})
-        return bool(first_look.get("gate"))
