@@ -115,4 +115,17 @@ def test_with_no_gate_a_later_task_cannot_break_an_earlier_ones_verify(project):
     project.dispatch()
     assert project.starts() == ["first", "second", "gate-repair", "gate-repair"]
     assert "the task first" in project.prompts("gate-repair")[0]
+    assert "- second: test -e second.txt" in project.prompts("gate-repair")[0]
     assert project.files() == {"README.md", "first.txt", "second.txt"}
+
+
+def test_after_a_failed_repair_the_users_own_fix_completes_the_run_and_both_changelogs_are_joined(project):
+    project.commit({"CHANGELOG.md": "- old\n"})
+    project.configure(gate="test -e fix.txt")
+    project.task("a", "echo '- a' >>CHANGELOG.md")
+    (project.box / "scripts/gate-repair").write_text("echo 'TRI: gave_up it cannot be done'")
+    project.dispatch("--gate", "end", exit=1)
+    project.commit({"fix.txt": "", "CHANGELOG.md": "- old\n- mine\n"})
+    project.dispatch("--resume")
+    assert project.starts() == ["a", "gate-repair"]
+    assert project.read("CHANGELOG.md") == "- old\n- mine\n- a\n"

@@ -10,18 +10,20 @@ from tri.core.failures import Failure, Kind
 from tri.core.state import State
 from tri.core.task import REPAIRER, Status, Task
 from tri.specs.model import TaskSpec
+from tri.text import one_line
 
 REPAIR = "gate-repair"
 _REPAIR_PROMPT = """\
 # Make the project's checks pass
 
 Every task of the plan has landed, but the project's checks fail on the result. Find the cause and fix it, with as
-small a change as will do. Do not weaken or remove a check. The tasks' own checks must all pass afterwards too.
+small a change as will do. Do not weaken or remove a check.
 
 <output>
 {}
 </output>
 """
+_MOST_CHECKS = 40  # that the repair's prompt lists
 
 
 def confirmed_failure(state: State, commit: str) -> Failure | None:
@@ -54,9 +56,12 @@ def _tasks_to_verify(state: State, commit: str) -> list[Task]:
     config = state.config
     if config.gate_mode == "off" or (config.gate and not state.has_repaired):
         return []
+    return [task for task in _checked_tasks(state) if task.verified_alone != commit]
+
+
+def _checked_tasks(state: State) -> list[Task]:
     built = (task for task in state.having(Status.SUCCESS) if task.attempts and not (task.undone or task.is_repair))
-    checked = (task for task in built if task.spec.is_agent and task.spec.verify and not task.spec.readonly)
-    return [task for task in checked if task.verified_alone != commit]
+    return [task for task in built if task.spec.is_agent and task.spec.verify and not task.spec.readonly]
 
 
 def is_first_run_due(state: State, busy: Busy) -> bool:
@@ -100,10 +105,14 @@ def last_run(state: State) -> list[Action]:
 def _repair_task(state: State, failure: Failure, engine: str) -> TaskSpec:
     """The merge queue gates a repair. A run in place has no queue, so there the gate is the repair's `verify`."""
     names = (REPAIR if number == 1 else f"{REPAIR}-{number}" for number in count(1))
+    prompt = _REPAIR_PROMPT.format(failure.evidence)
+    checks = [f"- {task.id}: {one_line(check, 300)}" for task in _checked_tasks(state) for check in task.spec.verify]
+    if checks:
+        prompt += "\n".join(["", "Every task's own checks must pass afterwards too, such as:", *checks[-_MOST_CHECKS:]])
     return TaskSpec(
         id=next(name for name in names if name not in state.tasks),
         title="Make the project's checks pass",
-        prompt=_REPAIR_PROMPT.format(failure.evidence),
+        prompt=prompt,
         engine=engine,
         verify=state.config.gate if state.config.in_place else (),
     )

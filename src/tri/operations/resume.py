@@ -8,7 +8,7 @@ from pathlib import Path
 from tri.core import controls, reduce
 from tri.core import events as e
 from tri.core.state import State
-from tri.core.task import UNDER_WAY, Status
+from tri.core.task import REPAIRER, UNDER_WAY, Status
 from tri.core.values import Config, Origin
 from tri.errors import Refusal
 from tri.operations import preflight, project, replanning
@@ -66,6 +66,9 @@ def prepare(claim: Claim, options: Options, protocol: str = "", revised: Sequenc
         if task.status is Status.RUNNING:
             recovery.abandon(run, task)
         run.record(e.Skipped(task.id, "its spec"))
+    for task in state.having(Status.FAILED):
+        if task.is_repair and task.id not in reopened:  # the gate will tell whether another is needed
+            run.record(e.Skipped(task.id, REPAIRER))
     run.record(e.RunResumed(config, origin))
     if drift.plan.tasks or drift.plan.dropped or drift.plan.left_out not in (None, state.left_out):
         run.record(drift.plan)

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from tri.specs.model import TaskSpec
 from tri.workspace.git import GitError
-from tri.workspace.merge import merge
+from tri.workspace.merge import merge, merge_work
 from tri.workspace.repo import Repo
 
 WITH_TRAILERS = "--grep=Tri-Run: "  # selects tri's commits for `log`
@@ -180,7 +180,8 @@ def rebase(repo: Repo, commits: Sequence[Commit], onto: str, received: Collectio
     """
     copies = {}
     for commit in commits:
-        merged = merge(repo, commit.parent, commit.sha, onto)
+        merge_onto = merge if commit.sha in received else merge_work  # a changelog must not get its lines twice
+        merged = merge_onto(repo, commit.parent, commit.sha, onto)
         if commit.sha in received and (merged.conflicts or merged.tree == repo.git("rev-parse", f"{onto}^{{tree}}")):
             continue
         if merged.conflicts:
