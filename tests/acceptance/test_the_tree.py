@@ -67,6 +67,15 @@ def test_what_setup_built_is_built_again_from_the_files_that_it_read(project):
     assert not [path for path in (project.root / "state").rglob("kept") if path.read_text() == "bad\n"], "idle slots"
 
 
+def test_on_a_disk_that_records_no_reads_a_build_depends_on_every_file(project):
+    project.commit({".gitignore": "dist/\n", "source": "good\n"})
+    project.configure(setup="mkdir dist; tr a-z A-Z <source >dist/out")
+    project.task("a", "echo bad >source", verify="grep -q GOOD dist/out", retries=0)
+    noatime = "from tri.workspace import setup_inputs\nsetup_inputs.was_read = lambda *_: set()"
+    project.start_patched(noatime).finish(exit=None)
+    assert project.error("a").startswith("verify")
+
+
 def test_a_client_that_postinstall_generated_is_made_again_without_reinstalling(project):
     project.use_tools("npm", "node")
     package = {"name": "p", "version": "1.0.0"}

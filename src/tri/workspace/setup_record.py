@@ -176,7 +176,15 @@ class SetupRecord:
             if not self.is_installed(path) and os.path.lexists(self.slot.path / path):
                 (self._aside / path).parent.mkdir(parents=True, exist_ok=True)
                 (self.slot.path / path).rename(self._aside / path)
-        setup_inputs.forget_reads(self.slot.path, self._contents.keys() - step.read)
+        setup_inputs.forget_reads(self.slot.path, self._watched(step))
+        if "uv sync" in self.commands[number]:  # uv builds the project's own package again only if this file is newer
+            for path in self._contents:
+                if os.path.basename(path) == "pyproject.toml" and os.path.lexists(self.slot.path / path):
+                    os.utime(self.slot.path / path, follow_symlinks=False)
+
+    def _watched(self, step: _Step) -> set[str]:
+        """Manifests are inputs in any case, and installers would take a new time on one for a change."""
+        return self._contents.keys() - {*step.read, *setup_inputs.manifests(self._contents)}
 
     @property
     def _aside(self) -> Path:
@@ -184,7 +192,7 @@ class SetupRecord:
 
     def after_command(self, number: int, succeeded: bool) -> None:
         step, root = self._record.steps[number], self.slot.path
-        read = setup_inputs.was_read(root, self._contents.keys() - step.read)  # before git looks at the files
+        read = setup_inputs.was_read(root, self._watched(step))  # before git looks at the files
         earlier = [path for path in step.made if os.path.lexists(self._aside / path)]
         if not any(os.path.lexists(root / path) for path in earlier):  # an installer that found nothing to do
             for path in earlier:
@@ -207,8 +215,7 @@ class SetupRecord:
             return read | setup_inputs.copied_to(self.slot.path, self._contents.keys() - read, outputs)
         # Installers list folders in search of packages. A new name there matters only beside files that were read.
         files = {path for path in read if not path.endswith("/")}
-        sources = {f"{os.path.dirname(path)}/" for path in files if not setup_inputs.is_manifest(path)}
-        return files | (read & sources)
+        return files | (read & {f"{os.path.dirname(path)}/" for path in files})
 
     def _has_install_scripts(self) -> bool:
         return self.slot.files.git.succeeds("grep", "-qE", '"(prepare|postinstall)" *:', "--", "*package.json")
