@@ -60,6 +60,16 @@ def test_checks_are_confined_and_the_users_own_commands_are_not(project):
     assert {project.read("a.txt"), project.read("b.txt"), (project.root / "setup").read_text()} == {"read .ssh/id\n"}
 
 
+@pytest.mark.parametrize("changed", ["package.json", "install.sh"])
+def test_setup_is_confined_on_what_a_builder_has_changed(project, changed):
+    with_credentials(project)
+    project.commit({"package.json": "{}\n", "install.sh": "cat ~/.ssh/id || echo hidden\n"})
+    project.configure(setup="sh install.sh >>$BOX/setups")
+    project.task("a", f"echo >>{changed}", verify="true")
+    project.dispatch()
+    assert project.note("setups").splitlines()[:2] == ["read .ssh/id", "hidden"]
+
+
 def test_a_check_that_is_denied_names_the_setting_and_the_setting_works(project):
     project.task("a", verify="mkdir -p ~/.tool && touch ~/.tool/state", retries=0)
     project.dispatch(exit=3)
