@@ -203,6 +203,15 @@ def test_a_forced_dispatch_ends_the_builders_of_the_run_that_it_replaces(project
     assert has_ended(builder)
 
 
+def test_a_revision_is_built_and_its_dependant_checked_again_on_workers(project, cluster):
+    project.task("a", 'echo "by $WORKER" >>a.txt')
+    project.task("b", depends_on=["a"], verify="test -s a.txt")
+    project.dispatch()
+    summary = project.tri("revise", "a", "Again", *cluster.flags, "--max-time", "1h", "--json").json
+    assert re.fullmatch("by \nby (one|two)\n", project.read("a.txt"))
+    assert (summary["config"]["maxTime"], project.starts()) == (3600, ["a", "b", "a"])
+
+
 def test_a_shallow_clone_large_files_and_more_tasks_than_threads(project, cluster):
     (project.repo / "noise.bin").write_bytes(random.Random(1).randbytes(5 << 20))
     project.git("add", "noise.bin")

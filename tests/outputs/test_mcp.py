@@ -64,7 +64,12 @@ def test_a_client_drives_a_run_which_outlives_the_server(project):
         assert "slow.txt" in await call("diff") and "+more" in await call("diff", task="more", stat=False)
         assert "applied to main" in await call("apply")
         assert "Task `more`" in await call("pr", dry_run=True)
-        assert "undid more" in await call("undo", task="more")
+        await call("revise", task="more", text="--and $(more)")
+        assert (await call("wait")).startswith("COMPLETED 1/1")
+        await call("apply")
+        assert project.landed().count("more") == 2
+        first = min(project.run_folder.parent.glob("2*")).name
+        assert "undid more" in await call("undo", task="more", run=first)
         assert "COMPLETED" in await call("report") and project.run_folder.name in await call("runs")
 
     anyio.run(converse, begin)

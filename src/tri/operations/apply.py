@@ -7,7 +7,7 @@ import anyio
 from tri.attempt.stages import LocalRunner
 from tri.core.events import ApplyRequested
 from tri.errors import Obstacle, Refusal
-from tri.operations import offline, preflight, run_records
+from tri.operations import offline, preflight
 from tri.operations.control import whoami
 from tri.runtime import recovery
 from tri.runtime.dispatcher import Dispatcher
@@ -26,10 +26,9 @@ def apply(folder: Path, branch: str | None = None, *, gated: bool = True) -> str
         recovery.reconcile(run)
         was_waiting = state.tip != state.delivered(target)
         anyio.run(_deliver, run, ApplyRequested(target, gated, whoami()))
-        run_records.remember(run)
         if state.obstacle or state.tip != state.delivered(target):
-            cause = state.obstacle or (state.stopping and f"{state.stopping.reason} {state.stopping.detail}")
-            raise Obstacle(f"nothing was applied: {cause}")
+            interruption = f"{state.stopping.reason} {state.stopping.detail}" if state.stopping else ""
+            raise Obstacle(f"nothing was applied: {state.obstacle or interruption}")
         return f"applied to {short_name(target)} as {state.tip[:8]}" if was_waiting else "nothing to apply"
 
 

@@ -31,6 +31,7 @@ def execute(prepared: Prepared, program: Program | None, attach: Callable[[Dispa
             runner = await _runner(prepared, stack)
             dispatcher = Dispatcher(prepared.run, runner, resumed=prepared.resumed, checkout=prepared.checkout)
             attach(dispatcher)
+            dispatcher.on_end.append(lambda: run_records.remember(prepared.run))
             await dispatcher.dispatch(program)
 
     _recall_quotas(prepared.run)
@@ -38,7 +39,6 @@ def execute(prepared: Prepared, program: Program | None, attach: Callable[[Dispa
     gc.freeze()  # what has been loaded stays, so no collection need walk it
     gc.set_threshold(50_000)
     anyio.run(main)
-    run_records.remember(prepared.run)
 
 
 def _recall_quotas(run: Run) -> None:

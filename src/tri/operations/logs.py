@@ -1,5 +1,6 @@
 """`tri logs`: a task's attempts and checks, as a person would want to read them."""
 
+import re
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -38,7 +39,8 @@ class LogReader:
     def read(self, task: Task) -> Iterator[str]:
         """The lines that are new since the last call."""
         for attempt in task.attempts:
-            name, over = task.attempt_name(attempt.number), attempt.ended is not None or bool(self.state.ending)
+            name = task.attempt_name(attempt.number)
+            over = attempt.ended is not None or self.state.ending is not None
             engine = None if attempt.engine == RUN_ENGINE else engine_named(attempt.engine, self.state.config.settings)
             checks = self.check_files(name)
             role = ", reviewing" if attempt.review else ""
@@ -76,11 +78,8 @@ class LogReader:
     def _follow(self, file: str, heading: str, over: bool, transcript: Transcript | None = None) -> Iterator[str]:
         source = self._sources.setdefault(file, _Source(Tail(self.folder / file), transcript or Transcript(), heading))
         for lines in self._chunks(source, over):
-            said = printable(
-                self.secrets.redact("\n".join(filter(None, map(source.transcript.feed, lines))))
-                .replace("\r\n", "\n")
-                .replace("\r", "\n")
-            )
+            readable = "\n".join(filter(None, map(source.transcript.feed, lines)))
+            said = printable(re.sub("\r\n?", "\n", self.secrets.redact(readable)))
             if shown := [text if len(text) < _LONGEST else clip(text, _LONGEST) for text in said.splitlines()]:
                 yield from self._once(file, source.heading)
                 yield from shown

@@ -56,15 +56,16 @@ def relocated(state: State, folder: Path, cwd: Path | None = None) -> tuple[Orig
     """Where the run is now: its folder may have been copied into another clone."""
     origin, here = state.origin, folder.parents[1]
     root = Path(origin.root)
-    if cwd or not root.is_dir() or here != Path(origin.folder):
+    if cwd:
         root = working_folder(cwd)
-        if not (cwd or state.config.in_place) and Path(origin.folder).is_relative_to(origin.root):
-            root = here
+    elif here != Path(origin.folder) or not root.is_dir():
+        was_in_repository = not state.config.in_place and Path(origin.folder).is_relative_to(origin.root)
+        root = here if was_in_repository else working_folder(None)
     repo = None if state.config.in_place else Repo.at(root)
-    root = repo.root if repo else root
-    has_lost_target = (
-        repo and root != Path(origin.root) and (origin.target == "HEAD" or not repo.resolve(origin.target))
-    )
-    target = repo.current_ref() if repo and has_lost_target else origin.target
+    target = origin.target
+    if repo:
+        root = repo.root
+        if root != Path(origin.root) and (target == "HEAD" or not repo.resolve(target)):
+            target = repo.current_ref()  # this clone lacks the branch that the run started on
     source = here / Path(origin.source).relative_to(origin.folder)
     return replace(origin, source=str(source), folder=str(here), root=str(root), target=target), repo

@@ -55,10 +55,12 @@ class Options:
 
 def overlay(config: Config, options: Options) -> Config:
     """The configuration with the flags that were given laid over it."""
-    is_remote = config.cluster if options.cluster is None else options.cluster  # then the workers' engines count
-    engine = options.engine or (None if is_remote else default_engine(config.settings))
-    settings = {"engine": engine, "approval_mode": options.approval_mode, "review": options.review and "all"}
-    widened = next(width for width in (config.settings.concurrency or 1, config.concurrency, PARALLEL) if width > 1)
+    cluster = config.cluster if options.cluster is None else options.cluster
+    settings = {
+        "engine": options.engine or (None if cluster else default_engine(config.settings)),  # workers have their own
+        "approval_mode": options.approval_mode,
+        "review": "all" if options.review else None,
+    }
     flags = {
         "engine": options.engine,
         "approval_mode": options.approval_mode,
@@ -66,7 +68,7 @@ def overlay(config: Config, options: Options) -> Config:
         "review": options.review,
     }
     given = {
-        "concurrency": options.concurrency or (widened if options.parallel else None),
+        "concurrency": options.concurrency or (_parallel_width(config) if options.parallel else None),
         "gate_mode": options.gate,
         "branch": options.branch,
         "max_tokens": options.max_tokens,
@@ -80,10 +82,18 @@ def overlay(config: Config, options: Options) -> Config:
     config = replace(
         config,
         settings=config.settings.model_copy(update={key: value for key, value in settings.items() if value}),
-        flagged=tuple(key for key, given in flags.items() if given or key in config.flagged),
+        flagged=tuple(key for key, value in flags.items() if value or key in config.flagged),
         unattended=is_ci() and not options.detach,
     )
     return replace(config, **{key: value for key, value in given.items() if value is not None})  # type: ignore[arg-type]
+
+
+def _parallel_width(config: Config) -> int:
+    """What --parallel means: the concurrency of the settings or of the run so far, unless that is one."""
+    for width in (config.settings.concurrency or 1, config.concurrency):
+        if width > 1:
+            return width
+    return PARALLEL
 
 
 def is_ci() -> bool:

@@ -22,23 +22,27 @@ from tri.workspace.repo import Repo
 
 def preview(options: Options) -> tuple[Plan, str | None, list[str]]:
     """The plan, with what has landed marked done; the default engine; and warnings."""
-    place, repo, head = working_folder(options.cwd), None, ""
-    project = ""
-    with contextlib.suppress(Refusal):
-        found = Repo.at(place)
-        project = project_at(place, found.root)
-        place, repo, head = found.root, found, starting_commit(found, options.branch)
-    logs, repo = layout.logs_of(options.path), None if options.in_place else repo
-    earlier = Landed(RunRecords.read(logs, repo, disown=options.force), repo, head, Path(logs).parent)
-    settings = load_settings(Path(logs).parent, place, project)[0]
-    plan = earlier.load_plan(options.path, place / settings.dir, options.format, options.only, options.sample)
-    engine = options.engine or default_engine(settings)
+    root = working_folder(options.cwd)
+    repo, head, project = None, "", ""
+    with contextlib.suppress(Refusal):  # there may be no repository, or no commit in it
+        found = Repo.at(root)
+        head, project = starting_commit(found, options.branch), project_at(root, found.root)
+        root = found.root
+        repo = None if options.in_place else found
+    logs = layout.logs_of(options.path)
+    landed = Landed(RunRecords.read(logs, repo, disown=options.force), repo, head, Path(logs).parent)
+    settings, _ = load_settings(Path(logs).parent, root, project)
+    plan = landed.load_plan(options.path, root / settings.dir, options.format, options.only, options.sample)
     check_commands(Config(settings), plan.tasks)
-    landed, warnings = {}, misplaced_globs(place, settings.dir, plan.tasks)
+
+    warnings = misplaced_globs(root, settings.dir, plan.tasks)
+    done = {}
     try:
-        landed = earlier.to_skip(plan.tasks, afresh=options.force)
-        earlier.refuse_to_abandon_work(options.typed)
+        done = landed.to_skip(plan.tasks, afresh=options.force)
+        landed.refuse_to_abandon_work(options.typed)
     except Refusal as refusal:
         warnings.append("a dispatch would be refused: " + str(refusal).replace("\n", "; "))
-    plan = replace(plan, tasks=tuple(replace(spec, done=True) if spec.id in landed else spec for spec in plan.tasks))
-    return plan, engine, warnings + (oversized(plan.tasks) if plan.format == "native" else [])
+    plan = replace(plan, tasks=tuple(replace(spec, done=True) if spec.id in done else spec for spec in plan.tasks))
+    if plan.format == "native":
+        warnings += oversized(plan.tasks)
+    return plan, options.engine or default_engine(settings), warnings

@@ -45,6 +45,7 @@ class Drift:
 
 def drift(state: State, repo: Repo | None, logs: str, reopened: Collection[str]) -> Drift:
     records = RunRecords.read(logs, repo)
+    records.write(logs)
     head = (repo.resolve(state.target) or repo.resolve(state.base) or "HEAD") if repo else ""
     if repo is None:  # in place, only the other runs can put a task in doubt
         records.runs.pop(state.run_id, None)

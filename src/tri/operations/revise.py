@@ -149,6 +149,7 @@ class _Request:
             path=Path(os.path.relpath(origin.source)),
             format=origin.format,
             cwd=options.cwd or Path(origin.root, config.settings.dir),
+            review=options.review or "review" in config.flagged,
             gate=options.gate or config.gate_mode,
             engine=options.engine or flagged.get("engine"),
             approval_mode=options.approval_mode or flagged.get("approval_mode"),
