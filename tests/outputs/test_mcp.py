@@ -68,18 +68,18 @@ def test_a_client_drives_a_run_which_outlives_the_server(project):
         assert (await call("wait")).startswith("COMPLETED 1/1")
         await call("apply")
         assert project.landed().count("more") == 2
-        first = min(project.run_folder.parent.glob("2*")).name
-        assert "undid more" in await call("undo", task="more", run=first)
+        assert "undid more" in await call("undo", task="more", run=first.name)
         assert "COMPLETED" in await call("report") and project.run_folder.name in await call("runs")
 
     anyio.run(converse, begin)
     assert project.signal.startswith("RUNNING")
+    first = project.run_folder
     project.release("slow", "last")
     anyio.run(converse, finish)
 
     assert project.files() == {"README.md", "slow.txt", "last.txt"}
     assert "--be $(brief)" in project.prompts("last")[0]
-    assert '(mcp)"' in (project.run_folder / "journal.jsonl").read_text()
+    assert '(mcp)"' in (first / "journal.jsonl").read_text()
     project.assert_nothing_left()
 
 

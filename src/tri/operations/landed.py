@@ -10,7 +10,7 @@ from tri.core import graph
 from tri.errors import Refusal
 from tri.operations import places
 from tri.operations.lineage import Lineage
-from tri.operations.run_records import RunRecord, RunRecords, Success
+from tri.operations.run_records import RunRecords, Success
 from tri.specs.load import load_plan
 from tri.specs.model import Plan, TaskSpec
 from tri.text import some
@@ -187,13 +187,9 @@ class Landed:
                 f"run {run_id} delivered them to {short_name(record.branch)}, which HEAD lacks; "
                 "merge that, give the same --branch, or use --force to run everything afresh"
             )
-        if any(landing.stands is None for landing in own) or not (own or self._was_reset(record)):
+        if not own or any(landing.stands is None for landing in own):
             return f"run {run_id} landed them, but no commit here has their trailers or clearly their change; {_CHOOSE}"
         return ""
-
-    def _was_reset(self, record: RunRecord) -> bool:
-        """Whether the user went back to before the run's end, and has made no commit since."""
-        return bool(self.repo and self.repo.is_ancestor(self.head, record.tip))
 
     def _doubt_if_shallow(self, spec: TaskSpec) -> str:
         if self.records.runs or spec.readonly or places.file_of(spec.place) not in self.lineage.older_than_history:
