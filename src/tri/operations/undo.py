@@ -70,7 +70,12 @@ def _choose(state: State, records: RunRecords, task_id: str | None) -> list[_Wor
         asked = [work for work in done if work.run == state.run_id]
     else:
         meant = ids.meaning(task_id, state.run_id, state.tasks[task_id].spec.place)
-        asked = [work for work in done if work == meant]
+        asked = [work for work in done if work == meant and not records.runs[work.run].successes[task_id].is_revision]
+        if not asked and any(change.mark.task == task_id for change in records.others):
+            raise Refusal(
+                f"{task_id} was landed by a run that this folder has no record of, so its change cannot be told from "
+                "yours; undo it where it ran, or use `git revert`"
+            )
     if not asked:
         raise Refusal(f"nothing to undo: {task_id or 'run ' + state.run_id} has not landed, or was undone already")
 
