@@ -111,6 +111,15 @@ def test_a_line_that_only_looks_like_an_assertion_or_an_import_is_a_change(line)
     assert examined(before, {"test_a.py": test.format(line)}).concerns == ("test_a.py: changes test_a",)
 
 
+def test_a_table_in_a_template_may_gain_rows_and_be_aligned_but_not_changed():
+    def table(rows):
+        return {"a.test.ts": f"it.each`\n a | b\n{rows}`('adds', ({{ a, b }}) => {{\n  expect(a).toBe(b)\n}})\n"}
+
+    before = table("${1} | ${1}\n")
+    assert examined(before, table("${1}  | ${1}\n${22} | ${22}\n")).concerns == ()
+    assert examined(before, table("${1} | ${2}\n")).concerns == ("a.test.ts: changes 'adds'",)
+
+
 def test_a_file_that_cannot_be_parsed_is_held():
     before = {"a.test.js": "it('a', () => {})\n"}
     assert examined(before, {"a.test.js": before["a.test.js"] + "(" * 5000}).concerns

@@ -204,6 +204,7 @@ describe('calc', () => {{
             _JS: (END, "it('two', () => expect(2).toMatchSnapshot())\n"),
             _SNAP: (END, "\nexports[`two 1`] = `2`;\n"),
         },
+        "add a helper with a hook's name": {_JS: (END, "\nfunction setup() {}\nconst run = () => double(1)\n")},
         "add a script and a version": {
             "package.json": ('run"}, "version": "1"', 'run", "dev": "vite"}, "version": "2"')
         },

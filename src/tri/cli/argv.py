@@ -9,7 +9,7 @@ _DEFAULT_VALUES = {"--resume": "latest", "--status": "latest", "--clean": KEEP_D
 # The flags of `tri dispatch` that take no value.
 SWITCHES = (
     "--parallel", "--json", "--retry-failed", "--reload-settings", "--force", "--in-place", "--allow-dirty",
-    "--fail-fast", "--detach", "--no-open", "--pr",
+    "--fail-fast", "--review", "--detach", "--no-open", "--pr",
 )  # fmt: skip
 _STARTS_NO_RUN = ("--dry-run", "--status", "--list", "--clean", "--help", "-h")
 

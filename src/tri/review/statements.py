@@ -113,10 +113,12 @@ def _pieces(language: str, source: str) -> Iterator[tuple[int, str, bool]]:
     from pygments.token import Comment, String
 
     string: list[str] = []
-    string_start = 0
+    string_start = interpolations = 0
     for position, kind, text in get_lexer_by_name(language).get_tokens_unprocessed(source):
         is_doc_comment = kind in String.Doc and text.startswith("/")
-        if kind in String and not is_doc_comment:
+        if kind in String.Interpol:  # the code inside a template string counts as part of the string
+            interpolations = max(0, interpolations + {"${": 1, "}": -1}.get(text, 0))
+        if interpolations or (kind in String and not is_doc_comment):
             string_start = string_start if string else position
             string.append(text)
             continue
@@ -165,12 +167,20 @@ def _statement(words: deque[_Word], opener: str, indent: int) -> Statement:
         if word.text in ("(", "[", "{"):
             parts.append(Block(word.text, _statements(words, word.text)))
             statement.last_line = words.popleft().line if words else statement.last_line
+        elif parts[-1:] == ["each"] and word.text.startswith(f"{_STRING_START}`"):
+            parts.append(_table(word))
         else:
             parts.append(word.text)
     if parts and parts[-1] == ",":
         statement.is_item = True
         parts.pop()
     return statement
+
+
+def _table(template: _Word) -> Block:
+    """Vitest and Jest take a table as one template string, with a row on each line."""
+    rows = (re.sub(r" *\| *", "|", line.strip()) for line in template.text.strip(f"{_STRING_START}`").split("\n"))
+    return Block("[", [Statement(template.line, parts=[_STRING_START + row], is_item=True) for row in rows if row])
 
 
 def _is_decorator(parts: list[str | Block]) -> bool:

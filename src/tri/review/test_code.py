@@ -28,26 +28,31 @@ _IMPORT = re.compile(
 _IMPORTED_NAME = re.compile(r"(\w+)(?=[,;})]| ?from\b|=require|$)")
 _TEST = re.compile(
     _MODIFIERS + r"(?:def test|func(?:\([^)]*\))? ?(?:Test(?!Main\b)|Fuzz|Example|Benchmark)|function test)"
-    r'|(?:await )?(?:it|test|Deno\.test|\w+\.Run)(?:\.(?!describe|before|after|use)\w+)*[("]|\w*test\w*!\('
+    r'|(?:await )?(?:it|test|Deno\.test|\w+\.Run)(?:\.(?!describe|before|after|use)\w+)*[(\["]|\w*test\w*!\('
 )
 _TEST_MARK = re.compile(r"#\[(?:\w+::)*(?:rs)?test\b|@(?:Parameterized)?Test\b")
 _SUITE = re.compile(
     _MODIFIERS + r"(?:class|mod) |(?:test\.|RSpec\.)?(?:describe|suite|context)\b|if\(import\.meta\.vitest\)"
 )
+# Nothing inside one of these may change, not even by an addition.
 _ASSERTION = re.compile(
     r"assert\b(?!\.)|(?:await )?(?:(?:self\.)?assert\w*!?|(?:assert|require)\.\w+|expect(?:TypeOf|\.soft)?)[(<]"
     r"|with (?:pytest\.raises|self\.assert)"
 )
+# The start of a statement that holds rows of test cases.
 _TABLE = re.compile(
-    r"@[\w.]*parametrize|\w+\.(?:each|for)\(|for\b|[^{(]*\]struct\{"
+    r"@[\w.]*parametrize|\w+\.(?:each|for)[(\[]|for\b|[^{(]*\]struct\{"
     r"|(?:const |let |var )?\w*(?i:cases|tests|table|examples)\w*(?::[^=]*)?="
 )
-_HARMLESS = re.compile(r'""$|end$|if __name__==')
+_HARMLESS = re.compile(r'""$|end$|if __name__==')  # a docstring, Ruby's `end`, and what only a script runs
 # What a test runner calls of its own accord, around other tests.
 _HOOK = re.compile(
-    r"(?:set[uU]p|tear[dD]own)(?:Class|Module|_module|_function|_class|_method)?|pytest_?\w+|collect_ignore\w*"
-    r"|load_tests|run|TestMain|init|__\w+__"
+    r"(?:async )?def (?:set[uU]p|tear[dD]own)(?:Class|Module|_module|_function|_class|_method)?\("
+    r"|def (?:pytest_\w+|load_tests|__\w+__)\(|def run\(self"
+    r"|(?:pytestmark|pytest_plugins|collect_ignore\w*|__\w+__)[:=]"
+    r"|func (?:TestMain|init)\(|func\([^)]*\)(?:Setup|TearDown)"
 )
+# Ways to keep tests from running or from failing: in Python, JavaScript, Go, Rust and Java, and by an exit.
 _SKIP = re.compile(
     r"mark\.(?:skip|xfail)|(?:pytest\.|unittest\.|self\.|@)(?:skip|xfail|importorskip|expectedFailure|SkipTest)"
     r"|raise SkipTest|__test__="
@@ -227,15 +232,19 @@ class _Scope:
 
 
 def _may_add(statement: Statement, block: Block, place: _Place, scope: _Scope, *, is_last: bool) -> bool:
+    """Whether a new statement leaves the old ones of its block as they were. `is_last`: none of them follows it."""
     if any(other.is_item for other in (statement, block.statements[0])) and block.opener != INDENT:
         is_argument = block.opener == "(" and not statement.code.startswith(("(", "pytest.param"))
-        return place.row_depth > 0 and not is_argument
+        was_list = block.opener != "{" or any(other.is_item for other in scope.statements)
+        return place.row_depth > 0 and was_list and not is_argument
     if place.role is not _Role.SUITE:
         return bool(_ASSERTION.match(statement.body) or _is_test(statement) or (is_last and place.role is _Role.TEST))
+    if re.fullmatch(r"import [\w.]+", statement.body):  # a module under its own name takes the place of no function
+        return True
     names = _bound_names(statement)
-    if any(name in scope.names or _HOOK.fullmatch(name) for name in names):
+    if not scope.names.isdisjoint(names) or _REPLACES_NAMES.match(statement.body):
         return False
-    if "autouse" in statement.prefix or _REPLACES_NAMES.match(statement.body):
+    if "autouse" in statement.prefix or _HOOK.match(statement.body):
         return False
     free = (_IMPORT, _DEFINES, _SUITE, _ASSERTION, _HARMLESS)
     return _is_test(statement) or any(kind.match(statement.body) for kind in free)
