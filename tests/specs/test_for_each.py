@@ -15,6 +15,8 @@ def read(plans, *keys, body="# Port {item}\nKeep `${item}`.", others=(), **optio
     [
         ("pkg/**/*.py", ["pkg/a/src/x.py", "pkg/a/y.py", "pkg/b/z.py"]),
         ("[**/*.py, !pkg/a/**]", ["app/[id]/page.py", "pkg/b/z.py"]),
+        ("pkg/*.{py,txt}", ["pkg/notes.txt"]),
+        ("pkg/{a,b}", ["pkg/a", "pkg/b"]),
         ("pkg/*/", ["pkg/a", "pkg/b"]),
         ("pkg/*", ["pkg/a", "pkg/b", "pkg/notes.txt"]),
         ("[de, no, 013, de]", ["de", "no", "013"]),
@@ -31,6 +33,10 @@ def test_an_item_goes_into_text_and_globs_but_not_into_commands(plans, files):
     task = read(plans, "for_each: app/**", f"files: {files}", 'verify: test -f "$TRI_ITEM"')["port:app/[id]/page.py"]
     assert (task.title, task.prompt) == ("Port app/[id]/page.py", "# Port app/[id]/page.py\nKeep `${item}`.")
     assert (task.files[0], task.verify) == (r"app/\[id\]/page.py", ('test -f "$TRI_ITEM"',))
+
+
+def test_an_item_can_protect_its_own_test(plans):
+    assert read(plans, "for_each: [de]", "protect: tests/{item}.py")["port:de"].protect == ("tests/de.py",)
 
 
 def test_a_builder_is_told_its_item_even_if_the_prompt_does_not_name_it(plans):

@@ -54,6 +54,7 @@ def test_a_to_do_list_as_people_keep_it(plans):
         "## Stage 1: Lend\nStatus: Completed 2030-01-02",
         "## Stage 1: Lend\nDo it.\n\n**Status**: Complete",
         "## Progress\n- [x] Stage 1\n- [ ] Stage 2\n## Stage 1: Lend",
+        "| Stage 1 | ✅ Done |\n| Stage 2 | To do |\n\n## Stage 1: Lend",
         "## Done\n### Stage 1: Lend",
         "## Overview\n### Stage 1: Loans\n## Stage 1: Lend\n- [x] a",
     ],
@@ -62,6 +63,24 @@ def test_ways_to_finish_a_heading(plans, finished):
     rest = "\n## Stage 2: Complete the form\nIt shows:\n\nStatus: Shipped\n"
     read = plans.read({"IMPLEMENTATION_PLAN.md": f"# Plan\n{finished}{rest}"})
     assert (list(read.tasks), read.done, read.plan.left_out) == (["stage-1", "stage-2"], ["stage-1"], {})
+
+
+@pytest.mark.parametrize(
+    "words",
+    ["Add a DONE column", "Show a ✅ icon", "Store it (done or failed)", "Badge\nIt shows:\n\n**Status:** Shipped"],
+)
+def test_a_task_about_being_finished_is_not_finished(plans, words):
+    assert plans.read({"plan.md": f"{STEPS}## Task 3: {words}"}).done == []
+
+
+def test_phases_may_number_their_tasks_afresh(plans):
+    read = plans.read({"plan.md": f"# Phase 1\n{STEPS}# Phase 2\n{STEPS}## Final task: Tidy"})
+    assert (list(read.tasks), list(read.plan.left_out)) == (["1", "2", "1#2", "2#2"], ["plan.md:13"])
+
+
+def test_an_issue_may_list_its_blockers_under_a_heading(plans):
+    issues = [{"number": 1, "title": "A", "body": "## Blocked by\n\n- #2"}, {"number": 2, "title": "B", "body": ""}]
+    assert plans.read({"issues.json": json.dumps(issues)}).graph == {"1": ["2"], "2": []}
 
 
 @pytest.mark.parametrize(
@@ -74,6 +93,8 @@ def test_ways_to_finish_a_heading(plans, finished):
         ("## Phase 1: A\n## Phase 2: B\n## Quick start\n### Step 1: Install", ["phase-1", "phase-2"]),
         ("## Phase 1: A\n## Phase 2: B\n## Schedule\n### Sprint 1: A and B", ["phase-1", "phase-2"]),
         ("# Phase 2: Loans\n" + STEPS + "## Phase 2 checklist", ["1", "2"]),
+        ("## Lend\n- [ ] Status: Pending\n## Return\n- [ ] **Status:** To do", ["lend", "return"]),
+        ("- [a](a.md)\n- [ ] Lend\n\n> - [ ] Return", ["lend", "return"]),
         ("## Now\n- [ ] Lend\n## 9. Future enhancements\n- [ ] Sell", ["lend"]),
         ("## Now\n- [ ] Lend\n## Pending\n- [ ] None\n## Blocked\n- [ ] Sell", ["lend"]),
     ],
@@ -110,6 +131,8 @@ def test_a_spec_with_steps_of_its_own_stays_one_task(plans, text):
     ("name", "text", "seen"),
     [
         ("work.md", "**Task 1:** Lend\n\n**Task 2:** Return", "2 of its lines start with Task"),
+        ("work.md", "## Task: Lend\n## Task: Return", "2 of its lines start with Task"),
+        ("plan.md", "## User flow\n## Step 1: Asks\n## Step 2: Pays", "it is named as one"),
         ("ideas.md", "- [ ] An idea\n" * 13, "13 open boxes"),
         ("plan.md", "## Stage 3 notes\n## Stage 2 notes\n## Stage 1 notes", "3 of its lines start with"),
         ("plan.md", "## Work\n" + "- [ ] A feature\n" * 13 + "## Phase 1\n## Phase 2", "13 open boxes"),

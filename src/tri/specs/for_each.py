@@ -7,13 +7,14 @@ from itertools import accumulate
 
 from tri.specs import limits
 from tri.specs.entry import Draft, Entry
-from tri.specs.globs import matcher
+from tri.specs.globs import BRACES, matcher
 from tri.specs.model import TaskSpec
 from tri.specs.problems import Flaw, quoted
 from tri.specs.status import State
 from tri.text import some
 
 _ITEM = re.compile(r"(?<!\$)\{item\}")  # `${item}` belongs to the shell, or to JavaScript
+_GLOB = re.compile(rf"\*|^!|/.*{BRACES.pattern}")
 
 
 def expand(draft: Draft) -> None:
@@ -44,8 +45,8 @@ def _add_barrier(draft: Draft, group: TaskSpec, waiters: list[Entry]) -> None:
 
 def _items(draft: Draft, group: Entry, typed: tuple[str, ...]) -> list[str]:
     """What is listed, and then what the globs match."""
-    globs = [word for word in typed if "*" in word or word.startswith("!")]
-    items = [word for word in typed if "*" not in word and not word.startswith("!")]
+    globs = [word for word in typed if _GLOB.search(word)]
+    items = [word for word in typed if not _GLOB.search(word)]
     if globs:
         if (files := draft.tracked_files()) is None:
             raise Flaw("`for_each` has a glob, and this is no git repository with a commit; list the items", group.line)
@@ -78,25 +79,27 @@ def _add_tasks(draft: Draft, group: Entry, items: list[str]) -> None:
     for item in items:
         task = _task_for(spec, item)
         draft.add(Entry(task, group.line, state=group.state, status=group.status, parent=spec.id, alone=group.alone))
-        draft.entries[-1].touches = tuple(_ITEM.sub(item.replace("\\", r"\\"), name) for name in group.touches)
+        draft.entries[-1].touches = tuple(_filled(name, item) for name in group.touches)
     group.spec, group.epic = replace(spec, prompt="", conflicts_with=()), True
     if not items:
         group.state = State.DONE
 
 
-def _task_for(spec: TaskSpec, item: str) -> TaskSpec:
-    def filled(text: str, value: str = item) -> str:
-        return _ITEM.sub(lambda _: value, text)
+def _filled(text: str, item: str) -> str:
+    return item.join(_ITEM.split(text))
 
-    as_glob = re.sub(r"([\\*?\[\]]|^[!#])", r"\\\1", item)
+
+def _task_for(spec: TaskSpec, item: str) -> TaskSpec:
+    as_glob = re.sub(r"([\\*?\[\]{]|^[!#])", r"\\\1", item)
     names_it = _ITEM.search(spec.prompt) or not spec.is_agent
     return replace(
         spec,
         id=f"{spec.id}:{item}",
         item=item,
-        title=filled(spec.title) if _ITEM.search(spec.title) else f"{spec.title or spec.id}: {item}",
-        prompt=filled(spec.prompt) if names_it else f"{spec.prompt}\n\nDo this for: {item}",
-        files=tuple(filled(glob, as_glob) for glob in spec.files),
-        dir=filled(spec.dir),
+        title=_filled(spec.title, item) if _ITEM.search(spec.title) else f"{spec.title or spec.id}: {item}",
+        prompt=_filled(spec.prompt, item) if names_it else f"{spec.prompt}\n\nDo this for: {item}",
+        files=tuple(_filled(glob, as_glob) for glob in spec.files),
+        protect=tuple(_filled(glob, as_glob) for glob in spec.protect),
+        dir=_filled(spec.dir, item),
         depends_on=(),  # the group waits for them
     )

@@ -1,15 +1,20 @@
-"""The globs of `files` and `keep`, in gitignore syntax."""
+"""The globs of `files` and `keep`, in gitignore syntax with braces."""
 
 import os
 import re
 from collections.abc import Callable, Sequence
+from itertools import product
+from math import prod
+
+BRACES = re.compile(r"(?<!\\)\{([^{},]*+(?:,[^{},]*+)++)\}")
+_MOST_CHOICES = 1000
 
 
 def matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
     """Brackets also stand for themselves, as in `app/[id]/page.tsx`. Raises ValueError for a malformed glob."""
     from pathspec import GitIgnoreSpec
 
-    anchored = (re.sub(r"^\./", "/", pattern) for pattern in patterns)
+    anchored = (re.sub(r"^\./", "/", pattern) for typed in patterns for pattern in _choices(typed))
     lines = (line for pattern in anchored for line in (pattern, re.sub(r"(?<!\\)([\[\]])", r"\\\1", pattern)))
     try:
         return GitIgnoreSpec.from_lines(lines).match_file
@@ -17,8 +22,16 @@ def matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
         raise ValueError(str(error)) from None
 
 
+def _choices(pattern: str) -> list[str]:
+    """The pattern, and those that its braces stand for: `*.js` and `*.ts` for `*.{js,ts}`."""
+    parts = [part.split(",") if place % 2 else [part] for place, part in enumerate(BRACES.split(pattern))]
+    if prod(map(len, parts)) > _MOST_CHOICES:
+        raise ValueError("too many braces")
+    return list(dict.fromkeys([pattern, *map("".join, product(*parts))]))
+
+
 def checked_glob(pattern: str) -> str:
-    if re.search(r"[!\\\[]", pattern):  # else it cannot be malformed, and the import is saved
+    if re.search(r"[!\\\[{]", pattern):  # else it cannot be malformed, and the import is saved
         try:
             matcher([pattern])
         except ValueError:

@@ -16,6 +16,7 @@ _JSON_SIGNS = {
     r'"(?:userStories|passes)"\s*+:': "ralph",
     r'\A\s*+\[(?=[\s\S]*"issue_type")': "beads",
     r'"parallel_group"': "ralphy",
+    r"\A\s*+\[\s*+\]": "github",
     r'\A\s*+\[\s*+\{(?![\s\S]*"(?:run|prompt|subtasks)"\s*+:)(?=[\s\S]*"(?:number|body)"\s*+:)': "github",
     r'\A(?![\s\S]*"subtasks")[\s\S]*"(?:run|prompt)"\s*+:': "native",
 }
@@ -93,7 +94,7 @@ def doubt_about(folder: Path, entry: Entry, alone: bool) -> str | None:
     if not alone:
         return None
     lines = [line for _, line in markdown.prose_lines(body)]
-    parts = sum(bool(re.match(r"(?i)\W*+(?:task|phase|stage) [\dA-Z]\b", line)) for line in lines)
+    parts = sum(bool(re.match(r"(?i)\W*+(?:task|phase|stage) [\dA-Z]\b|#++ task:", line)) for line in lines)
     boxes = sum(bool(re.match(r"[-*+] \[ \]", line)) for line in lines)
     sections = sum(bool(re.match(r" *+(?:#{2,} |[-*+] |\d++\. |\|)", line)) for line in lines)
     if boxes > 12 and not entry.status:

@@ -90,6 +90,8 @@ class _Reader:
             name = self._draft.own_id(item.id) if names_apart else item.id
             self._entries[item] = entry = self._draft.add(self._entry(item, name, preamble))
             entry.state, entry.status = states.of(item, entry.spec.title)
+            if entry.state is State.DONE and entry.status and item.box is None:
+                self._draft.note("taken as finished", f"{name} ({entry.status})")
         if self.has_ids:
             self._link_parents(items)
 
@@ -101,7 +103,8 @@ class _Reader:
             first = firsts.setdefault(item.id, item)
             short, long = sorted((_title(first) + " ", _title(item) + " "), key=len)
             is_echo = long.startswith(short) or (not self.has_ids and item.node.level != first.node.level)
-            if first is item or self._finder is marks.plain_boxes or not is_echo:
+            is_renumbered = not self.has_ids and len({_phase_of(first), _phase_of(item)} - {""}) > 1
+            if first is item or self._finder is marks.plain_boxes or is_renumbered or not is_echo:
                 kept.append(item)
                 continue
             if _body(item) != first.text:
@@ -213,6 +216,10 @@ def _body(item: Item) -> str:
 
 def _title(item: Item) -> str:
     return " ".join(_MARKS.sub("", item.text[:2000]).split()).lstrip(":：.-–— ")
+
+
+def _phase_of(item: Item) -> str:
+    return next(filter(None, map(marks.label_of, item.node.above())), "")
 
 
 def _has_own_work(item: Item, below: Item) -> bool:

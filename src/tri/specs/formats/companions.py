@@ -13,7 +13,7 @@ from tri.specs.task_keys import EDGE_KEYS
 
 _INSTRUCTIONS = {"AGENTS.md", "CLAUDE.md", "GEMINI.md"}
 _TASK_KEYS = {"run", "verify", "engine", "files", "readonly", "conflictswith", "foreach", *EDGE_KEYS}
-_TASK_KEYS |= {"prompt", "timeout", "retries", "approval", "blocks"}
+_TASK_KEYS |= {"prompt", "timeout", "retries", "approval", "blocks", "protect", "touches"}
 _REPORTS = {"epic.md", "epic-analysis.md", "github-mapping.md", "execution-status.md"}
 _ON_A_TASK = re.compile(r"(.*\d)[-_](?:analysis|progress)\.md")
 _NUMBERED = re.compile(r"(.*?\d++)[-_. ][^/]*+")

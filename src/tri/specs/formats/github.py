@@ -11,8 +11,11 @@ from tri.specs.parsing import Fields
 from tri.specs.problems import Flaw
 from tri.specs.status import State, state_of
 
-# `Depends on #3, #4`, or a box for each part of a tracking issue
-_WAITS = re.compile(r"(?i)(?<!not )(?:depends on|requires|blocked by|^\s*+[-*] \[.\])((?:[\s:*,]|and\b|#\d++)++)")
+# `Depends on #3, #4`, a list under `Blocked by`, or a box for each part of a tracking issue
+_WAITS = re.compile(
+    r"(?im)(?<!not )(?:depends on|requires|blocked by|^ *+[-*] \[.\])"
+    r"((?:[ :,]|\n(?:[-*] (?=#))?|(?<!\n)\*|and\b|#\d++)++)"
+)
 
 
 def read(draft: Draft, path: Path) -> None:
@@ -47,5 +50,5 @@ def _number(issue: Fields) -> str:
 
 
 def _needs(body: str) -> list[str]:
-    stated = (words for _, line in markdown.prose_lines(body) for words in _WAITS.findall(line))
-    return re.findall(r"\d++", " ".join(stated))
+    prose = "\n".join(line for _, line in markdown.prose_lines(body))
+    return re.findall(r"\d++", " ".join(_WAITS.findall(prose)))

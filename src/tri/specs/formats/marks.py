@@ -27,6 +27,8 @@ LABELLED = re.compile(
 )
 _WORK = re.compile(r"(?i)^\W*+(?:changes|steps)\b|\b(?:tasks|steps|changes|implementation|phases|plan)\W*+$")
 _PLACEHOLDER = re.compile(r"(?i)\W*+(?:none|nothing|n/a)(?:\W*+$| [-–—(]| yet| currently)")
+_STATUS_ONLY = re.compile(r"(?i)\W*+status\**+:\W*+\w++(?: \w++)?\W*+$")
+_FLOW = re.compile(r"(?i)\b(?:flows?|journeys?|walkthrough|how it works|scenarios?)\W*+$")
 _TODOS = re.compile(r"(?i)\W*+to-?dos\W*+$")
 _CRITERIA = re.compile(r"(?i)(?:acceptance|success|exit|completion) (?:criteria|metrics)|definition of done|done when")
 _CHECKS = re.compile(r"(?i)^[\W\d]*+(?:\w++ )?(?:verif|validation|test(?:ing| plan)|review|checkpoint)|checklist\W*+$")
@@ -95,6 +97,7 @@ def labelled_headings(outline: Outline) -> list[Item]:
     """`### Task 3: text` or `## Phase 2`. A phase that holds or lists tasks, or is the whole plan, only groups them."""
     labels = {node: label for node in outline.nodes if (label := label_of(node))}
     headings = [node for node in labels if node.level and not any(map(_is_criteria, node.above()))]
+    headings = _without_flows(headings, outline)
     task_ids = {labels[node] for node in headings if not _is_phase(labels[node])}
     groups = {above for node in labels if labels[node] in task_ids for above in node.above()}
     group_labels = {labels[node] for node in headings if node in groups} - task_ids
@@ -106,6 +109,15 @@ def labelled_headings(outline: Outline) -> list[Item]:
     kind = next((kind for kind in kinds if kind != "step"), "" if task_ids else "step")
     outermost = [node for node in outermost if labels[node] in task_ids or labels[node].startswith(f"{kind}-")]
     return [Item(node, labels[node], LABELLED.sub(r"\g<text>", node.text)) for node in outermost]
+
+
+def _without_flows(headings: list[Node], outline: Outline) -> list[Node]:
+    """The steps that follow a heading such as User flow say what the product does, and are not work."""
+    flow: set[Node] = set()
+    for before, node in pairwise(node for node in outline.nodes if node.level):
+        if label_of(node) == "step-1" and before.level > 1 and _FLOW.search(before.text) and node.parent:
+            flow.update(other for other in node.parent.children if label_of(other).startswith("step-"))
+    return [node for node in headings if node not in flow]
 
 
 def _is_phase(label: str) -> bool:
@@ -126,8 +138,10 @@ def numbered_headings(outline: Outline) -> list[Item]:
 
 
 def plain_boxes(outline: Outline) -> list[Item]:
+    """A box that only says `Status: Pending` stands for the section that it is in."""
     boxes = (node for node in _outermost_boxes(outline.root) if not _PLACEHOLDER.match(node.text))
-    return [Item(node, _name_for(node.text), node.text) for node in boxes]
+    nodes = (box.parent if _STATUS_ONLY.match(box.text) and box.parent and box.parent.level else box for box in boxes)
+    return [Item(node, _name_for(node.text), node.text) for node in sorted(set(nodes), key=lambda node: node.start)]
 
 
 def _name_for(text: str) -> str:

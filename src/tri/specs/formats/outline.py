@@ -9,8 +9,8 @@ from tri.specs.problems import Flaw
 
 _UNSEEN = re.compile("\x1b\\[[0-9;]{0,20}m|[\u200b\ufeff]")  # what pasting from a terminal or a page leaves
 _START = re.compile(
-    r"\s*+(?:#{1,6} ++)?(?:(?:[-*+•]|\d++[.)])\s*+(?=\\?\[)|[-*+]\s++)?"
-    r"(?:\\?\[(?P<box> ?[^\]\\P\s]?\ufe0f? ?)\\?\](?![(\[]\w++[:/])(?P<star>\\?\*(?!\*[\w\[]))?\s*+)?"
+    r"[\s>]*+(?:#{1,6} ++)?(?:(?:[-*+•]|\d++[.)])\s*+(?=\\?\[)|[-*+]\s++)?"
+    r"(?:\\?\[(?P<box> ?[^\]\\P\s]?\ufe0f? ?)\\?\](?![(\[][\w-]++[:/.]\S)(?P<star>\\?\*(?!\*[\w\[]))?\s*+)?"
 )
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from functools import cache
+from itertools import pairwise
 
 from tri.specs import markdown
 from tri.specs.formats.marks import Item, label_of
@@ -11,9 +12,14 @@ from tri.specs.parsing import Fields
 from tri.specs.status import DONE_BOXES, State, state_of
 
 _BOXES = {"": State.OPEN} | dict.fromkeys(DONE_BOXES, State.DONE) | dict.fromkeys("-~/", State.STARTED)
-_VERDICT = re.compile(r"[(\[]?(?:([A-Z]{6,10}+|NOT NEEDED)\b|([A-Z][a-z]{5,9}+)(?:[:,.)\]]| [-–—] ))")
+_VERDICT = re.compile(r"[(\[]?(?:([A-Z]{6,10}+|NOT NEEDED)\b|([A-Z][a-z]{5,9}+)(?:[:.)\]]| [-–—] ))")
 _DROPPED = ("skipped", "cancelled", "canceled", "dropped", "removed", "superseded", "not needed", "deferred", "future")
-_TICKED = re.compile(r"[✅✓✔☑]|\[[xX]\]|[(\[](?i:done|completed?)\b|(?<!NOT )\b(?:DONE|COMPLETED?)\b")
+_TICK = r"(?:[✅✓✔☑]|\[[xX]\]|(?<!NOT )\b(?:DONE|COMPLETED?)\b)"
+# Between two words, as in `Add a DONE column`, a tick is part of the title.
+_TICKED = re.compile(
+    rf"(?<![a-z] ){_TICK}|{_TICK}(?! (?!done|complete|in |on )[a-z])|[(\[](?i:done|completed?)\b(?! (?:or|and) )"
+)
+_ROW = re.compile(r"\|([^|]++)\|(.*)")
 _REMARK = re.compile(r"(?:[(\[]| [-–—] )([^()\[\]—–]++)\W*+$")
 _STATUS = re.compile(r"(?i)(?:[-*] )?\*\*(?:status|状态)[*:： ]++(.+)")
 _SET_ASIDE = (State.CANCELLED, State.DEFERRED, State.BLOCKED)
@@ -27,7 +33,7 @@ def is_finished(front: Fields | None) -> bool:
 
 def is_open_phase(node: Node) -> bool:
     """Whether it is a heading such as `Phase 3`, with no box under it and no mark of being finished."""
-    is_phase = node.level > 1 and bool(label_of(node))
+    is_phase = node.level > 1 and bool(label_of(node) or re.match(r"(?i)(?:final |last )?task:", node.text))
     return is_phase and not _TICKED.search(node.text) and all(step.box is None for step in node.below())
 
 
@@ -37,9 +43,11 @@ class States:
     def __init__(self, outline: Outline, tasks: set[Node], inherits: bool, finished: bool) -> None:
         self._outline, self._inherits, self._finished = outline, inherits, finished
         self._of_section = cache(self._read_section)
-        # A list of progress may stand apart from the tasks: `- [x] Phase 1: Tables`.
+        # Progress may be kept apart from the tasks: `- [x] Phase 1: Tables`, or `| Phase 1 | Done |`.
         ticked = (node for node in outline.nodes if node.box in DONE_BOXES and tasks.isdisjoint(node.above()))
-        self._ticked = set(map(label_of, ticked)) - {""}
+        rows = filter(None, map(_ROW.match, outline.prose(0, len(outline.lines))))
+        done = (Node(0, 0, text=row[1]) for row in rows if State.DONE in map(state_of, row[2].split("|")))
+        self._ticked = set(map(label_of, (*ticked, *done))) - {""}
 
     def of(self, item: Item, title: str) -> Standing:
         state, status = self._own(item, title)
@@ -72,10 +80,15 @@ class States:
         return (state_of(word), word) if word in _DROPPED else stated
 
     def _status(self, node: Node, end: int) -> Standing:
-        """From a remark that ends the heading, a Status line in the section's header, or a bold one further down."""
-        if (remark := _REMARK.search(node.text[-80:])) and _state(remark[1]) in (State.DONE, *_SET_ASIDE):
-            return _state(remark[1]), remark[1]
-        bold = (match[1] for line in self._outline.prose(node.start + 1, end) if (match := _STATUS.match(line.strip())))
+        """From a remark that ends the heading, a Status line in the section's header, or a bold one further down.
+
+        A bold one that a sentence leads into, such as `The page shows:`, is an example.
+        """
+        if (remark := _REMARK.search(node.text[-80:])) and state_of(remark[1]) in (State.DONE, *_SET_ASIDE):
+            return state_of(remark[1]), remark[1]
+        lines = [line.strip() for line in self._outline.prose(node.start + 1, end)]
+        own = (line for before, line in pairwise(["", *lines]) if not re.match(r"[^*].*:$", before))
+        bold = (match[1] for line in own if (match := _STATUS.match(line)))
         header = markdown.header(self._outline.text(node.start + 1, min(end, node.start + 20)))
         return _least_advanced([header["status"], *bold] if "status" in header else bold)
 
@@ -85,7 +98,7 @@ class States:
             return State.OPEN, ""
         if section.text and state_of(section.text) in (State.DONE, *_SET_ASIDE):
             return state_of(section.text), f"under {section.text}"
-        if section.level > 1 and re.match(r"(?i)[\W\d]*+(?:future|post-mvp|nice.to.have)\b", section.text):
+        if section.level > 1 and re.match(r"(?i)[\W\d]*+(?:future(?!-)|post-mvp|nice.to.have)\b", section.text):
             return State.DEFERRED, f"under {section.text}"
         if label_of(section) and _TICKED.search(section.text):
             return State.DONE, ""
