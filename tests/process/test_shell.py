@@ -29,6 +29,7 @@ HIDES_A_FAILURE = [
     f"{F} &\ntrue &\nwait",
     *(f"{F} 2>&1 | {filter}" for filter in ("head -50", "tail -5 | cat", "/usr/bin/tee log", "grep -v warn", "wc -l")),
     f"{F} | awk '{{print $1}}'",
+    f"{F} | gzip > log.gz",
     "sh -c 'seq 300000; exit 1' | head -3",
     f"{F} | tee log; test $? = 0",
     f"{F} | tail || exit 1",

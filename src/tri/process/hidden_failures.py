@@ -31,8 +31,9 @@ _LOOPS = {"ForClause", "WhileClause"}
 _GREPS = {"grep", "egrep", "fgrep", "rg"}
 # These pass on or reshape their input, so their exit code says nothing about it.
 _FILTERS = {
-    "awk", "cat", "column", "cut", "fmt", "fold", "head", "jq", "less", "more", "nl", "paste", "rev", "sed", "sort",
-    "tac", "tail", "tee", "tr", "ts", "uniq", "wc",
+    "ansi2txt", "awk", "base64", "bat", "cat", "column", "cut", "fmt", "fold", "gzip", "head", "iconv",
+    "jq", "less", "more", "nl", "od", "paste", "pv", "rev", "sed", "sort", "sponge", "tac", "tail", "tee", "tr", "ts",
+    "uniq", "wc", "xcbeautify", "xcpretty", "xxd", "xz", "zstd",
 }  # fmt: skip
 _IDLE = {":", "true", "echo", "printf"}
 _STEERING = {"exit", "return", "break", "continue", "false"}
