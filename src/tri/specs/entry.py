@@ -1,7 +1,6 @@
 """What a reader hands over: tasks as their source states them, before ids are matched and order is worked out."""
 
 import os
-import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -11,8 +10,6 @@ from tri.specs import limits
 from tri.specs.model import TaskSpec
 from tri.specs.problems import Problems
 from tri.specs.status import State
-
-_STATED_ID = re.compile(r"""\b(?i:(?:task_?)?id)["']?[ \t]*+:[ \t\xa0]*+["']?([^\s"',}]++)""")
 
 
 @dataclass(slots=True, eq=False)
@@ -74,7 +71,6 @@ class Draft:
     notes: list[str] = field(default_factory=list)
     remarks: dict[str, list[str]] = field(default_factory=dict)  # a note's words -> what it is about
     unknown_keys: Counter[str] = field(default_factory=Counter)
-    unreadable: set[str] = field(default_factory=set)  # likely ids of broken specs, so that one fault is one error
     elsewhere: dict[str, str] = field(default_factory=dict)  # id in lower case -> its file, which is outside the plan
     repeats: Counter[str] = field(default_factory=Counter)  # how often each id has been given to `own_id`
     problems: Problems = field(default_factory=Problems)
@@ -92,10 +88,6 @@ class Draft:
         """In a list, tasks that share an id are told apart by their place: the second `T5` is `T5#2`."""
         self.repeats[name] += 1
         return name if self.repeats[name] == 1 else f"{name}#{self.repeats[name]}"
-
-    def excuse(self, broken_text: str) -> None:
-        """Remembers the ids in a text that cannot be read, so that depending on them is no second error."""
-        self.unreadable.update(_STATED_ID.findall(broken_text))
 
     def in_turn(self, entries: Iterable[Entry]) -> None:
         self.orders.append([[entry] for entry in entries])

@@ -13,6 +13,7 @@ from tri.errors import Refusal
 from tri.specs import limits
 from tri.specs.formats.companions import is_documentation, is_never_task, is_template
 from tri.specs.model import Plan, TaskSpec
+from tri.specs.task_keys import PLAIN
 from tri.text import some
 
 
@@ -65,25 +66,13 @@ def _render(task: TaskSpec) -> str:
         "id": task.id,
         "title": task.title,
         "status": "done" if task.done else None,
-        "depends_on": list(task.depends_on),
-        "conflicts_with": list(task.conflicts_with),
-        "engine": task.engine,
-        "model": task.model,
-        "run": task.run,
-        "verify": list(task.verify),
-        "files": list(task.files),
-        "dir": task.dir,
-        "protect": list(task.protect),
-        "review": task.review,
-        "reviewer": task.reviewer,
-        "escalate": None if task.escalate is None else list(task.escalate) or "none",
-        "readonly": task.readonly,
+        **{name: getattr(task, name) for name in ("engine", *PLAIN)},
+        "escalate": "none" if task.escalate == () else task.escalate,
         "size": task.size if task.size != "M" else None,
         "timeout": task.timeout and f"{task.timeout:f}".rstrip("0").rstrip(".") + "s",
-        "retries": task.retries,
         "approval": "required" if task.needs_approval else None,
         "skill": task.skill,
-        "context": list(task.context),
+        "context": task.context,
     }
     stated = {key: value for key, value in keys.items() if value or (key == "retries" and value == 0)}
     stated.setdefault("depends_on", [])  # so that no line of the prompt is taken for a dependency

@@ -3,9 +3,12 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import PurePath
 
 from tri.specs import limits
 from tri.specs.entry import Draft, Entry
+from tri.specs.files import peek
+from tri.specs.formats.trinity import task_id
 from tri.specs.ids import Ids, is_sentence
 from tri.specs.problems import quoted
 from tri.specs.status import State
@@ -14,6 +17,7 @@ from tri.text import some
 
 _BAD_ID = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _LONGEST_ID = 255
+_STATED_ID = re.compile(r"""\b(?i:(?:task_?)?id)["']?[ \t]*+:[ \t\xa0]*+["']?([^\s"',}]++)""")
 
 
 class Links:
@@ -21,6 +25,7 @@ class Links:
 
     def __init__(self, draft: Draft) -> None:
         self._draft = draft
+        self._unreadable = set(_likely_ids_of_flawed_files(draft))
         self.entries = _by_id(draft)
         self.ids = Ids(list(self.entries.values()), draft.known)
         self.parent: dict[str, str] = {}
@@ -105,7 +110,7 @@ class Links:
                 yield matches[0]
             elif not matches and (several := self._several(typed, entry)):
                 yield from several
-            elif relation and typed.lower() not in NOTHING and typed not in self._draft.unreadable:
+            elif relation and typed.lower() not in NOTHING and typed not in self._unreadable:
                 self.unmatched[entry.id].append((relation, typed))
             elif not relation and entry.is_work and is_sentence(typed):
                 self._draft.note("words that name no task, and so order nothing", f"{entry.id} after {quoted(typed)}")
@@ -116,6 +121,13 @@ class Links:
             return [name for name in span if name != entry.id]
         words = [self.ids.match(word) for word in typed.replace(",", " ").split() if word not in ("and", "&", "+")]
         return [word[0] for word in words] if len(words) > 1 and all(len(word) == 1 for word in words) else []
+
+
+def _likely_ids_of_flawed_files(draft: Draft) -> Iterator[str]:
+    """To depend on a task whose file could not be read is no second error."""
+    for file in draft.problems.files:
+        stem = PurePath(file).stem
+        yield from (stem, task_id(stem) or stem, *_STATED_ID.findall(peek(draft.folder / file)))
 
 
 def _by_id(draft: Draft) -> dict[str, Entry]:

@@ -22,7 +22,7 @@ class Problems:
     def __init__(self) -> None:
         self._shown: list[str] = []
         self.count = 0
-        self.last_file = ""
+        self.files: set[str] = set()  # those that have a problem
 
     @property
     def full(self) -> bool:
@@ -30,7 +30,8 @@ class Problems:
         return len(self._shown) >= MOST_SHOWN
 
     def add(self, file: str, line: int, message: str) -> None:
-        self.count, self.last_file = self.count + 1, file
+        self.count += 1
+        self.files.add(file)
         if not self.full:
             self._shown.append(one_line(f"{file}:{line}: {message}", 900))
 

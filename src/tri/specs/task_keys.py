@@ -141,6 +141,11 @@ class TaskKeys(BaseModel):
 
 
 NAMES = {fold(name): name for name in TaskKeys.model_fields}
+# A `TaskSpec` holds these under the same names, with the same values.
+PLAIN = (
+    "depends_on", "conflicts_with", "model", "run", "verify", "files", "dir", "protect", "review", "reviewer",
+    "escalate", "readonly", "size", "timeout", "retries",
+)  # fmt: skip
 # Other tools' names for the same things. Each spelling of a list adds to it; the rest give way to tri's own key.
 DEPENDENCY_KEYS = {"dependencies", "dependency", "depends", "deps", "blockedby", "needs"}
 EDGE_KEYS = {"dependson", *DEPENDENCY_KEYS}

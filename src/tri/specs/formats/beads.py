@@ -50,7 +50,6 @@ def _issues(draft: Draft, file: str, text: str) -> Collection[Fields]:
     limits.check_task_count(len(lines), file)
     issues: dict[str, Fields] = {}
     for number, line in lines:
-        faults = draft.problems.count
         with draft.problems.reading(file):
             issue = parse_json(line.rstrip(), number)
             if isinstance(issue, Fields) and issue.get("_type", "issue") != "issue":
@@ -61,8 +60,6 @@ def _issues(draft: Draft, file: str, text: str) -> Collection[Fields]:
                 draft.notes.append("some issues are listed more than once; the newest of each was read")
                 issue = max(issue, issues[name], key=lambda version: records.text(version, "updatedat"))
             issues[name] = issue
-        if draft.problems.count > faults:
-            draft.excuse(line)
     return issues.values()
 
 

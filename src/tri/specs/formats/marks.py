@@ -10,9 +10,9 @@ from zlib import crc32
 from tri.specs.files import natural
 from tri.specs.formats import companions, prose
 from tri.specs.formats.outline import Node, Outline
+from tri.specs.formats.prose import NUMBER
 from tri.specs.status import DONE_BOXES
 
-NUMBER = r"\d++[a-zA-Z]?(?:\.\d++[a-zA-Z]?)*+"
 _LETTERED = re.compile(
     r"(?P<marks>(?:\[(?:P|US\d++)\] ?|[✅~]++ ?)*+)(?:Task )?[*_`\[]*+"
     rf"(?P<id>(?P<first>{prose.ID})(?:[-–](?:T-?)?(?P<last>\d{{1,9}}+))?+)"

@@ -32,7 +32,6 @@ def read(draft: Draft, path: Path) -> None:
     for file in specs:
         with draft.problems.reading(file):
             _add(draft, file, reports, plain)
-        task_file.excuse_if_broken(draft, file)
     if os.path.exists(path / ".git"):
         _drop_project_files(draft, plain)
     _drop_documents(draft, plain)
@@ -51,7 +50,6 @@ def add_files(draft: Draft, files: Iterable[str]) -> None:
                 task_file.add_yaml(draft, file, task_file.read_yaml(draft, file))
             else:
                 draft.add(task_file.markdown_entry(draft, file, *task_file.read_markdown(draft, file)))
-        task_file.excuse_if_broken(draft, file)
 
 
 def _add(draft: Draft, file: str, reports: Collection[str], plain: set[str]) -> None:

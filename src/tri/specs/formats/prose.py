@@ -30,7 +30,7 @@ _DENIAL = re.compile(r"(?:\bnot|n't|\bno|\bnever) (?:\w++ )?$", re.IGNORECASE)
 _DRAWING = re.compile(r"(?m)[│├└┌┬┴┐┘┼↓▼]|[+|`\\]--|^[ |]*+[|v] *+$|-->")
 _BESIDE = re.compile(r"(?i)parall?el|concurrent|independent|alongside|\bnot\b|n't|[并並][行列]|병렬")
 _SENTENCE_END = re.compile(r"; |\. (?=[A-Z])|(?<=[\w)\]]) {3,}+(?=T-?\d)")
-_NUMBER = r"\d++[a-zA-Z]?(?:\.\d++[a-zA-Z]?)*+"
+NUMBER = r"\d++[a-zA-Z]?(?:\.\d++[a-zA-Z]?)*+"
 _DEPENDS = re.compile(r"(?m)(?:^[ \t*+-]*+(_)?|(_))\**+(?i:depends(?: on)?|dependencies|blocked by)[*_]*+[:：](.*)")
 
 
@@ -43,7 +43,7 @@ def stated_on_task(text: str, numbered: bool) -> tuple[tuple[str, ...], tuple[st
     certain, likely = [], []
     for match in _DEPENDS.finditer(text):
         words = re.sub(r"\([^()]*+\)", "", match[3]).replace("_", " ")
-        names = re.findall(rf"(?<![\w.]){_NUMBER}(?: ?[-–~] ?{_NUMBER})?", words)
+        names = re.findall(rf"(?<![\w.]){NUMBER}(?: ?[-–~] ?{NUMBER})?", words)
         (certain if match[1] or match[2] or "*Depends:" in match[0] else likely).extend(names)
     return tuple(certain), tuple(likely)
 

@@ -92,25 +92,11 @@ def make_entry(draft: Draft, file: str, typed: Fields, fields: Fields, default_i
         title=title,
         file=file,
         prompt=prompt,
-        depends_on=keys.depends_on,
-        conflicts_with=keys.conflicts_with,
         engine=None if keys.run else keys.engine,
-        model=keys.model,
-        run=keys.run,
-        verify=keys.verify,
-        files=keys.files,
-        dir=keys.dir,
-        protect=keys.protect,
-        review=keys.review,
-        reviewer=keys.reviewer,
-        escalate=keys.escalate,
-        readonly=keys.readonly,
-        size=keys.size,
-        timeout=keys.timeout,
-        retries=keys.retries,
         needs_approval=keys.approval == "required",
         skill=keys.skill and _skill(draft, file, keys.skill, partial(report, fields.line_of("skill"))),
         context=context,
+        **{name: getattr(keys, name) for name in task_keys.PLAIN},
     )
     entry = Entry(
         spec,
@@ -124,7 +110,7 @@ def make_entry(draft: Draft, file: str, typed: Fields, fields: Fields, default_i
         touches=keys.touches,
         for_each=keys.for_each,
         alone=keys.parallel is False,
-        flawed=draft.problems.last_file == file,
+        flawed=file in draft.problems.files,
     )
     return _with_tracker_keys(entry, typed, has_work=bool(keys.prompt or keys.run))
 

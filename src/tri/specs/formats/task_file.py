@@ -6,7 +6,7 @@ from typing import Any
 
 from tri.specs import limits, markdown
 from tri.specs.entry import Draft, Entry
-from tri.specs.files import peek, read_text
+from tri.specs.files import read_text
 from tri.specs.formats import companions, trinity
 from tri.specs.formats.task_entry import make_entry, proper_keys
 from tri.specs.keys import Report, fold, near_miss, rename
@@ -27,13 +27,6 @@ def stem_of(file: str) -> str:
 
 def read_markdown(draft: Draft, file: str) -> tuple[Fields | None, str, int]:
     return markdown.split_front_matter(read_text(os.path.join(draft.folder, file), limits.SPEC_BYTES))
-
-
-def excuse_if_broken(draft: Draft, file: str) -> None:
-    """If the file could not be read, remembers its likely ids, so that depending on them is no second error."""
-    if draft.problems.last_file == file and not (draft.entries and draft.entries[-1].spec.file == file):
-        draft.unreadable |= {stem_of(file), trinity.task_id(stem_of(file)) or ""}
-        draft.excuse(peek(draft.folder / file))
 
 
 def markdown_entry(draft: Draft, file: str, front: Fields | None, body: str, body_line: int) -> Entry:

@@ -109,5 +109,4 @@ def _add_all(
                 added.append((draft.add(task_file.markdown_entry(draft, file, front, body, body_line)), front))
             else:
                 draft.ignored.append(file)
-        task_file.excuse_if_broken(draft, file)
     return added

@@ -8,8 +8,8 @@ from typing import Any
 from tri.specs import limits
 from tri.specs.entry import Draft, Entry
 from tri.specs.formats import records
-from tri.specs.formats.marks import NUMBER
 from tri.specs.formats.outline import Outline
+from tri.specs.formats.prose import NUMBER
 from tri.specs.parsing import parse_json
 from tri.specs.problems import Flaw
 
