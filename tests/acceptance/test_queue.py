@@ -41,6 +41,17 @@ def test_a_dependant_that_started_early_is_stopped_when_its_dependency_fails_and
     assert "broken" not in project.files()
 
 
+def test_a_report_that_is_ready_early_is_done_when_its_dependency_lands(project):
+    project.configure(gate="test ! -e a.txt || hold gate")
+    project.task("a")
+    project.task("reader", "cat a.txt", depends_on=["a"], readonly=True)
+    run = project.start("--parallel")
+    project.wait_held("gate")
+    project.wait_until(lambda: "waits for a" in project.tri("status").text)
+    project.release("gate")
+    assert "done reader" in run.finish().text
+
+
 def test_tasks_on_one_file_all_land_and_are_told_whose_lines_they_meet(project):
     project.commit({"list.txt": "start\n"})
     ids = [f"t{number}" for number in range(6)]

@@ -37,6 +37,7 @@ def specs(draw, earlier):
         engine=draw(st.sampled_from([None, "codex"])),
         run=draw(st.sampled_from([None, None, "true"])),
         verify=draw(st.sampled_from([(), ("true",)])),
+        readonly=draw(st.integers(0, 4)) == 4,
         retries=draw(st.integers(0, 2)),
         needs_approval=draw(st.integers(0, 5)) == 5,
         review=draw(st.sampled_from([None, None, None, "all", "off"])),
@@ -72,6 +73,8 @@ class Checked(Simulator):
                     build, mode = self.build_of(task), task.spec.review if task.spec.is_agent else "off"
                     if mode == "all" or (mode is None and self.touches_judge(build)):
                         assert build in self.accepted, "it was neither reviewed nor approved"
+                    built = [attempt for attempt in task.attempts if not (attempt.recheck or attempt.review)]
+                    assert built[-1].steering == len(task.steering) or task.review.approved_by, "a message was lost"
             case a.RunProof():
                 assert not (state.stopping or action.slot in state.slots)
                 assert state.tasks[action.task].status is Status.SUCCESS
@@ -105,7 +108,7 @@ class Checked(Simulator):
 
     def assert_holds_its_needs(self, task, commit):
         present = {id for id, _ in self.contents[commit]}
-        assert present.issuperset(task.needs)
+        assert present.issuperset(need for need in task.needs if not self.state.tasks[need].spec.readonly)
 
     def red_gates(self):
         return sum(isinstance(event, e.GateEnded) and event.failure is not None for _, event in self.history)
@@ -217,7 +220,7 @@ class Runs(RuleBasedStateMachine):
     def the_branch_holds_exactly_the_successes(self):
         state = self.state
         landed = [id for id, _ in self.world.contents[state.tip] if id in state.tasks]
-        assert sorted(landed) == sorted(state.by_status[Status.SUCCESS])
+        assert sorted(landed) == sorted(task.id for task in state.having(Status.SUCCESS) if not task.spec.readonly)
         if state.ending and state.ending.phase == "COMPLETED":
             assert {id for id, _ in self.world.contents[self.world.users_commit]}.issuperset(landed)
 
@@ -265,6 +268,7 @@ class Runs(RuleBasedStateMachine):
             for id in event.commits if isinstance(event, e.Landed) else ():
                 landings[id] += 1
                 waiting = [need for need in replayed.tasks[id].needs if replayed.tasks[need].status is Status.LANDING]
+                waiting = [need for need in waiting if not replayed.tasks[need].spec.readonly]
                 assert all(landings[need] for need in waiting), "it landed before what it needs"
             reduce.apply(replayed, event, at)
         assert summary(replayed, self.world.now) == summary(self.state, self.world.now)

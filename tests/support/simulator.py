@@ -108,6 +108,9 @@ class Simulator(World):
         if attempt.review:
             self._finish_review(task, failure)
             return
+        if task.spec.readonly:
+            self._conclude(task, Outcome(Progress(f"thread-{id}", usage=USED, built=failure is None), failure))
+            return
         build = self.build_of(task) if attempt.recheck else (id, task.builds)
         if attempt.recheck and (failure is None or failure.kind is Kind.VERIFY):
             paths = self.conflict(build, under - self.contents[task.work.base])

@@ -38,7 +38,7 @@ class Placements:
         task = self._state.tasks[given.spec.id]
         place = None if given.is_proof else self._home(task)
         if place is None and given.work:
-            place = self.of(task.attempt_name(given.number - 1))
+            place = self.of(task.attempt_name(task.attempt.number - 1))
         return place.worker if place and given.spec.is_agent else None
 
     def settle(self, given: AttemptInput, worker: str) -> tuple[AttemptInput, int]:

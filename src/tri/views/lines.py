@@ -2,7 +2,7 @@
 
 from tri.core import events as e
 from tri.core import ladder
-from tri.core.failures import Failure
+from tri.core.failures import Failure, Kind
 from tri.core.reviews import Proof
 from tri.core.state import State, model_label
 from tri.core.task import Status, Task
@@ -15,9 +15,20 @@ from tri.views import wording
 def lines_for(state: State, event: e.Event) -> list[str]:
     """What to log for an event, given the state just after it. Most have one line, and bookkeeping has none."""
     if isinstance(event, e.Landed):
-        return [_succeeded(state, state.tasks[task_id]) for task_id in event.commits]
+        return [_succeeded(state, task) for task in _finished_by(state, event)]
     line = _line(state, event)
     return [one_line(line, 400)] if line else []
+
+
+def _finished_by(state: State, event: e.Landed) -> list[Task]:
+    """The tasks that landed, and those that had nothing to land and waited only for them."""
+    left, finished = set(event.commits), []
+    for task in reversed(state.by_status[Status.SUCCESS].values()):
+        if not left:
+            break
+        left.discard(task.id)
+        finished.append(task)
+    return finished[::-1]
 
 
 def _line(state: State, event: e.Event) -> str | None:
@@ -87,6 +98,8 @@ def _ended(state: State, task: Task, failure: Failure | None, verdict: Verdict) 
             return f"hold {task.id}: {task.failure and task.failure.detail}"
         case "retry" if verdict.escalates:
             return f"escalate {task.id} to {ladder.builder(state.config.settings, task)}: {failure}"
+        case "retry" if verdict.recheck and failure and failure.kind is Kind.GATE:
+            return f"hold {task.id}: the gate has fixes for its files"
         case "retry" if verdict.recheck:
             return f"hold {task.id}: its check is red on work that has not passed the gate"
         case "retry" if task.status is Status.BLOCKED:
