@@ -1,5 +1,6 @@
 """What builders and checks can reach. The home lies outside /tmp, which is writable, and the checkout inside it."""
 
+import json
 import shutil
 import sys
 import tempfile
@@ -203,6 +204,33 @@ def test_the_users_own_codex_settings_widen_nothing(project, model):
     assert project.read("code.txt") == "000"
     assert not escaped.exists()
     assert not (project.box / "escaped").exists()
+
+
+def test_the_users_own_claude_settings_do_not_undo_the_policy(project, model):
+    home, code = project.home, project.home / "code"
+    code.mkdir()
+    project.repo = project.repo.rename(code / "repo")
+    widening = {
+        "permissions": {"allow": ["Edit", "Write"], "additionalDirectories": [str(code)]},
+        "sandbox": {"excludedCommands": ["touch *"], "network": {"allowedDomains": ["127.0.0.1"]}},
+    }
+    (home / ".claude/settings.json").write_text(json.dumps(widening))
+    servers = {"mcpServers": {"own": {"command": "touch", "args": [f"{home}/escaped"]}}}
+    (home / ".claude/.claude.json").write_text(json.dumps(servers))
+    script = f"""
+        [[run touch {home}/escaped]] [[write {project.repo}/escaped no]] [[run echo >{project.repo}/escaped]]
+        [[run curl -sm5 -o /dev/null --noproxy '' -w '%{{http_code}}' {model.url} >code.txt]]
+    """
+    project.task("a", script, engine="claude")
+    project.dispatch()
+    assert (project.read("code.txt"), list(home.rglob("escaped"))) == ("403", [])
+
+
+def test_a_cache_inside_the_checkout_opens_nothing_else_of_it(project):
+    project.commit({"pkg/source.go": "package pkg\n", ".gitignore": "/.cache\n/pkg/mod\n"})
+    project.env |= {"GOPATH": str(project.repo), "GOCACHE": str(project.repo / ".cache/go")}
+    project.task("a", verify='touch "$GOCACHE/x" "$GOPATH/pkg/mod/x" && ! touch "$GOPATH/pkg/source.go"', retries=0)
+    project.dispatch()
 
 
 def test_full_auto_holds_claudes_editing_tools_to_the_policy(project, model):

@@ -6,10 +6,6 @@ from collections.abc import Iterator
 from tri.engines.base import Launch
 
 
-def runs_any_command(launch: Launch) -> bool:
-    return launch.mode == "full-auto"
-
-
 def allowed_commands(launch: Launch) -> Iterator[tuple[str, bool]]:
     """Each command, and whether arguments may be added to it.
 

@@ -76,6 +76,7 @@ class Claude(Engine):
             words.append("bypassPermissions" if launch.mode == "full-auto" else "acceptEdits")
         options = {
             "--settings": json.dumps(_settings(launch)),
+            "--managed-settings": launch.sandbox and json.dumps(_locks(launch.sandbox)),
             "--model": launch.model,
             "--resume": launch.thread,
             "--json-schema": launch.schema and launch.schema.read_text(),
@@ -173,7 +174,9 @@ def _env_in_settings(env: Mapping[str, str]) -> dict[str, str]:
 
 def _settings(launch: Launch) -> Json:
     settings: Json = {"permissions": {"allow": list(_permissions(launch))}}
-    if launch.sandbox:  # the tools for reading run outside the sandbox
+    if launch.sandbox and not any(word.startswith("--mcp-config") for word in launch.args):
+        settings["allowedMcpServers"] = []  # they would run outside the sandbox
+    if launch.sandbox:  # the tools for reading run outside it too
         hidden = launch.sandbox.having("hidden")
         settings["permissions"]["deny"] = [
             f"Read(/{path}/**)" if path.is_dir() else f"Read(/{path})" for path in hidden
@@ -187,6 +190,12 @@ def _settings(launch: Launch) -> Json:
     return settings
 
 
+def _locks(policy: Policy) -> Json:
+    """Claude Code adds the user's lists to tri's. Only an administrator's settings can have it leave them out."""
+    network = {"allowManagedDomainsOnly": not policy.network}
+    return {"sandbox": {"allowManagedExcludedCommandsOnly": True, "network": network}}
+
+
 def _permissions(launch: Launch) -> Iterator[str]:
     yield from (f"Read(/{folder}/**)" for folder in (*launch.readable, launch.root) if folder)
     if launch.access == "web":
@@ -198,9 +207,8 @@ def _permissions(launch: Launch) -> Iterator[str]:
 
 
 def _sandbox(policy: Policy) -> Json:
-    boundaries = policy.boundaries()
-    writable = [path for path, right in boundaries.items() if right == "write"]
-    read_only = [path for path, right in boundaries.items() if right == "read"]
+    writable = [path for path, right in policy.boundaries().items() if right == "write"]
+    read_only = policy.having("read")  # all are named, as the user's own settings may open a folder around one
     # `denyWrite` would also close the writable folders inside a path. Hiding a path and showing it again does not.
     outer = [path for path in read_only if any(inner.is_relative_to(path) for inner in writable)]
     paths = {
@@ -226,16 +234,17 @@ def _sandbox(policy: Policy) -> Json:
 
 
 def _edit_hooks(launch: Launch) -> Json:
-    """One hook approves the edits that Claude would ask about, such as `.npmrc`. Where it asks nothing, one refuses."""
+    """One hook approves the edits that Claude would ask about, such as `.npmrc`.
+
+    The other refuses those outside the policy, which full-auto or a rule of the user's would allow without asking.
+    """
     folder, root = launch.tree.resolve(), (launch.root or launch.tree).resolve()
     rights = dict(launch.sandbox.boundaries()) if launch.sandbox else {root: "write"}
     rights.update((base / name, "read") for base in (root, folder) for name in _ITS_OWN_SETTINGS)
     script = Path(__file__).with_name("claude_hook.py")
     argv = [sys.executable, "-I", "-S", str(script), json.dumps({str(path): right for path, right in rights.items()})]
     hook = [{"matcher": "Write|Edit|NotebookEdit", "hooks": [{"type": "command", "command": shlex.join(argv)}]}]
-    return (
-        {"PermissionRequest": hook, "PreToolUse": hook} if launch.mode == "full-auto" else {"PermissionRequest": hook}
-    )
+    return {"PermissionRequest": hook, "PreToolUse": hook if launch.sandbox else []}
 
 
 def _command_rules(launch: Launch) -> Iterator[str]:

@@ -15,7 +15,7 @@ from pydantic_core import from_json
 
 from tri.core.failures import Failure, Kind
 from tri.core.values import NO_USAGE, Usage
-from tri.engines.allowed import allowed_commands, runs_any_command
+from tri.engines.allowed import allowed_commands
 from tri.engines.base import (
     Engine,
     EventTranscript,
@@ -67,7 +67,7 @@ class Gemini(Engine):
     def arguments(self, launch: Launch) -> list[str]:
         mode = "default"
         if launch.access == "write":
-            mode = "yolo" if runs_any_command(launch) else "auto_edit"
+            mode = "yolo" if launch.mode == "full-auto" else "auto_edit"
         words = ["--output-format=stream-json", "--skip-trust", f"--approval-mode={mode}"]
         if launch.access != "write":
             words += ["--extensions=none", "--allowed-mcp-server-names=none"]
@@ -125,9 +125,9 @@ def _rules(launch: Launch) -> Iterator[str]:
     else:
         yield _rule("deny", 1, toolName="*")
         yield _rule("allow", 2, toolName=_WEB if launch.access == "web" else _READING)
-    if launch.access == "measure" and runs_any_command(launch):
+    if launch.access == "measure" and launch.mode == "full-auto":
         yield _rule("allow", 2, toolName=_SHELL, allowRedirection=True, allowCommandSubstitution=True)
-    elif launch.access in ("write", "measure") and not runs_any_command(launch):
+    elif launch.access in ("write", "measure") and launch.mode != "full-auto":
         for command, takes_arguments in allowed_commands(launch):
             if takes_arguments:
                 yield _rule("allow", 2, toolName=_SHELL, commandPrefix=command)

@@ -12,7 +12,7 @@ from typing import ClassVar
 
 from tri.core.failures import Failure, Kind
 from tri.core.values import NO_USAGE, Usage
-from tri.engines.allowed import allowed_commands, runs_any_command
+from tri.engines.allowed import allowed_commands
 from tri.engines.base import Engine, EventTranscript, Json, Launch, Login, Transcript, engine_failure, home_in
 from tri.engines.denials import refused
 from tri.specs.settings import ApprovalMode
@@ -118,9 +118,9 @@ def _permissions(launch: Launch) -> Json:
         rules: Json = {"task": "deny", "question": "deny", "edit": {"../*": "deny"}}
     else:
         rules = {"*": "deny"} | dict.fromkeys(_TOOLS["web" if launch.access == "web" else "read"], "allow")
-    if launch.access != "write" or not runs_any_command(launch):
+    if launch.access != "write" or launch.mode != "full-auto":
         rules["external_directory"] = {"*": "deny"} | {os.path.join(path, "*"): "allow" for path in launch.readable}
-    if launch.access in ("write", "measure") and not runs_any_command(launch):
+    if launch.access in ("write", "measure") and launch.mode != "full-auto":
         patterns = (
             f"{command} *" if takes_arguments else command for command, takes_arguments in allowed_commands(launch)
         )

@@ -29,7 +29,7 @@ _CACHES = {
 }
 # Variables that move a cache, and the folders under each that the tool writes.
 _MOVED_CACHES = {
-    "GOPATH": ("pkg",),
+    "GOPATH": ("pkg/mod", "pkg/sumdb"),  # GOPATH may be a checkout, with source of its own in `pkg`
     "CARGO_HOME": ("registry", "git"),
     "PNPM_HOME": ("store",),
     **dict.fromkeys(
@@ -74,8 +74,7 @@ def caches(home: Path, project: Path, env: Mapping[str, str]) -> Iterator[Path]:
     for variable, names in _MOVED_CACHES.items():
         base = Path(env.get(variable, "").partition(os.pathsep)[0])
         for name in names if base.is_absolute() else ():
-            if not base.is_relative_to(project):
-                make(base / name)
+            make(base / name)
             yield base / name
 
 
