@@ -123,6 +123,7 @@ def test_after_a_failure_its_line_is_finished_and_no_other_is_begun(tmp_path):
 
 
 def test_the_programs_that_a_check_cannot_do_without():
+    assert needed_programs("timeout -k 1 5m env A=1 pytest tests") == ["timeout", "env", "pytest"]
     script = 'a || b; ! c | d; e || exit 1; test -z "$(f)"; A=1 g'
     assert needed_programs(script) == ["b", "c", "d", "e", "exit", "test", "f", "g"]
 

@@ -78,6 +78,10 @@ def test_phases_may_number_their_tasks_afresh(plans):
     assert (list(read.tasks), list(read.plan.left_out)) == (["1", "2", "1#2", "2#2"], ["plan.md:13"])
 
 
+def test_a_dependency_that_is_read_from_the_text_is_mentioned(plans):
+    assert "the `depends_on` of: b" in plans.read({"a.md": "Do it.", "b.md": "Do it.\n- Depends on: a"}).notes
+
+
 def test_an_issue_may_list_its_blockers_under_a_heading(plans):
     issues = [{"number": 1, "title": "A", "body": "## Blocked by\n\n- #2"}, {"number": 2, "title": "B", "body": ""}]
     assert plans.read({"issues.json": json.dumps(issues)}).graph == {"1": ["2"], "2": []}

@@ -141,7 +141,7 @@ def _missing_program(command: str, job: Job, env: Mapping[str, str]) -> str | No
         return None
     complaint = "[^:\n]+" if job.exit_code == _NOT_FOUND else "(command )?not found"  # it may be in any language
     for name in needed_programs(command):
-        is_blamed = "/" not in name and re.search(rf": {re.escape(name)}: {complaint}$", output, re.MULTILINE)
+        is_blamed = "/" not in name and re.search(rf"(?m)(: |[‘']){re.escape(name)}[’']?: {complaint}$", output)
         if is_blamed and not shutil.which(name, path=env.get("PATH", os.defpath)):
             return name
     return None

@@ -35,6 +35,7 @@ _FILTERS = {
     "jq", "less", "more", "nl", "od", "paste", "pv", "rev", "sed", "sort", "sponge", "tac", "tail", "tee", "tr", "ts",
     "uniq", "wc", "xcbeautify", "xcpretty", "xxd", "xz", "zstd",
 }  # fmt: skip
+_WRAPPERS = {"env", "nice", "timeout", "xargs"}
 _IDLE = {":", "true", "echo", "printf"}
 _STEERING = {"exit", "return", "break", "continue", "false"}
 _TESTS = {"[", "test", "command", "type", "which"}
@@ -54,7 +55,11 @@ def needed_programs(script: str) -> list[str]:
     """The names that a script calls and has no fallback for. May raise `BadSyntax`."""
 
     def called(statement: Statement) -> Iterator[str]:
-        yield from statement.words[:1]
+        for word in statement.words:
+            if not re.match(r"-|[\d.]+[smh]?$|\w+=", word):  # a wrapper's own option, limit or variable
+                yield word
+                if word not in _WRAPPERS:
+                    break
         has_fallback = statement.kind == "||" and not _gives_up(statement.right)
         for child in [statement.right] if has_fallback else statement.children:
             yield from called(child)

@@ -13,7 +13,7 @@ from tri.specs.status import State, state_of
 
 # `Depends on #3, #4`, a list under `Blocked by`, or a box for each part of a tracking issue
 _WAITS = re.compile(
-    r"(?im)(?<!not )(?:depends on|requires|blocked by|^ *+[-*] \[.\])"
+    r"(?im)(?<!not )(?:depends on|requires|blocked by|^[-*] \[.\])"
     r"((?:[ :,]|\n(?:[-*] (?=#))?|(?<!\n)\*|and\b|#\d++)++)"
 )
 
@@ -50,5 +50,5 @@ def _number(issue: Fields) -> str:
 
 
 def _needs(body: str) -> list[str]:
-    prose = "\n".join(line for _, line in markdown.prose_lines(body))
+    prose = "\n".join(" ".join(line.split()) for _, line in markdown.prose_lines(body))
     return re.findall(r"\d++", " ".join(_WAITS.findall(prose)))

@@ -40,6 +40,8 @@ def markdown_entry(draft: Draft, file: str, front: Fields | None, body: str, bod
     if is_native:
         for key in in_body.keys() - fields.keys():
             fields.put(key, in_body[key], in_body.line_of(key))
+            if in_body[key] and not trinity_id:
+                draft.note(f"the text gives the `{key}` of", default_id)
     else:
         hints += in_body.get("depends_on", [])
     if front is None and (status := markdown.header(body).get("status")) and state_of(status) is not State.UNKNOWN:
