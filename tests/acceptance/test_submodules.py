@@ -22,10 +22,12 @@ def test_submodules_are_at_their_pinned_commits_and_an_edit_inside_one_fails(pro
     project.write({"third/lib/lib.txt": "the user's newer work\n"})
     project.git("commit", "-qam", "Not pinned", cwd=project.repo / "third/lib")
     is_pinned = 'grep -q pinned third/lib/lib.txt && test -e third/lib/inner/deep.txt && test -z "$(git status -s)"'
-    project.task("edits", "echo changed >third/lib/lib.txt; echo >e.txt", retries=0, size="L")
+    is_pinned += " && test ! -e .git/modules && git submodule status | grep -q '^ '"
+    edits = "git submodule absorbgitdirs; echo changed >third/lib/lib.txt; echo >e.txt"
+    project.task("edits", edits, retries=0, size="L")
     project.task("reads", f"{is_pinned} && git -C third/lib log -1 --format=%s >r.txt", verify=is_pinned, retries=0)
     project.task("also")
-    project.dispatch("--allow-dirty", exit=1)
+    project.dispatch("--allow-dirty", "-j1", exit=1)
 
     assert project.error("edits").startswith("scope: changed third/lib/lib.txt inside a submodule")
     assert project.git("show", f"{project.run_branch}:r.txt") == "Add inner"

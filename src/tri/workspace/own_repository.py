@@ -16,12 +16,11 @@ from tri.workspace.removal import remove
 from tri.workspace.repo import Repo
 
 HISTORY = ("objects", "refs", "logs")  # a builder's own commits, branches and stash
-# Where `git submodule update` in a `setup` keeps what it fetched.
-_ALWAYS_KEPT = "modules"
 # Who the user is, how files are stored, and where the remotes are. Not hooks, and no credential.
 _CARRIED = re.compile(
     r"(user|author|committer|filter|diff|merge|i18n)\..*|remote\..*\.(url|pushurl|fetch|promisor|partialclonefilter)"
-    r"|lfs\.url|core\.(autocrlf|eol|excludesfile|attributesfile|whitespace|precomposeunicode|sparsecheckout(cone)?)"
+    r"|submodule\.(active|.*\.(url|active))|lfs\.url"
+    r"|core\.(autocrlf|eol|excludesfile|attributesfile|whitespace|precomposeunicode|sparsecheckout(cone)?)"
 )
 _LOGIN_IN_URL = re.compile(r"(https?://)[^/@]*@")
 _OBJECT_NAME = re.compile(r"[0-9a-f]{40,64}")
@@ -54,8 +53,10 @@ def write(checkout: Checkout, head: str, *, kept: Collection[str] = (), moved: M
 
 def clear(checkout: Checkout, kept: Collection[str] = ()) -> None:
     folder = checkout.path / ".git"
+    if not all(submodule.pinned for submodule in checkout.submodules.values()):
+        kept = (*kept, "modules")  # where `setup` may have fetched a submodule that the user lacks
     if folder.is_dir() and not folder.is_symlink():
-        for name in set(os.listdir(folder)) - {_ALWAYS_KEPT, *kept}:
+        for name in set(os.listdir(folder)) - set(kept):
             remove(folder / name)
         with contextlib.suppress(OSError):
             folder.rmdir()
