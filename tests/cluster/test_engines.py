@@ -21,7 +21,8 @@ def test_a_conversation_goes_on_at_its_worker_or_else_afresh_and_within_budget(p
         model.script = lambda prompt: next((replies[cue] for cue in replies if cue in prompt), "[[write draft.txt ok]]")
         cluster.joined("one", "two")
 
-        run = project.start(*cluster.flags)
+        project.write({"CLAUDE.local.md": "Hum.\n"})
+        run = project.start(*cluster.flags, "--max-quota", "80%")
         project.wait_until(lambda: model.holds("end") and "more.txt" in project.tri("diff", "a").out)
         assert len(model.requests[-1].prompts) == 2, "the failed check went back to the same conversation"
         home = worker_of(project, "a", 1)
@@ -30,6 +31,8 @@ def test_a_conversation_goes_on_at_its_worker_or_else_afresh_and_within_budget(p
         run.finish()
 
         assert "claude: an API key pays (ANTHROPIC_API_KEY), on every worker" in run.text
+        assert "CLAUDE.local.md is not sent to workers" in run.text
+        assert "claude's quota on workers is known only once" in run.text
         assert worker_of(project, "a", 3) != home
         assert ["Write a draft." in prompt for prompt in model.requests[-1].prompts] == [True]
         assert project.files() == {"README.md", "draft.txt", "more.txt", "fixed.txt"}

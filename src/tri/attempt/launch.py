@@ -73,9 +73,8 @@ def agent_command(
 def _personal_instructions(engine: Engine, checkout: Path, tree: Path, folder: Path) -> str:
     """The CLI would read these files in the user's checkout, but git does not bring them to a slot."""
     text = ""
-    for place in reversed([folder.relative_to(tree), *folder.relative_to(tree).parents]):
-        name = place / engine.personal_instructions
-        if os.path.isfile(checkout / name) and not os.path.exists(tree / name):
+    for name in engine.personal_files(checkout, folder.relative_to(tree)):
+        if not os.path.exists(tree / name):
             written = (checkout / name).read_text("utf-8-sig", errors="replace").strip()
             text += f"\n\nThe user's own instructions, from {name}:\n<instructions>\n{written}\n</instructions>"
     return text

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -17,6 +17,7 @@ from tri.cluster.run_info import requirements_of
 from tri.cluster.task_files import TaskFiles
 from tri.cluster.worker import calls
 from tri.core.values import Config
+from tri.engines import engine_named
 from tri.errors import Refusal
 from tri.runs import layout
 from tri.specs.model import TaskSpec
@@ -60,7 +61,26 @@ def check(config: Config, engines: Sequence[str], tasks: Sequence[TaskSpec], sou
     for login in sorted({login for own in logins.values() for login in own}):
         names = sorted(worker.name for worker, own in logins.items() if login in own)
         notices.append(f"{login}, on {'every worker' if len(names) == len(logins) else some(names, 3)}")
-    return notices
+    return [*notices, *_left_at_home(config, engines, tasks, repo, required.copied)]
+
+
+def _left_at_home(
+    config: Config, engines: Sequence[str], tasks: Sequence[TaskSpec], repo: Repo, copied: list[str]
+) -> Iterator[str]:
+    """Warnings of what an engine knows on this machine and not on a worker."""
+    folders = {Path(spec.folder(config.settings.dir)) for spec in tasks}
+    for name in engines:
+        engine = engine_named(name, config.settings)
+        assert engine is not None
+        files = {str(file) for folder in folders for file in engine.personal_files(repo.root, folder)}
+        for file in sorted(files.difference(copied)):
+            if not repo.git.succeeds("cat-file", "-e", f"HEAD:{file}"):
+                yield f"warning: {file} is not sent to workers; with `copy: [{file}]`, each uses its own"
+        if config.quota_limit(name) and engine.reports_quota:
+            yield (
+                f"warning: {name}'s quota on workers is known only once a builder has had a reply, "
+                "and the fullest account pauses all of them"
+            )
 
 
 def _refuse_git_filters(repo: Repo) -> None:

@@ -1,5 +1,6 @@
 """What an engine must provide: its capabilities, a command line, and a reader of what that command prints."""
 
+import os
 import re
 import subprocess
 from abc import ABC, abstractmethod
@@ -211,6 +212,11 @@ class Engine(ABC):
     def tidy(self, folder: Path) -> None:
         """Remove what the CLI's sandbox leaves in the builder's folder."""
         return
+
+    def personal_files(self, checkout: Path, folder: Path) -> list[Path]:
+        """The user's own instructions for work in a folder of the checkout: relative paths, outermost first."""
+        names = (place / self.personal_instructions for place in reversed([folder, *folder.parents]))
+        return [name for name in names if os.path.isfile(checkout / name)]
 
     def user_skills(self, env: Mapping[str, str]) -> Path:
         """Where it looks for the skills that serve all of a user's projects."""
