@@ -23,6 +23,18 @@ def test_codexs_sub_agents_tokens_are_counted(project, model):
     assert project.row("a")["usage"] == sum((request.usage for request in model.requests), Counter())
 
 
+def test_a_second_accounts_folder_is_never_made_in_the_work(project, model):
+    def account(folder):
+        return {"work": {"kind": "claude", "env": {"CLAUDE_CONFIG_DIR": folder, "ANTHROPIC_API_KEY": "dummy-second"}}}
+
+    project.task("a", "[[write a.txt ok]]", engine="work")
+    project.configure(engines=account("$HOME/.claude-work"))
+    assert "not a full path" in project.dispatch(exit=2).text
+    project.configure(engines=account("~/.claude-work"))
+    project.dispatch()
+    assert (project.files(), (project.home / ".claude-work/projects").is_dir()) == ({"README.md", "a.txt"}, True)
+
+
 def test_a_builder_that_waits_out_a_rate_limit_is_not_stalled(project, model):
     project.configure(stall_timeout="2s")
     project.task("a", "[[fail 429 * 600]]", engine="codex", retries=0)

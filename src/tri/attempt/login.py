@@ -19,6 +19,8 @@ def readiness(name: str, settings: Settings) -> Login:
     env = Environments(settings).for_engine(name)
     if not shutil.which(program[0], path=env.get("PATH", os.defpath)):
         return Login(False, f"{program[0]} is not installed; {engine.install_hint}")
+    if (home := env.get(engine.home_variable)) and not os.path.isabs(home):  # its login and records would land
+        return Login(False, f"{engine.home_variable} is {home!r}, which is not a full path; begin it with / or ~/")
     if objection := engine.objection(settings.approval_mode, env):
         return Login(False, objection)
     if engine.needs_sandbox and settings.sandbox.enabled and (fault := engine_fault(name, settings, env)):

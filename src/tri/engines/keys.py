@@ -50,4 +50,4 @@ class Keys:
 
     def _of_its_kind(self, name: str) -> tuple[str, ...]:
         kind = kind_of(name, self._settings)
-        return built_in(kind).keys({**self._env, **self._settings.for_engine(name).env}) if kind else ()
+        return built_in(kind).keys({**self._env, **self._settings.for_engine(name).variables}) if kind else ()

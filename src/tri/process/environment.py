@@ -26,7 +26,7 @@ class Environments:
     def for_engine(self, name: str) -> dict[str, str]:
         engine = engine_named(name, self._settings)
         assert engine is not None
-        return self._showing(self._keys.shown_to(name)) | dict(engine.env) | self._settings.for_engine(name).env
+        return self._showing(self._keys.shown_to(name)) | dict(engine.env) | self._settings.for_engine(name).variables
 
     def _showing(self, keys: set[str]) -> dict[str, str]:
         return {name: value for name, value in self._base.items() if name in keys or name not in self.all_keys}

@@ -123,7 +123,7 @@ class Sandbox:
         for name in engine_names(self._settings):
             if engine := engine_named(name, self._settings):
                 found += engine.credential_files(os.environ)
-                found += engine.credential_files({**os.environ, **self._settings.for_engine(name).env})
+                found += engine.credential_files({**os.environ, **self._settings.for_engine(name).variables})
         return found
 
 

@@ -1,5 +1,6 @@
 """The keys of `tri.yaml`."""
 
+import os
 from typing import Annotated, Literal, get_args
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
@@ -52,6 +53,11 @@ class EngineSettings(_Keys):
     env: dict[str, str] = Field(default={}, description="Further environment variables.")
     pass_env: Texts = Field(default=(), description="Variables that are this engine's own keys.")
     prices: Prices | None = Field(default=None, description="Lets tri work out a cost that the engine does not report.")
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """`env` on this machine, with `~/` spelled out: no shell comes between tri and the engine to do that."""
+        return {name: os.path.expanduser(text) if text.startswith("~/") else text for name, text in self.env.items()}
 
 
 def _full_paths(paths: tuple[str, ...]) -> tuple[str, ...]:
