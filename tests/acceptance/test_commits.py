@@ -60,17 +60,27 @@ def test_hooks_see_the_staged_change_their_fixes_land_and_a_refusal_goes_back(pr
     assert sorted(project.landed()) == ["fixed", "ugly", "worded"]
 
 
-def test_a_broken_hook_costs_no_retry_and_can_be_turned_off(project):
+def test_a_hook_that_is_red_without_the_work_gets_one_try(project):
+    project.commit({".husky/pre-commit": "echo took $$ ms; git diff --cached --name-only | grep -q NEWS"})
+    project.task("a", "echo >a; [ $TRI_ATTEMPT = 1 ] || echo >NEWS")
+    project.task("b", depends_on=["a"])
+    project.dispatch(exit=None)
+    assert project.error("b").startswith("plan: with nothing staged too")
+    assert project.starts() == ["a", "a", "b", "b"]
+
+
+def test_a_broken_hook_wastes_no_builder_and_can_be_turned_off(project):
     project.write({".git/hooks/pre-commit": "#!/bin/sh\nno-such-linter\n"})
     (project.repo / ".git/hooks/pre-commit").chmod(0o755)
     project.task("a")
+    project.task("b")
     project.dispatch(exit=None)
     assert project.error("a").startswith("plan: with nothing staged too, the pre-commit hook exited 127")
     assert project.starts() == ["a"]
 
     project.configure(hooks=False)
     project.dispatch("--retry-failed", "--reload-settings")
-    assert project.landed() == ["a"]
+    assert project.landed() == project.starts() == ["a", "b"]
 
 
 @pytest.mark.parametrize(

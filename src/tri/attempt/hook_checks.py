@@ -1,5 +1,6 @@
 """Running the project's git hooks on a task's work, which is staged in its slot as it would be for `git commit`."""
 
+import re
 from dataclasses import replace
 
 from anyio import to_thread
@@ -13,7 +14,8 @@ from tri.core.values import Work
 from tri.text import one_line
 from tri.workspace.ecosystems.found import text_of
 
-_MEND = "mend the hook, or write `hooks: false` in tri.yaml"
+_MEND = "mend the hook, or write `hooks: false` in tri.yaml and retry with --reload-settings"
+_CANNOT_RUN = "(exited 126)", "(exited 127)"  # a program is missing, or is not executable
 
 
 class HookChecks:
@@ -42,17 +44,34 @@ class HookChecks:
         return await to_thread.run_sync(self.tree.as_work, self.attempt, f"{work.commit}^{{tree}}", kept), None
 
     async def explained(self, failure: Failure) -> Failure:
-        """Name the `pre-commit` hook in its failure. No builder is paid for one that is the same without its work."""
+        """Name the `pre-commit` hook in its failure, and tell a broken hook from a refusal of the work."""
         hook = self.pre_commit
         if not (hook and failure.kind is Kind.VERIFY and failure.command == hook.command):
             return failure
         detail = _named(failure, hook, "pre-commit")
-        if not failure.made_fixes and not await self.tree.reset_for_checks(self.attempt.base, self.checker):
-            self.checker.folder = ""
-            without_work = await self.checker.run(Kind.VERIFY, [hook.command])
-            if without_work and without_work.evidence == failure.evidence:
-                return Failure(Kind.PLAN, f"with nothing staged too, {detail}; {_MEND}")
+        if await self._is_broken(failure):
+            return Failure(Kind.PLAN, f"with nothing staged too, {detail}; {_MEND}", of_hook=True)
         return replace(failure, detail=detail, evidence=f"This is the project's pre-commit hook.\n{failure.evidence}")
+
+    async def _is_broken(self, failure: Failure) -> bool:
+        """Whether the hook fails in the same way without the work.
+
+        So does a sound hook that wants something added, such as a changelog entry. So a builder gets one try at it.
+        """
+        told = self.attempt.feedback
+        has_had_try = self.attempt.recheck or (told is not None and told.command == failure.command)
+        if failure.made_fixes or not (has_had_try or failure.evidence.endswith(_CANNOT_RUN)):
+            return False
+        if await self.tree.reset_for_checks(self.attempt.base, self.checker):
+            return False
+        self.checker.folder = ""
+        without_work = await self.checker.run(Kind.VERIFY, [failure.command])
+        return without_work is not None and _words(without_work) == _words(failure)
+
+
+def _words(failure: Failure) -> set[str]:
+    """What stays the same between two runs of a check, unlike its timings, its counts and the order of its lines."""
+    return set(re.findall(r"\b[^\W\d]\w*", failure.evidence))
 
 
 def _named(failure: Failure, hook: hooks.Hook, name: str) -> str:
@@ -63,8 +82,8 @@ def _about_message(failure: Failure, hook: hooks.Hook, message: str) -> Failure:
     if failure.kind is not Kind.VERIFY:
         return failure
     detail = _named(failure, hook, "commit-msg")
-    if failure.evidence.endswith("(exited 127)"):  # a program is missing, whatever the message
-        return Failure(Kind.PLAN, f"{detail}; {_MEND}")
+    if failure.evidence.endswith(_CANNOT_RUN):
+        return Failure(Kind.PLAN, f"{detail}; {_MEND}", of_hook=True)
     evidence = (
         f"{failure.evidence}\nThe project's commit-msg hook refused this commit message:\n\n"
         f"{commit_message.cleaned(message)}\n\n"

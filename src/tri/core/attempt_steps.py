@@ -94,7 +94,7 @@ def _end_build(state: State, task: Task, outcome: Outcome, verdict: Verdict) -> 
         task.steering_heard, task.feedback = task.attempt.steering, None
     if failure and failure.evidence:
         task.feedback = failure
-    if failure and task.work and _were_checks_cut_short(task.attempt, failure):
+    if failure and task.work and _were_checks_cut_short(task, failure):
         transitions.check_again(task)
     if failure and failure.kind is Kind.VERIFY and task.is_outdated and not verdict.recheck:
         task.is_outdated = False
@@ -103,8 +103,11 @@ def _end_build(state: State, task: Task, outcome: Outcome, verdict: Verdict) -> 
         task.forget_conversation()
 
 
-def _were_checks_cut_short(attempt: Attempt, failure: Failure) -> bool:
-    """Whether the work is finished, and an interruption is all that went wrong."""
+def _were_checks_cut_short(task: Task, failure: Failure) -> bool:
+    """Whether the work is finished, and all that went wrong is an interruption, or a check that could not run."""
+    attempt = task.attempt
+    if failure.kind is Kind.PLAN:
+        return task.spec.is_agent and (attempt.recheck or attempt.progress.built)
     if attempt.recheck:
         return failure.handling.response is Response.CONTINUE
     return attempt.progress.built and failure.kind is Kind.BLOCKED
@@ -154,6 +157,7 @@ def _follow(state: State, task: Task, verdict: Verdict) -> None:
             if task.spec.question is None and not (failure and failure.kind is Kind.KILLED):
                 is_engines_fault = failure is not None and failure.handling.response is Response.RETIRE_ENGINE
                 state.finished[task.spec.is_agent and not is_engines_fault, Status.FAILED] += 1
+            state.has_broken_hook |= failure is not None and failure.of_hook
             transitions.fail(state, task)
 
 

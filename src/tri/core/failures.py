@@ -111,6 +111,7 @@ class Failure:
     command: str = ""  # the check that failed
     made_fixes: bool = False  # all that is wrong is that the check changed tracked files
     of_model: bool = False  # a usage limit that leaves the engine's other models free
+    of_hook: bool = False  # a git hook that is broken, and so would refuse every task
     signature: str = ""  # of an engine's error that tri does not know: its words, without what varies between tasks
 
     def __str__(self) -> str:

@@ -96,6 +96,7 @@ def apply(state: State, event: e.Event, at: float) -> None:
                 state.engine(state.tasks[task_id].engine).retired = None  # the user may have paid, or logged in
                 state.has_repaired |= state.tasks[task_id].is_repair
             state.finished.clear()
+            state.has_broken_hook = False
             transitions.reindex(state)
         case e.Undone():
             for task_id in event.tasks:
@@ -174,7 +175,7 @@ def _resume(state: State, event: e.RunResumed) -> None:
     state.attention.clear()
     state.finished.clear()
     state.proving.clear()
-    state.gating = False
+    state.gating = state.has_broken_hook = False
     state.has_repaired = any(task.is_repair and task.status in _UNFINISHED for task in state.tasks.values())
     state.ruling = state.apply_request = state.proposed_rebase = state.alone = None
     state.obstacle = ""

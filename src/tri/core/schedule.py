@@ -78,7 +78,7 @@ def too_many_failures(state: State) -> bool:
     if state.origin.protocol:  # it has failures analysed, and rules on them itself
         return False
     failed, succeeded = state.finished[True, Status.FAILED], state.finished[True, Status.SUCCESS]
-    return failed + succeeded >= 4 and failed > succeeded
+    return state.has_broken_hook or (failed + succeeded >= 4 and failed > succeeded)
 
 
 def fallbacks(state: State, name: str) -> Iterator[str]:

@@ -80,6 +80,7 @@ class State:
     uncharged_tokens: int = 0  # under --max-cost, of builders that were killed before they named their cost
     # How tasks have finished since the last resume, keyed by (whether an agent is answerable for it, status).
     finished: Counter[tuple[bool, Status]] = field(default_factory=Counter)
+    has_broken_hook: bool = False  # until a resume or a retry
 
     queue: dict[str, str] = field(default_factory=dict)  # the merge queue: by task, a chain of commits on `tip`
     lineage: set[str] = field(default_factory=set)  # commits that the end of the queue is known to descend from
