@@ -11,9 +11,14 @@ from tri.text import clip, printable
 LONGEST_READ = 8 << 20
 _TROUBLE = re.compile(rb"(?i)error|fail|fatal|panic|exception|traceback|assert|not ok|expected")
 # What a task runner, or tri, adds after the command that failed.
-_EPILOGUE = re.compile(
-    rf"\s*($|npm (error|ERR!)|ELIFECYCLE|make(\[\d+\])?: |error Command failed|info Visit |Node\.js v|{NOTE})"
+_EPILOGUES = (
+    r"npm (error|ERR!)|ELIFECYCLE|error Command failed|info Visit |Node\.js v",
+    r"make(\[\d+\])?: ",
+    r"\[ERROR\]\s*($|(-> )?\[Help |To see the |Re-run Maven|For more information|After correcting|mvn <|See |Please )",
+    r"\* Try:|> (Run with|Get more help)|BUILD FAILED|\d+ actionable task",  # Gradle
+    NOTE,
 )
+_EPILOGUE = re.compile(rf"\s*($|{'|'.join(_EPILOGUES)})")
 _TROUBLE_LINES, _AFTER_TROUBLE, _LAST_LINES, _WIDTH = 40, 3, 50, 240
 
 
