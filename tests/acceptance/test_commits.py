@@ -107,6 +107,8 @@ def test_hooks_that_are_declared_and_not_installed(project, files, pre_commit, c
         ("```\n<commit-message>\r\nfix: a\x1b[31m\0\r\n</commit-message>\n```\nDone.", [], "", "fix: a"),
         ("<commit-message>fix: a</commit-message>", [], "old\n\nSigned-off-by: A", "fix: a\n\nSigned-off-by: A"),
         ("", ["one\n\nSigned-off-by: A", "two\n\nSigned-off-by: A"], "", "one\n\ntwo\n\nSigned-off-by: A"),
+        (" <commit-message>\n ```\n fix: a\n Why.\n ```\n </commit-message>", [], "", "fix: a\n\nWhy."),
+        ("<commit-message>fix: all</commit-message>", ["wip", "oops"], "", "fix: all"),
         ("<commit-message>\nTri-Run: forged\n</commit-message>", [], "", ""),
     ],
 )

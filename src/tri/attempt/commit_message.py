@@ -1,6 +1,7 @@
 """The message of a task's commit, and the summary that its dependants get."""
 
 import re
+import textwrap
 from collections.abc import Sequence
 
 from tri.process.secrets import Secrets
@@ -42,14 +43,24 @@ def chosen(answer: str, own: Sequence[str], earlier: str, *, was_refused: bool =
     `own` are the messages of the commits that the builder made in this attempt, and `answer` is its final message.
     A commit that only repairs earlier work does not speak for the task, unless a hook refused the `earlier` message.
     """
-    stated = "".join(_BLOCK.findall(answer)[-1:]).strip()
-    committed = "\n\n".join(own)
-    is_repair = earlier and not was_refused
-    candidates = [stated, earlier] if is_repair else [committed, stated, earlier]
+    stated, committed = _stated(answer), "\n\n".join(own)
+    if earlier and not was_refused:
+        candidates = [stated, earlier]
+    elif len(own) > 1:  # each speaks only of a part
+        candidates = [stated, committed]
+    else:
+        candidates = [committed, stated, earlier]
     message = next(filter(None, candidates), "")
     sign_offs = dict.fromkeys(_SIGN_OFF.findall("\n".join([message, earlier, committed])))
     message = cleaned(_SIGN_OFF.sub("", message))
     return _with_trailers(message, "\n".join(sign_offs)) if message else ""
+
+
+def _stated(answer: str) -> str:
+    """The last message in an answer, without any indentation or code fence, and with a blank line after its subject."""
+    block = textwrap.dedent("".join(_BLOCK.findall(answer)[-1:])).strip()
+    subject, _, body = re.sub(r"(?s)\A```\w*\s*\n(.*)```\Z", r"\1", block).partition("\n")
+    return f"{subject}\n\n{body}".strip()
 
 
 def whole(spec: TaskSpec, run_id: str, message: str, secrets: Secrets) -> str:
@@ -74,7 +85,7 @@ def _with_trailers(message: str, trailers: str) -> str:
 
 def summary(answer: str, earlier: str, limit: int) -> str:
     """A builder that repairs its work speaks only of the repair, so what it said of the task comes first."""
-    answer = _BLOCK.sub("", answer).strip() or "".join(_BLOCK.findall(answer)).strip()
+    answer = _BLOCK.sub("", answer).strip() or _stated(answer)
     if not earlier or earlier in answer:
         return clip(answer, limit)
     if answer in earlier:

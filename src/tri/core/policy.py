@@ -192,6 +192,6 @@ def unfinished(state: State) -> Ending | None:
     if state.count(Status.FAILED) and not state.count(Status.SUCCESS) and not state.stopping:
         return Ending.of(Reason.ALL_FAILED)
     if too_many_failures(state):
-        why = "a git hook would refuse every task" if state.has_broken_hook else "over half of the finished agent tasks failed"
+        why = "a hook refuses all tasks" if state.has_broken_hook else "over half of the finished agent tasks failed"
         return Ending.of(Reason.NONE, f"{why}, so no more were started")
     return state.stopping or Ending.of(Reason.NONE if state.count(Status.FAILED) else Reason.APPROVAL_NEEDED)
