@@ -100,7 +100,7 @@ class Sandbox:
         """The rights that are the same in every slot. Of two rules for one path, the later holds."""
         sandbox, fixed = self._settings.sandbox, self._always_read_only
         usual = [Path("/tmp"), Path(os.environ.get("TMPDIR") or "/tmp")]
-        usual += sandbox_paths.caches(self._home, self._root, os.environ)
+        usual += sandbox_paths.caches(self._home, self._root, self._settings.dir, os.environ)
         opened, readable = list(map(_real, sandbox.write)), list(map(_real, sandbox.read))
         for path in opened:
             sandbox_paths.make(path)

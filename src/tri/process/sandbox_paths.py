@@ -7,7 +7,7 @@ from pathlib import Path
 
 # Under the home folder. One that is missing is made if the project has the file beside it: a confined tool could not.
 _CACHES = {
-    ".cache": ".",  # uv, pip, Poetry, Go's builds, pre-commit, Deno, Playwright and most others
+    ".cache": "*",  # uv, pip, Poetry, Go's builds, pre-commit, Deno, Playwright and most others
     "Library/Caches": None,
     ".npm": "package.json",
     ".local/share/pnpm/store": "pnpm-lock.yaml",
@@ -20,7 +20,7 @@ _CACHES = {
     ".cargo/git": "Cargo.toml",
     ".m2/repository": "pom.xml",
     ".m2/wrapper": "mvnw",
-    ".gradle": "gradlew",
+    ".gradle": "*.gradle*",
     ".ivy2": "build.sbt",
     ".sbt": "build.sbt",
     ".nuget/packages": None,
@@ -65,10 +65,10 @@ CREDENTIAL_VARIABLES = (
 )  # fmt: skip
 
 
-def caches(home: Path, project: Path, env: Mapping[str, str]) -> Iterator[Path]:
-    """Makes those that the project is likely to need."""
+def caches(home: Path, root: Path, project: str, env: Mapping[str, str]) -> Iterator[Path]:
+    """Makes those that the repository at `root`, or its folder `project`, is likely to need."""
     for name, sign in _CACHES.items():
-        if sign and os.path.exists(project / sign):
+        if sign and any([*root.glob(sign), *(root / project).glob(sign)]):
             make(home / name)
         yield home / name
     for variable, names in _MOVED_CACHES.items():
