@@ -17,7 +17,7 @@ _DATA = re.compile(
 _WORKFLOW = re.compile(
     r"^(\.github/(workflows|actions)|\.gitea/workflows|\.forgejo/workflows|\.circleci|\.buildkite|\.ci|\.husky)/"
     r"|(^|/)(\.gitlab-ci\.yml|\.travis\.yml|azure-pipelines\.yml|bitbucket-pipelines\.yml|Jenkinsfile)$"
-    r"|^\.pre-commit-config\.yaml$"
+    r"|^(\.pre-commit-config\.yaml$|\.?lefthook\.ya?ml$|\.githooks/)"
 )
 _DOCUMENT = re.compile(r"(^|/)README[^/]*$|^docs?/.*\.(md|rst)$|(^|/)(tests?|[^/]*[_.-](spec|test))\.md$")
 
