@@ -6,6 +6,7 @@ import shutil
 import pytest
 import yaml
 
+from tri.attempt.excerpt import gist
 from tri.workspace.ecosystems import infer
 
 
@@ -108,6 +109,12 @@ TOX = "[testenv]\ndeps =\n  mock>=4\n  py27: six\n  -r{toxinidir}/dev.txt\nextra
             "uv sync --frozen --all-packages --group tests",
             "uv run --frozen pytest",
         ),
+        (
+            {"setup.py": "", "test_requirements.txt": "", "tests/a_test.py": ""},
+            f"{PIP} -e . -r test_requirements.txt pytest",
+            PYTEST,
+        ),
+        ({"pyproject.toml": "tool.poetry.group.dev.dependencies.pytest = '*'"}, f"{PIP} pytest", PYTEST),
         ({"Cargo.toml": "[workspace]"}, "cargo fetch", "cargo test --workspace"),
         ({"pom.xml": "", "../mvnw": ""}, None, "sh ../mvnw -B test"),
         ({"build.gradle.kts": ""}, None, "gradle --no-daemon check"),
@@ -122,3 +129,14 @@ def test_what_is_proposed(files, setup, gate, tmp_path, monkeypatch):
         (tmp_path / "app" / name).write_text(text)
     found = infer(tmp_path / "app")
     assert ([None, *found.setup, *found.proposed_setup][-1], found.gate) == (setup, [gate] if gate else [])
+
+
+@pytest.mark.parametrize(
+    "advice",
+    [
+        "\n[ERROR] -> [Help 1]\n[ERROR]\n[ERROR] Re-run Maven using the -X switch\n[ERROR] [Help 1] a link",
+        "\n\n* Try:\n> Run with --scan\n\nBUILD FAILED in 2s",
+    ],
+)
+def test_the_advice_that_maven_and_gradle_end_with_is_not_the_cause(advice):
+    assert gist(f"compiling\nA.java: no such class{advice}") == "A.java: no such class"

@@ -15,7 +15,6 @@ _EPILOGUES = (
     r"npm (error|ERR!)|ELIFECYCLE|error Command failed|info Visit |Node\.js v",
     r"make(\[\d+\])?: ",
     r"\[ERROR\]\s*($|(-> )?\[Help |To see the |Re-run Maven|For more information|After correcting|mvn <|See |Please )",
-    r"\* Try:|> (Run with|Get more help)|BUILD FAILED|\d+ actionable task",  # Gradle
     NOTE,
 )
 _EPILOGUE = re.compile(rf"\s*($|{'|'.join(_EPILOGUES)})")
@@ -24,7 +23,7 @@ _TROUBLE_LINES, _AFTER_TROUBLE, _LAST_LINES, _WIDTH = 40, 3, 50, 240
 
 def gist(output: str) -> str:
     """The last line that the failed command itself wrote."""
-    lines = output.splitlines() or [""]
+    lines = output.partition("\n* Try:\n")[0].splitlines() or [""]  # Gradle's advice follows that line
     return next((line for line in reversed(lines) if not _EPILOGUE.match(line)), lines[-1])
 
 

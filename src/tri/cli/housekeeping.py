@@ -36,7 +36,7 @@ def init(cwd: o.Cwd = None, as_json: o.Json = False) -> None:
     from tri.operations import init as operation
     from tri.operations import preflight
 
-    file, text = operation.init(preflight.working_folder(cwd))
+    file, text = operation.init(preflight.working_folder(cwd), o.tell)
     o.show(f"{text}\nwrote {file}; `tri doctor --gate` tries it", {"file": file, "text": text}, as_json=as_json)
 
 

@@ -1,6 +1,7 @@
 """`tri init`: a first tri.yaml, from what the project shows."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 import yaml
@@ -35,12 +36,14 @@ _EVIDENCE = """
 """
 
 
-def init(place: Path) -> tuple[Path, str]:
+def init(place: Path, tell: Callable[[str], None]) -> tuple[Path, str]:
     """Write `tri.yaml` in the project's folder. Returns the file and its text."""
     repo = Repo.find(place)
     root = repo.root / project_at(place, repo.root) if repo else place
     if existing := [path for name in FILE_NAMES if os.path.lexists(path := root / name)]:
         raise Refusal(f"{existing[0]} already exists, and is left as it is; remove it to start again")
+    for nearer in (path for name in FILE_NAMES for path in root.glob(f"*tasks*/{name}")):
+        tell(f"warning: tasks in {nearer.parent} use its {nearer.name}, so copy these settings there")
     found = infer(root)
     values = {
         "engine": default_engine(Settings()),

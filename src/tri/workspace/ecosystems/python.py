@@ -13,7 +13,8 @@ from tri.workspace.ecosystems.found import PYTHON_MANIFESTS, Inferred, text_of, 
 
 _FOR_TESTS = ("test", "tests", "testing")
 _FOR_DEVELOPMENT = ("dev", "develop", "development")
-_REQUIREMENT_FILES = ("requirements-{}.txt", "requirements_{}.txt", "{}-requirements.txt", "requirements/{}.txt")
+_REQUIREMENT_FILES = ("requirements[-_]{}.txt", "{}[-_]requirements.txt", "requirements/{}.txt")
+_TEST_FOLDERS = (".", "*", "test*/*", "*/test*", "src/*", "src/*/test*")
 
 
 def look(folder: Path, found: Inferred) -> None:
@@ -55,30 +56,12 @@ def _add_tools(found: Inferred, described: str, lock: str, runner: str, usual_ru
 
 def _without_lock(folder: Path, project: dict[str, Any], described: str, found: Inferred) -> None:
     """A new .venv with the project and what its tests need. An editable install also writes any `_version.py`."""
-    tox = _tox_environment(folder, project)
-    is_package = "project" in project or "build-system" in project or (folder / "setup.py").exists()
-    extras = tox["extras"] or _for_tests(_extras(folder, project))
-    groups = tox["dependency_groups"] or _for_tests(_table(project, "dependency-groups"))
-    files = {name: [form.format(name) for form in _REQUIREMENT_FILES] for name in (*_FOR_TESTS, *_FOR_DEVELOPMENT)}
-    files = {
-        name: present for name, paths in files.items() if (present := [it for it in paths if (folder / it).exists()])
-    }
-
-    install = ["-e", f".[{','.join(extras)}]" if extras else "."] if is_package else []
-    install += [word for group in groups for word in ("--group", group)]
-    requirements = [path for path in ("requirements.txt", "tests/requirements.txt") if (folder / path).exists()]
-    if not (extras or groups or tox["deps"]):
-        requirements += [path for name in _for_tests(files) for path in files[name]]
-    install += [word for path in requirements for word in ("-r", path)]
-    for dependency in tox["deps"]:
-        install += ["-r", dependency[2:].strip()] if dependency.startswith("-r") else [dependency]
-
-    if (folder / "manage.py").exists() and "pytest" not in described + "".join(
-        text_of(folder / it) for it in requirements
-    ):
+    install = _to_install(folder, project)
+    required = "".join(text_of(folder / word) for word in install if word.endswith(".txt"))
+    if (folder / "manage.py").exists() and "pytest" not in described + required:
         found.add_checks(".venv/bin/python manage.py test")
         found.allow.append("python manage.py test")
-    elif "pytest" in described or any(any(folder.glob(f"{depth}test*.py")) for depth in ("", "*/", "*/*/")):
+    elif "pytest" in described or _has_tests(folder):
         if "pytest" not in install:
             install.append("pytest")  # which also runs unittest's tests
         found.add_checks(".venv/bin/python -m pytest")
@@ -91,8 +74,37 @@ def _without_lock(folder: Path, project: dict[str, Any], described: str, found: 
     if shutil.which("uv"):
         found.proposed_setup += ["uv venv -q --allow-existing", f"uv pip install -q -p .venv {shlex.join(install)}"]
     else:
-        new_pip = [".venv/bin/pip install -q --upgrade pip"] if groups else []  # `--group` needs pip 25.1
+        new_pip = [".venv/bin/pip install -q --upgrade pip"] if "--group" in install else []  # it needs pip 25.1
         found.proposed_setup += ["python3 -m venv .venv", *new_pip, f".venv/bin/pip install -q {shlex.join(install)}"]
+
+
+def _to_install(folder: Path, project: dict[str, Any]) -> list[str]:
+    """The arguments of `pip install`."""
+    tox = _tox_environment(folder, project)
+    extras = tox["extras"] or _for_tests(_extras(folder, project))
+    groups = tox["dependency_groups"] or _for_tests(_table(project, "dependency-groups"))
+    requirements = [path for path in ("requirements.txt", "tests/requirements.txt") if (folder / path).exists()]
+    if not (extras or groups or tox["deps"]):
+        requirements += _requirement_files(folder, _FOR_TESTS) or _requirement_files(folder, _FOR_DEVELOPMENT)
+
+    is_package = "project" in project or "build-system" in project or (folder / "setup.py").exists()
+    words = ["-e", f".[{','.join(extras)}]" if extras else "."] if is_package else []
+    words += [word for group in groups for word in ("--group", group)]
+    words += [word for path in requirements for word in ("-r", path)]
+    for dependency in tox["deps"]:
+        words += ["-r", dependency[2:].strip()] if dependency.startswith("-r") else [dependency]
+    for name in _for_tests(_table(project, "tool.poetry.group")):  # pip does not read these
+        words += _table(project, f"tool.poetry.group.{name}.dependencies")
+    return words
+
+
+def _requirement_files(folder: Path, names: Iterable[str]) -> list[str]:
+    globs = (form.format(name) for name in names for form in _REQUIREMENT_FILES)
+    return [str(path.relative_to(folder)) for glob in globs for path in folder.glob(glob)]
+
+
+def _has_tests(folder: Path) -> bool:
+    return any(any(folder.glob(f"{place}/{name}")) for place in _TEST_FOLDERS for name in ("test_*.py", "*_test.py"))
 
 
 def _for_tests(names: Iterable[str]) -> list[str]:
@@ -113,13 +125,14 @@ def _tox_environment(folder: Path, project: dict[str, Any]) -> dict[str, list[st
     """What tox installs for every environment. Lines for only some, and those with substitutions, are left out."""
     section = (
         _ini(text_of(folder / "tox.ini"), "testenv")
+        or _ini(str(_table(project, "tool.tox").get("legacy_tox_ini", "")), "testenv")
         or _table(_toml(folder / "tox.toml"), "env_run_base")
         or _table(project, "tool.tox.env_run_base")
     )
     environment = {}
     for key in ("deps", "extras", "dependency_groups"):
-        value = section.get(key, [])
-        lines = re.split(r"\n" if key == "deps" else r"[\n,]", value) if isinstance(value, str) else value
+        value = section.get(key, "")
+        lines = value if isinstance(value, list) else re.split(r"\n" if key == "deps" else r"[\n,]", str(value))
         items = (str(line).replace("{toxinidir}/", "").partition(" #")[0].strip() for line in lines)
         environment[key] = [item for item in items if re.fullmatch(r"(-r *)?\w[^:{}]*", item)]
     return environment
