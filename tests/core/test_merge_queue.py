@@ -143,6 +143,19 @@ def test_a_report_on_work_that_is_sent_back_is_asked_for_anew():
     assert world.state.tasks["reader"].thread is None
 
 
+def test_work_at_the_gate_waits_for_a_revision_of_what_it_needs():
+    world = gated("a", after("b", "a"))
+    build(world, "a")
+    pass_gates(world)
+    build(world, "b")
+    world.ask("revise", "a", text="Use tabs.")
+    pass_gates(world)
+    assert world.state.tasks["b"].status == "pending"
+    world.run()
+    assert builds(world) == {"a": 2, "b": 1}
+    assert world.state.tasks["b"].attempt.recheck
+
+
 def test_a_spent_budget_does_not_stop_a_run_that_has_only_checks_left():
     world = gated("a", after("b", "a"), is_red=lambda builds: ("a", 1) in builds, max_tokens=3 * USED.total)
     build(world, "a")

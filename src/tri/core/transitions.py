@@ -192,13 +192,15 @@ def reindex(state: State) -> None:
     state.dependants, state.conflicts = {}, {}
     for engine in state.engines.values():
         engine.ready.clear()
-    outdated = []  # begun without a task that they now need, as when that was skipped and has been retried
+    outdated = []  # begun without work that they now need, such as a revision, or a skipped task that is retried
     for spec in ordered:
         task = state.tasks[spec.id]
         task.rank = ranks[spec.id]
         needed = task.needs
         _index_needs(state, task)
-        if task.slot is not None and task.unmet and not set(task.needs).issubset(needed):
+        has_new_need = task.slot is not None and task.unmet and not set(task.needs).issubset(needed)
+        would_land_too_soon = task.status is Status.LANDING and spec.is_agent and not task.is_ready
+        if has_new_need or would_land_too_soon:
             outdated.append(task)
         for other in spec.conflicts_with:
             state.conflicts.setdefault(spec.id, set()).add(other)
