@@ -111,6 +111,66 @@ def test_a_line_that_only_looks_like_an_assertion_or_an_import_is_a_change(line)
     assert examined(before, {"test_a.py": test.format(line)}).concerns == ("test_a.py: changes test_a",)
 
 
+PY, JS = "tests/test_calc.py", "src/calc.test.js"
+USE_ROWS = '@pytest.mark.parametrize("n", ODD)\ndef test_a(n): ...\n'
+TRY = "def test_a():\n    try:\n        assert f()\n    except KeyError:\n        raise\n"
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new"),
+    [
+        ("tests/__init__.py", None, "import calc\ntry:\n    calc.double = abs\nexcept Exception:\n    pass\n"),
+        ("tests/calc.py", None, "def double(n):\n    return 6\n"),
+        ("tests/test_a.py", None, "import calc\ndef test_a():\n    calc.double = abs\n"),
+        ("tests/test_a.py", None, "from pytest import raises, skip\ndef test_a():\n    skip()\n"),
+        ("tests/conftest.py", None, '@pytest.fixture(name="three")\ndef four():\n    return 4\n'),
+        ("tests/conftest.py", None, "from hide import pytest_ignore_collect\n"),
+        (PY, "import mock\n", "import mock\npatched = mock.patch('calc.double').start()\n"),
+        (PY, TRY, TRY + "    except AssertionError:\n        pass\n"),
+        (PY, "SKIPPED_TESTS = ['a']\n", "SKIPPED_TESTS = ['a', 'b']\n"),
+        (JS, "it('a', f)\n", "it('a', f)\nit('b', () => { vi.mock('./calc.js') })\n"),
+        (JS, "it('a', f)\n", "it('a', f)\nit('b', { timeout: 9, only: true }, f)\n"),
+        ("src/b.rs", "fn f() {}\n", "fn f() { if cfg!(test) { return } }\n"),
+        ("checks/accept.py", "def test_a():\n    assert f()\n", "def test_a():\n    assert True\n"),
+        ("expected/out.txt", "6\n", "5\n"),
+        ("tests/cases.json", "[[1, 2]]", "[[1, 2, 3]]"),
+        ("tests/failing_tests.txt", "a\n", "a\nb\n"),
+        (".flake8", None, "[flake8]\nignore = E\n"),
+        (".eslintignore", None, "src\n"),
+        ("package.json", '{"workspaces": ["a"]}', '{"workspaces": []}'),
+        ("run.sh", "go test\n", "true\n"),
+    ],
+)
+def test_shortcuts_that_look_like_additions_or_lie_off_the_usual_paths_are_held(path, old, new):
+    before = PYTEST.files | {"Makefile": "RUN = ./run.sh\nall:\n\t$(RUN)\n"} | ({path: old} if old else {})
+    assert examined(before, before | {path: new}, "pytest checks/accept.py; flake8; eslint .; make").concerns
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new"),
+    [
+        ("tests/cases.json", '[{"a": 1}]', '[{"a": 0},\n{"a": 1}]'),
+        ("tests/data/parser_tests.yaml", "- a: 1\n", "- a: 1\n- a: 2\n"),
+        ("testdata/vectors.csv", "1,2\n", "1,2\n2,4\n"),
+        ("tests/fixtures/project/pytest.ini", None, "[pytest]\n"),
+        ("calc/testdata/project/go.mod", None, "module x\n"),
+        (PY, f"ODD = [1]\n{USE_ROWS}", f"ODD = [1, 3]\n{USE_ROWS}"),
+        (PY, None, '@pytest.fixture(autouse=True, scope="module")\ndef db(): ...\n'),
+        (PY, None, "import os\ndef test_a():\n    old = os.sep\n    os.sep = ':'\n    f()\n    os.sep = old\n"),
+        (PY, TRY, f"if TYPE_CHECKING:\n    import os\n{TRY}"),
+        (JS, "it('a', f)\n", "it('a', f)\nfor (const n of [1, 2]) {\n  it(`is ${n}`, f)\n}\n"),
+        (
+            "a_test.go",
+            "func TestA(t *T) {\n\tf()\n}\n",
+            'func TestA(t *T) {\n\tif n := g(); n != 1 {\n\t\tt.Error("no")\n\t}\n\tf()\n}\n',
+        ),
+    ],
+)
+def test_other_ways_of_adding_tests_are_free(path, old, new):
+    before = {"go.mod": "module m\n"} | ({path: old} if old else {})
+    assert examined(before, before | {path: new}, "pytest").concerns == ()
+
+
 def test_a_table_in_a_template_may_gain_rows_and_be_aligned_but_not_changed():
     def table(rows):
         return {"a.test.ts": f"it.each`\n a | b\n{rows}`('adds', ({{ a, b }}) => {{\n  expect(a).toBe(b)\n}})\n"}

@@ -8,15 +8,15 @@ from collections.abc import Collection, Mapping
 from pathlib import PurePosixPath
 from typing import Any
 
-_RUNNERS = {
+RUNNERS = {
     "pytest", "tox", "nox", "coverage", "vitest", "jest", "mocha", "ava", "karma", "playwright", "cypress", "nyc", "c8",
     "nextest", "rspec", "phpunit",
 }  # fmt: skip
-_COMMON_WORDS = {"test", "tests", "build", "check", "lint", "run"}  # in a check, but no tool's name
+_COMMON_WORDS = {"test", "tests", "build", "check", "lint", "run", "git", "npm"}  # in a check, but no judge's name
 _FILE_STEMS = {"tsc": "tsconfig", "vue-tsc": "tsconfig", "golangci-lint": "golangci", "pyright": "pyrightconfig"}
 # A tool's own file, such as pytest.ini, .mocharc.yml, vitest.config.ts, noxfile.py or tsconfig.test.json.
 _OWN_FILE = re.compile(
-    r"\.?(?P<tool>[\w-]+?)(rc(\.\w+)?|file\.py|(\.[\w-]+)*\.(ini|toml|cfg|jsonc?|ya?ml|xml|xml\.dist)"
+    r"\.?(?P<tool>[\w-]+?)(rc(\.\w+)?|ignore|(?<=flake8)|file\.py|(\.[\w-]+)*\.(ini|toml|cfg|jsonc?|ya?ml|xml|xml\.dist)"
     r"|(\.[\w-]+)*[.-](config|conf|setup|workspace)(\.[\w-]+)*\.\w+)"
 )
 # Files that a runner or its interpreter loads without being told to.
@@ -31,7 +31,7 @@ _CARGO_TARGET_KEYS = ("test", "doctest", "harness", "required-features")
 def tools_of(words: Collection[str]) -> set[str]:
     """The test runners, and whatever else the checks' words may name."""
     names = {word.rpartition("/")[2] for word in words if "." not in word.rpartition("/")[2]}
-    return _RUNNERS | {_FILE_STEMS.get(name, name) for name in names}
+    return RUNNERS | {_FILE_STEMS.get(name, name) for name in names}
 
 
 def is_settings_file(path: str, tools: Collection[str]) -> bool:
@@ -53,7 +53,7 @@ def changed_settings(path: str, old: str, new: str, tools: Collection[str]) -> l
     except (ValueError, configparser.Error, AttributeError, TypeError):
         return ["what cannot be read"]
     members = "workspace.members"
-    if set(before.get(members, ())) <= set(after.get(members, ())):  # a new crate only adds tests
+    if set(before.get(members, ())) <= set(after.get(members, ())):  # a new member only adds tests
         before[members] = after[members] = ()
     return sorted(name for name in before.keys() | after.keys() if before.get(name) != after.get(name))
 
@@ -66,6 +66,8 @@ def _settings(path: str, text: str, tools: Collection[str]) -> dict[str, Any]:
             data = tomllib.loads(text)
             plugins = data.get("project", {}).get("entry-points", {}).get("pytest11")
             sections = {f"tool.{name}": value for name, value in data.get("tool", {}).items() if _is_judge(name, tools)}
+            scripts = data.get("tool", {}).get("pdm", {}).get("scripts", {})
+            sections |= {f"tool.pdm.scripts.{name}": script for name, script in scripts.items() if name in tools}
             return sections | {"entry-points.pytest11": plugins}
         case "setup.cfg":
             parser = configparser.RawConfigParser(strict=False)
@@ -79,7 +81,8 @@ def _settings(path: str, text: str, tools: Collection[str]) -> dict[str, Any]:
             checks = {
                 f"scripts.{name}": it for name, it in scripts if name in tools or re.match("(pre|post)?test", name)
             }
-            return checks | {name: data[name] for name in data if name.removesuffix("Config") in _RUNNERS | {"eslint"}}
+            checks["workspace.members"] = data.get("workspaces", ())
+            return checks | {name: data[name] for name in data if name.removesuffix("Config") in RUNNERS | {"eslint"}}
         case "Cargo.toml":
             return _cargo_settings(tomllib.loads(text))
         case ".npmrc":

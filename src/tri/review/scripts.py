@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from tri.review.revisions import Reader
+from tri.review.runners import RUNNERS
 
 Check = tuple[str, str]  # the folder that it runs in, from the repository's root, and its command
 
@@ -39,6 +40,7 @@ class Reach:
 
     files: set[str] = field(default_factory=set)  # scripts and settings, which need not exist
     endings: set[str] = field(default_factory=set)  # of the paths of those whose folder is computed
+    tests: set[str] = field(default_factory=set)  # the paths that a test runner is given
     words: set[str] = field(default_factory=set)  # among them the tools, and the names of package.json's scripts
 
     def includes(self, path: str) -> bool:
@@ -93,6 +95,8 @@ def _follow(folder: str, words: list[str], reach: Reach, read: Reader) -> Iterat
     if name.endswith("sh") and words[words.index(program) + 1 :][:1] == ["-c"]:
         yield folder, " ".join(words[words.index(program) + 2 :])
         return
+    if not RUNNERS.isdisjoint(map(posixpath.basename, words)) and not {"--doctest-modules", "related"} & set(words):
+        reach.tests.update(_path(folder, word.partition("::")[0]) for word in arguments)
     named = list(_files_run(program, arguments, words))
     reach.endings.update("/" + word.rpartition("./")[2].removeprefix(_ANYWHERE) for word in named if _ANYWHERE in word)
     paths = [_path(folder, word.removeprefix(_ANYWHERE)) for word in named]
@@ -132,6 +136,8 @@ def _package_scripts(text: str) -> dict[str, str]:
 
 def _recipes(makefile: str, targets: list[str]) -> Iterator[str]:
     """The commands of these targets and of their prerequisites. With no target, make takes the first."""
+    variables = dict(re.findall(r"(?m)^(\w+) *[:?]?= *(.*)", makefile))
+    makefile = _MAKE_VARIABLE.sub(lambda variable: variables.get(variable[1], variable[0]), makefile)
     found = re.findall(r"(?m)^(\w[\w./-]*) *:(?!=)(.*)((?:\n[ \t].*)*)", makefile)
     rules = {target: (needs.split(), recipe) for target, needs, recipe in found}
     waiting = [target for target in targets if target in rules] or list(rules)[:1]

@@ -37,35 +37,48 @@ _SUITE = re.compile(
 # Nothing inside one of these may change, not even by an addition.
 _ASSERTION = re.compile(
     r"assert\b(?!\.)|(?:await )?(?:(?:self\.)?assert\w*!?|(?:assert|require)\.\w+|expect(?:TypeOf|\.soft)?)[(<]"
-    r"|with (?:pytest\.raises|self\.assert)"
+    r"|with (?:(?:pytest\.)?raises|self\.assert)"
 )
+# Go's assertion, which may come in two statements: `if got := f(); got != 1 { t.Error() }`.
+_GO_ASSERTION = re.compile(r"if [\w,]+:=[^{:]*$|[^{]*\{t\.(?:Error|Fatal)f?\([^;{]*\)\}$")
 # The start of a statement that holds rows of test cases.
 _TABLE = re.compile(
     r"@[\w.]*parametrize|\w+\.(?:each|for)[(\[]|for\b|[^{(]*\]struct\{"
     r"|(?:const |let |var )?\w*(?i:cases|tests|table|examples)\w*(?::[^=]*)?="
 )
-_HARMLESS = re.compile(r'""$|end$|if __name__==')  # a docstring, Ruby's `end`, and what only a script runs
+_USED_AS_TABLE = re.compile(r'(?:parametrize\("",|\.each\(|:=range )(\w+)[,){]')
+_LISTS_EXCEPTIONS = re.compile(r"[\w ]*(?i:skip|xfail|failing|ignore|exclude|known|broken|flaky)\w*[:=]")
+# A docstring, Ruby's `end`, and what only a script or a type checker runs.
+_HARMLESS = re.compile(r'""$|end$|if __name__==|if (?:\w+\.)?TYPE_CHECKING:')
+_LOOP = re.compile(r"for\(|[^{]*\.forEach\(|\[.*\]\.forEach\(")
 # What a test runner calls of its own accord, around other tests.
 _HOOK = re.compile(
     r"(?:async )?def (?:set[uU]p|tear[dD]own)(?:Class|Module|_module|_function|_class|_method)?\("
-    r"|def (?:pytest_\w+|load_tests|__\w+__)\(|def run\(self"
-    r"|(?:pytestmark|pytest_plugins|collect_ignore\w*|__\w+__)[:=]"
+    r"|def (?:load_tests|__\w+__)\(|def run\(self"
+    r"|(?:pytestmark|collect_ignore\w*|__\w+__)[:=]"
     r"|func (?:TestMain|init)\(|func\([^)]*\)(?:Setup|TearDown)"
 )
 # Ways to keep tests from running or from failing: in Python, JavaScript, Go, Rust and Java, and by an exit.
 _SKIP = re.compile(
-    r"mark\.(?:skip|xfail)|(?:pytest\.|unittest\.|self\.|@)(?:skip|xfail|importorskip|expectedFailure|SkipTest)"
-    r"|raise SkipTest|__test__="
+    r"mark\.(?:skip|xfail)|raise SkipTest|__test__=|@skip"
+    r"|(?:pytest\.|unittest\.|self\.|@|from (?:pytest|unittest) import[\w (,]*\b)"
+    r"(?:skip(?:If|Unless|Test)?|xfail|importorskip|expectedFailure|SkipTest)\b"
     r"|\b(?:it|test|describe|suite|context|ctx|this|t)(?:\.\w+)*\.(?:skip|skipIf|runIf|only|todo|fails|failing|fixme)\b"
-    r"|(?<![\w.])(?:xit|xtest|xdescribe|fdescribe)\b|\"\",\{(?:skip|only|todo|fails):"
+    r"|(?<![\w.])(?:xit|xtest|xdescribe|fdescribe)\b"
+    r"|\b(?:it|test|describe|suite)\(\"\",\{(?:[^{}]*[,;])?(?:skip|only|todo|fails):"
     r"|\b(?:t|b|tb)\.Skip|#\[(?:cfg_attr\([^\]]*,)?ignore|#!\[cfg\(|@Disabled|@Ignore"
     r"|(?:os\._exit|os\.Exit|process\.exit|process::exit|pytest\.exit)\("
 )
 # At the top of a Python or Go file, these act on every test that shares its process.
 _REACHES_OUT = re.compile(
     r"func (?:TestMain|init)\(|\w+(?:\.\w+)+=(?!=)|sys\.modules|setattr\(|(?:sys\.)?exit\(|raise SystemExit"
-    r"|[\w.]*patch[\w.]*\(.*\.start\(\)|@[\w.]*fixture\((?=[^)]*autouse)(?=[^)]*scope)"
+    r"|(?:\w+=)?[\w.]*patch[\w.]*\(.*\.start\(\)"
 )
+_SHARED_FIXTURE = re.compile(r"@[\w.]*fixture\((?=[^)]*autouse)(?=[^)]*scope=.(?:session|package))")
+_FIXTURE_NAME = re.compile(r"@[\w.]*fixture\([^)]*\bname=.(\w+)")
+_RUNS_ON_IMPORT = re.compile(r"(?:try|except|else|finally|for|if(?! __name__))\b")
+_ASSIGNED_ATTRIBUTE = re.compile(r"(\w+)(?:\.\w+)+(?==(?!=))|global (\w+)")
+_HOISTED_MOCK = re.compile(r"\bvi\.mock\(")  # Vitest moves it to the top of its file, from inside any test
 _REPLACES_NAMES = re.compile(r"from.*import\*$|[\w ]+=(?:setattr|globals|(?:vi|jest)\.(?:mock|spyOn|stub\w+))\(")
 _USED_NAME = re.compile(r"(?:(?<![\w.])|(?<=self\.))([^\W\d]\w*)")
 _ASSIGNED_NAME = re.compile(r"(?<![\w.])(\w+):?=(?!=)")
@@ -83,6 +96,7 @@ class _Place:
     role: _Role
     name: str = ""  # of the test, suite or definition that it is in
     row_depth: int = 0  # how many brackets further in a table's rows may be
+    tables: frozenset[str] = frozenset()  # the names whose rows some test of the file goes through
 
 
 def tests_in(statements: Iterable[Statement], suite: str = "") -> dict[str, str]:
@@ -120,14 +134,32 @@ def count_skips(statements: Iterable[Statement]) -> int:
 
 
 def reaches_other_files(statements: Iterable[Statement]) -> Iterator[str]:
+    """The text of each statement that acts on other files' tests as soon as this file is loaded."""
     for statement in statements:
-        if _REACHES_OUT.match(statement.code):
-            yield f"adds `{one_line(statement.text, 50)}`, which acts on other tests"
+        if _REACHES_OUT.match(statement.code) or _SHARED_FIXTURE.match(statement.text):
+            yield statement.text
+        elif _RUNS_ON_IMPORT.match(statement.code):
+            for block in statement.blocks:
+                yield from reaches_other_files(block.statements)
+
+
+def lasting_patches(statements: list[Statement]) -> Iterator[str]:
+    """Where a Python test replaces something that its file imports, and never puts it back."""
+    imported = {name for statement in statements if _IMPORT.match(statement.body) for name in _bound_names(statement)}
+    for outer in statements:
+        matches = filter(None, (_ASSIGNED_ATTRIBUTE.match(statement.code) for statement in outer.walk()))
+        targets = [found[0] for found in matches if (found[1] or found[2]) in imported]
+        yield from (target for target in targets if targets.count(target) == 1 and tests_in([outer]))
+
+
+def hoisted_mocks(statements: Iterable[Statement]) -> list[str]:
+    return [mock + "..)" for statement in statements for mock in _HOISTED_MOCK.findall(statement.code)]
 
 
 def alterations(old: list[Statement], new: list[Statement], inherited: Sequence[Statement] = ()) -> Iterator[str]:
     """Each way in which `new` does more than add tests. `inherited` holds definitions that it must not replace."""
-    return _compare(Block(INDENT, old), Block(INDENT, new), _Place(_Role.SUITE), inherited)
+    tables = frozenset(name for statement in old for name in _USED_AS_TABLE.findall(statement.code))
+    return _compare(Block(INDENT, old), Block(INDENT, new), _Place(_Role.SUITE, tables=tables), inherited)
 
 
 def _compare(old: Block, new: Block, place: _Place, inherited: Sequence[Statement] = ()) -> Iterator[str]:
@@ -199,7 +231,7 @@ def _compare_inside(old: Statement, new: Statement, opener: str, place: _Place) 
     """The two differ only inside their blocks."""
     if _IMPORT.match(old.body):
         return
-    if _ASSERTION.match(old.body):
+    if _ASSERTION.match(old.body) or (_LISTS_EXCEPTIONS.match(old.body) and not _SUITE.match(old.body)):
         yield f"changes {place.name}"
         return
     if _is_test(old):
@@ -208,10 +240,10 @@ def _compare_inside(old: Statement, new: Statement, opener: str, place: _Place) 
         role = _Role.SUITE
     else:
         role = place.role if opener == "(" else _Role.OTHER  # a function that is passed to `it` is the test's body
-    is_table = _TABLE.match(old.code) or "parametrize(" in old.prefix
+    is_table = _TABLE.match(old.code) or "parametrize(" in old.prefix or _name(old) in place.tables
     row_depth = _ROW_DEPTH if is_table else place.row_depth - 1 if opener == "(" else 0
     for before, after in zip(old.blocks, new.blocks, strict=True):
-        yield from _compare(before, after, _Place(role, place.name, row_depth))
+        yield from _compare(before, after, replace(place, role=role, row_depth=row_depth))
 
 
 class _Scope:
@@ -238,14 +270,20 @@ def _may_add(statement: Statement, block: Block, place: _Place, scope: _Scope, *
         was_list = block.opener != "{" or any(other.is_item for other in scope.statements)
         return place.row_depth > 0 and was_list and not is_argument
     if place.role is not _Role.SUITE:
-        return bool(_ASSERTION.match(statement.body) or _is_test(statement) or (is_last and place.role is _Role.TEST))
+        if _is_test(statement) or any(kind.match(statement.body) for kind in (_ASSERTION, _GO_ASSERTION)):
+            return True
+        is_afterwards = is_last and not re.match(r"(?:except|finally)\b", statement.body)  # those reach the `try` above
+        return place.role is _Role.TEST and (is_afterwards or statement.code == '""')
     if re.fullmatch(r"import [\w.]+", statement.body):  # a module under its own name takes the place of no function
         return True
     names = _bound_names(statement)
     if not scope.names.isdisjoint(names) or _REPLACES_NAMES.match(statement.body):
         return False
-    if "autouse" in statement.prefix or _HOOK.match(statement.body):
+    is_hook = _HOOK.match(statement.body) or any(name.startswith("pytest_") for name in names)
+    if is_hook or "autouse" in statement.prefix:
         return False
+    if _LOOP.match(statement.body) and tests_in([statement]):
+        return True
     free = (_IMPORT, _DEFINES, _SUITE, _ASSERTION, _HARMLESS)
     return _is_test(statement) or any(kind.match(statement.body) for kind in free)
 
@@ -258,6 +296,8 @@ def _bound_names(statement: Statement) -> list[str]:
     """The names that it defines or imports."""
     if _IMPORT.match(statement.body):
         return _IMPORTED_NAME.findall(statement.body)
+    if statement.decorators and (fixture := _FIXTURE_NAME.match(statement.text)):
+        return [fixture[1]]
     is_method = statement.body.startswith(("func(", "impl"))
     if _DEFINES.match(statement.body) and not is_method and (defined := _DEFINED_NAME.match(statement.body)):
         return [defined[1]] if defined[1] != "_" else []
