@@ -124,7 +124,8 @@ class Checker:
             return None
         output = excerpt(job.files("out"))
         how = f"timed out {stopped.detail}" if stopped else f"exited {job.exit_code or 'by a signal'}"
-        detail = f"`{shown}` {how}: {one_line(gist(output), 100)}".removesuffix(": ")
+        cause = gist(output).replace(f"{self.tree}/", "")  # a slot's path would fill the line
+        detail = f"`{shown}` {how}: {one_line(cause, 100)}".removesuffix(": ")
         if policy and (denial := next(denials_in(output, policy), None)):
             how += f", and the sandbox did not let it {denial}"
             detail = f"`{shown}` {how}"
