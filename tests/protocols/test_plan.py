@@ -172,13 +172,15 @@ def test_a_sentence_becomes_landed_work_batch_after_batch_under_the_planners_gat
 
 
 def test_a_project_in_a_subfolder_is_planned_built_and_proposed(project, council, builders, github):
-    project.commit({"web/package.json": "{}\n"})
+    project.commit({"web/package.json": "{}\n", "web/AGENTS.md": "Use tabs.", "cli/AGENTS.md": "Use spaces."})
     council.says("planner", a.blueprint(), first='ls >"$BOX/seen"')
 
     report = council.run("plan", "Add an API", "--dispatch", "--branch", "api", "--pr", cwd=project.repo / "web")
 
     assert "app.py" in project.note("seen")
-    assert "The project is the folder `web/`" in project.prompts("planner")[0]
+    prompt = project.prompts("planner")[0]
+    assert "The project is the folder `web/`" in prompt
+    assert ("Use tabs." in prompt, "Use spaces." in prompt) == (True, False)
     assert (project.git("show", "api:web/api.txt"), report["appliedTo"]) == ("built", "api")
     assert "Add api" in github.pulls[0]["body"]
     assert "planner" not in github.pulls[0]["body"]

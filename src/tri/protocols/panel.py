@@ -256,11 +256,13 @@ class Panel:
     def _fill_in(self, prompt: Prompt, seat: Seat, schema: dict[str, Any], access: Access, seen: Snapshot) -> str:
         schema_text = json.dumps(schema, ensure_ascii=False)
         engine = engine_named(seat.member.engine, self.state.config.settings)
+        project = self.state.config.settings.dir.removesuffix(".")
         own_facts = {
+            "project_folder": project,
             "access": access,
             "schema": None if engine and engine.takes_schema else schema_text,
             "cites": '"location"' in schema_text,
-            "guides": {} if access == "web" else seen.guides,
+            "guides": {} if access == "web" else seen.guides_for(project),
         }
         return templates.prompt(prompt.template, **(self.common_facts | prompt.facts | own_facts))
 

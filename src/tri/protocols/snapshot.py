@@ -48,6 +48,14 @@ class Snapshot:
         paths = [*self.named("AGENTS.md")[:1], *self.named("domain.md")][:MOST_GUIDES]
         return {path: clip(self.read(path), LONGEST_GUIDE) for path in paths}
 
+    def guides_for(self, project: str) -> dict[str, str]:
+        """For a project in a subfolder: its own AGENTS.md too, and none of a project beside it."""
+        if not project:
+            return self.guides
+        own = f"{project}/AGENTS.md"
+        shared = {path: text for path, text in self.guides.items() if not path.lower().endswith("/agents.md")}
+        return shared | ({own: clip(self.read(own), LONGEST_GUIDE)} if own in self.files else {})
+
     def read(self, path: str) -> str:
         """A document that goes into a prompt."""
         with contextlib.suppress(UnicodeDecodeError):
