@@ -140,3 +140,10 @@ def test_after_a_failed_repair_the_users_own_fix_completes_the_run_and_both_chan
     project.dispatch("--resume")
     assert project.starts() == ["a", "gate-repair"]
     assert project.read("CHANGELOG.md") == "- old\n- mine\n- a\n"
+
+
+def test_the_end_gate_runs_a_shared_verify_once(project):
+    for id in "abcd":
+        project.task(id, verify=f"test -e {id}.txt" if id == "d" else "test ! -e d.txt || echo ran >>$BOX/last")
+    project.dispatch()
+    assert project.note("last") == "ran\n"

@@ -14,6 +14,7 @@ from tri.core.events import GateEnded, GateProgressed, GateStarted
 from tri.core.failures import Failure, Kind
 from tri.process.interrupter import Interrupter
 from tri.runtime.run import Run
+from tri.specs.model import TaskSpec
 
 GATE_SLOT = 0
 
@@ -47,12 +48,23 @@ class Gate:
             return failure
         if failure := (await check_unchanged(tree, checker, Kind.GATE, state.config.gate)).failure:
             return failure
+        passed: set[tuple[str, str, str | None]] = {(command, host.settings.dir, None) for command in state.config.gate}
         for task in (state.tasks[task_id] for task_id in action.verifying):
             checker.variables = input_for(state, task).variables | in_slot
             checker.folder = task.spec.folder(host.settings.dir)
+            checks = {_identity(command, checker.folder, task.spec) for command in task.spec.verify}
+            if checks <= passed:  # many tasks name the same suite
+                continue
             if failure := (await check_unchanged(tree, checker, Kind.GATE, task.spec.verify)).failure:
                 return failure if failure is self.interrupter.interruption else _of_task(task.id, failure)
+            passed.update(checks)
         return None
+
+
+def _identity(command: str, folder: str, spec: TaskSpec) -> tuple[str, str, str | None]:
+    """What makes two tasks' checks the same. One that is given an item, or names tri's variables, is the task's own."""
+    is_own = spec.item is not None or "TRI_" in command
+    return command, folder, spec.id if is_own else None
 
 
 def _of_task(task_id: str, failure: Failure) -> Failure:
