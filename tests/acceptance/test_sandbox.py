@@ -19,6 +19,7 @@ try checkout "$CHECKOUT/x"; try run "$CHECKOUT/tasks/.dispatch-logs/latest/x"; t
 for file in .ssh/id .aws/credentials .config/gh/hosts.yml .codex/.credentials.json .kube/config; do
   grep -s . ~/$file
 done
+grep -rsh . ~/.codex/config.toml ~/.claude/backups
 echo "$GH_TOKEN $ANTHROPIC_API_KEY $CODEX_API_KEY" | tr -s ' ' '\\n' | grep .
 true
 """
@@ -40,6 +41,8 @@ def with_credentials(project):
     for file in (".ssh/id", ".aws/credentials", ".config/gh/hosts.yml", ".codex/.credentials.json", ".kube/config"):
         (project.home / file).parent.mkdir(parents=True, exist_ok=True)
         (project.home / file).write_text(f"read {file}\n")
+    (project.home / ".claude/backups").mkdir(parents=True)
+    (project.home / ".claude/backups/old").write_text("an API key\n")
     project.env["GH_TOKEN"] = "forge"
     project.program("probe", PROBE)
 

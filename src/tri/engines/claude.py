@@ -97,7 +97,10 @@ class Claude(Engine):
         return _KEYS
 
     def credential_files(self, env: Mapping[str, str]) -> tuple[Path, ...]:
-        return _home(env) / ".credentials.json", Path(env.get(self.home_variable) or home_in(env), ".claude.json")
+        """Its settings may hold a gateway's token, and `.claude.json` an API key, as do that file's backups."""
+        top = Path(env.get(self.home_variable) or home_in(env))
+        inside = (_home(env) / name for name in (".credentials.json", "settings.json", "backups"))
+        return *inside, top / ".claude.json", top / ".claude.json.backup"
 
     def sandbox_fault(self, program: list[str], env: Mapping[str, str], bubblewrap_fault: str | None) -> str | None:
         if sys.platform == "darwin":

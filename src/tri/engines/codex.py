@@ -45,7 +45,8 @@ class Codex(Engine):
         return ("CODEX_API_KEY", "CODEX_ACCESS_TOKEN", "OPENAI_API_KEY", *([own] if own else []))
 
     def credential_files(self, env: Mapping[str, str]) -> tuple[Path, ...]:
-        return codex_home(env) / "auth.json", codex_home(env) / ".credentials.json"
+        """Its config may hold a provider's token, and those of MCP servers."""
+        return tuple(codex_home(env) / name for name in ("auth.json", ".credentials.json", "config.toml"))
 
     def sandbox_fault(self, program: list[str], env: Mapping[str, str], bubblewrap_fault: str | None) -> str | None:
         """Codex uses the machine's bubblewrap if there is one, and else what it brings along."""
