@@ -229,6 +229,12 @@ def engine_failure(kind: Kind, detail: str, retry_at: float | None = None) -> Fa
     return Failure(kind, detail, retry_at=retry_at, signature=signature)
 
 
+def subject_of(given: Json) -> str:
+    """What a tool call is about, from its arguments as any of the CLIs names them."""
+    keys = ("command", "file_path", "filePath", "pattern", "dir_path", "url", "query")
+    return next((str(given[key]) for key in keys if key in given), "")
+
+
 def bare_model(name: str) -> str:
     """A model's name without a provider's prefix, a date or a version."""
     return _MODEL_SUFFIX.sub("", _MODEL_PREFIX.sub("", name.lower()))

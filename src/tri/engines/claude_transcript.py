@@ -12,7 +12,7 @@ from tri.core.failures import Failure, Kind
 from tri.core.quota import Window, merged
 from tri.core.values import NO_USAGE, Usage
 from tri.engines import denials
-from tri.engines.base import EventTranscript, Json, engine_failure
+from tri.engines.base import EventTranscript, Json, engine_failure, subject_of
 from tri.text import one_line
 
 # The values of the result's `terminal_reason`, and of `api_error` and `error` in the message that reports an error.
@@ -89,7 +89,7 @@ class ClaudeTranscript(EventTranscript):
             self.commands.add(block.get("id", ""))
             if block["name"] == "Bash":
                 self.shell_calls.add(block.get("id", ""))
-            self.action = _describe(block["name"], block["input"])
+            self.action = f"{block['name']} {subject_of(block['input'])}".strip()
             return f"> {self.action}"
         return str(block.get("text", ""))
 
@@ -150,7 +150,7 @@ class ClaudeTranscript(EventTranscript):
             return Denial(f"read {one_line(str(path))}")  # a read-only task reads only its own folder
         if tool == "Bash" and self.sandbox:  # by a rule of the user's, or as the command looked destructive
             return Denial(f"run {one_line(given['command'], 120)}")
-        return denials.refused(tool, _describe("", given))
+        return denials.refused(tool, subject_of(given))
 
     def verdict(self, exit_code: int, stderr: str) -> Failure | None:
         result = self.result
@@ -187,8 +187,3 @@ def _usage(usage: Json) -> Usage:
     cached = usage.get("cache_read_input_tokens") or 0
     fresh = (usage.get("input_tokens") or 0) + (usage.get("cache_creation_input_tokens") or 0)
     return Usage(fresh + cached, cached, usage.get("output_tokens") or 0)
-
-
-def _describe(tool: str, given: Json) -> str:
-    subject = next((given[key] for key in ("command", "file_path", "pattern", "url", "query") if key in given), "")
-    return f"{tool} {subject}".strip()

@@ -26,6 +26,7 @@ from tri.engines.base import (
     bare_model,
     engine_failure,
     home_in,
+    subject_of,
 )
 from tri.engines.denials import refused
 from tri.tail import Tail
@@ -146,7 +147,7 @@ def _rule(decision: str, priority: int, **matching: object) -> str:
 class GeminiTranscript(EventTranscript):
     result: Json | None = None
     error: str = ""  # the last error that the CLI reported before its result
-    calls: dict[str, str] = field(default_factory=dict)  # each tool call that is under way, described, by its id
+    calls: dict[str, tuple[str, str]] = field(default_factory=dict)  # by id, the tool and subject of each open call
     replies: dict[str, Usage] = field(default_factory=dict)  # by message id, as the CLI's record of the chat has them
     chat: Tail | None = None
 
@@ -158,7 +159,8 @@ class GeminiTranscript(EventTranscript):
                 self.message += event["content"]  # It comes in pieces, and is shown once it is whole.
             case "tool_use":
                 said, self.message = self.message, ""
-                self.action = self.calls[event["tool_id"]] = _describe(event["tool_name"], event["parameters"])
+                call = self.calls[event["tool_id"]] = event["tool_name"], subject_of(event["parameters"])
+                self.action = " ".join(call).strip()
                 self.commands.add(event["tool_id"])
                 return f"{said}\n> {self.action}".lstrip()
             case "tool_result":
@@ -172,13 +174,12 @@ class GeminiTranscript(EventTranscript):
 
     def _tool_result(self, event: Json) -> str:
         self.commands.discard(event["tool_id"])
-        call, error = self.calls.pop(event["tool_id"], ""), event.get("error")
+        call, error = self.calls.pop(event["tool_id"], ("", "")), event.get("error")
         self.read_output(event.get("output") or "")
         if not error:
             return ""
         if error["type"] in _DENIALS:
-            tool, _, subject = call.partition(" ")
-            self.deny(refused(tool, subject))
+            self.deny(refused(*call))
         return f"! {one_line(error['message'])}"
 
     def _result(self, event: Json) -> str:
@@ -246,8 +247,3 @@ def _seconds_to_wait(message: str) -> float:
 def _usage(input_tokens: int, cached: int, total: int) -> Usage:
     """Thinking is billed as output, but the CLI counts it only in the total."""
     return Usage(input_tokens, cached, max(0, total - input_tokens))
-
-
-def _describe(tool: str, given: Json) -> str:
-    subject = next((given[key] for key in ("command", "file_path", "pattern", "dir_path", "query") if key in given), "")
-    return f"{tool} {subject}".strip()

@@ -13,7 +13,17 @@ from typing import ClassVar
 from tri.core.failures import Failure, Kind
 from tri.core.values import NO_USAGE, Usage
 from tri.engines.allowed import allowed_commands
-from tri.engines.base import Engine, EventTranscript, Json, Launch, Login, Transcript, engine_failure, home_in
+from tri.engines.base import (
+    Engine,
+    EventTranscript,
+    Json,
+    Launch,
+    Login,
+    Transcript,
+    engine_failure,
+    home_in,
+    subject_of,
+)
 from tri.engines.denials import refused
 from tri.specs.settings import ApprovalMode
 from tri.text import one_line
@@ -156,8 +166,7 @@ class OpencodeTranscript(EventTranscript):
         return ""
 
     def _tool(self, tool: str, state: Json) -> str:
-        given = state["input"]
-        subject = next((given[key] for key in ("command", "filePath", "pattern", "url", "query") if key in given), "")
+        subject = subject_of(state["input"])
         self.action = f"{tool} {subject}".strip()
         self.used_tool = True
         error = state.get("error", "")

@@ -15,7 +15,6 @@ from tri.attempt.builder import Builder
 from tri.attempt.host import Host
 from tri.attempt.input import AttemptInput, Channel
 from tri.core.failures import Failure
-from tri.process.clock import INTERVAL, Clock
 from tri.specs.model import Question, TaskSpec
 from tri.specs.settings import Settings
 from tri.text import one_line
@@ -59,17 +58,8 @@ def live_check(name: str, settings: Settings) -> list[Proof]:
 
 
 async def _while_ticking(host: Host, name: str) -> list[Proof]:
-    async with anyio.create_task_group() as group:
-        group.start_soon(_tick, host.clock)
-        proofs = await _converse(host, name)
-        group.cancel_scope.cancel()
-    return proofs
-
-
-async def _tick(clock: Clock) -> None:
-    while True:
-        await anyio.sleep(INTERVAL)
-        clock.tick()
+    async with host.clock.running():
+        return await _converse(host, name)
 
 
 async def _converse(host: Host, name: str) -> list[Proof]:
