@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 from tri.review.judge import examine
-from tri.review.revisions import changed_paths, reader
+from tri.review.revisions import reader
 from tri.workspace.git import Git
 
 
@@ -19,7 +19,7 @@ def replay(git, check, count, verbose):
     commits = git("log", "--no-merges", f"--max-count={count}", "--format=%h %s").splitlines()
     for commit, subject in (line.split(" ", 1) for line in commits):
         started = time.process_time()
-        changed = changed_paths(git, f"{commit}^", commit)
+        changed = git.changed_paths(f"{commit}^", commit)
         found = examine(changed, reader(git, f"{commit}^"), reader(git, commit), [("", check)])
         seconds.append(time.process_time() - started)
         held += bool(found.concerns)

@@ -8,7 +8,7 @@ from tri.attempt.excerpt import excerpt
 from tri.attempt.host import Host
 from tri.core.reviews import Examination
 from tri.core.values import Work
-from tri.review.revisions import changed_paths, reader
+from tri.review.revisions import reader
 from tri.specs.model import TaskSpec
 
 _OUTPUT = 3000  # characters kept from the end of each check
@@ -24,7 +24,7 @@ def examine_work(
     git, settings = host.repo.git, host.settings
     checks = [(spec.folder(settings.dir), command) for command in spec.verify]
     checks += [(settings.dir, command) for command in settings.gate]
-    changed = changed or changed_paths(git, work.base, work.commit)
+    changed = changed or git.changed_paths(work.base, work.commit)
     found = examine(changed, reader(git, work.base), reader(git, work.commit), checks)
     output = "\n\n".join(f"$ {command}\n{excerpt(outputs[command])[-_OUTPUT:]}" for command in spec.verify)
     return replace(found, concerns=tuple(map(host.secrets.redact, found.concerns)), output=host.secrets.redact(output))

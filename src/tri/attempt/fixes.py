@@ -90,7 +90,7 @@ def _own_files(checker: Checker, attempt: AttemptInput, work: Work | None) -> Ca
     @cache
     def changed() -> set[str]:
         assert host.repo is not None
-        return set(host.repo.changed_paths(work.base, work.commit) if work else ())
+        return set(host.repo.git.changed_paths(work.base, work.commit) if work else ())
 
     def is_own(path: str) -> bool:
         if path in host.plan_files or rules.protection(attempt.spec, host.settings)(path):

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from tri.core.reviews import Examination, Finding
 from tri.core.values import Work
 from tri.review.exhibits import diff_exhibit, tagged
-from tri.review.revisions import changed_paths
 from tri.specs.model import TaskSpec
 from tri.workspace.git import Git
 
@@ -127,7 +126,7 @@ def _earlier_review(case: Case, git: Git) -> Iterator[str]:
         "findings", listed(case.earlier_findings)
     )
     # If other tasks have landed since, their files are no part of the answer.
-    paths = changed_paths(git, earlier.base, earlier.commit) | changed_paths(git, work.base, work.commit)
+    paths = git.changed_paths(earlier.base, earlier.commit) | git.changed_paths(work.base, work.commit)
     only = paths if earlier.base != work.base and len(paths) <= _MOST_COMPARED else ()
     yield "This has changed since then:\n" + tagged("diff", diff_exhibit(git, earlier.commit, work.commit, only=only))
     yield "Block again for a finding only if it is still true, and it is one that may block."

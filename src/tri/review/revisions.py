@@ -31,9 +31,3 @@ def reader(git: Git, commit: str) -> Reader:
         return texts
 
     return read
-
-
-def changed_paths(git: Git, base: str, commit: str) -> dict[str, str]:
-    """Each path that differs, with git's letter for the change. A rename is a D and an A."""
-    fields = git.fields("diff-tree", "-r", "-z", "--name-status", "--no-renames", base, commit)
-    return dict(zip(fields[1::2], fields[::2], strict=True))

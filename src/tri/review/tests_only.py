@@ -4,7 +4,7 @@ import tempfile
 
 from tri.core.values import Work
 from tri.review import paths
-from tri.review.revisions import changed_paths, reader
+from tri.review.revisions import reader
 from tri.review.statements import parse
 from tri.review.test_code import inline_tests
 from tri.workspace.git import literal
@@ -15,7 +15,7 @@ _PATHS_ON_STDIN = ("--pathspec-from-file=-", "--pathspec-file-nul")
 
 def commit_tests_only(repo: Repo, work: Work) -> str:
     git = repo.git
-    changed = changed_paths(git, work.base, work.commit)
+    changed = git.changed_paths(work.base, work.commit)
     tests = [path for path in changed if paths.is_test_file(path)]
     sources = [path for path in changed if path.endswith(".rs") and changed[path] == "M" and path not in tests]
     before, after = reader(git, work.base)(sources), reader(git, work.commit)(sources)

@@ -47,7 +47,7 @@ class MergeQueue:
         return Merged(commits, tuple(held)), conflicts
 
     def _paths(self, work: Work) -> list[str]:
-        return self.run.repo.git.fields("diff-tree", "-r", "-z", "--name-only", work.base, work.commit)
+        return list(self.run.repo.git.changed_paths(work.base, work.commit))
 
     async def land(self, commits: dict[str, str]) -> None:
         async with self.moving:

@@ -135,6 +135,11 @@ class Git:
         """The output of a command that was given `-z`."""
         return os.fsdecode(self.run(*args, ok=ok).stdout).split("\0")[:-1]
 
+    def changed_paths(self, old: str, new: str) -> dict[str, str]:
+        """Each path that differs between two commits, with git's letter for the change. A rename is a D and an A."""
+        fields = self.fields("diff-tree", "-r", "-z", "--name-status", "--no-renames", old, new)
+        return dict(zip(fields[1::2], fields[::2], strict=True))
+
 
 def git_version() -> str:
     version = Git(Path("/"))("version").split()[2]

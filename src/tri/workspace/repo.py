@@ -125,9 +125,6 @@ class Repo:
     def is_ancestor(self, older: str, newer: str) -> bool:
         return older == newer or self.git.succeeds("merge-base", "--is-ancestor", older, newer)
 
-    def changed_paths(self, old: str, new: str) -> list[str]:
-        return self.git.fields("diff-tree", "-r", "-z", "--name-only", old, new)
-
     def commit(self, tree: str, parent: str | None, message: str = "tri", *, final: bool = False, **env: str) -> str:
         """Only a `final` commit, one that will be on a branch, is signed."""
         parents = ("-p", parent) if parent else ()

@@ -16,7 +16,6 @@ from tri.protocols.panel import Panel, Prompt
 from tri.protocols.snapshot import Snapshot
 from tri.review import prompt as review_prompt
 from tri.review.exhibits import diff_exhibit, tagged
-from tri.review.revisions import changed_paths
 from tri.specs.model import TaskSpec
 from tri.tail import last_text
 
@@ -37,7 +36,7 @@ class Verifier:
         attempts = sum(len(task.attempts) for task in builders)
         work = panel.once(f"work after {attempts}", lambda: self._describe_work(earlier))
         base, tip = work["base"], work["tip"]
-        changed, snapshot = changed_paths(git, base, tip), building.snapshot_at(panel, tip)
+        changed, snapshot = git.changed_paths(base, tip), building.snapshot_at(panel, tip)
         commands = [DIFF, *(f"{DIFF} {way}{path}" for path in changed for way in ("", "-- "))]
         commands += [command for checks in work["checks"] for command in checks["commands"]]
         panel.known_evidence.update(f"measured {command}" for command in commands)
