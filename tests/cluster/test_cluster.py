@@ -1,14 +1,18 @@
 """`tri dispatch --cluster`, against a real scheduler and two workers that the tests share."""
 
+import json
 import os
 import random
 import re
+import shlex
 import signal
 
 import psutil
 import pytest
+from support import answers
 from support.cluster import Cluster, recording, worker_of
 from support.project import wait_until
+from support.tools import ROOT
 
 from tri import __version__
 
@@ -349,3 +353,17 @@ def test_work_is_reviewed_and_proved_on_a_worker(project, cluster):
     assert project.note("seen-by-one") + project.note("seen-by-two") == "6\n"
     assert "red before; reviewed by sh" in project.row("a")["checked"]
     assert project.row("b")["proof"] == "green", "it would be red on the dispatcher, which is no worker"
+
+
+def test_a_goal_is_planned_and_built_on_workers(project, cluster):
+    member = str(ROOT / "tests/protocols/member")
+    project.configure(engine="one", engines={"one": {"command": [member], "env": {"BOX": str(project.box)}}})
+    (project.box / "notes.txt").write_text("Be brief.\n")
+    read_context = """cat "$(echo "$prompt" | sed -n 's/^- Read these for context: //p')" >api.txt"""
+    plan = json.dumps(answers.blueprint(tasks=[answers.task("api")]))
+    (project.box / "scripts/planner").write_text(f"cat context-1/notes.txt >&2 && echo {shlex.quote(plan)}")
+    (project.box / "scripts/api").write_text(f"{read_context}; echo $WORKER >>api.txt")
+
+    project.tri("plan", "Add an API", "--dispatch", "--context", str(project.box / "notes.txt"), *cluster.flags)
+
+    assert project.read("api.txt") == f"Be brief.\n{worker_of(project, 'api')}\n"

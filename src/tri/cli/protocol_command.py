@@ -27,6 +27,7 @@ _RUN_OPTIONS = (
     "fail_fast",
     "pull_request",
     "review",
+    "cluster",
     "parallel",
 )
 

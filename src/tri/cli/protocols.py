@@ -48,6 +48,7 @@ def plan(
     fail_fast: Annotated[bool, typer.Option("--fail-fast", help="Stop at the first failed task.")] = False,
     review: Annotated[bool, typer.Option("--review", help="Have every agent's work reviewed.")] = False,
     junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a JUnit report at the end.")] = None,
+    cluster: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Plan and build on this Dask cluster.")] = None,
     parallel: Annotated[bool, typer.Option("--parallel", hidden=True)] = False,  # It is parallel in any case.
 ) -> dict[str, Any]:
     """Turn a goal into task specs, or with --dispatch into landed work.
@@ -66,6 +67,7 @@ def plan(
         "fail_fast": fail_fast,
         "review": review,
         "junit": junit,
+        "cluster": cluster,
         "parallel": parallel,
     }
 

@@ -161,6 +161,7 @@ def _new_protocol(
 def _refuse_builders_flags(args: Arguments, options: Options) -> None:
     flags = {"--gate": options.gate, "--branch": options.branch, "--pr": options.pull_request}
     flags |= {"--allow-dirty": options.allow_dirty, "--fail-fast": options.fail_fast, "--review": options.review}
+    flags |= {"--cluster": options.cluster}
     if not args.builds and (given := [flag for flag, value in flags.items() if value]):
         raise Refusal(f"{some(given)} is for a run that builds; start one with --dispatch, or drop that")
 
