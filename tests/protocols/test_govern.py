@@ -154,6 +154,20 @@ def test_a_rollback_or_an_unmet_order_leaves_the_users_branch_alone(project, cou
     assert project.landed() == ["schema", "api"]
 
 
+def test_builders_read_the_context_and_an_old_line_of_a_changed_file_is_no_evidence(project, council):
+    project.commit({"api.txt": "old\n" * 20})
+    (project.box / "notes.txt").write_text("Use snake case.\n")
+    read_context = """cat "$(echo "$prompt" | sed -n 's/^- Read these for context: //p')" >>api.txt"""
+    council.says("api", read_context)
+    council.says("verify", *(a.verification(checks=[a.check(1, f"api.txt:{line}")]) for line in (2, 21)))
+
+    council.run(*ASK, "--context", str(project.box / "notes.txt"), "--context", "app.py")
+
+    assert project.read("api.txt").endswith("old\nUse snake case.\n")
+    assert "Read for context: app.py" in project.prompts("api")[0]
+    assert "lines that the diff shows" in council.complaint(project.starts()[-1])
+
+
 def test_the_verifier_cites_the_diff_and_the_checks_and_what_is_unmet_is_mended(project, council):
     project.commit({"suite.sh": "echo 7 tests passed\n"})
     council.says("draft", a.order(acceptance=["__init__.py is left alone", "The tests pass"]))

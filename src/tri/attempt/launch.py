@@ -88,7 +88,7 @@ def _access(spec: TaskSpec) -> Access:
 
 def _readable(spec: TaskSpec, plan: Path) -> tuple[Path, ...]:
     """The folders outside the builder's own that its prompt points to."""
-    folders = [plan] if spec.file else []
+    folders = [plan] if spec.file else list(dict.fromkeys((plan / name).parent for name in spec.context))
     if spec.skill:
         folders.append(Path(spec.skill).parent)
     return tuple(folders)

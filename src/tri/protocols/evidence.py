@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import Field
 
 from tri.answers import Answer, Text
-from tri.citations import citation_problems, citations_in, without_own_folder
+from tri.citations import citation_problems, without_own_folder
 from tri.protocols.snapshot import Snapshot
 
 Access = Literal["read", "measure", "web"]
@@ -122,7 +122,3 @@ def _problems(item: Evidence, snapshot: Snapshot, access: Access) -> Iterator[st
             yield "you have no files; cite a web address"
     elif item.is_firm:
         yield from citation_problems(item.location, snapshot.length_of)
-
-
-def files_cited(item: Evidence, snapshot: Snapshot) -> list[str]:
-    return [cited.path for cited in citations_in(item.location, snapshot.length_of)] if item.kind == "direct" else []

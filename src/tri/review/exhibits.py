@@ -7,6 +7,7 @@ from tri.text import clip, printable
 from tri.workspace.git import Git, literal
 
 DIFF_BYTES = 120_000
+CONTEXT_LINES = 6  # around each change
 _SMALLEST_SHARE = 300  # bytes of a file's diff, below which only its name is worth showing
 _LIST_BYTES = 20_000
 
@@ -25,7 +26,9 @@ def diff_exhibit(git: Git, base: str, commit: str, *, first: Collection[str] = (
     compare = ("-c", "core.quotePath=false", "diff-tree", "-r", "-M", "--no-ext-diff", "--no-textconv")
     ends = (base, commit, "--", *map(literal, only))
     names = git(*compare, "--numstat", *ends)
-    patches = re.split(r"(?m)^(?=diff --git )", git(*compare, "--patch", "--unified=6", *ends) + "\n")[1:]
+    patches = re.split(r"(?m)^(?=diff --git )", git(*compare, "--patch", f"--unified={CONTEXT_LINES}", *ends) + "\n")[
+        1:
+    ]
     headers = [f" {side}/{path}" for path in first for side in "ab"]
     urgent = [patch for patch in patches if any(header in patch.partition("\n")[0] for header in headers)]
     shown = _fitted(urgent, DIFF_BYTES * 3 // 4)

@@ -2,6 +2,7 @@
 
 import contextlib
 import shutil
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -19,8 +20,10 @@ from tri.protocols.govern.signed_files import ORDER, SignedFiles, record_answer,
 from tri.protocols.govern.verification import Verifier
 from tri.protocols.panel import Halt, Prompt
 from tri.protocols.plan.blueprint import Strategy
+from tri.protocols.plan.folder import TaskFolder
 from tri.protocols.protocol import Arguments, Invocation, Protocol, RoleCalls
 from tri.runs import layout
+from tri.specs.model import TaskSpec
 from tri.text import clip, one_line, some
 from tri.views import advice
 from tri.workspace.branches import short_name
@@ -86,8 +89,21 @@ class Govern(Protocol[GovernArguments]):
         self.mandate.seal = sha256_of(specs)
         panel.phase("execute")
         building.set_gate(panel, self.mandate.dispatch.regression)
-        building.start_builders(panel, [replace(spec, file="") for spec in specs])
+        self._build(specs)
         panel.record(panel.in_this_pass("mandate"), self.mandate)
+
+    def _build(self, specs: Sequence[TaskSpec]) -> None:
+        """Each builder is to read what `--context` showed the roles. Copies of it are kept in the run's folder."""
+        panel = self.panel
+        folder = TaskFolder(panel.run.folder, self.invocation.root, self.invocation.settings.dir)
+        reading = folder.add_context(panel.snapshot, panel.common_facts["context"], panel.state.run_id)
+        copies = [folder.path / name for name in reading.documents]
+        told = []
+        for spec in specs:
+            own = [folder.path / self.mandate.specs / name for name in spec.context]  # The user may have added some.
+            prompt = f"{spec.prompt}\n\n{reading.request}".strip()
+            told.append(replace(spec, file="", prompt=prompt, context=tuple(map(str, own + copies))))
+        building.start_builders(panel, told)
 
     def _describe_last_pass(self) -> dict[str, Any]:
         """For the roles that take up the user's feedback."""
@@ -132,7 +148,7 @@ class Govern(Protocol[GovernArguments]):
             signed = [task.spec for task in building.builders_in(state, Status.SUCCESS) if not task.is_repair]
             panel.phase("mend")
             name = panel.in_this_pass(f"mend-{len(mends) + 1}")
-            building.start_builders(panel, [verifier.mending_task(name, verification, signed)])
+            self._build([verifier.mending_task(name, verification, signed)])
 
     def _mending_tasks(self) -> list[Task]:
         names = (self.panel.in_this_pass(f"mend-{number}") for number in range(1, MOST_MENDS + 1))

@@ -1,26 +1,29 @@
 """Checking the finished work against the order, as a reviewer checks one task's work against its spec."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from tri.answers import each_once
+from tri.citations import Citation, citations_in
 from tri.core.task import Status
 from tri.operations.logs import GATE, LogReader
 from tri.protocols import building, templates
-from tri.protocols.evidence import Evidence, files_cited
+from tri.protocols.evidence import Evidence
 from tri.protocols.govern import answers as a
 from tri.protocols.govern.mandate import Mandate, seat_of
 from tri.protocols.govern.signed_files import record_answer
 from tri.protocols.panel import Panel, Prompt
-from tri.protocols.snapshot import Snapshot
 from tri.review import prompt as review_prompt
-from tri.review.exhibits import diff_exhibit, tagged
+from tri.review.exhibits import CONTEXT_LINES, diff_exhibit, tagged
 from tri.specs.model import TaskSpec
 from tri.tail import last_text
+from tri.workspace.git import Git, literal
 
 DIFF = "git diff"  # the command under which the verifier cites the diff
 LONGEST_OUTPUT = 3000  # bytes of each check
+_HUNK = re.compile(r"(?m)^@@ \S+ \+(\d+)(?:,(\d+))? @@")  # its first line and its length, in the newer file
 
 
 @dataclass
@@ -40,6 +43,13 @@ class Verifier:
         commands = [DIFF, *(f"{DIFF} {way}{path}" for path in changed for way in ("", "-- "))]
         commands += [command for checks in work["checks"] for command in checks["commands"]]
         panel.known_evidence.update(f"measured {command}" for command in commands)
+
+        def is_about_the_work(item: Evidence) -> bool:
+            if item.kind != "direct":
+                return item.kind == "measured" and item.location in commands
+            places = citations_in(item.location, snapshot.length_of)
+            return any(place.path in changed and _is_in_diff(place, git, base, tip) for place in places)
+
         prompt = Prompt(
             "govern/verify",
             mandate=self.mandate,
@@ -53,7 +63,7 @@ class Verifier:
             seat_of(panel.members, "verifier"),
             prompt,
             a.Verification,
-            check=lambda answer: _problems(answer, list(points), snapshot, list(changed), commands),
+            check=lambda answer: _problems(answer, list(points), is_about_the_work),
             choices={"point": list(points)},
             snapshot=snapshot,
             after=building.builders_in(panel.state, Status.SUCCESS),
@@ -94,19 +104,24 @@ class Verifier:
         return "\n".join(last_text(run.host.attempts / name, LONGEST_OUTPUT) for name in files if "-gate" in name)
 
 
-def _problems(
-    answer: a.Verification, points: list[int], snapshot: Snapshot, changed: list[str], commands: list[str]
-) -> Iterator[str]:
-    def is_about_the_work(item: Evidence) -> bool:
-        is_check = item.kind == "measured" and item.location in commands
-        return is_check or any(path in changed for path in files_cited(item, snapshot))
+def _is_in_diff(place: Citation, git: Git, base: str, tip: str) -> bool:
+    """Whether a place in a changed file has a line that the verifier's diff shows. A whole file has."""
+    if place.first is None or place.last is None:
+        return True
+    patch = git("diff-tree", "--patch", f"--unified={CONTEXT_LINES}", base, tip, "--", literal(place.path))
+    hunks = ((int(start), int(length or 1)) for start, length in _HUNK.findall(patch))
+    return any(start <= place.last and place.first < start + length for start, length in hunks)
 
+
+def _problems(
+    answer: a.Verification, points: list[int], is_about_the_work: Callable[[Evidence], bool]
+) -> Iterator[str]:
     yield from each_once("a check of point", (check.point for check in answer.checks), points)
     for check in answer.checks:
         if check.met and not any(map(is_about_the_work, check.evidence)):
             yield (
                 f"point {check.point} counts as met only with evidence from the work itself: "
-                f"lines of a file that it changed, a check that passed, or `{DIFF}`"
+                f"lines that the diff shows, a check that passed, or `{DIFF}`"
             )
         if not (check.met or check.lacks.strip()):
             yield f"point {check.point} is not met, so say in `lacks` what is wrong"

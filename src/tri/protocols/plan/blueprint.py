@@ -33,6 +33,11 @@ class Reading:
     documents: tuple[str, ...] = ()  # relative to the task folder; they become the spec's `context`
     in_repository: tuple[str, ...] = ()  # paths that the builder has in its own worktree
 
+    @property
+    def request(self) -> str:
+        """For a spec's text. It is empty if there is nothing to read in the repository."""
+        return f"Read for context: {', '.join(self.in_repository)}" if self.in_repository else ""
+
 
 NO_READING = Reading()
 
@@ -69,10 +74,8 @@ class Blueprint(Answer):
 
     def _spec(self, task: PlannedTask, reading: Reading) -> TaskSpec:
         title = one_line(task.title)
-        parts = [f"# {title}", task.brief]
-        if reading.in_repository:
-            parts.append(f"Read for context: {', '.join(reading.in_repository)}")
-        parts += ["## Acceptance", "\n".join(f"- {' '.join(point.split())}" for point in task.acceptance)]
+        points = "\n".join(f"- {' '.join(point.split())}" for point in task.acceptance)
+        parts = filter(None, [f"# {title}", task.brief, reading.request, "## Acceptance", points])
         sharing = (other.id for other in self.tasks if other is not task and set(other.files) & set(task.files))
         return TaskSpec(
             task.id,
