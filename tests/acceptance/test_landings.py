@@ -48,6 +48,17 @@ def test_a_change_stands_until_it_is_taken_out(project, versions, stands, is_squ
     assert verdicts(project, change) == {"a": stands}
 
 
+def test_a_change_of_indentation_alone_is_seen_to_come_and_go(project):
+    base = project.commit({"code": CODE})
+    indented = CODE.replace("line 3", "    line 3")
+    change = land(project, "a", {"code": indented})
+    project.commit({"code": indented + "mine\n"})
+    squash(project, base)
+    assert verdicts(project, change) == {"a": True}
+    project.commit({"code": CODE + "mine\n"})
+    assert verdicts(project, change) == {"a": False}
+
+
 def test_a_renamed_file_stands_and_so_does_one_that_a_later_task_removed(project):
     changes = [land(project, "a", {"a": CODE}), land(project, "shim", {"shim": "for now\n"})]
     project.git("rm", "-q", "shim")

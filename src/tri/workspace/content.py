@@ -10,8 +10,8 @@ from tri.workspace.history import ABSENT, Edit
 
 @dataclass(frozen=True)
 class _Text:
-    lines: frozenset[bytes]
-    joints: frozenset[Hashable]  # each pair of neighbouring lines, and the file's mode: they tell order and place
+    lines: frozenset[bytes]  # without the spaces around them
+    joints: frozenset[Hashable]  # each pair of neighbouring lines as they are written, and the file's mode
 
 
 @dataclass(frozen=True)
@@ -88,8 +88,8 @@ class Content:
         data = self._read_blob(blob)
         if data is None:
             return None
-        lines = list(filter(None, map(bytes.strip, data.splitlines())))
-        return _Text(frozenset(lines), frozenset([mode, *pairwise([None, *lines, None])]))
+        lines = list(filter(bytes.strip, data.splitlines()))
+        return _Text(frozenset(map(bytes.strip, lines)), frozenset([mode, *pairwise([None, *lines, None])]))
 
 
 def _mostly_in(part: Set[Hashable], whole: Set[Hashable]) -> bool:
