@@ -34,6 +34,24 @@ def test_any_clone_knows_what_has_landed_and_a_moved_spec_is_the_same_task(proje
     assert done(project) == {"renamed"}
 
 
+def test_a_spec_is_the_same_task_when_it_is_renumbered_or_moved_out_of_a_file_that_stays(project):
+    def plan(**files):
+        entries = {name: [{"id": id, "prompt": text} for id, text in it.items()] for name, it in files.items()}
+        project.write({f"tasks/{name}.yaml": json.dumps({"tasks": it}) for name, it in entries.items()})
+
+    plan(now={"t1": "Parse.", "t2": "Print.", "x": "Log."})
+    project.dispatch()
+    plan(now={"t1": "Read.", "t2": "Parse.", "t3": "Print."}, old={"x": "Log.", "copy": "Read."})
+    assert done(project) == {"t2", "t3", "x"}
+    plan(now={"t1": "Parse.", "t2": "Print.", "t3": "Print."})
+    assert done(project, "tasks", "--only", "t3") == set()
+
+    plan(now={"t2": "Parse.", "t3": "Print."}, old={"x": "Log."})
+    project.dispatch()
+    assert project.tri("undo", "t2").out.startswith("undid t1 on")
+    assert done(project) == {"t3", "x"}
+
+
 def test_commits_of_format_1_count_without_their_run_folder(project):
     project.task("a")
     project.task("b")
@@ -120,6 +138,21 @@ def test_a_named_branch_gets_every_task_and_an_ungated_apply_says_so(project):
     assert project.signal.endswith(" ungated")
     project.dispatch("--branch", "out")
     assert (project.starts(), project.landed("out")) == (["a"], ["a"])
+
+
+def test_a_resume_makes_good_a_named_branch_that_is_new_or_deleted_or_cut_short(project):
+    project.task("a")
+    project.task("b", depends_on=["a"])
+    project.dispatch()
+    project.dispatch("--resume", "--branch", "out")
+    project.git("branch", "-D", "out")
+    project.dispatch("--resume")
+    assert project.starts() == ["a", "b"]
+
+    project.git("branch", "-f", "out", "out~")
+    project.dispatch("--resume")
+    assert project.starts() == ["a", "b", "b"]
+    assert {"a.txt", "b.txt"} <= {*project.git("ls-tree", "--name-only", "out").split()}
 
 
 def test_a_filter_that_fails_halfway_leaves_the_checkout_as_it_was(project):

@@ -57,7 +57,7 @@ class Landed:
         plan = load_plan(path, format=format, only=only, sample=sample, known=known, tracked_files=files)
         if self.repo:
             plan = replace(plan, tasks=places.placed(plan.tasks, plan.folder, self.repo.root, plan.tag))
-        self.lineage.specs = plan.tasks
+        self.lineage.specs, self.lineage.is_partial = plan.tasks, bool(plan.only)
         return plan
 
     def standing(self, spec: TaskSpec) -> Standing:
@@ -182,7 +182,8 @@ class Landed:
             )
         if success.undone or success.is_revision or not success.committed or any(landing.arrival for landing in own):
             return ""
-        if record.branch and self._branches.get(record.branch):
+        tip = self._branches.get(record.branch or "")
+        if record.branch and tip and not self.repo.is_ancestor(tip, self.head):
             return (
                 f"run {run_id} delivered them to {short_name(record.branch)}, which HEAD lacks; "
                 "merge that, give the same --branch, or use --force to run everything afresh"

@@ -1,7 +1,7 @@
 """Which commits and records belong to a task. A moved spec is the same task, and a copy of it is a new one."""
 
 import os
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -23,6 +23,7 @@ class Lineage:
     def __init__(self, records: RunRecords, repo: Repo | None, head: str, folder: Path) -> None:
         self.records, self.repo, self.head, self.folder = records, repo, head, folder
         self.specs: Sequence[TaskSpec] = ()
+        self.is_partial = False  # the plan has other specs too, which --only left out
         self.successes: dict[str, list[tuple[str, Success]]] = defaultdict(list)  # by id, each with its run
         for run_id, task_id, success in records.successes():
             self.successes[task_id].append((run_id, success))
@@ -44,17 +45,26 @@ class Lineage:
     def landings_of(self, spec: TaskSpec) -> list[Landing]:
         """Every version of the task that was ever committed, with its revisions, in the order they were made."""
         by_task, by_digest = self._index
-        own = [landing for landing in by_task.get(spec.id, ()) if self._is_version_of(landing, spec)]
-        # A spec's id may come from its file's name, so a move can change it.
-        if self._digests[spec.digest] == 1:
-            renamed = (it for it in by_digest.get(spec.digest, ()) if it.mark.task != spec.id)
-            own = [*(landing for landing in renamed if self._has_moved(landing.mark.place, spec)), *own]
-        return own
+        own = [it for it in by_task.get(spec.id, ()) if self._is_version_of(it, spec) and not self._is_renamed(it.mark)]
+        if len(self._specs_by_digest.get(spec.digest, ())) > 1:
+            return own
+        renamed = (it for it in by_digest.get(spec.digest, ()) if it.mark.task != spec.id and self._is_renamed(it.mark))
+        return [*renamed, *own]
+
+    def _is_renamed(self, mark: Mark) -> bool:
+        """Whether the spec that it carried out now has another id, as when a file is renamed or a plan renumbered."""
+        alike = self._specs_by_digest.get(mark.digest, ())
+        if len(alike) != 1 or alike[0].id == mark.task or not self._has_moved(mark.task, mark.place, alike[0]):
+            return False
+        # If two tasks have each landed the same words, and one is then edited, the other is still no more than a copy.
+        has_own = any(it.mark.task == alike[0].id for it in self._index[1][mark.digest])
+        return not (has_own and mark.task in self._digests_by_place.get(mark.place, ()))
 
     def _is_version_of(self, landing: Landing, spec: TaskSpec) -> bool:
         mark = landing.mark
         if mark.place:
-            return mark.place == spec.place or (mark.digest == spec.digest and self._has_moved(mark.place, spec))
+            is_alike = mark.digest == spec.digest
+            return mark.place == spec.place or (is_alike and self._has_moved(spec.id, mark.place, spec))
         # Format 1 names no place.
         if mark.run not in self.records.runs:
             text = landing.commit.text_before(mark) if landing.commit else landing.change.subject
@@ -75,7 +85,7 @@ class Lineage:
     def _was_edited_since(self, commit: str, spec: TaskSpec) -> bool:
         """Only a committed file that holds no other task can tell."""
         assert self.repo
-        if self._tasks_in_file[spec.file] > 1:
+        if len(self._digests_by_place.get(spec.place, ())) > 1:
             return False
         path = places.file_of(spec.place)
         compared = self.repo.git.run("diff", "--quiet", "--diff-filter=M", commit, "--", literal(path), ok=None)
@@ -86,11 +96,17 @@ class Lineage:
             (run_id, it)
             for run_id, it in self.successes.get(spec.id, ())
             if it.digest == spec.digest
-            and (it.place in ("", spec.place) or not spec.place or self._has_moved(it.place, spec))
+            and (it.place in ("", spec.place) or not spec.place or self._has_moved(spec.id, it.place, spec))
         ]
 
-    def _has_moved(self, place: str, spec: TaskSpec) -> bool:
-        return bool(self.repo and place and places.has_moved(place, spec.place, self.repo.root))
+    def _has_moved(self, old_id: str, old_place: str, spec: TaskSpec) -> bool:
+        """Whether `spec` is the one that had this id and place. If that one is still there, `spec` is a copy."""
+        if not (self.repo and old_place) or places.tag_of(old_place) != places.tag_of(spec.place):
+            return False
+        there = self._digests_by_place.get(old_place)
+        if there and (old_id in there or not self.is_partial):
+            return there.get(old_id) != spec.digest
+        return not os.path.lexists(self.repo.root / places.file_of(old_place))
 
     def _is_from_here(self, mark: Mark) -> bool:
         if mark.run in self.records.runs or not (self.repo and mark.place):
@@ -115,7 +131,7 @@ class Lineage:
         ids = {name for spec in self.specs for name in (spec.id, *spec.depends_on)}
 
         def is_relevant(mark: Mark) -> bool:
-            return mark.task in ids or mark.digest in self._digests or mark.run in self.records.runs
+            return mark.task in ids or mark.digest in self._specs_by_digest or mark.run in self.records.runs
 
         return [commit for commit in self._tris_commits if any(map(is_relevant, commit.marks))]
 
@@ -152,12 +168,19 @@ class Lineage:
         return by_task, by_digest
 
     @cached_property
-    def _tasks_in_file(self) -> Counter[str]:
-        return Counter(spec.file for spec in self.specs)
+    def _digests_by_place(self) -> dict[str, dict[str, str]]:
+        """For each place, the digest of each id there."""
+        found: dict[str, dict[str, str]] = {}
+        for spec in self.specs:
+            found.setdefault(spec.place, {})[spec.id] = spec.digest
+        return found
 
     @cached_property
-    def _digests(self) -> Counter[str]:
-        return Counter(spec.digest for spec in self.specs)
+    def _specs_by_digest(self) -> dict[str, list[TaskSpec]]:
+        found: dict[str, list[TaskSpec]] = {}
+        for spec in self.specs:
+            found.setdefault(spec.digest, []).append(spec)
+        return found
 
     @property
     def _is_shallow(self) -> bool:

@@ -57,8 +57,3 @@ def file_of(place: str) -> str:
 
 def tag_of(place: str) -> str:
     return place.partition("#")[2]
-
-
-def has_moved(old_place: str, new_place: str, root: Path) -> bool:
-    """Whether a spec at the new place can be the one from the old. If the old one is still there, it is a copy."""
-    return tag_of(old_place) == tag_of(new_place) and not os.path.lexists(root / file_of(old_place))

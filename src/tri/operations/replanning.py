@@ -46,7 +46,7 @@ class Drift:
 def drift(state: State, repo: Repo | None, logs: str, reopened: Collection[str]) -> Drift:
     records = RunRecords.read(logs, repo)
     records.write(logs)
-    head = (repo.resolve(state.target) or repo.resolve(state.base) or "HEAD") if repo else ""
+    head = _starting_point(state, repo) if repo else ""
     if repo is None:  # in place, only the other runs can put a task in doubt
         records.runs.pop(state.run_id, None)
     landed = Landed(records, repo, head, Path(state.origin.folder))
@@ -76,6 +76,11 @@ def drift(state: State, repo: Repo | None, logs: str, reopened: Collection[str])
         landed = Landed(records, repo, state.tip, Path(state.origin.folder))
         landed.lineage.specs = list(specs.values())
     return _with_rework(state, landed, specs, found, reopened)
+
+
+def _starting_point(state: State, repo: Repo) -> str:
+    """What the run will build on: the branch that it is for, or its own work if there is no such branch."""
+    return repo.resolve(state.target) or repo.resolve(state.tip) or repo.resolve(state.base) or "HEAD"
 
 
 def _with_rework(

@@ -60,6 +60,8 @@ def prepare(claim: Claim, options: Options, protocol: str = "", revised: Sequenc
     if repo:
         recovery.reconcile(run)
     claim.cover(str(run.folder))
+    if repo and config.branch and state.target in state.deliveries and not repo.resolve(state.target):
+        run.record(e.BranchRewritten(state.base, state.tip, {}))  # the branch was deleted, so it is delivered again
     if drift.gone or drift.restored:
         run.record(e.Undone(drift.gone, whoami(), drift.restored))
     for task in map(state.tasks.__getitem__, drift.withdrawn):

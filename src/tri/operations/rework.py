@@ -20,6 +20,10 @@ from tri.workspace.landings import Landing
 
 _LONGEST_DIFF = 16 * 1024
 _MOST_FILES = 200
+_EDITED = (
+    "An earlier version of this task has landed. Change that work to fit the task as it now reads. "
+    "But if the spec now asks for something unrelated, only its name was used again: leave that work as it is."
+)
 
 
 def outdated(landed: Landed, specs: Sequence[TaskSpec], to_run: Collection[str]) -> tuple[str, ...]:
@@ -49,8 +53,7 @@ def accounts_of_edits(landed: Landed, specs: Iterable[TaskSpec]) -> dict[str, st
         standing = [landing for landing in landed.lineage.landings_of(spec) if landing.stands]
         versions = [landing for landing in standing if not landing.mark.revision]
         if spec.is_agent and versions and landed.lineage.digest_of(versions[-1], spec) != spec.digest:
-            lead = "An earlier version of this task has landed. Change that work to fit the task as it now reads."
-            parts = lead, _spec_changes(landed, spec, versions[-1]), account_of_work(landed, spec)
+            parts = _EDITED, _spec_changes(landed, spec, versions[-1]), account_of_work(landed, spec)
             accounts[spec.id] = "\n\n".join(filter(None, parts))
     return accounts
 

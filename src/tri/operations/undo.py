@@ -64,13 +64,13 @@ def _record_undone(run: Run, names: Iterable[str]) -> None:
 
 def _choose(state: State, records: RunRecords, task_id: str | None) -> list[_Work]:
     """What was asked for, and all that builds on it in this and later runs."""
-    ids = _Ids(records)
+    ids = _Ids(records, state)
     done = [_Work(run_id, name) for run_id, name, _ in records.successes()]
     if task_id is None:
         asked = [work for work in done if work.run == state.run_id]
     else:
         meant = ids.meaning(task_id, state.run_id, state.tasks[task_id].spec.place)
-        asked = [work for work in done if work == meant and not records.runs[work.run].successes[task_id].is_revision]
+        asked = [work for work in done if work == meant and not records.runs[work.run].successes[work.task].is_revision]
         if not asked and any(change.mark.task == task_id for change in records.others):
             raise Refusal(
                 f"{task_id} was landed by a run that this folder has no record of, so its change cannot be told from "
@@ -94,15 +94,24 @@ def _choose(state: State, records: RunRecords, task_id: str | None) -> list[_Wor
 class _Ids:
     """A later batch may use an id again, so an id means the latest work that had it at the time."""
 
-    def __init__(self, records: RunRecords) -> None:
+    def __init__(self, records: RunRecords, state: State) -> None:
         self._age = {run_id: age for age, run_id in enumerate(records.runs)}
         self._uses: dict[str, list[tuple[str, str]]] = defaultdict(list)  # by id, each run and place, oldest first
+        by_digest: dict[str, dict[str, _Work]] = defaultdict(dict)  # and then by id, the latest
         for run_id, name, success in records.successes():
             if not success.is_revision:
                 self._uses[name].append((run_id, success.place))
+                by_digest[success.digest][name] = _Work(run_id, name)
+        self._renamed: dict[_Work, _Work] = {}  # the tasks that this run skipped, as they had landed under other ids
+        for task in state.tasks.values():
+            alike = by_digest.get(task.digest)
+            if task.id in state.earlier_messages and alike and task.id not in alike:
+                self._renamed[_Work(state.run_id, task.id)] = [*alike.values()][-1]
 
     def meaning(self, name: str, run_id: str, beside: str) -> _Work:
         """What an id meant in a run, to a spec at the place `beside`."""
+        if renamed := self._renamed.get(_Work(run_id, name)):
+            return renamed
         for used_by, place in reversed(self._uses[name]):
             has_same_tag = not (place and beside) or places.tag_of(place) == places.tag_of(beside)
             if has_same_tag and self._age[used_by] <= self._age[run_id]:
