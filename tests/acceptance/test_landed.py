@@ -52,6 +52,22 @@ def test_a_spec_is_the_same_task_when_it_is_renumbered_or_moved_out_of_a_file_th
     assert done(project) == {"t3", "x"}
 
 
+def test_a_spec_that_is_renamed_while_its_work_waits_is_not_built_again_and_can_be_undone_once_it_is_gone(project):
+    project.task("a")
+    project.task("b", "exit 1", retries=0)
+    project.dispatch(exit=1)
+    (project.tasks / "a.md").rename(project.tasks / "renamed.md")
+    project.dispatch("--retry-failed", exit=1)
+    project.task("b", "touch b.txt")
+    project.dispatch("--retry-failed")
+    assert sorted(project.starts()) == ["a", "b", "b", "b"]
+
+    (project.tasks / "renamed.md").unlink()
+    project.dispatch()
+    project.tri("undo", "a")
+    assert not (project.repo / "a.txt").exists()
+
+
 def test_commits_of_format_1_count_without_their_run_folder(project):
     project.task("a")
     project.task("b")

@@ -1,7 +1,7 @@
 """What has changed while a run had no dispatcher: in its plan's files, and in the user's history."""
 
 import contextlib
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -52,8 +52,15 @@ def drift(state: State, repo: Repo | None, logs: str, reopened: Collection[str])
     landed = Landed(records, repo, head, Path(state.origin.folder))
     specs, found = (_still_in_plan(state, landed), Drift()) if state.origin.revises else _in_plan(state, landed)
     waiting = _waiting(state, repo, head) if repo else {}
+    seen_by_builders, renamed = landed, {}
+    if repo and waiting and repo.resolve(state.tip):
+        seen_by_builders = Landed(records, repo, state.tip, Path(state.origin.folder))
+        seen_by_builders.lineage.specs = list(specs.values())
+        renamed = _renamed_while_waiting(seen_by_builders, specs.values(), waiting)
+        waiting |= dict.fromkeys(renamed, True)
 
     earlier = _landed_meanwhile(state, landed, [spec for spec in specs.values() if spec.id not in waiting])
+    earlier |= {name: message for name, message in renamed.items() if _is_new_work(state, specs[name])}
     if not state.origin.revises:
         earlier |= landed.needed_by(specs.values(), {*specs, *state.tasks, *state.earlier_messages})
     changed = tuple(spec for spec in specs.values() if spec.id in earlier or _is_news(state, spec))
@@ -72,10 +79,7 @@ def drift(state: State, repo: Repo | None, logs: str, reopened: Collection[str])
         gone=tuple(name for name in stands if not stands[name] and not state.tasks[name].undone),
         restored=tuple(name for name in stands if stands[name] and state.tasks[name].undone),
     )
-    if waiting and repo.resolve(state.tip):  # builders will see that work, though the user's branch lacks it
-        landed = Landed(records, repo, state.tip, Path(state.origin.folder))
-        landed.lineage.specs = list(specs.values())
-    return _with_rework(state, landed, specs, found, reopened)
+    return _with_rework(state, seen_by_builders, specs, found, reopened)
 
 
 def _starting_point(state: State, repo: Repo) -> str:
@@ -135,6 +139,16 @@ def _waiting(state: State, repo: Repo, head: str) -> dict[str, bool]:
     return {
         it.mark.task: bool(it.stands) for it in found if it.mark.run == state.run_id and it.change.commit in unmerged
     }
+
+
+def _renamed_while_waiting(landed: Landed, specs: Iterable[TaskSpec], waiting: Collection[str]) -> dict[str, str]:
+    """The final message of each task whose work waits on the run's branch under an id that it no longer has."""
+    messages = {}
+    for spec in filter(landed.runs_once, specs):
+        old_ids = {landing.mark.task for landing in landed.lineage.landings_of(spec)} - {spec.id}
+        if old_ids.intersection(waiting) and (standing := landed.standing(spec)).is_done:
+            messages[spec.id] = standing.message
+    return messages
 
 
 def _landed_meanwhile(state: State, landed: Landed, specs: list[TaskSpec]) -> dict[str, str]:

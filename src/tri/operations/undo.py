@@ -41,7 +41,10 @@ def undo(folder: Path, task: str | None = None) -> str:
         if state.has_unapplied_commits or is_unfinished(state):
             recovery.reconcile(run)
         records = RunRecords.read(logs, run.repo)
-        chosen = _choose(state, records, controls.find_task(state, task).id if task is not None else None)
+        # The task may be an earlier run's, whose spec is gone.
+        if task is not None and not any(name == task for _, name, _ in records.successes()):
+            task = controls.find_task(state, task).id
+        chosen = _choose(state, records, task)
         ref, tip, changes = _find_changes(run, records, chosen)
         reverted = _revert(run, changes, ref, tip)
 
@@ -69,7 +72,8 @@ def _choose(state: State, records: RunRecords, task_id: str | None) -> list[_Wor
     if task_id is None:
         asked = [work for work in done if work.run == state.run_id]
     else:
-        meant = ids.meaning(task_id, state.run_id, state.tasks[task_id].spec.place)
+        place = state.tasks[task_id].spec.place if task_id in state.tasks else ""
+        meant = ids.meaning(task_id, state.run_id, place)
         asked = [work for work in done if work == meant and not records.runs[work.run].successes[work.task].is_revision]
         if not asked and any(change.mark.task == task_id for change in records.others):
             raise Refusal(
