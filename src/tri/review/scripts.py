@@ -136,7 +136,7 @@ def _package_scripts(text: str) -> dict[str, str]:
 
 def _recipes(makefile: str, targets: list[str]) -> Iterator[str]:
     """The commands of these targets and of their prerequisites. With no target, make takes the first."""
-    variables = dict(re.findall(r"(?m)^(\w+) *[:?]?= *(.*)", makefile))
+    variables = dict(re.findall(r"(?m)^(\w+) *[:?]?= *([^$\n]*)$", makefile))  # those that are not computed
     makefile = _MAKE_VARIABLE.sub(lambda variable: variables.get(variable[1], variable[0]), makefile)
     found = re.findall(r"(?m)^(\w[\w./-]*) *:(?!=)(.*)((?:\n[ \t].*)*)", makefile)
     rules = {target: (needs.split(), recipe) for target, needs, recipe in found}
