@@ -13,7 +13,10 @@ _RANGE = r"(?:lines?\s?|L)?(?P<first>\d{1,9})(?::\d+)?(?:\s?[-–—~]\s?L?(?P<l
 _MORE_LINES = re.compile(rf":?{_RANGE}")
 _PATH_AND_LINES = re.compile(rf"(?P<path>.+?)(?:[:：#]\s?|\s\(?(?=lines?\s?\d|L\d)){_RANGE}")
 _AFTER_PATH = re.compile(r"[:：#]|\s[(（]")  # as in `app.py::test_login`, or `app.py (the whole file)`
-_REMARK = re.compile(r"\s[(（](?!lines?\s?\d|L\d)[^()（）]*[)）]")
+# In brackets, or after a line's number and a dash.
+_REMARK = re.compile(r"\s[(（](?!lines?\s?\d|L\d)[^()（）]*[)）]|(?<=\d)\s[-–—]\s(?!L?\d)[^;\n]*")
+_LINK = re.compile(r"(?<![^\s,;])\[([^\[\]]+)\]\([^()\s]+\)")
+_MARKUP = re.compile(r'[`"]|\*\*|\\(?=[_*\[\]])')  # quotes, bold, and Markdown's escapes
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,7 @@ def without_own_folder(location: str) -> str:
 
 def citations_in(location: str, length_of: LengthOf) -> list[Citation]:
     """Each place that the text names: `a.py`, `a.py:5-9, 20-24`, `a.py#L86-L87` or `a.py:5; b.py (lines 1-3)`."""
-    text = without_own_folder(location[:LONGEST]).replace("`", "")
+    text = without_own_folder(_MARKUP.sub("", _LINK.sub(r"\1", location[:LONGEST])))
     whole = _citation(text, length_of)
     if _SEPARATOR.search(whole.path) and length_of(whole.path) is not None:  # The comma is part of the file's name.
         return [whole]

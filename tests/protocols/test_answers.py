@@ -9,7 +9,16 @@ from tri.answers import Invalid, parse
 from tri.citations import Citation, citation_problems, citations_in
 from tri.protocols.evidence import Claim, evidence_problems
 
-LENGTHS = {"app.py": 90, "b.py": 9, "404.html": 3, "src": 0, "src/": 0, "a, b.txt": 2, "app/(auth)/page.tsx": 9}
+LENGTHS = {
+    "__init__.py": 1,
+    "app.py": 90,
+    "b.py": 9,
+    "404.html": 3,
+    "src": 0,
+    "src/": 0,
+    "a, b.txt": 2,
+    "app/(auth)/page.tsx": 9,
+}
 CLAIM = json.dumps(a.claim())
 COMMAND = "python -c 'import app\nprint(app.login())' --verbose"
 
@@ -30,6 +39,9 @@ class Files:
         ("app.py (lines 5–9)", [("app.py", 5, 9)]),
         ("app.py:5 (login, logout); ./b.py:7 and 404.html:1", [("app.py", 5, 5), ("b.py", 7, 7), ("404.html", 1, 1)]),
         ("/home/me/.local/state/tri/x/slot-2/app.py:1-91", [("app.py", 1, 91)]),
+        ("[app.py:5](app.py#L5), **b.py:7**", [("app.py", 5, 5), ("b.py", 7, 7)]),
+        ('"app.py:5 - 9" - the loop, which ends early; b.py:7', [("app.py", 5, 9), ("b.py", 7, 7)]),
+        (r"\_\_init__.py:1", [("__init__.py", 1, 1)]),
         ("app.py::test_login", [("app.py",)]),
         ("a, b.txt:2", [("a, b.txt", 2, 2)]),
         ("app/(auth)/page.tsx:3", [("app/(auth)/page.tsx", 3, 3)]),
