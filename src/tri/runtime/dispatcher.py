@@ -39,6 +39,9 @@ from tri.workspace.git import CannotSign, GitKilled, is_disk_full
 Program = Callable[["Dispatcher"], Awaitable[Ending | None]]
 Effect = Callable[[], Awaitable[object]]
 PUBLISHING_DELAY = 0.1  # seconds for which events are gathered, since writing the files at each would be slow
+_DELETED = Ending.of(
+    Reason.INTERRUPTED, "its run folder was deleted, as by `git clean -x`; the journal has been put back"
+)
 
 
 class Dispatcher:
@@ -100,6 +103,8 @@ class Dispatcher:
         self.attempts.stop_preparing()
         while self.busy.preparing:
             await self.changed()
+        with contextlib.suppress(OSError):
+            self._restore_folder()
         await self._guarded(self._look_at_checkout)
         if self.run.host.repo and not self.run.broken:
             await self._guarded(self._tidy)
@@ -171,6 +176,9 @@ class Dispatcher:
         except GitKilled as killed:
             self._break_down(Ending.of(Reason.INTERRUPTED, str(killed)))
         except Exception as error:
+            if isinstance(error, FileNotFoundError) and str(error.filename).startswith(str(self.run.folder)):
+                self._break_down(_DELETED)  # a write came between the deletion and the tick that notices it
+                return
             with contextlib.suppress(OSError), open(self.run.folder / "crash.log", "a") as log:
                 log.write(self.run.host.secrets.redact(traceback.format_exc()))
             self._break_down(_fatal(error))
@@ -222,12 +230,14 @@ class Dispatcher:
             yield
             self._group.cancel_scope.cancel()
 
+    def _restore_folder(self) -> None:
+        if self.run.restore_folder():
+            self._publisher.forget()
+            self.stop(_DELETED)
+
     async def _keep_time(self, on_tick: Callable[[], None]) -> None:
         async def tick() -> None:
-            if self.run.restore_folder():
-                self._publisher.forget()
-                why = "its run folder was deleted, as by `git clean -x`; the journal has been put back"
-                self.stop(Ending.of(Reason.INTERRUPTED, why))
+            self._restore_folder()
             if slept := self.run.host.clock.slept():
                 self.run.record(e.Slept(slept))
             self.run.host.clock.tick()
