@@ -1,7 +1,9 @@
 """What a confined command may reach. Each engine renders this for its own sandbox, and bubblewrap for the rest."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -21,11 +23,19 @@ class Policy:
         return [path for path, given in self.rights.items() if given == right]
 
     def right_at(self, path: Path) -> Right:
-        return next((self.rights[place] for place in (path, *path.parents) if place in self.rights), "read")
+        place = str(path)
+        while place not in self._by_text and place != (parent := os.path.dirname(place)):
+            place = parent
+        return self._by_text.get(place, "read")
 
     def boundaries(self) -> dict[Path, Right]:
         """The rights that differ from those of the folder around them."""
         return {path: right for path, right in self.rights.items() if right != self.right_at(path.parent)}
+
+    @cached_property
+    def _by_text(self) -> dict[str, Right]:
+        """Walking up a `Path` is slow enough to show in the start of every builder."""
+        return {str(path): right for path, right in self.rights.items()}
 
 
 def is_pattern(path: Path) -> bool:

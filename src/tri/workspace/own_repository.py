@@ -16,6 +16,7 @@ from tri.workspace.removal import remove
 from tri.workspace.repo import Repo
 
 HISTORY = ("objects", "refs", "logs")  # a builder's own commits, branches and stash
+_FOLDERS = ("objects", "objects/info", "refs", "info", "hooks")
 # Who the user is, how files are stored, and where the remotes are. Not hooks, and no credential.
 _CARRIED = re.compile(
     r"(user|author|committer|filter|diff|merge|i18n)\..*|remote\..*\.(url|pushurl|fetch|promisor|partialclonefilter)"
@@ -30,11 +31,10 @@ def write(checkout: Checkout, head: str, *, kept: Collection[str] = (), moved: M
     """Detach `HEAD` at a commit, with the checkout's index. It has the user's refs, but for those that are `moved`."""
     repo, folder = checkout.repo, checkout.path / ".git"
     clear(checkout, kept)
-    for name in ("objects/info", "refs", "info", "hooks"):
-        if (folder / name).resolve() != folder / name:  # tri must not write through a link that a builder made
-            remove(folder)
-    for name in ("objects/info", "refs", "info", "hooks"):
-        (folder / name).mkdir(parents=True, exist_ok=True)
+    if any(os.path.islink(f"{folder}/{name}") for name in _FOLDERS):  # tri must not write through a builder's link
+        remove(folder)
+    for name in _FOLDERS:
+        os.makedirs(f"{folder}/{name}", exist_ok=True)
     refs = {**repo.shared_refs, **(moved or {})}
     files = {
         "HEAD": os.fsencode(f"{head}\n"),

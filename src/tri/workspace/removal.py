@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import stat
 import subprocess
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,12 +12,16 @@ _PROCESSES = 8
 
 def remove(path: Path) -> None:
     """Remove a file, a link or a small folder, if it is there."""
-    if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path, ignore_errors=True)
-        if path.exists():
-            remove_trees([path])
-    elif os.path.lexists(path):
-        path.unlink()
+    try:
+        is_folder = stat.S_ISDIR(os.lstat(path).st_mode)
+    except OSError:
+        return
+    if not is_folder:
+        os.unlink(path)
+        return
+    shutil.rmtree(path, ignore_errors=True)
+    if os.path.exists(path):
+        remove_trees([path])
 
 
 def remove_trees(paths: Sequence[Path]) -> None:
