@@ -93,3 +93,10 @@ def test_a_squash_with_a_revert_in_it_tells_only_with_the_tasks_own_change(proje
     squash(project, project.base, project.git("log", "--reverse", "--format=* %B", f"{project.base}.."))
     assert verdicts(project, *changes) == {"a": False, "b": True}
     assert verdicts(project) == {"a": None, "b": True}
+
+
+def test_a_task_that_was_folded_into_anothers_commit_stands(project):
+    changes = [land(project, "a", {"a": "a\n"}), land(project, "b", {"b": "b\n"})]
+    project.git("reset", "-q", "--soft", "HEAD^")
+    project.git("commit", "-q", "--amend", "--no-edit")
+    assert verdicts(project, *changes) == {"a": True, "b": True}

@@ -45,7 +45,10 @@ class Lineage:
     def landings_of(self, spec: TaskSpec) -> list[Landing]:
         """Every version of the task that was ever committed, with its revisions, in the order they were made."""
         by_task, by_digest = self._index
-        own = [it for it in by_task.get(spec.id, ()) if self._is_version_of(it, spec) and not self._is_renamed(it.mark)]
+        namesakes = [it for it in by_task.get(spec.id, ()) if not self._is_renamed(it.mark)]
+        # Once a spec is known to have moved, its other versions at the old place are its own too.
+        homes = {it.mark.place for it in namesakes if it.mark.place and self._is_version_of(it, spec)}
+        own = [it for it in namesakes if it.mark.place in homes or self._is_version_of(it, spec)]
         if len(self._specs_by_digest.get(spec.digest, ())) > 1:
             return own
         renamed = (it for it in by_digest.get(spec.digest, ()) if it.mark.task != spec.id and self._is_renamed(it.mark))

@@ -61,6 +61,7 @@ class _Search:
                 if not _is_one_task(commit):
                     self.last_by_user[edit.path] = commit.position
         self._step_numbers: dict[str, dict[Hashable, list[int]]] = {}  # by file, and by each part of a footprint
+        self.altered: set[str] = set()  # tasks' commits that differ from what tri made, as after a fixup
         self.later: dict[str, list[tuple[Landing, Edit]]] = defaultdict(list)  # by file, the landings judged so far
 
     def run(self, changes: Sequence[Change]) -> list[Landing]:
@@ -87,10 +88,16 @@ class _Search:
                 own = known.get(mark) or by_short_mark.get(mark)
                 if own and (commit.is_squash or self._carries(commit, own)):
                     unnamed.pop(own.mark, None)
+                    if commit.edits != own.edits:
+                        self.altered.add(commit.sha)
                     pairs.append((Landing(own, commit), mark))
                 else:
                     pairs.append((Landing(commit.as_change(mark), commit, is_own=not commit.is_squash), mark))
         return pairs + [(Landing(change), mark) for mark, change in unnamed.items()]
+
+    def _is_explained(self, commit: Commit) -> bool:
+        """Whether it holds only what its message says, and so no other task's change."""
+        return commit.sha not in self.altered and self.reverts.is_explained(commit)
 
     def _carries(self, commit: Commit, change: Change) -> bool:
         if commit.edits == change.edits:
@@ -136,7 +143,7 @@ class _Search:
         """The user's steps that may have brought the edit, up to the first that surely did."""
         found = []
         for step in self._steps_about(edit):
-            if step.commit.position < start or self.reverts.is_explained(step.commit):
+            if step.commit.position < start or self._is_explained(step.commit):
                 continue
             after = self.content.shows(edit, step.edit.new)
             if after is not False and not self.content.shows(edit, step.edit.old):
@@ -161,7 +168,7 @@ class _Search:
     def _squashed_with_successor(self, edit: Edit) -> Commit | None:
         """If a later task rewrote the edit's lines and then came in a squash, the edit came with it."""
         for successor, rewrite in reversed(self.later[edit.path]):
-            if successor.stands and successor.arrival and not self.reverts.is_explained(successor.arrival):
+            if successor.stands and successor.arrival and not self._is_explained(successor.arrival):
                 if not self.content.shows(edit, rewrite.old):
                     return None
                 if not self.content.shows(edit, rewrite.new):
