@@ -81,6 +81,7 @@ def test_no_descendant_outlives_its_attempt(project):
     project.task("witness", "hold; echo >w.txt")
     run = project.start("--parallel")
     project.wait_until(lambda: project.signal and sorted(project.statuses.values()) == ["failed", "running", "success"])
+    project.wait_until(lambda: "ProofEnded" in (project.run_folder / "journal.jsonl").read_text())  # it scatters again
 
     pids = {path.name: int(path.read_text()) for path in (project.box / "pids").iterdir()}
     assert len(pids) == 6

@@ -1,7 +1,7 @@
 """The rows that set tri beside other tools."""
 
 import json
-from functools import partial
+from statistics import median
 
 import yaml
 from bench import installs
@@ -17,19 +17,29 @@ def overhead(repeat):
 
 
 def large_repo(repeat):
-    """32 such tasks on a repository of 10,000 files"""
-    return _race(repeat, tasks=32, files=10_000, most=0.25)
+    """32 such tasks on a repository of 10,000 files, in new slots and in warm ones"""
+    return _race(repeat, tasks=32, files=10_000, most=0.25, most_warm=0.15)
 
 
-def _race(repeat, tasks, files, most):
-    tools = {"tri": _tri, "ralphy": _ralphy, "ralph-tui": _ralph_tui}
-    costs = in_turn(repeat, {name: partial(_build, plan, tasks, files) for name, plan in tools.items()})
-    above = {name: cost.wall - tasks * NAP / WIDTH for name, cost in costs.items()}
-    yield from (Figure(f"{name}: wall time above the sleep", seconds, "s") for name, seconds in above.items())
-    yield from (Figure(f"tri / {peer}", above["tri"] / above[peer], "x", most) for peer in list(tools)[1:])
+def _race(repeat, tasks, files, most, most_warm=None):
+    """The tools take turns, so that a busy minute slows them all alike."""
+    ours = {"tri": most} | ({"tri, warm": most_warm} if most_warm else {})
+    peers = {"ralphy": _ralphy, "ralph-tui": _ralph_tui}
+    above = {name: [] for name in (*ours, *peers)}
+    for _ in range(repeat):
+        for name, seconds in above.items():
+            cost = _build(peers.get(name, _tri), tasks, files, warm=name == "tri, warm")
+            seconds.append(cost.wall - tasks * NAP / WIDTH)
+    for name, seconds in above.items():
+        yield Figure(f"{name}: wall time above the sleep", median(seconds), "s")
+    for name, target in ours.items():
+        for peer in peers:
+            yield Figure(f"{name} / {peer}", median(above[name]) / median(above[peer]), "x", target)
+        worst = max(own / theirs for own, theirs in zip(above[name], above["ralphy"], strict=True))
+        yield Figure(f"{name} / ralphy, in the worst round", worst, "x", target)
 
 
-def _build(plan, tasks, files):
+def _build(plan, tasks, files, warm):
     with Rig(installs.npm()) as rig:
         rig.stand_in(WORK)
         rig.write({f"src/d{n // 100}/f{n}.txt": f"line of file {n}\n" * 50 for n in range(files)})
@@ -37,6 +47,8 @@ def _build(plan, tasks, files):
         rig.git("add", ".")
         rig.git("-c", "gc.auto=0", "commit", "-qm", "The project and its plan")
         rig.git("repack", "-adq")  # as a clone is; loose objects would start a gc in the middle of a run
+        if warm:
+            _warm_up(rig)
         cost = rig.time(*command.split())
         landed = [name for name in rig.files("main") if name.startswith("work-") and (rig.repo / name).exists()]
         assert len(landed) == len(rig.starts()) == tasks, f"{command}: {len(landed)} landed\n{rig.describe()}"
@@ -46,6 +58,12 @@ def _build(plan, tasks, files):
 def _tri(rig, titles):
     rig.specs(len(titles))
     return f"tri dispatch tasks -j {WIDTH} --engine claude"
+
+
+def _warm_up(rig):
+    """An earlier batch, which leaves the slots that it used."""
+    rig.write({f"../earlier/t{number}.md": "---\nrun: sleep 1\n---\n" for number in range(WIDTH)})
+    rig.tri("dispatch", "../earlier", "-j", str(WIDTH))
 
 
 def _ralphy(rig, titles):
