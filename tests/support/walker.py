@@ -94,6 +94,8 @@ class Walker:
     def dispatch(self, *flags):
         """Does what a refusal advises. Returns whether the run completed."""
         code, said = self.tri("dispatch", "tasks", *flags)
+        if "dispatch without --resume" in said:
+            return self.dispatch()
         if waiting := re.search(r"run (\S+) has (unapplied|unfinished) work", said):
             if self.tri("apply", "--run", waiting[1])[0]:
                 raise Unclear

@@ -45,6 +45,11 @@ def _find_commits(run: Run) -> None:
     }
     answers = repo.git("cat-file", "--batch-check", stdin="\n".join({state.tip}.union(*commits.values())))
     missing = {line.split()[0] for line in answers.splitlines() if line.endswith(" missing")}
+    if state.tip in missing and state.deliveries and not state.has_unapplied_commits:
+        raise Refusal(
+            f"run {state.run_id} was applied, but {repo.root} lacks its commits, as after a squash; "
+            "dispatch without --resume, which skips what is done"
+        )
     if state.tip in missing:
         raise Refusal(
             f"{repo.root} lacks commits of run {state.run_id}, which grew from {state.base[:12]}; fetch that commit "
