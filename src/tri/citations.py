@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+
+from tri.frozen import Frozen
 
 LengthOf = Callable[[str], int | None]  # a file's length in lines, 0 for a folder, and None if there is no such path
 
@@ -19,8 +20,7 @@ _LINK = re.compile(r"(?<![^\s,;])\[([^\[\]]+)\]\([^()\s]+\)")
 _MARKUP = re.compile(r'[`"]|\*\*|\\(?=[_*\[\]])')  # quotes, bold, and Markdown's escapes
 
 
-@dataclass(frozen=True)
-class Citation:
+class Citation(Frozen):
     path: str
     first: int | None = None  # None for a whole file or folder
     last: int | None = None

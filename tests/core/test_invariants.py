@@ -13,9 +13,8 @@ from tri.core import actions as a
 from tri.core import events as e
 from tri.core import reduce, schedule
 from tri.core.failures import Failure, Kind
-from tri.core.reviews import Proof
 from tri.core.task import SETTLED, UNDER_WAY, Status
-from tri.core.values import NO_USAGE, Verdict
+from tri.core.values import NO_USAGE, Proof, Verdict
 from tri.errors import Refusal
 from tri.specs.model import TaskSpec
 from tri.views.digest import digest

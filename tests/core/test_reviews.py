@@ -6,8 +6,8 @@ from support.simulator import Simulator
 from tri.core import actions as a
 from tri.core import ladder
 from tri.core.failures import Failure, Kind
-from tri.core.reviews import Proof
 from tri.core.task import Status
+from tri.core.values import Proof
 from tri.specs.model import TaskSpec
 from tri.specs.settings import Settings
 from tri.views.signal import signal

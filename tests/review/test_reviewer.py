@@ -6,8 +6,7 @@ import pytest
 from support.judged import CARGO, PYTEST
 
 from tri.answers import Invalid
-from tri.core.reviews import Examination, Finding
-from tri.core.values import Work
+from tri.core.values import Examination, Finding, Work
 from tri.review.exhibits import DIFF_BYTES
 from tri.review.findings import read_findings
 from tri.review.prompt import Case, compose

@@ -12,9 +12,8 @@ from tri.core import events as e
 from tri.core import merge_queue, policy
 from tri.core.decide import decide
 from tri.core.failures import Failure, Kind
-from tri.core.reviews import Examination, Finding, Proof
 from tri.core.task import Status
-from tri.core.values import NO_USAGE, Outcome, Progress, Work
+from tri.core.values import NO_USAGE, Examination, Finding, Outcome, Progress, Proof, Work
 
 FLAGS = {
     a.RunGate: "gate",

@@ -13,9 +13,8 @@ from tri.attempt import last_quota
 from tri.attempt.host import Host
 from tri.attempt.input import AttemptInput, Channel
 from tri.attempt.launch import agent_command, policy_for
-from tri.core.denials import Denial
 from tri.core.failures import Failure, Kind, Response
-from tri.core.values import Conflict, Progress
+from tri.core.values import Conflict, Denial, Progress
 from tri.engines import engine_named
 from tri.engines.base import Transcript
 from tri.process.command import Command, Purpose

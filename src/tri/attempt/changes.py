@@ -1,13 +1,13 @@
 """What a builder changed, as a working folder reports it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from tri.core.values import Work
+from tri.frozen import Frozen
 
 
-@dataclass(frozen=True)
-class Changes:
+class Changes(Frozen):
     paths: Mapping[str, str] = field(default_factory=dict)  # by path, A, M or D
     work: Work | None = None
     may_leak: bool = True  # unless a look at the files has shown that no secret is in them

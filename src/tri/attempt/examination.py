@@ -6,8 +6,7 @@ from pathlib import Path
 
 from tri.attempt.excerpt import excerpt
 from tri.attempt.host import Host
-from tri.core.reviews import Examination
-from tri.core.values import Work
+from tri.core.values import Examination, Work
 from tri.review.revisions import reader
 from tri.specs.model import TaskSpec
 

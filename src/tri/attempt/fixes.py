@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 
 from anyio import to_thread
@@ -15,6 +15,7 @@ from tri.attempt.leaks import leak_in
 from tri.attempt.workdir import Tree
 from tri.core.failures import Failure, Kind
 from tri.core.values import Work
+from tri.frozen import Frozen
 from tri.specs.globs import matcher
 from tri.text import one_line, some
 from tri.workspace.setup_inputs import is_manifest
@@ -22,8 +23,7 @@ from tri.workspace.setup_inputs import is_manifest
 ROUNDS = 5  # of fixes, after which checks that still change the task's files are taken never to settle
 
 
-@dataclass(frozen=True)
-class Checks:
+class Checks(Frozen):
     """Commands that judge a task's work, on a tree that is reset for them."""
 
     commands: Sequence[str]
@@ -31,8 +31,7 @@ class Checks:
     staged: bool = False  # the work is staged on its base, as git's hooks expect
 
 
-@dataclass(frozen=True)
-class Checked:
+class Checked(Frozen):
     failure: Failure | None = None
     fixed: Sequence[str] = ()  # the files that the check which failed has fixed
 

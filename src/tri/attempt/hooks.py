@@ -5,9 +5,9 @@ import os
 import re
 import shlex
 import shutil
-from dataclasses import dataclass
 from pathlib import Path
 
+from tri.frozen import Frozen
 from tri.workspace.ecosystems import node
 from tri.workspace.ecosystems.found import text_of
 from tri.workspace.repo import Repo
@@ -17,8 +17,7 @@ _NODE_TOOLS = 'export PATH="$PWD/node_modules/.bin:$PATH"; '
 _LEFTHOOK = [f"{dot}lefthook.{suffix}" for dot in ("", ".") for suffix in ("yml", "yaml")]
 
 
-@dataclass(frozen=True)
-class Hook:
+class Hook(Frozen):
     command: str  # runs at the root of the tree, as git's hooks do
     needs: str = ""  # a tool that may not be installed, and without which it is skipped
     is_local: bool = False  # only the user's own checkout has it

@@ -1,7 +1,7 @@
 """The seam between the dispatcher and whatever runs an attempt: this machine, or a cluster."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import islice
 from typing import Literal, NamedTuple, Protocol
 
@@ -9,6 +9,7 @@ from tri.core.failures import Failure
 from tri.core.state import State
 from tri.core.task import Status, Task
 from tri.core.values import NO_USAGE, Outcome, Progress, Usage, Work
+from tri.frozen import Frozen
 from tri.process.interrupter import Interrupter
 from tri.specs.model import TaskSpec
 from tri.text import clip, one_line
@@ -27,8 +28,7 @@ class NewerTask(NamedTuple):
     gist: str
 
 
-@dataclass(frozen=True, slots=True)
-class AttemptInput:
+class AttemptInput(Frozen):
     """All that an attempt needs to know of the run's state."""
 
     name: str  # of its files, and the mark on its processes

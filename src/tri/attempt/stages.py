@@ -18,8 +18,7 @@ from tri.attempt.leaks import leak_in
 from tri.attempt.workdir import tree_at
 from tri.attempt.worktree import Worktree
 from tri.core.failures import Failure, Kind
-from tri.core.reviews import Examination
-from tri.core.values import Outcome, Work
+from tri.core.values import Examination, Outcome, Work
 from tri.text import one_line, some
 
 

@@ -5,7 +5,6 @@ import inspect
 import os
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,6 +12,7 @@ import typer
 
 from tri.cli import options as o
 from tri.errors import Refusal
+from tri.frozen import Frozen
 from tri.runs import layout
 from tri.runs.claim import Claim
 
@@ -32,8 +32,7 @@ _RUN_OPTIONS = (
 )
 
 
-@dataclass(frozen=True)
-class Flags:
+class Flags(Frozen):
     """The flags that every protocol takes."""
 
     engine: Annotated[

@@ -6,7 +6,6 @@ import logging
 import os
 import warnings
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import anyio
@@ -14,6 +13,7 @@ import anyio
 from tri.cluster import address as addresses
 from tri.cluster.messages import Unfit
 from tri.errors import Refusal
+from tri.frozen import Frozen
 from tri.text import one_line
 
 CONNECT_TIMEOUT = 5  # seconds
@@ -29,8 +29,7 @@ class WorkerFailed(Exception):
     """A call did not reach a worker, or its answer did not come back."""
 
 
-@dataclass(frozen=True)
-class Worker:
+class Worker(Frozen):
     address: str
     name: str  # the same as its address, unless it was started with --name
     threads: int

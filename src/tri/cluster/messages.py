@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from tri.attempt.input import AttemptInput
 from tri.core.values import Outcome, Progress
+from tri.frozen import Frozen
 from tri.specs.settings import Settings
 
 
@@ -26,8 +27,7 @@ class LogChunk(NamedTuple):
     data: bytes
 
 
-@dataclass(frozen=True)
-class Requirements:
+class Requirements(Frozen):
     """What a worker must have of its own, because it is never sent."""
 
     settings: Settings  # without the secrets in an engine's `env`
@@ -36,8 +36,7 @@ class Requirements:
     copied: list[str]
 
 
-@dataclass(frozen=True)
-class RunInfo:
+class RunInfo(Frozen):
     """What a worker needs to know of a run."""
 
     run_id: str
@@ -58,8 +57,7 @@ class Opened(NamedTuple):
     base: str | None  # a commit, with all its history
 
 
-@dataclass(frozen=True)
-class Assignment:
+class Assignment(Frozen):
     """An attempt to start, with all that the worker lacks for it."""
 
     input: AttemptInput
@@ -82,8 +80,7 @@ class Report:
     worker_error: str = ""  # why the worker could not see it through
 
 
-@dataclass(frozen=True)
-class News:
+class News(Frozen):
     """What has happened on a worker since the dispatcher last asked."""
 
     offers: list[str] = field(default_factory=list)  # the tickets for which Dask has reserved a thread here

@@ -4,65 +4,58 @@ Actions are not journalled. Each is either an event to record, or work that ends
 """
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from tri.core.endings import Ending
 from tri.core.events import BranchRewritten, Event
 from tri.core.failures import Failure
 from tri.core.values import Work
+from tri.frozen import Frozen
 
 
-@dataclass(slots=True)
-class Record:
+class Record(Frozen):
     event: Event
 
 
-@dataclass(slots=True)
-class StartAttempt:
+class StartAttempt(Frozen):
     """See a task's current attempt through. With `adopt`, an earlier dispatcher began it."""
 
     task: str
     adopt: bool = False
 
 
-@dataclass(slots=True)
-class Interrupt:
+class Interrupt(Frozen):
     task: str
     reason: Failure
 
 
-@dataclass(slots=True)
-class InterruptAll:
+class InterruptAll(Frozen):
     """Stop every attempt, the gate, the proofs, the slots that are being prepared, and a protocol's program."""
 
     reason: Failure
 
 
-@dataclass(slots=True)
-class PrepareSlot:
+class PrepareSlot(Frozen):
     """Check a commit out and run `setup`, so that the task which gets this slot need not wait for that."""
 
     slot: int
     commit: str
 
 
-@dataclass(slots=True)
-class RunGate:
+class RunGate(Frozen):
     commit: str
     tasks: tuple[str, ...] = ()  # those that wait for the result
     verifying: tuple[str, ...] = ()  # the tasks whose `verify` commands follow the gate's own
     alone: bool = False  # no other check may run beside it
 
 
-@dataclass(slots=True)
-class RunProof:
+class RunProof(Frozen):
     """Run a landed task's `verify` on its starting code, with only its changes to tests added."""
 
     task: str
     slot: int
 
 
-class Arrival(NamedTuple):
+class Arrival(Frozen):
     """A task that is ready to join the merge queue."""
 
     task: str
@@ -72,8 +65,7 @@ class Arrival(NamedTuple):
     may_be_held: bool
 
 
-@dataclass(slots=True)
-class MergeBatch:
+class MergeBatch(Frozen):
     """Make a commit for each arrival, one on top of the other. No branch moves."""
 
     onto: str
@@ -81,36 +73,31 @@ class MergeBatch:
     contested: frozenset[str] = frozenset()  # an arrival that changes one of these files is held back
 
 
-@dataclass(slots=True)
-class LandBatch:
+class LandBatch(Frozen):
     """Move the run's branch to the last of these commits."""
 
     commits: dict[str, str]  # by task, in order
 
 
-@dataclass(slots=True)
-class ProposeRebase:
+class ProposeRebase(Frozen):
     """If the target has new commits, copy the run's commits on top of them. No branch moves."""
 
     target: str
 
 
-@dataclass(slots=True)
-class AdoptRebase:
+class AdoptRebase(Frozen):
     """Move the run's branch to the copies."""
 
     rewrite: BranchRewritten
 
 
-@dataclass(slots=True)
-class Apply:
+class Apply(Frozen):
     """Fast-forward the target to the run's branch, or else propose a rebase."""
 
     target: str
 
 
-@dataclass(slots=True)
-class EndRun:
+class EndRun(Frozen):
     ending: Ending
 
 

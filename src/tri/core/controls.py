@@ -3,7 +3,6 @@
 import difflib
 import shlex
 from collections.abc import Iterable
-from dataclasses import dataclass
 from graphlib import CycleError
 from typing import Literal
 
@@ -14,14 +13,14 @@ from tri.core.state import State
 from tri.core.task import SETTLED, Status, Task
 from tri.core.values import Conversation
 from tri.errors import Refusal
+from tri.frozen import Frozen
 from tri.specs.model import TaskSpec
 from tri.text import some
 
 Verb = Literal["steer", "kill", "skip", "retry", "approve", "revise", "add", "stop"]
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(Frozen):
     verb: Verb
     by: str
     task: str = ""

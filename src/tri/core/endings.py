@@ -1,10 +1,10 @@
 """The ways in which a run can end, and what each means for whoever started it."""
 
-from dataclasses import dataclass
 from enum import Enum, StrEnum, auto
 from typing import Literal
 
 from tri.core.failures import Kind
+from tri.frozen import Frozen
 
 Phase = Literal["COMPLETED", "FAILED", "FATAL"]
 
@@ -61,8 +61,7 @@ class Next(Enum):
     READ_REPORT = auto()
 
 
-@dataclass(frozen=True, slots=True)
-class Meaning:
+class Meaning(Frozen):
     phase: Phase
     exit_code: int
     next: Next
@@ -107,8 +106,7 @@ MEANINGS = {
 _SUCCESS = Meaning("COMPLETED", 0, Next.READ_REPORT, is_ruling=True)
 
 
-@dataclass(frozen=True, slots=True)
-class Ending:
+class Ending(Frozen):
     phase: Phase
     reason: Reason = Reason.NONE
     detail: str = ""

@@ -1,21 +1,17 @@
-"""Everything that can happen in a run. Names and fields are the journal's format: only ever add, with defaults.
+"""Everything that can happen in a run. Names and fields are the journal's format: only ever add, with defaults."""
 
-Events are never compared or printed, and leaving out those methods shortens every start.
-"""
-
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 from tri.core.endings import Ending
 from tri.core.failures import Failure
 from tri.core.quota import Window
-from tri.core.reviews import Proof
-from tri.core.values import Config, Conversation, Origin, Outcome, Progress, Verdict
+from tri.core.values import Config, Conversation, Origin, Outcome, Progress, Proof, Verdict
+from tri.frozen import Frozen
 from tri.specs.model import TaskSpec
 
 
-@dataclass(eq=False, repr=False)
-class RunStarted:
+class RunStarted(Frozen):
     run_id: str
     config: Config
     origin: Origin
@@ -23,14 +19,12 @@ class RunStarted:
     base_passed_before: bool = False  # the same gate was green on the same tree in the last run
 
 
-@dataclass(eq=False, repr=False)
-class RunResumed:
+class RunResumed(Frozen):
     config: Config
     origin: Origin
 
 
-@dataclass(eq=False, repr=False)
-class PlanChanged:
+class PlanChanged(Frozen):
     """New tasks join the graph, and known ones take their new spec."""
 
     tasks: tuple[TaskSpec, ...]
@@ -42,8 +36,7 @@ class PlanChanged:
     landed: dict[str, str] = field(default_factory=dict)  # by task, what its builder is told of a version that landed
 
 
-@dataclass(eq=False, repr=False)
-class AttemptStarted:
+class AttemptStarted(Frozen):
     task: str
     engine: str
     slot: int
@@ -53,43 +46,37 @@ class AttemptStarted:
     review: bool = False  # no builder runs: a reviewer reads the work, which is on `base`
 
 
-@dataclass(eq=False, repr=False)
-class Progressed:
+class Progressed(Frozen):
     task: str
     progress: Progress
 
 
-@dataclass(eq=False, repr=False)
-class AttemptEnded:
+class AttemptEnded(Frozen):
     task: str
     outcome: Outcome
     verdict: Verdict
 
 
-@dataclass(eq=False, repr=False)
-class Merged:
+class Merged(Frozen):
     """Checked work has joined the merge queue."""
 
     commits: dict[str, str]  # by task, in order
     held: tuple[str, ...] = ()  # tasks that must wait, as they change a file that others are taking turns at
 
 
-@dataclass(eq=False, repr=False)
-class LandingRefused:
+class LandingRefused(Frozen):
     task: str
     failure: Failure
     verdict: Verdict
     conflicts: tuple[str, ...] = ()  # paths
 
 
-@dataclass(eq=False, repr=False)
-class Landed:
+class Landed(Frozen):
     commits: dict[str, str]  # by task, in order
     tip: str
 
 
-@dataclass(eq=False, repr=False)
-class BranchRewritten:
+class BranchRewritten(Frozen):
     """The run's branch was rebased on new commits, or reverted."""
 
     base: str
@@ -97,79 +84,67 @@ class BranchRewritten:
     commits: dict[str, str]
 
 
-@dataclass(eq=False, repr=False)
-class RebaseProposed:
+class RebaseProposed(Frozen):
     """The run's commits have been copied onto the user's new ones. With no `rewrite`, there was no need."""
 
     rewrite: BranchRewritten | None = None
 
 
-@dataclass(eq=False, repr=False)
-class GateStarted:
+class GateStarted(Frozen):
     commit: str
     tasks: tuple[str, ...] = ()
 
 
-@dataclass(eq=False, repr=False)
-class GateProgressed:
+class GateProgressed(Frozen):
     command: str  # the one that has just started, as `KIND: COMMAND`
 
 
-@dataclass(eq=False, repr=False)
-class GateEnded:
+class GateEnded(Frozen):
     commit: str
     failure: Failure | None = None
 
 
-@dataclass(eq=False, repr=False)
-class ProofStarted:
+class ProofStarted(Frozen):
     task: str
     slot: int
 
 
-@dataclass(eq=False, repr=False)
-class ProofEnded:
+class ProofEnded(Frozen):
     task: str
     proof: Proof | None = None  # None if it was interrupted, which leaves it to a resume
 
 
-@dataclass(eq=False, repr=False)
-class EnginePaused:
+class EnginePaused(Frozen):
     engine: str
     until: float
     model: str | None = None  # if only this one is paused; empty for the CLI's default
     by_choice: bool = False  # to leave the user some quota, and not as the provider refused
 
 
-@dataclass(eq=False, repr=False)
-class QuotaRecalled:
+class QuotaRecalled(Frozen):
     """What an earlier run heard of an engine's quota."""
 
     engine: str
     quota: tuple[Window, ...]
 
 
-@dataclass(eq=False, repr=False)
-class EngineThrottled:
+class EngineThrottled(Frozen):
     engine: str
     width: int
     until: float = 0
 
 
-@dataclass(eq=False, repr=False)
-class EngineRetired:
+class EngineRetired(Frozen):
     engine: str
     failure: Failure
 
 
-@dataclass(eq=False, repr=False)
-class Steered:
+class Steered(Frozen):
     task: str
     text: str
     by: str
 
 
-@dataclass(eq=False, repr=False)
 class Revised(Steered):
     """A message that reopens a task which has succeeded, for a further commit."""
 
@@ -178,53 +153,45 @@ class Revised(Steered):
     conversation: Conversation | None = None  # of the earlier run that built it
 
 
-@dataclass(eq=False, repr=False)
-class Outdated:
+class Outdated(Frozen):
     """Something that these finished tasks build on is done again, so their `verify` must run again."""
 
     tasks: tuple[str, ...]
 
 
-@dataclass(eq=False, repr=False)
-class Killed:
+class Killed(Frozen):
     task: str
     by: str
 
 
-@dataclass(eq=False, repr=False)
-class Skipped:
+class Skipped(Frozen):
     task: str
     by: str
 
 
-@dataclass(eq=False, repr=False)
-class Approved:
+class Approved(Frozen):
     task: str
     by: str
 
 
-@dataclass(eq=False, repr=False)
-class Reopened:
+class Reopened(Frozen):
     tasks: tuple[str, ...]
     by: str
 
 
-@dataclass(eq=False, repr=False)
-class Undone:
+class Undone(Frozen):
     tasks: tuple[str, ...]
     by: str
     restored: tuple[str, ...] = ()  # undone before, and since brought back
 
 
-@dataclass(eq=False, repr=False)
-class WorkLost:
+class WorkLost(Frozen):
     """Git no longer has these tasks' work so far, so they start afresh."""
 
     tasks: tuple[str, ...]
 
 
-@dataclass(eq=False, repr=False)
-class ApplyRequested:
+class ApplyRequested(Frozen):
     """`tri apply`, on a run that has ended."""
 
     target: str
@@ -232,71 +199,61 @@ class ApplyRequested:
     by: str
 
 
-@dataclass(eq=False, repr=False)
-class ApplyBlocked:
+class ApplyBlocked(Frozen):
     """The run's branch could not be rebased or applied. Nothing was touched."""
 
     obstacle: str
 
 
-@dataclass(eq=False, repr=False)
-class Applied:
+class Applied(Frozen):
     tip: str
     target: str
 
 
-@dataclass(eq=False, repr=False)
-class Proposed:
+class Proposed(Frozen):
     """`--pr` has opened or updated a pull request, or has failed to."""
 
     url: str = ""
     problem: str = ""
 
 
-@dataclass(eq=False, repr=False)
-class Noted:
+class Noted(Frozen):
     """A warning for whoever runs this."""
 
     text: str
 
 
-@dataclass(eq=False, repr=False)
-class Recorded:
+class Recorded(Frozen):
     """A fact that a protocol keeps, such as a signature. The one named `phase` shows in the status."""
 
     name: str
     value: Any
 
 
-@dataclass(eq=False, repr=False)
-class GateSet:
+class GateSet(Frozen):
     """A run that had no gate has been given one: the regression command that its planner named."""
 
     commands: tuple[str, ...]
 
 
-@dataclass(eq=False, repr=False)
-class Ruled:
+class Ruled(Frozen):
     """A protocol has finished, and says how its run ends."""
 
     ending: Ending
 
 
-@dataclass(eq=False, repr=False)
-class Slept:
+class Slept(Frozen):
     """The machine slept, or the run had no dispatcher. That time counts towards no limit."""
 
     seconds: float
 
 
-@dataclass(eq=False, repr=False)
-class RunStopping:
+class RunStopping(Frozen):
     ending: Ending
     by: str = ""
 
 
-@dataclass(eq=False, repr=False)
-class RunEnded:
+class RunEnded(Frozen):
     ending: Ending
 
 

@@ -1,7 +1,8 @@
 """The ways in which an attempt can fail, and how tri responds to each."""
 
-from dataclasses import dataclass
 from enum import Enum, StrEnum, auto
+
+from tri.frozen import Frozen
 
 
 class Kind(StrEnum):
@@ -56,8 +57,7 @@ class Response(Enum):
     FAIL = auto()
 
 
-@dataclass(frozen=True, slots=True)
-class Handling:
+class Handling(Frozen):
     response: Response
     moves_to_tip: bool = False  # the next attempt starts from all that has landed, even in mid-conversation
     keeps_leftovers: bool = False  # a `run` task's retry sees the files that this attempt left
@@ -102,8 +102,7 @@ HANDLING = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Failure:
+class Failure(Frozen):
     kind: Kind
     detail: str = ""  # one line, for status files
     evidence: str = ""  # what the builder needs in order to put it right

@@ -8,9 +8,9 @@ from itertools import count
 
 from tri.core import events as e
 from tri.core.actions import Action, Busy, Record, RunProof
-from tri.core.reviews import Proof
 from tri.core.state import GATE, State
 from tri.core.task import Status, Task
+from tri.core.values import Proof
 
 BUILDERS_A_LANE = 4  # a check is much shorter than a build, so one proof at a time keeps up with this many
 MOST_LANES = 4

@@ -1,11 +1,11 @@
 """How much of a subscription's allowance is used."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+
+from tri.frozen import Frozen
 
 
-@dataclass(frozen=True, slots=True)
-class Window:
+class Window(Frozen):
     """A span of time over which a plan limits its use."""
 
     name: str  # its length, such as 5h or 7d

@@ -8,11 +8,10 @@ from collections.abc import Sequence
 
 from tri.core import ladder
 from tri.core.failures import Failure, Kind
-from tri.core.reviews import Finding
 from tri.core.schedule import fallbacks
 from tri.core.state import State
 from tri.core.task import Task
-from tri.core.values import Outcome
+from tri.core.values import Finding, Outcome
 from tri.specs.model import ReviewMode, TaskSpec
 from tri.specs.settings import Settings
 from tri.text import one_line

@@ -5,10 +5,19 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
-from tri.core.denials import Denial
 from tri.core.failures import Failure
-from tri.core.reviews import Examination, Finding, Proof
-from tri.core.values import NO_USAGE, Conversation, Progress, Usage, Work, total_cost
+from tri.core.values import (
+    NO_USAGE,
+    Conversation,
+    Denial,
+    Examination,
+    Finding,
+    Progress,
+    Proof,
+    Usage,
+    Work,
+    total_cost,
+)
 from tri.specs.agents import Agent
 from tri.specs.model import TaskSpec
 

@@ -1,19 +1,18 @@
 """The plain values that events carry. Their fields are part of the journal's format."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
+from enum import StrEnum, auto
 from typing import Any, Literal
 
-from tri.core.denials import Denial
 from tri.core.failures import Failure
 from tri.core.quota import Window
-from tri.core.reviews import Examination, Finding
+from tri.frozen import Frozen
 from tri.specs.settings import Settings
 
 GateMode = Literal["each", "end", "off"]
 
 
-@dataclass(slots=True, unsafe_hash=True)  # never changed; but a frozen one takes thrice as long to make, at each event
-class Usage:
+class Usage(Frozen):
     input: int = 0  # all input, cache reads and writes included
     cached: int = 0  # cache reads alone
     output: int = 0
@@ -32,8 +31,7 @@ class Usage:
 NO_USAGE = Usage()
 
 
-@dataclass(frozen=True, slots=True)
-class Conversation:
+class Conversation(Frozen):
     """A builder's conversation, for a later run to continue."""
 
     engine: str
@@ -41,8 +39,7 @@ class Conversation:
     usage: Usage
 
 
-@dataclass(frozen=True, slots=True)
-class Conflict:
+class Conflict(Frozen):
     """A merge that a builder has yet to resolve."""
 
     paths: tuple[str, ...]
@@ -51,8 +48,7 @@ class Conflict:
     others: tuple[str, ...] = ()  # the tasks that changed those paths
 
 
-@dataclass(frozen=True, slots=True)
-class Work:
+class Work(Frozen):
     """All that a task has changed, as one commit."""
 
     commit: str
@@ -61,8 +57,17 @@ class Work:
     message: str = ""  # its builder's commit message, without tri's trailers; if there is none, the title is used
 
 
-@dataclass(frozen=True, slots=True)
-class Progress:
+class Denial(Frozen):
+    """Something that a builder tried and was not allowed to do."""
+
+    what: str  # such as "write ~/.config/tool"
+    setting: str = ""  # the line of tri.yaml that would allow it, if any would
+
+    def __str__(self) -> str:
+        return f"{self.what}; `{self.setting}` allows it" if self.setting else f"{self.what}; no setting allows it"
+
+
+class Progress(Frozen):
     """One attempt so far."""
 
     thread: str | None = None
@@ -85,8 +90,34 @@ def total_cost(spent: list[Progress]) -> float | None:
     return None if unpriced or not known else sum(known)
 
 
-@dataclass(frozen=True, slots=True)
-class Outcome:
+class Examination(Frozen):
+    """What an agent's work does to the tests and whatever else judges it."""
+
+    concerns: tuple[str, ...] = ()  # why a reviewer must see it, as `path: what was done`
+    added: int = 0  # tests
+    changed: int = 0
+    removed: int = 0
+    output: str = ""  # the end of each passing check's output
+
+
+class Finding(Frozen):
+    blocking: bool
+    location: str
+    problem: str
+
+    def __str__(self) -> str:
+        return f"{self.location}: {self.problem}" if self.location else self.problem
+
+
+class Proof(StrEnum):
+    """How a task's `verify` fared on the starting code with only the task's tests added."""
+
+    RED = auto()  # so it is the task's work that made it pass
+    GREEN = auto()  # so its passing proves nothing
+    UNKNOWN = auto()  # it could not be run there
+
+
+class Outcome(Frozen):
     """How an attempt ended."""
 
     progress: Progress
@@ -100,8 +131,7 @@ class Outcome:
     warnings: tuple[str, ...] = ()  # for the user
 
 
-@dataclass(frozen=True, slots=True)
-class Verdict:
+class Verdict(Frozen):
     """What happens next. It is journalled, so that reading a journal does not depend on today's policy."""
 
     next: Literal["land", "succeed", "retry", "fail", "cancel", "review", "wait"]  # "wait" is for the user's approval
@@ -111,8 +141,7 @@ class Verdict:
     escalates: bool = False  # the next rung of the ladder takes over
 
 
-@dataclass(frozen=True, slots=True)
-class Config:
+class Config(Frozen):
     """`tri.yaml` with the flags laid over it."""
 
     settings: Settings
@@ -142,8 +171,7 @@ class Config:
         return self.gate_mode == "each" and bool(self.gate) and not self.in_place
 
 
-@dataclass(frozen=True, slots=True)
-class Origin:
+class Origin(Frozen):
     """Where a run's tasks came from, and where its work goes."""
 
     source: str  # the path that was dispatched

@@ -11,12 +11,12 @@ from typing import Any, ClassVar, Literal
 
 from pydantic_core import from_json
 
-from tri.core.denials import Denial
 from tri.core.failures import Failure, Kind
 from tri.core.quota import Window
-from tri.core.values import NO_USAGE, Usage
+from tri.core.values import NO_USAGE, Denial, Usage
 from tri.engines.denials import denials_in
 from tri.engines.policy import Policy
+from tri.frozen import Frozen
 from tri.specs.settings import ApprovalMode
 from tri.text import one_line
 
@@ -31,8 +31,7 @@ _MODEL_PREFIX = re.compile(r"^.*/|^(\w+\.)*anthropic\.")
 _MODEL_SUFFIX = re.compile(r"(-v\d+:\d+|[-@]\d{8}|-\d{4}-\d\d-\d\d|-latest|\[\w+\])+$")
 
 
-@dataclass(frozen=True)
-class Launch:
+class Launch(Frozen):
     """What one start of a builder asks of its engine."""
 
     tree: Path  # the folder that the builder starts in
@@ -52,8 +51,7 @@ class Launch:
     args: tuple[str, ...] = ()  # further arguments, from tri.yaml
 
 
-@dataclass(frozen=True)
-class Login:
+class Login(Frozen):
     ok: bool
     detail: str  # who pays, or what to do
 

@@ -7,10 +7,9 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
-from tri.core.denials import Denial
 from tri.core.failures import Failure, Kind
 from tri.core.quota import Window, merged
-from tri.core.values import NO_USAGE, Usage
+from tri.core.values import NO_USAGE, Denial, Usage
 from tri.engines import denials
 from tri.engines.base import EventTranscript, Json, engine_failure, subject_of
 from tri.text import one_line

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from tri.core.denials import Denial
 from tri.core.failures import Failure, Kind
+from tri.core.values import Denial
 from tri.engines import denials
 from tri.engines.base import EventTranscript, Json, engine_failure, home_in
 from tri.engines.codex_rollouts import Rollouts, usage_of

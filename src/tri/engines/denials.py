@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from tri.core.denials import Denial
+from tri.core.values import Denial
 from tri.engines.policy import Policy
 from tri.text import one_line
 

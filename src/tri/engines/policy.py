@@ -2,16 +2,16 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
+from tri.frozen import Frozen
+
 Right = Literal["write", "read", "hidden"]
 
 
-@dataclass(frozen=True)
-class Policy:
+class Policy(Frozen):
     # Outer paths come before the paths inside them, and the innermost decides. What is not listed may be read.
     rights: Mapping[Path, Right]
     fixed: tuple[Path, ...]  # the folders that no setting makes writable

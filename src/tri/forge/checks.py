@@ -3,13 +3,13 @@
 import contextlib
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from enum import Enum, auto
 from itertools import islice
 from typing import Any
 
 from tri.forge.gh import Denied
 from tri.forge.pulls import Forge
+from tri.frozen import Frozen
 from tri.text import clip, printable
 
 LOG_LINES = 120
@@ -37,8 +37,7 @@ _LIGHTS = {
 }
 
 
-@dataclass(frozen=True)
-class Check:
+class Check(Frozen):
     name: str
     light: Light
     summary: str

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from tri.errors import Obstacle, Refusal
+from tri.frozen import Frozen
 from tri.text import one_line
 from tri.units import format_duration
 from tri.workspace.git import without_git_location
@@ -33,8 +34,7 @@ class Denied(Obstacle):
         self.status = status
 
 
-@dataclass(frozen=True)
-class Reply:
+class Reply(Frozen):
     status: int  # 0 if no server answered
     headers: Message
     body: bytes

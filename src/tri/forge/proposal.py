@@ -1,10 +1,10 @@
 """Which branch is proposed, where it is pushed, and what it asks to be merged into."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from tri.errors import Refusal
 from tri.forge.pulls import Forge
+from tri.frozen import Frozen
 from tri.workspace import remotes
 from tri.workspace.branches import short_name
 from tri.workspace.remotes import Remote
@@ -13,8 +13,7 @@ from tri.workspace.repo import Repo
 Tell = Callable[[str], None]
 
 
-@dataclass(frozen=True)
-class Proposal:
+class Proposal(Frozen):
     """A branch that may be pushed, and where it goes."""
 
     repo: Repo

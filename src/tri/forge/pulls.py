@@ -3,18 +3,17 @@
 import json
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
 from tri.errors import Refusal
 from tri.forge.gh import Api, run_gh
+from tri.frozen import Frozen
 from tri.text import one_line
 
 
-@dataclass(frozen=True)
-class Pull:
+class Pull(Frozen):
     number: int
     url: str
     body: str
@@ -30,8 +29,7 @@ class Pull:
         )
 
 
-@dataclass(frozen=True)
-class Forge:
+class Forge(Frozen):
     """The repository that takes the pull request, and the one that is pushed to. They differ for a fork."""
 
     api: Api

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
 from tri.forge.gh import Denied
 from tri.forge.pulls import Forge
+from tri.frozen import Frozen
 
 _MORE = "pageInfo { hasNextPage endCursor }"
 _COMMENTS = (
@@ -32,16 +32,14 @@ query($id: ID!, $after: String) {{
 _ANSWERS = re.compile(r"<!-- tri: answers ([\d ]+) -->\s*\Z")
 
 
-@dataclass(frozen=True)
-class Comment:
+class Comment(Frozen):
     id: str
     author: str
     body: str
     is_answered: bool
 
 
-@dataclass(frozen=True)
-class Thread:
+class Thread(Frozen):
     first_id: str  # a reply must name the thread's first comment
     path: str
     lines: tuple[int, int] | None  # None for a whole file, or for lines that were deleted

@@ -4,7 +4,6 @@ import platform
 import re
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 from tri import __version__
@@ -14,6 +13,7 @@ from tri.core.values import Config
 from tri.engines import built_in, default_engine, engine_names, installed_engines, kind_of, program_of
 from tri.engines.base import ask
 from tri.errors import Refusal
+from tri.frozen import Frozen
 from tri.operations import preflight
 from tri.operations.live_check import live_check
 from tri.operations.project import for_agents, project_at
@@ -30,8 +30,7 @@ from tri.workspace.pool import Pool
 from tri.workspace.repo import Repo
 
 
-@dataclass(frozen=True)
-class Finding:
+class Finding(Frozen):
     name: str
     ok: bool
     detail: str

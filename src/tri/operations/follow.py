@@ -23,6 +23,7 @@ from tri.forge.checks import Check, Light, checks_on, output_of
 from tri.forge.proposal import Proposal, Tell
 from tri.forge.pulls import Pull
 from tri.forge.reviews import Comment, Reviews, Thread
+from tri.frozen import Frozen
 from tri.operations import pr, resume, revise
 from tri.operations.apply import apply
 from tri.operations.options import Options
@@ -46,8 +47,7 @@ _KEY = re.compile(r"pr\d+-(check|comment)-")
 _LOCK = "follow.lock"
 
 
-@dataclass(frozen=True)
-class Result:
+class Result(Frozen):
     outcome: str  # green, merged, closed, red, or pending
     message: str
 

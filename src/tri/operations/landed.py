@@ -2,12 +2,13 @@
 
 import shlex
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 
 from tri.core import graph
 from tri.errors import Refusal
+from tri.frozen import Frozen
 from tri.operations import places
 from tri.operations.lineage import Lineage
 from tri.operations.run_records import RunRecords, Success
@@ -23,8 +24,7 @@ from tri.workspace.repo import Repo
 _CHOOSE = "if that work is here, mark them `status: done`; if not, `--force --only ID` runs one with all that it needs"
 
 
-@dataclass(frozen=True)
-class Standing:
+class Standing(Frozen):
     run: str | None = None  # the run that did the task, if it is done
     message: str = ""  # its builder's last
     committed: bool = False

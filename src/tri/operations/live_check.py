@@ -6,7 +6,7 @@ import secrets
 import shlex
 import shutil
 import tempfile
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import anyio
@@ -15,6 +15,7 @@ from tri.attempt.builder import Builder
 from tri.attempt.host import Host
 from tri.attempt.input import AttemptInput, Channel
 from tri.core.failures import Failure
+from tri.frozen import Frozen
 from tri.specs.model import Question, TaskSpec
 from tri.specs.settings import Settings
 from tri.text import one_line
@@ -35,8 +36,7 @@ _SCHEMA = {
 _PATIENCE = 180  # seconds for each of the two turns
 
 
-@dataclass(frozen=True)
-class Proof:
+class Proof(Frozen):
     subject: str
     ok: bool
     detail: str

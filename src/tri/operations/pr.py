@@ -12,6 +12,7 @@ from tri.core.state import State
 from tri.errors import Refusal
 from tri.forge.proposal import Proposal, Tell, base_for
 from tri.forge.pulls import Pull
+from tri.frozen import Frozen
 from tri.operations import offline, preflight
 from tri.runs import layout, lock
 from tri.runtime.journal import read_state
@@ -41,8 +42,7 @@ class Request:
     draft: bool = False
 
 
-@dataclass(frozen=True)
-class Published:
+class Published(Frozen):
     pull: Pull
     outcome: str  # opened, updated or unchanged; or closed or merged, if the branch has had nothing new since
 

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from pathlib import Path
 
 from tri.core import controls
@@ -10,6 +10,7 @@ from tri.core.events import PlanChanged
 from tri.core.state import State
 from tri.core.task import SETTLED, UNDER_WAY, Status, Task
 from tri.errors import Refusal
+from tri.frozen import Frozen
 from tri.operations import places, rework
 from tri.operations.landed import Landed
 from tri.operations.run_records import RunRecords
@@ -18,8 +19,7 @@ from tri.workspace import landings
 from tri.workspace.repo import Repo
 
 
-@dataclass(frozen=True)
-class Drift:
+class Drift(Frozen):
     plan: PlanChanged = field(default_factory=lambda: controls.plan_change(()))
     withdrawn: tuple[str, ...] = ()  # begun tasks that their file no longer wants, as by `status: cancelled`
     gone: tuple[str, ...] = ()  # successes that the user has reverted or reset away

@@ -8,7 +8,7 @@ import contextlib
 import difflib
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from tri.core import controls, graph
@@ -18,6 +18,7 @@ from tri.core.state import State
 from tri.core.task import Status
 from tri.core.values import Conversation
 from tri.errors import Refusal
+from tri.frozen import Frozen
 from tri.operations import control, resume, rework, start
 from tri.operations.landed import Landed
 from tri.operations.offline import relocated
@@ -32,8 +33,7 @@ from tri.workspace.branches import short_name
 from tri.workspace.repo import Repo
 
 
-@dataclass(frozen=True)
-class Revision:
+class Revision(Frozen):
     task: str
     text: str
     key: str = ""  # is journalled, so that whoever asked can see later that it was heard

@@ -1,9 +1,10 @@
 """What to run, where, and why. `Job.start` is the one way to start it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
+
+from tri.frozen import Frozen
 
 
 class Purpose(Enum):
@@ -15,8 +16,7 @@ class Purpose(Enum):
     CHECK = auto()  # a `verify` or `gate` command, or a git hook: it runs code that a builder wrote
 
 
-@dataclass(frozen=True)
-class Command:
+class Command(Frozen):
     purpose: Purpose
     argv: Sequence[str]  # `shell.argv_for` makes one from a shell script
     cwd: Path

@@ -9,13 +9,13 @@ import os
 import signal
 import subprocess
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
 import anyio
 from anyio import to_thread
 
 from tri.core.failures import Failure, Kind
+from tri.frozen import Frozen
 from tri.process.clock import INTERVAL, Clock
 from tri.process.command import Command, Purpose
 from tri.process.descendants import Descendants
@@ -41,8 +41,7 @@ def interrupt(wrapper: int) -> None:
     os.killpg(wrapper, signal.SIGINT)
 
 
-@dataclass(frozen=True)
-class JobFiles:
+class JobFiles(Frozen):
     """The files of one job, which differ only in their suffix: `files("out")` is its output."""
 
     stem: Path

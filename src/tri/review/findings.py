@@ -7,7 +7,7 @@ from pydantic import Field
 
 from tri.answers import Answer, Invalid, Text, parse, schema_of
 from tri.citations import LengthOf, citation_problems, without_own_folder
-from tri.core.reviews import Finding
+from tri.core.values import Finding
 from tri.review.revisions import Reader
 from tri.text import clip, one_line, printable
 

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 
 import yaml
 
-from tri.core.reviews import Examination
+from tri.core.values import Examination
 from tri.review import paths, runners, test_code
 from tri.review.revisions import Reader
 from tri.review.scripts import Check, reach_of

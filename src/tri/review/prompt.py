@@ -1,10 +1,9 @@
 """What a reviewer is told."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 
-from tri.core.reviews import Examination, Finding
-from tri.core.values import Work
+from tri.core.values import Examination, Finding, Work
+from tri.frozen import Frozen
 from tri.review.exhibits import diff_exhibit, tagged
 from tri.specs.model import TaskSpec
 from tri.workspace.git import Git
@@ -46,8 +45,7 @@ existing file where it belongs."""
 _MOST_COMPARED = 500  # paths that one git command is given
 
 
-@dataclass(frozen=True)
-class Case:
+class Case(Frozen):
     """Some work that has passed its checks, and all that is known about it."""
 
     spec: TaskSpec

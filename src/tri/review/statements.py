@@ -10,6 +10,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import PurePosixPath
 
+from tri.frozen import Frozen
+
 LEXERS = {
     ".py": "python", ".go": "go", ".rs": "rust", ".rb": "ruby", ".php": "php", ".swift": "swift", ".dart": "dart",
     ".js": "javascript", ".mjs": "javascript", ".cjs": "javascript", ".jsx": "tsx", ".tsx": "tsx",
@@ -23,8 +25,7 @@ _STRING_START = "\0"  # marks a word that is a string, since its own first chara
 _CONTINUES_LINE = set(".?&|+*=<>{")  # a line that starts with one of these belongs to the statement above
 
 
-@dataclass(frozen=True, slots=True)
-class _Word:
+class _Word(Frozen):
     text: str
     line: int
     indent: int | None  # of its line, if it is the first word there

@@ -8,11 +8,12 @@ import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from enum import Enum, auto
 from functools import cached_property
 from itertools import chain
 
+from tri.frozen import Frozen
 from tri.review.statements import INDENT, Block, Statement
 from tri.text import one_line
 
@@ -91,8 +92,7 @@ class _Role(Enum):
     OTHER = auto()
 
 
-@dataclass(frozen=True)
-class _Place:
+class _Place(Frozen):
     role: _Role
     name: str = ""  # of the test, suite or definition that it is in
     row_depth: int = 0  # how many brackets further in a table's rows may be

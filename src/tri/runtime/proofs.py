@@ -13,9 +13,8 @@ from tri.attempt.input import AttemptInput, Channel, Runner
 from tri.core.actions import Busy, RunProof
 from tri.core.events import ProofEnded
 from tri.core.failures import Failure, Kind, Response
-from tri.core.reviews import Proof
 from tri.core.task import Task
-from tri.core.values import Outcome, Work
+from tri.core.values import Outcome, Proof, Work
 from tri.runtime.run import Run
 from tri.workspace.git import GitError
 

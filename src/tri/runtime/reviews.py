@@ -8,9 +8,8 @@ from anyio import to_thread
 from tri.answers import Invalid
 from tri.attempt.input import AttemptInput, Channel, Runner
 from tri.core.failures import Failure, Kind
-from tri.core.reviews import Examination
 from tri.core.task import Task
-from tri.core.values import Outcome, Work
+from tri.core.values import Examination, Outcome, Work
 from tri.review import findings, prompt
 from tri.review.revisions import reader
 from tri.runtime.run import Run

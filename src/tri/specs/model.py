@@ -2,18 +2,18 @@
 
 import hashlib
 import os
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import Any, Literal
 
+from tri.frozen import Frozen
 from tri.specs.globs import from_root
 
 Size = Literal["S", "M", "L"]
 ReviewMode = Literal["auto", "all", "off"]
 
 
-@dataclass(frozen=True, slots=True)
-class Question:
+class Question(Frozen):
     """Makes a task a protocol's question, whose deliverable is a JSON answer."""
 
     schema: dict[str, Any]
@@ -21,8 +21,7 @@ class Question:
     access: Literal["read", "measure", "web"] = "read"
 
 
-@dataclass(frozen=True, slots=True)
-class TaskSpec:
+class TaskSpec(Frozen):
     id: str
     title: str = ""
     file: str = ""  # relative to the plan's folder
@@ -106,8 +105,7 @@ class TaskSpec:
         return hashlib.sha256(ascii(asked).encode()).hexdigest()[:16]
 
 
-@dataclass(frozen=True, slots=True)
-class Plan:
+class Plan(Frozen):
     """Tasks whose ids are unique and whose edges all resolve, with no cycle."""
 
     folder: Path  # holds the run folders

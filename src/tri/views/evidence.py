@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from tri.core import proofs
-from tri.core.reviews import Finding, Proof
 from tri.core.state import State
 from tri.core.task import Status, Task
-from tri.core.values import NO_USAGE, Progress, total_cost
+from tri.core.values import NO_USAGE, Finding, Progress, Proof, total_cost
 from tri.units import plural
 
 _PROOFS = {Proof.RED: "red before", Proof.GREEN: "green before too", Proof.UNKNOWN: "could not be run before"}

@@ -3,10 +3,9 @@
 from tri.core import events as e
 from tri.core import ladder
 from tri.core.failures import Failure, Kind
-from tri.core.reviews import Proof
 from tri.core.state import State, model_label
 from tri.core.task import Status, Task
-from tri.core.values import Verdict
+from tri.core.values import Proof, Verdict
 from tri.text import one_line, some
 from tri.units import format_duration, plural
 from tri.views import wording

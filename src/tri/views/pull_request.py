@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 
 from tri.core.state import State
 from tri.core.task import Status, Task
+from tri.frozen import Frozen
 from tri.text import clip, one_line
 from tri.units import plural
 from tri.views import evidence, wording
@@ -24,8 +25,7 @@ _BEGIN, _END = "<!-- tri: begin -->", "<!-- tri: end -->"
 _SECTION = re.compile(r"^<!-- tri: run (\S+) (\S+) -->\n.*?(?=\n*^<!-- tri: )", re.MULTILINE | re.DOTALL)
 
 
-@dataclass(frozen=True)
-class Change:
+class Change(Frozen):
     """A task's commit on the branch."""
 
     task: str

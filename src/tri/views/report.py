@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any
 
-from tri.core.denials import Denial
 from tri.core.state import State
 from tri.core.task import SETTLED, Status, Task
+from tri.core.values import Denial
 from tri.text import some
 from tri.units import format_count, format_duration, plural
 from tri.views import advice, evidence, wording

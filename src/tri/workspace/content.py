@@ -1,21 +1,19 @@
 """Whether some version of a file has a task's edit, judged by its lines and not by any commit message."""
 
 from collections.abc import Callable, Hashable, Set
-from dataclasses import dataclass
 from functools import cache, lru_cache
 from itertools import pairwise
 
+from tri.frozen import Frozen
 from tri.workspace.history import ABSENT, Edit
 
 
-@dataclass(frozen=True)
-class _Text:
+class _Text(Frozen):
     lines: frozenset[bytes]  # without the spaces around them
     joints: frozenset[Hashable]  # each pair of neighbouring lines as they are written, and the file's mode
 
 
-@dataclass(frozen=True)
-class _Traces:
+class _Traces(Frozen):
     """How the text after an edit differs from the text before it."""
 
     new_lines: frozenset[bytes]

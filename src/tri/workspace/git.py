@@ -9,11 +9,12 @@ import signal
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cache
 from pathlib import Path
 
 from tri.errors import Refusal
+from tri.frozen import Frozen
 
 OLDEST = (2, 38)
 # Inherited from a hook or an alias, these would point git, and a builder's git, at the wrong repository.
@@ -69,8 +70,7 @@ def _program() -> str:
     raise Refusal("git is not installed; install git 2.38 or later, or use --in-place")
 
 
-@dataclass(frozen=True)
-class Git:
+class Git(Frozen):
     folder: Path
     options: tuple[str, ...] = ()
     env: Mapping[str, str] = field(default_factory=lambda: without_git_location(os.environ))

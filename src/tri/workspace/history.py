@@ -3,9 +3,9 @@
 import re
 import tempfile
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
+from tri.frozen import Frozen
 from tri.specs.model import TaskSpec
 from tri.workspace.git import GitError
 from tri.workspace.merge import merge, merge_work
@@ -37,8 +37,7 @@ class Collected(Exception):
         self.name = name
 
 
-@dataclass(frozen=True, slots=True)
-class Mark:
+class Mark(Frozen):
     """Whose work a commit is, as its trailers say. Commits of format 1 name only the run and the task."""
 
     run: str
@@ -52,8 +51,7 @@ class Mark:
         return cls(run_id, spec.id, spec.digest if spec.place else "", spec.place, len(spec.revisions))
 
 
-@dataclass(frozen=True, slots=True)
-class Edit:
+class Edit(Frozen):
     """What became of one file. A version is the file's mode and its blob's id, with a space between, or ABSENT."""
 
     path: str
@@ -61,8 +59,7 @@ class Edit:
     new: str
 
 
-@dataclass(frozen=True)
-class Change:
+class Change(Frozen):
     """A task's commit as tri made it, which the user may since have amended, squashed or dropped."""
 
     mark: Mark
@@ -72,8 +69,7 @@ class Change:
     edits: tuple[Edit, ...]
 
 
-@dataclass(frozen=True)
-class Commit:
+class Commit(Frozen):
     position: int  # in the log that listed it
     sha: str
     parent: str

@@ -4,18 +4,18 @@ import os
 import re
 import tempfile
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import takewhile
 from typing import NamedTuple
 
+from tri.frozen import Frozen
 from tri.workspace.git import literal
 from tri.workspace.repo import Repo
 
 _CHANGELOG = re.compile(r"(change-?log|changes|history|news|release[-_]?notes)(\.(md|rst|txt|adoc))?", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
-class Merged:
+class Merged(Frozen):
     tree: str
     conflicts: tuple[str, ...] = ()
     sides: tuple[str, str] = ("", "")  # the commits that the conflict markers name

@@ -12,10 +12,10 @@ import re
 import subprocess
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
+from tri.frozen import Frozen
 from tri.runs import layout
 from tri.workspace import ports
 from tri.workspace.removal import remove, remove_trees
@@ -30,8 +30,7 @@ def all_slots() -> Path:
     return Path(layout.state_home(), "slots")
 
 
-@dataclass(frozen=True)
-class Pool:
+class Pool(Frozen):
     folder: Path
 
     @classmethod

@@ -1,15 +1,13 @@
 """The user's remotes: where a branch is pushed, and what they are known to have."""
 
-from dataclasses import dataclass
-
 from tri.errors import Obstacle, Refusal
+from tri.frozen import Frozen
 from tri.text import one_line, some
 from tri.workspace.git import GitError
 from tri.workspace.repo import Repo
 
 
-@dataclass(frozen=True)
-class Remote:
+class Remote(Frozen):
     repo: Repo
     name: str
 

@@ -4,18 +4,17 @@ import contextlib
 import fcntl
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from tri.errors import Refusal
+from tri.frozen import Frozen
 from tri.workspace.git import CannotSign, Git, GitError, without_git_location
 
 GITLINK = "160000"  # the mode of a submodule's entry in a tree
 
 
-@dataclass(frozen=True)
-class Repo:
+class Repo(Frozen):
     root: Path
     git_dir: Path  # this checkout's own, which differs from `common_dir` in a linked worktree
     common_dir: Path

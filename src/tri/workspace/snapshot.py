@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from tri.frozen import Frozen
 from tri.workspace import own_repository
 from tri.workspace.checkout import Checkout, Status
 from tri.workspace.git import literal
@@ -14,8 +15,7 @@ from tri.workspace.junk import LARGEST_FILE, Junk
 from tri.workspace.removal import remove
 
 
-@dataclass(frozen=True)
-class Screen:
+class Screen(Frozen):
     """What is no part of a task's work."""
 
     protected: Collection[str]  # no change to these lands
