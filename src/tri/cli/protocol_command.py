@@ -5,6 +5,7 @@ import inspect
 import os
 import sys
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,7 +13,6 @@ import typer
 
 from tri.cli import options as o
 from tri.errors import Refusal
-from tri.frozen import Frozen
 from tri.runs import layout
 from tri.runs.claim import Claim
 
@@ -32,7 +32,8 @@ _RUN_OPTIONS = (
 )
 
 
-class Flags(Frozen):
+@dataclass(frozen=True)
+class Flags:
     """The flags that every protocol takes."""
 
     engine: Annotated[
