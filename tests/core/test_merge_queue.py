@@ -132,15 +132,33 @@ def test_a_message_is_heard_though_it_comes_as_a_verify_fails_on_ungated_work():
     assert (builds(world)["b"], world.state.tasks["b"].steering_heard) == (2, 1)
 
 
-def test_a_report_on_work_that_is_sent_back_is_asked_for_anew():
+def test_a_report_is_asked_for_once_on_work_that_has_landed():
     world = gated("a", after("reader", "a", readonly=True), is_red=lambda builds: ("a", 1) in builds)
+    world.run()
+    assert builds(world) == {"a": 2, "reader": 1}
+    assert world.contents[world.state.tasks["reader"].attempt.base] == {("a", 2)}
+
+
+@pytest.mark.parametrize("cause", ["sent back", "resume"])
+def test_a_task_with_nothing_to_change_is_only_checked_when_the_commit_under_it_leaves_the_queue(cause):
+    def end_with_no_work(note=""):
+        world._conclude(world.state.tasks["b"], Outcome(Progress("its thread", built=bool(note)), note=note))
+        world.settle()
+
+    world = gated("a", after("b", "a"), is_red=lambda builds: cause == "sent back" and ("a", 1) in builds)
     build(world, "a")
-    world.busy.attempts.remove("reader")
-    world.record(e.AttemptEnded("reader", Outcome(Progress("its thread", built=True)), Verdict("land")))
-    pass_gates(world)
-    build(world, "a")
-    assert world.busy.attempts == {"reader"}
-    assert world.state.tasks["reader"].thread is None
+    end_with_no_work("nothing_to_change: it is there")
+    if cause == "resume":
+        world.resume()
+        world.settle()
+    else:
+        pass_gates(world)
+        build(world, "a")
+    assert world.state.tasks["b"].attempt.recheck
+    end_with_no_work()
+    world.run()
+    assert said(world).startswith("COMPLETED")
+    assert (builds(world)["b"], world.state.tasks["b"].note) == (1, "nothing_to_change: it is there")
 
 
 def test_work_at_the_gate_waits_for_a_revision_of_what_it_needs():

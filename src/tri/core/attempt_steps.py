@@ -83,7 +83,9 @@ def _end_build(state: State, task: Task, outcome: Outcome, verdict: Verdict) -> 
     task.examination = outcome.examination or task.examination
     had_given_up = task.failure is not None and task.failure.kind is Kind.GAVE_UP
     task.message = outcome.message or ("" if had_given_up else task.message)
-    task.failure, task.work, task.note = failure, outcome.work, outcome.note
+    task.failure, task.work = failure, outcome.work
+    if not task.attempt.recheck or task.work or (failure and failure.evidence):
+        task.note = outcome.note
     task.verified_alone = outcome.work.commit if outcome.work and state.alone == task.id else None
     gate_steps.note_flakes(state, outcome.flakes)
     if progress.thread and (progress.usage.total or progress.built):  # else the prompt may never have been stored
@@ -94,7 +96,7 @@ def _end_build(state: State, task: Task, outcome: Outcome, verdict: Verdict) -> 
         task.steering_heard, task.feedback = task.attempt.steering, None
     if failure and failure.evidence:
         task.feedback = failure
-    if failure and task.work and _were_checks_cut_short(task, failure):
+    if failure and (task.work or task.note) and _were_checks_cut_short(task, failure):
         transitions.check_again(task)
     if failure and failure.kind is Kind.VERIFY and task.is_outdated and not verdict.recheck:
         task.is_outdated = False

@@ -56,12 +56,16 @@ def _tasks_to_verify(state: State, commit: str) -> list[Task]:
     config = state.config
     if config.gate_mode == "off" or (config.gate and not state.has_repaired):
         return []
-    return [task for task in _checked_tasks(state) if task.verified_alone != commit]
+    # In place, there is no commit on which to see whether an earlier run's check was red already.
+    earlier = () if config.in_place else state.earlier_messages
+    checked = _checked_tasks(state)
+    built = [task for task in checked if task.attempts and task.verified_alone != commit]
+    return built + [task for task in checked if task.id in earlier and not (task.attempts or task.spec.done)]
 
 
 def _checked_tasks(state: State) -> list[Task]:
-    built = (task for task in state.having(Status.SUCCESS) if task.attempts and not (task.undone or task.is_repair))
-    return [task for task in built if task.spec.is_agent and task.spec.verify and not task.spec.readonly]
+    standing = (task for task in state.having(Status.SUCCESS) if not (task.undone or task.is_repair))
+    return [task for task in standing if task.spec.is_agent and task.spec.verify and not task.spec.readonly]
 
 
 def is_first_run_due(state: State, busy: Busy) -> bool:
@@ -106,7 +110,8 @@ def _repair_task(state: State, failure: Failure, engine: str) -> TaskSpec:
     """The merge queue gates a repair. A run in place has no queue, so there the gate is the repair's `verify`."""
     names = (REPAIR if number == 1 else f"{REPAIR}-{number}" for number in count(1))
     prompt = _REPAIR_PROMPT.format(failure.evidence)
-    checks = [f"- {task.id}: {one_line(check, 300)}" for task in _checked_tasks(state) for check in task.spec.verify]
+    built = (task for task in _checked_tasks(state) if task.attempts)
+    checks = [f"- {task.id}: {one_line(check, 300)}" for task in built for check in task.spec.verify]
     if checks:
         prompt += "\n".join(["", "Every task's own checks must pass afterwards too, such as:", *checks[-_MOST_CHECKS:]])
     return TaskSpec(

@@ -157,6 +157,11 @@ class Task:
         return self.unmet == (self.unmet_in_queue if self.may_start_early else 0)
 
     @property
+    def may_start(self) -> bool:
+        """A report cannot be moved to another commit, so it is asked for only on one that has landed."""
+        return not self.unmet if self.spec.readonly else self.is_ready
+
+    @property
     def only_checks_next(self) -> bool:
         """Whether its next attempt runs no agent."""
         return (self.needs_recheck or self.is_outdated) and not self.review.is_due

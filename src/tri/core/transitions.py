@@ -51,7 +51,7 @@ def _release(state: State, task: Task) -> None:
 
 def enqueue(state: State, task: Task) -> None:
     """Put a pending task where the scheduler will find it, if nothing but a slot is missing."""
-    if task.status is not Status.PENDING or not task.is_ready:
+    if task.status is not Status.PENDING or not task.may_start:
         return
     is_unapproved = task.spec.needs_approval and not (task.approved or task.is_outdated)
     if is_unapproved or review_policy.has_no_reviewer(state, task):
@@ -173,7 +173,7 @@ def displace(state: State, task: Task) -> None:
     task.is_displaced = True
     if task.status is not Status.LANDING:
         return
-    if task.work is None:  # its answer is all that it has, and a builder that remembered giving it would not repeat it
+    if task.spec.readonly:  # its answer is all that it has, and a builder that remembered giving it would not repeat it
         task.forget_conversation()
     elif task.spec.is_agent:
         check_again(task)

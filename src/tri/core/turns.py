@@ -48,7 +48,8 @@ def _is_using_its_turn(state: State, task: Task, now: float) -> bool:
         return task.has_turn
     if ("approval_needed", task.id) in state.attention:
         return False
-    return task.is_ready and task.not_before <= now and not state.engine(task.engine).is_out(now)
+    is_paused = state.engine(task.engine).is_out(now, state.model_on(task.engine, state.lane(task)))
+    return task.is_ready and task.not_before <= now and not is_paused
 
 
 def _compete(task: Task, other: Task) -> bool:

@@ -19,6 +19,7 @@ from tri.core.endings import Ending, Reason
 from tri.core.task import Status
 from tri.process import clock
 from tri.process.descendants import OWN
+from tri.process.interrupter import Interrupter
 from tri.runtime import delivery, passed_gate, recovery
 from tri.runtime.attempts import Attempts
 from tri.runtime.checkout_watch import CheckoutWatch
@@ -51,7 +52,7 @@ class Dispatcher:
         """`checkout` is the uncommitted changes that the user's checkout had at the start."""
         self.run, self.state, self.resumed = run, run.state, resumed
         self.busy = a.Busy()
-        self.gate = Gate(run)
+        self._gate_interrupter = Interrupter()
         self.prover = Prover(run, runner, self.busy)
         self.queue = MergeQueue(run)
         self.attempts = Attempts(run, runner, self.busy)
@@ -114,8 +115,7 @@ class Dispatcher:
 
     def _act(self) -> None:
         """Do all that the core asks for now."""
-        if slept := self.run.host.clock.slept():
-            self.run.record(e.Slept(slept))
+        self._note_sleep()
         while not self._ending:
             if self.run.broken:
                 self._break_down(_fatal(self.run.broken))
@@ -136,13 +136,14 @@ class Dispatcher:
             case a.InterruptAll():
                 self.busy.interrupted_all = True
                 self.attempts.interrupt_all(action.reason)
-                self.gate.interrupter.interrupt(action.reason)
+                self._gate_interrupter.interrupt(action.reason)
                 self.prover.interrupt_all(action.reason)
                 self._program_scope.cancel()
             case a.PrepareSlot():
                 self._spawn(self.attempts.prepare_slot(action.slot, action.commit))
             case a.RunGate():
-                self._spawn_as("gate", self.gate.start(action))
+                self.run.record(e.GateStarted(action.commit, action.tasks))
+                self._spawn_as("gate", lambda: Gate(self.run, action, self._gate_interrupter).check())
             case a.RunProof():
                 self._spawn(self.prover.start(action))
             case a.MergeBatch():
@@ -230,6 +231,10 @@ class Dispatcher:
             yield
             self._group.cancel_scope.cancel()
 
+    def _note_sleep(self) -> None:
+        if slept := self.run.host.clock.slept():
+            self.run.record(e.Slept(slept))
+
     def _restore_folder(self) -> None:
         if self.run.restore_folder():
             self._publisher.forget()
@@ -238,8 +243,7 @@ class Dispatcher:
     async def _keep_time(self, on_tick: Callable[[], None]) -> None:
         async def tick() -> None:
             self._restore_folder()
-            if slept := self.run.host.clock.slept():
-                self.run.record(e.Slept(slept))
+            self._note_sleep()
             self.run.host.clock.tick()
             on_tick()
 

@@ -1,70 +1,103 @@
 """Running the gate on a commit, in a slot of its own."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
+
+from anyio import to_thread
 
 from tri.attempt.check_turns import CHECK_TURNS
 from tri.attempt.checks import Checker
 from tri.attempt.fixes import check_unchanged
-from tri.attempt.input import input_for
+from tri.attempt.input import AttemptInput
 from tri.attempt.workdir import tree_at
 from tri.core.actions import RunGate
-from tri.core.events import GateEnded, GateProgressed, GateStarted
+from tri.core.events import GateEnded, GateProgressed, Noted
 from tri.core.failures import Failure, Kind
+from tri.core.task import Task
 from tri.process.interrupter import Interrupter
 from tri.runtime.run import Run
-from tri.specs.model import TaskSpec
+from tri.workspace.git import Git
 
 GATE_SLOT = 0
+_IN_SLOT = {"TRI_SLOT": str(GATE_SLOT)}
 
 
 class Gate:
-    def __init__(self, run: Run) -> None:
-        self.run, self.interrupter = run, Interrupter()
+    """One run of the gate: the project's commands, then the `verify` of the tasks that the core has named."""
 
-    def start(self, action: RunGate) -> Callable[[], Awaitable[None]]:
-        """Returns the coroutine function that sees this run of the gate through."""
-        self.run.record(GateStarted(action.commit, action.tasks))
-        return partial(self._run, action)
+    def __init__(self, run: Run, action: RunGate, interrupter: Interrupter) -> None:
+        self.run, self.state, self.action, self.interrupter = run, run.state, action, interrupter
+        self.tree = tree_at(run.host, GATE_SLOT)
+        self.checker = self._checker(f"gate.{self.state.gate_runs}")
 
-    async def _run(self, action: RunGate) -> None:
-        failure = await self._check(action)
+    async def check(self) -> None:
+        CHECK_TURNS.colliding.update(self.state.flakes)
+        failure = (
+            await self._reset(self.checker, self.action.commit)
+            or (await check_unchanged(self.tree, self.checker, Kind.GATE, self.state.config.gate)).failure
+            or await self._verify_tasks()
+        )
         if failure and failure.kind is Kind.SETUP:
             failure = replace(failure, kind=Kind.GATE)
-        self.run.record(GateEnded(action.commit, failure))
+        self.run.record(GateEnded(self.action.commit, failure))
+
+    async def _verify_tasks(self) -> Failure | None:
+        """Many tasks name the same suite. It runs once for all of them, if it has no use for the task's name."""
+        alike: dict[object, list[Task]] = {}
+        for task in (self.state.tasks[task_id] for task_id in self.action.verifying):
+            is_own = task.spec.item is not None or any("TRI_" in command for command in task.spec.verify)
+            alike.setdefault(task.id if is_own else (task.spec.verify, task.spec.dir), []).append(task)
+        may_share = len(alike) < len(self.action.verifying) and not await to_thread.run_sync(self._names_tri_task)
+        for tasks in alike.values():
+            is_shared = may_share and len(tasks) > 1
+            if is_shared and await self._verify(self.checker, tasks[0], named=False) is None:
+                continue
+            if failure := await self._verify_each(tasks, is_shared):
+                return failure
+        return None
+
+    async def _verify_each(self, tasks: Sequence[Task], is_shared: bool) -> Failure | None:
+        for task in tasks:
+            if failure := await self._verify(self.checker, task):
+                if task.attempts or not await self._was_red_before(task):
+                    return self.interrupter.interruption or _of_task(task.id, failure)
+                warning = f"{task.id}'s verify was red before this run, so it does not count"
+                if warning not in self.state.warnings:
+                    self.run.record(Noted(warning))
+                if (failure := await self._reset(self.checker, self.action.commit)) or is_shared:
+                    return failure
+        return None
+
+    async def _was_red_before(self, task: Task) -> bool:
+        """For a task that an earlier run landed: what the user has done since is not for a builder to repair."""
+        base = (self.state.proposed_rebase or self.state).base
+        checker = self._checker(f"{self.checker.name}.{task.file_name}")
+        failure = await self._reset(checker, base) or await self._verify(checker, task)
+        return failure is not None and not self.interrupter.interruption
+
+    def _names_tri_task(self) -> bool:
+        """Whether any file of the project does, as a script that a `verify` calls might."""
+        files = [self.action.commit] if self.run.host.repo else []
+        options = [] if files else ["--no-index", "--exclude-standard"]
+        return Git(self.run.host.root).run("grep", "-qF", *options, "TRI_TASK", *files, "--", ok=None).returncode != 1
+
+    async def _reset(self, checker: Checker, commit: str) -> Failure | None:
+        checker.variables = _IN_SLOT
+        return await self.tree.reset_for_checks(commit, checker)
+
+    async def _verify(self, checker: Checker, task: Task, *, named: bool = True) -> Failure | None:
+        attempt = AttemptInput(checker.name, task.spec, max(1, task.builds), task.engine, None, GATE_SLOT, "")
+        checker.variables = attempt.variables if named else _IN_SLOT
+        checker.folder = task.spec.folder(self.run.host.settings.dir)
+        return (await check_unchanged(self.tree, checker, Kind.GATE, task.spec.verify)).failure
+
+    def _checker(self, name: str) -> Checker:
+        alone = self.action.alone
+        return Checker(self.run.host, name, self.tree.path, self.interrupter, alone=alone, announce=self._announce)
 
     def _announce(self, command: str) -> None:
         if command:
             self.run.record(GateProgressed(command))
-
-    async def _check(self, action: RunGate) -> Failure | None:
-        state, host = self.run.state, self.run.host
-        CHECK_TURNS.colliding.update(state.flakes)
-        tree, in_slot = tree_at(host, GATE_SLOT), {"TRI_SLOT": str(GATE_SLOT)}
-        checker = Checker(host, f"gate.{state.gate_runs}", tree.path, self.interrupter, in_slot, alone=action.alone)
-        checker.announce = self._announce
-        if failure := await tree.reset_for_checks(action.commit, checker):
-            return failure
-        if failure := (await check_unchanged(tree, checker, Kind.GATE, state.config.gate)).failure:
-            return failure
-        passed: set[tuple[str, str, str | None]] = {(command, host.settings.dir, None) for command in state.config.gate}
-        for task in (state.tasks[task_id] for task_id in action.verifying):
-            checker.variables = input_for(state, task).variables | in_slot
-            checker.folder = task.spec.folder(host.settings.dir)
-            checks = {_identity(command, checker.folder, task.spec) for command in task.spec.verify}
-            if checks <= passed:  # many tasks name the same suite
-                continue
-            if failure := (await check_unchanged(tree, checker, Kind.GATE, task.spec.verify)).failure:
-                return failure if failure is self.interrupter.interruption else _of_task(task.id, failure)
-            passed.update(checks)
-        return None
-
-
-def _identity(command: str, folder: str, spec: TaskSpec) -> tuple[str, str, str | None]:
-    """What makes two tasks' checks the same. One that is given an item, or names tri's variables, is the task's own."""
-    is_own = spec.item is not None or "TRI_" in command
-    return command, folder, spec.id if is_own else None
 
 
 def _of_task(task_id: str, failure: Failure) -> Failure:

@@ -168,7 +168,7 @@ def _needs(state: State, task: Task, *statuses: Status) -> list[str]:
 
 
 def _wait(state: State, task: Task, now: float) -> str:
-    if not task.is_ready:
+    if not task.may_start:
         unfinished = [need for need in task.needs if state.tasks[need].status not in SETTLED]
         return f"waits for {names(unfinished)}"
     if task.spec.needs_approval and not task.approved:
