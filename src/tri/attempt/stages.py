@@ -35,9 +35,7 @@ class _Attempt:
         self.host, self.attempt, self.spec, self.channel = host, attempt, attempt.spec, channel
         self.tree = tree_at(host, attempt.slot)
         self.builder = Builder(host, attempt, channel, self.tree.path)
-        self.checker = Checker(
-            host, attempt.name, self.tree.path, channel, self.builder.variables, announce=self._announce
-        )
+        self.checker = Checker(host, attempt.name, self.tree.path, channel, attempt.variables, announce=self._announce)
         self.checker.folder = attempt.spec.folder(host.settings.dir)
         self.changes = Changes()  # as the builder left them
         adopted = attempt.adopted

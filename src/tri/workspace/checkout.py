@@ -72,17 +72,17 @@ class Checkout:
 
     def switch(self, commit: str | None) -> None:
         """Make the tracked files those of a commit. With None, no file is tracked."""
-        is_there_already = commit is not None and commit == self.committed and self.index.exists()
-        self.shown, self.committed = commit if is_there_already else None, None
-        if is_there_already:
+        known = self.committed if commit and self.index.exists() else None
+        self.shown = self.committed = None
+        if known and known == commit:
+            self.shown = commit
             return
         remove(Path(f"{self.index}.lock"))
         try:
-            self._read_tree(commit)
+            self._read_tree(commit, known)
         except GitError:
             remove(self.path)
-            remove(self.index)
-            self._read_tree(commit)
+            self._read_tree(commit, None)
         if commit and self.repo.is_sparse:
             self._show_tasks_files()
         self.shown = commit
@@ -90,11 +90,17 @@ class Checkout:
         for submodule in self.submodules.values():
             submodule.switch(submodule.pinned)
 
-    def _read_tree(self, commit: str | None) -> None:
+    def _read_tree(self, commit: str | None, known: str | None) -> None:
+        """From a `known` commit, git looks only at the files that differ, which takes less than half as long."""
         if not self.is_in_place():
             remove(self.path)
+            remove(self.index)
             self.path.mkdir(parents=True)
-        self.git("read-tree", *(("--reset", "-u", commit) if commit else ("--empty",)))
+            known = None
+        if commit is None:
+            self.git("read-tree", "--empty")
+        else:
+            self.git("read-tree", "--reset", "-u", *([known] if known else []), commit)
 
     def _show_tasks_files(self) -> None:
         """What tasks have written outside a sparse checkout's patterns must be there for their checks."""
@@ -165,8 +171,7 @@ class Checkout:
 
     def staged_on(self, commit: str) -> dict[str, str]:
         """By path, git's letter for how the index differs from a commit."""
-        listed = self.git.fields("diff-index", "--cached", "--name-status", "--no-renames", "-z", commit, "--")
-        return dict(zip(listed[1::2], listed[::2], strict=True))
+        return self.git.changes("diff-index", "--cached", commit, "--")
 
     def edits(self) -> dict[str, str]:
         """By tracked path that differs from the index, also in a submodule, a fingerprint of what is there now."""

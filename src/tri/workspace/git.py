@@ -29,6 +29,7 @@ _CONFIG = (
     "core.hooksPath=/dev/null", "core.fsmonitor=false", "core.safecrlf=false", "gc.auto=0", "maintenance.auto=false",
     "submodule.recurse=false", "log.showSignature=false", "color.ui=false",
 )  # fmt: skip
+_OPTIONS = ["--no-optional-locks", *(word for setting in _CONFIG for word in ("-c", setting))]
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _PROBE_SIZE = 1 << 20
 
@@ -97,9 +98,8 @@ class Git(Frozen):
     def start(
         self, *args: str, env: Mapping[str, str] | None = None, stderr: int = subprocess.PIPE
     ) -> subprocess.Popen[bytes]:
-        config = [word for setting in _CONFIG for word in ("-c", setting)]
         return subprocess.Popen(
-            [_program(), "-C", self.folder, "--no-optional-locks", *config, *self.options, *args],
+            [_program(), "-C", self.folder, *_OPTIONS, *self.options, *args],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=stderr,
@@ -131,14 +131,17 @@ class Git(Frozen):
     def succeeds(self, *args: str) -> bool:
         return self.run(*args, ok=None).returncode == 0
 
-    def fields(self, *args: str, ok: tuple[int, ...] = (0,)) -> list[str]:
+    def fields(self, *args: str, ok: tuple[int, ...] | None = (0,)) -> list[str]:
         """The output of a command that was given `-z`."""
         return os.fsdecode(self.run(*args, ok=ok).stdout).split("\0")[:-1]
 
-    def changed_paths(self, old: str, new: str) -> dict[str, str]:
-        """Each path that differs between two commits, with git's letter for the change. A rename is a D and an A."""
-        fields = self.fields("diff-tree", "-r", "-z", "--name-status", "--no-renames", old, new)
+    def changes(self, command: str, *args: str, ok: tuple[int, ...] | None = (0,)) -> dict[str, str]:
+        """Each path that a diff command lists, with git's letter for the change. A rename is a D and an A."""
+        fields = self.fields(command, "-z", "--name-status", "--no-renames", *args, ok=ok)
         return dict(zip(fields[1::2], fields[::2], strict=True))
+
+    def changed_paths(self, old: str, new: str) -> dict[str, str]:
+        return self.changes("diff-tree", "-r", old, new)
 
 
 def git_version() -> str:

@@ -9,6 +9,7 @@ import os
 import re
 import shutil
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from tri.workspace.checkout import Checkout
@@ -111,7 +112,5 @@ def staged_by_builder(checkout: Checkout, commit: str) -> dict[str, str]:
     index = checkout.path / ".git/index"
     if not index.is_file():
         return {}
-    command = ("diff-index", "--cached", "--name-status", "--no-renames", "--ignore-submodules=all", "-z", commit, "--")
-    listed = checkout.git.run(*command, ok=None, env={"GIT_INDEX_FILE": str(index)}).stdout
-    fields = os.fsdecode(listed).split("\0")[:-1]
-    return dict(zip(fields[1::2], fields[::2], strict=True))
+    git = replace(checkout.git, env={**checkout.git.env, "GIT_INDEX_FILE": str(index)})
+    return git.changes("diff-index", "--cached", "--ignore-submodules=all", commit, "--", ok=None)
