@@ -27,6 +27,7 @@ def roles(project):
 def test_an_order_is_redrafted_signed_built_retried_and_applied_across_a_kill(project, council):
     council.says("audit-1", SENT_BACK)
     council.says("audit-2", a.audit(verdict="conditions", demands=["Keep it plain."]))
+    council.says("dispatch", a.dispatch(commands=a.commands("test -f api.txt", None)))
     council.says("verify", a.verification(checks=[a.check(1), a.check(2, "git diff", "measured")]))
     council.says("api", "echo 'TRI: gave_up no idea'", "hold; echo built >api.txt")
     council.says("recover", a.recovery())
@@ -105,7 +106,7 @@ def test_an_edit_after_signing_voids_the_signature_and_the_approval(project, cou
     running.finish()
     assert not (project.box / "unsigned").exists()
     assert "1. Both are brief" in project.prompts(project.starts()[-1])[0]
-    assert "**Met:** Both are brief" in council.report
+    assert all(text in council.report for text in ("**Met:** Both are brief", "checked 0 of 1 point"))
     assert all(text in council.report for text in ("voided a signature", "passed `test -s api.txt`", "edits did not"))
 
 
@@ -171,7 +172,7 @@ def test_builders_read_the_context_and_an_old_line_of_a_changed_file_is_no_evide
 def test_the_verifier_cites_the_diff_and_the_checks_and_what_is_unmet_is_mended(project, council):
     project.commit({"suite.sh": "echo 7 tests passed\n"})
     council.says("draft", a.order(acceptance=["__init__.py is left alone", "The tests pass"]))
-    council.says("dispatch", a.dispatch(regression="sh suite.sh"))
+    council.says("dispatch", a.dispatch(regression="sh suite.sh", commands=a.commands(None, None)))
     honest = [a.check(1, "git diff", "measured"), a.check(2, "sh suite.sh", "measured")]
     unmet, irrelevant = [honest[0], a.check(2, met=False)], [honest[0], a.check(2, "app.py:1")]
     passing, failing = (json.dumps(a.verification(checks=checks)) for checks in (honest, unmet))
@@ -191,3 +192,23 @@ def test_the_verifier_cites_the_diff_and_the_checks_and_what_is_unmet_is_mended(
     assert "point 2 counts as met only with evidence from the work" in asked[1]
     assert "It is too short." in project.prompts("mend-1")[0]
     assert (project.read("api.txt"), report["gate"]) == ("the user's own\nbuilt\nmended\n", ["sh suite.sh"])
+
+
+def test_a_point_whose_signed_command_fails_is_unmet_whatever_the_verifier_cites(project, council):
+    head, command = project.head, "grep -q json api.txt"
+    council.says("draft", a.order(acceptance=["The API answers in JSON", "It reads well"]))
+    council.says("dispatch", *(a.dispatch(commands=a.commands(*each)) for each in (["grep ("], [command, None])))
+    council.says("verify", a.verification(checks=[a.check(1, "schema.txt:1"), a.check(2)]))
+    council.says("mend", "echo 'TRI: gave_up no idea'")
+
+    report = council.run(*ASK, exit=1)
+
+    assert all(text in council.complaint("dispatch-1") for text in ("point 2 is missing", "not valid shell"))
+    assert command in project.prompts(project.starts()[4])[0], "the security reviewer signs it"
+    assert (report["detail"], report["checkedBy"], project.head) == ("not met: point 1", [command, None], head)
+    assert "Its command fails" in project.prompts("mend-1")[0]
+
+    council.says("mend", "echo json >>api.txt")
+    council.run("govern", "--retry-failed")
+    assert project.read("api.txt") == "built\njson\n"
+    assert all(text in council.report for text in ("checked 1 of 2 points", "Only the verifier's word"))

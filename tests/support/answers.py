@@ -144,8 +144,18 @@ order = _maker(
     minutes=5,
 )
 audit = _maker(findings=[], verdict="pass", reason="It is small and safe.", demands=[])
+
+
+def commands(*each):
+    return [{"point": point, "command": command} for point, command in enumerate(each, 1)]
+
+
 dispatch = _maker(
-    **_blueprint(), milestones=[{"name": "Both", "tasks": ["schema", "api"]}], rollback=["Revert it."], tokens=50_000
+    **_blueprint(),
+    milestones=[{"name": "Both", "tasks": ["schema", "api"]}],
+    commands=commands("test -f schema.txt && test -f api.txt"),
+    rollback=["Revert it."],
+    tokens=50_000,
 )
 clearance = _maker(examined=["schema", "api"], objections=[], irreversible=[], verdict="sign", reason="Harmless.")
 analysis = _maker(findings=[], cause="The builder wrote nothing.", fault="builder", remedy="Write the file.")

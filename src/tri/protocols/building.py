@@ -15,7 +15,7 @@ from tri.protocols.snapshot import Snapshot
 from tri.specs.model import TaskSpec
 from tri.views import wording
 
-NO_COMMAND = "true"  # what a task runs that is only there to be approved
+NO_COMMAND = "true"  # what a task runs that is only there to be approved, or for its `verify`
 
 
 def start_builders(panel: Panel, specs: Sequence[TaskSpec], earlier: dict[str, str] | None = None) -> None:
@@ -30,13 +30,13 @@ def start_builders(panel: Panel, specs: Sequence[TaskSpec], earlier: dict[str, s
 
 
 def builders_in(state: State, *statuses: Status) -> list[Task]:
-    """The tasks that are neither a question nor a request for approval. With `statuses`, only those that have one."""
+    """The tasks that are neither a question, an approval nor a check. With `statuses`, only those that have one."""
     tasks = state.having(*statuses) if statuses else state.tasks.values()
-    return [task for task in tasks if not task.spec.question and not is_approval(task)]
+    return [task for task in tasks if not task.spec.question and not _is_approval_or_check(task.spec)]
 
 
-def is_approval(task: Task) -> bool:
-    return task.spec.needs_approval and task.spec.run == NO_COMMAND and not task.spec.file
+def _is_approval_or_check(spec: TaskSpec) -> bool:
+    return (spec.needs_approval or spec.readonly) and spec.run == NO_COMMAND and not spec.file
 
 
 def set_gate(panel: Panel, command: str | None) -> None:

@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from tri.answers import Answer, Text, each_once
+from tri.process.shell_syntax import syntax_errors
 from tri.protocols.evidence import Claim, Evidence
 from tri.protocols.plan.blueprint import Blueprint
 
@@ -45,10 +46,16 @@ class Milestone(Answer):
     tasks: list[Text] = Field(min_length=1, description="Their ids.")
 
 
+class PointCommand(Answer):
+    point: int
+    command: Text | None = Field(description="It exits with 0 only if the point holds. Null if no command can tell.")
+
+
 class WorkPlan(Blueprint):
     """The controller's answer."""
 
     milestones: list[Milestone] = Field(description="Each task is in exactly one.")
+    commands: list[PointCommand] = Field([], description="One for each numbered point.")
     rollback: list[Text] = Field(min_length=1, description="How to take it all back, effects outside git included.")
     tokens: int = Field(ge=0, description="The builders' input and output tokens in all, by your estimate.")
 
@@ -57,6 +64,11 @@ class WorkPlan(Blueprint):
         placed = [name for milestone in self.milestones for name in milestone.tasks]
         yield from each_once("in the milestones, the task", placed, ids)
         yield from (f"a milestone names {name}, which is no task" for name in placed if name not in ids)
+
+    def command_problems(self, points: Collection[int]) -> Iterator[str]:
+        yield from each_once("under `commands`, the point", (given.point for given in self.commands), points)
+        for command, error in syntax_errors([given.command for given in self.commands if given.command]).items():
+            yield f"`{command}` is not valid shell, at {error}"
 
     def without_needs(self, landed: Collection[str]) -> "WorkPlan":
         """A dependency on a task that has landed is met already, and its spec is not among these."""

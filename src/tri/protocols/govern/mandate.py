@@ -24,6 +24,7 @@ class Mandate(BaseModel):
     order_text: str = ""  # as the auditor last saw it, which may be after the user's edits
     conditions: list[str] = []  # on which the auditor signed
     dispatch: a.WorkPlan | None = None
+    commands: dict[str, str] = {}  # by a point's words, so that a point that the user edits loses its command
     objections: list[str] = []  # that stand against the order or the specs
     clearance: a.Clearance | None = None  # the security reviewer's last answer
     specs: str = ""  # the name of their folder, in the run's
@@ -41,3 +42,7 @@ class Mandate(BaseModel):
         """By number, all that the verifier checks: the acceptance points, and then the auditor's conditions."""
         conditions = [f"The auditor's condition: {condition}" for condition in self.conditions]
         return dict(enumerate([*self.acceptance, *conditions], 1))
+
+    @property
+    def commands_by_point(self) -> dict[int, str]:
+        return {number: self.commands[point] for number, point in self.points.items() if point in self.commands}

@@ -201,6 +201,7 @@ class Govern(Protocol[GovernArguments]):
         return {
             **mandate.model_dump(include={"order", "conditions", "dispatch", "objections", "clearance"}),
             "acceptance": list(mandate.points.values()) if mandate.order_text else [],
+            "checked_by": [mandate.commands.get(point) for point in mandate.points.values() if mandate.order_text],
             "specs": str(folder / mandate.specs) if mandate.specs else None,
             "kept_in": str(self._archive) if mandate.order_text else None,
             "edited_late": self._was_edited_late(),

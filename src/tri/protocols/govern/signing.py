@@ -103,18 +103,21 @@ class Signing:
         def problems(answer: a.WorkPlan) -> list[str]:
             taken = [task.id.casefold() for task in answer.tasks if task.id.startswith(RESERVED) or task.id in built]
             found = [*answer.problems(panel.snapshot, settings.dir, built, taken), *answer.milestone_problems()]
+            found += answer.command_problems(mandate.points)
             return found if answer.tasks or built else ["there must be at least one task"]
 
         facts = planning_facts(self.strategy, settings.dir, gate, wants_gate=not gate)
         prompt = Prompt("govern/dispatch", **facts, mandate=mandate, reserved=RESERVED, earlier=self.earlier)
         controller = seat_of(panel.members, "controller")
-        call = panel.ask(f"dispatch-{number}", controller, prompt, a.WorkPlan, check=problems)
+        choices = {"point": list(mandate.points)}
+        call = panel.ask(f"dispatch-{number}", controller, prompt, a.WorkPlan, check=problems, choices=choices)
         plan = await call
         mandate.dispatch = plan = plan.without_needs(built).model_copy(update={"regression": None} if gate else {})
         record_answer(
             call, f"wrote the specs {some(task.id for task in plan.tasks)}" if plan.tasks else "wrote no spec"
         )
-        mandate.specs = f"specs-{sha256_of(plan)[:8]}" if plan.tasks else ""
+        mandate.commands = {mandate.points[given.point]: given.command for given in plan.commands if given.command}
+        mandate.specs = f"specs-{sha256_of(plan.model_dump(exclude={'commands'}))[:8]}" if plan.tasks else ""
         panel.do_once(f"wrote {mandate.specs}", partial(plan.write, self.folder / mandate.specs))
         return plan
 
@@ -125,7 +128,7 @@ class Signing:
             is_edited = files.order != self.mandate.order_text
             if is_edited and not await self._audit(sha256_of(files.order)[:8], files.order):
                 raise self._turned_down()
-            if not files.specs:  # Nothing more is to be built, so the new order only has to be verified.
+            if not (files.specs or self.mandate.commands):  # Nothing is to be run, so there is nothing to sign.
                 return ()
             clearance = await self._review_security(files)
             if clearance.verdict == "refuse":
@@ -172,7 +175,7 @@ class Signing:
         mandate.clearance = clearance = await call
         mandate.objections = clearance.objections
         if clearance.verdict == "sign":
-            record_answer(call, "signed the specs", clearance.reason, sha256_of(files.specs))
+            record_answer(call, "signed the specs", clearance.reason, sha256_of([files.specs, mandate.commands]))
         else:
             record_answer(call, "refused the specs", clearance.reason)
         return clearance

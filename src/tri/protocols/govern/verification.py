@@ -1,4 +1,8 @@
-"""Checking the finished work against the order, as a reviewer checks one task's work against its spec."""
+"""Checking the finished work against the order.
+
+tri cannot tell whether a cited line bears on a point. So each point is given a command before the work is done, and
+tri runs that itself. The verifier can fail a point whose command passes, but cannot pass one whose command fails.
+"""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -7,7 +11,8 @@ from typing import Any
 
 from tri.answers import each_once
 from tri.citations import Citation, citations_in
-from tri.core.task import Status
+from tri.core import events as e
+from tri.core.task import Status, Task
 from tri.operations.logs import GATE, LogReader
 from tri.protocols import building, templates
 from tri.protocols.evidence import Evidence
@@ -19,6 +24,7 @@ from tri.review import prompt as review_prompt
 from tri.review.exhibits import CONTEXT_LINES, diff_exhibit, tagged
 from tri.specs.model import TaskSpec
 from tri.tail import last_text
+from tri.text import clip
 from tri.workspace.git import Git, literal
 
 DIFF = "git diff"  # the command under which the verifier cites the diff
@@ -39,9 +45,11 @@ class Verifier:
         attempts = sum(len(task.attempts) for task in builders)
         work = panel.once(f"work after {attempts}", lambda: self._describe_work(earlier))
         base, tip = work["base"], work["tip"]
+        failed = await self._run_commands(f"failed commands after {attempts}")
         changed, snapshot = git.changed_paths(base, tip), building.snapshot_at(panel, tip)
         commands = [DIFF, *(f"{DIFF} {way}{path}" for path in changed for way in ("", "-- "))]
         commands += [command for checks in work["checks"] for command in checks["commands"]]
+        commands += self.mandate.commands_by_point.values()
         panel.known_evidence.update(f"measured {command}" for command in commands)
 
         def is_about_the_work(item: Evidence) -> bool:
@@ -55,6 +63,7 @@ class Verifier:
             mandate=self.mandate,
             diff=tagged("diff", diff_exhibit(git, base, tip)),
             checks=[checks | {"output": tagged("output", checks["output"])} for checks in work["checks"]],
+            failed={command: tagged("output", output) for command, output in failed.items()},
             earlier=work["earlier"],
             what_blocks=review_prompt.WHAT_BLOCKS,
         )
@@ -69,20 +78,41 @@ class Verifier:
             after=building.builders_in(panel.state, Status.SUCCESS),
         )
         verification = await call
+        for check in verification.checks:
+            if (command := self.mandate.commands_by_point.get(check.point, "")) in failed:
+                check.met, check.lacks = False, f"{check.lacks}\nIts command fails: {failed[command]}".strip()
         record_answer(
             call, "found the order unmet" if verification.unmet else "verified the order", verification.summary
         )
         return verification
 
+    async def _run_commands(self, record: str) -> dict[str, str]:
+        """Run each point's command on the finished work. Returns, for those that fail, what they printed."""
+        panel, commands = self.panel, self.mandate.commands_by_point
+        names = {command: panel.in_this_pass(f"verify-point-{point}") for point, command in commands.items()}
+        if panel.in_this_pass(record) not in panel.state.records:
+            for command, name in names.items():
+                panel.add(TaskSpec(name, name, run=building.NO_COMMAND, verify=(command,), readonly=True))
+            await panel.until_idle()
+        tasks = {command: panel.state.tasks[name] for command, name in names.items() if name in panel.state.tasks}
+        failed = panel.once(
+            record, lambda: {it: _fault(task) for it, task in tasks.items() if task.status is not Status.SUCCESS}
+        )
+        if tasks:  # They are no part of the work, and one that has failed must not fail the run.
+            panel.run.record(e.PlanChanged((), (), dropped=tuple(task.id for task in tasks.values()), by="govern"))
+        return failed
+
     def mending_task(self, name: str, verification: a.Verification, signed: Sequence[TaskSpec]) -> TaskSpec:
         """It may change only what the signed specs may, and runs only their commands, so it needs no new signature."""
         unmet = [{"point": self.mandate.points[check.point], **dict(check)} for check in verification.unmet]
         is_unbounded = any(not spec.files for spec in signed if spec.is_agent)
+        commands = [command for spec in signed for command in spec.verify]
+        commands += self.mandate.commands_by_point.values()
         return TaskSpec(
             name,
             "Meet what the verifier found unmet",
             prompt=templates.prompt("govern/mend", mandate=self.mandate, unmet=unmet),
-            verify=tuple(dict.fromkeys(command for spec in signed for command in spec.verify)),
+            verify=tuple(dict.fromkeys(commands)),
             files=() if is_unbounded else tuple(dict.fromkeys(glob for spec in signed for glob in spec.files)),
         )
 
@@ -102,6 +132,10 @@ class Verifier:
         run = self.panel.run
         files = LogReader(run.folder, run.state).check_files(f"{GATE}.{run.state.gate_runs}")
         return "\n".join(last_text(run.host.attempts / name, LONGEST_OUTPUT) for name in files if "-gate" in name)
+
+
+def _fault(task: Task) -> str:
+    return clip(f"{task.failure}\n{task.failure.evidence}", LONGEST_OUTPUT) if task.failure else "it was not run"
 
 
 def _is_in_diff(place: Citation, git: Git, base: str, tip: str) -> bool:
