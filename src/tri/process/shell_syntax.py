@@ -3,11 +3,12 @@
 import json
 import os
 import subprocess
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
+from itertools import chain
 from typing import Any
 
+from tri.frozen import Frozen
 from tri.process.shell import ONLY_WORDS, other_interpreter
 
 _Node = dict[str, Any]  # a piece of shfmt's JSON
@@ -18,61 +19,22 @@ class BadSyntax(Exception):
     """The message gives the line, the column and what is wrong."""
 
 
-@dataclass(frozen=True, eq=False)
-class Statement:
+class Statement(Frozen):
     """A command, simple or compound, with its redirections. Offsets count bytes."""
 
-    node: _Node
-    source: bytes
-
-    @property
-    def _command(self) -> _Node:
-        command: _Node = self.node.get("Cmd", {})
-        return command
-
-    @property
-    def kind(self) -> str:
-        """shfmt's name for the command, such as `CallExpr` or `ForClause`; or the operator `&&`, `||` or `|`."""
-        operator: str = self._command.get("Op") or self._command.get("Type", "")
-        return operator.replace("|&", "|")
-
-    @property
-    def is_negated(self) -> bool:
-        return "Negated" in self.node
-
-    @property
-    def is_background(self) -> bool:
-        return "Background" in self.node
-
-    @property
-    def start(self) -> int:
-        if self.is_negated:
-            return int(self.node["Pos"]["Offset"])
-        # Not the statement's own position, which for the first stage of `! a | b` is that of the pipeline's `!`.
-        return int(min(part["Pos"]["Offset"] for part in (self._command, *self.node.get("Redirs", ())) if part))
-
-    @property
-    def end(self) -> int:
-        """Where the command ends: before its `;` or `&`, and before the body of a here-document."""
-        ends = [redirection["Word"]["End"]["Offset"] for redirection in self.node.get("Redirs", ())]
-        if "Y" in self._command:
-            ends.append(self.right.end)
-        elif "Stmt" in self._command:
-            ends.append(self.bodies[0][0].end)
-        elif self._command:
-            ends.append(self._command["End"]["Offset"])
-        return int(max(ends))
-
-    @property
-    def text(self) -> str:
-        return os.fsdecode(self.source[self.start : self.end])
-
-    @property
-    def words(self) -> list[str]:
-        """A simple command's program and arguments, as typed."""
-        if self.kind == "DeclClause":  # `export`, `local` and the like
-            return [self._command["Variant"]["Value"]]
-        return [self._text_of(word) for word in self._command.get("Args", ())]
+    kind: str  # shfmt's name for the command, such as `CallExpr` or `ForClause`; or the operator `&&`, `||` or `|`
+    start: int
+    end: int  # before its `;` or `&`, and before the body of a here-document
+    text: str
+    words: list[str]  # a simple command's program and arguments, as typed
+    output_files: list[str]
+    is_negated: bool
+    is_background: bool
+    is_captured: bool  # it is inside `$(...)` or `<(...)`
+    operands: "list[Statement]"  # the two sides of its operator
+    conditions: "list[Statement]"  # of an `if` and its `elif`s, or of a loop
+    bodies: "list[list[Statement]]"  # of a loop, a function, each branch of an `if`, and so on
+    substitutions: "list[list[Statement]]"
 
     @property
     def program(self) -> str:
@@ -80,73 +42,21 @@ class Statement:
 
     @property
     def is_assignment(self) -> bool:
-        """Whether all that it does is to set variables, in any syntax."""
-        if self.kind == "ArithmCmd":
-            return self._command.get("X", {}).get("Op") in ("++", "--", "=", "+=", "-=", "*=")
-        return self.kind == "LetClause" or (self.kind == "CallExpr" and not self.words)
-
-    @property
-    def output_files(self) -> list[str]:
-        redirections = self.node.get("Redirs", ())
-        return [self._text_of(it["Word"]) for it in redirections if it["Op"] in (">", ">>", "&>", ">|")]
-
-    @property
-    def left(self) -> "Statement":
-        return Statement(self._command["X"], self.source)
-
-    @property
-    def right(self) -> "Statement":
-        return Statement(self._command["Y"], self.source)
+        return self.kind == "CallExpr" and not self.words
 
     @property
     def stages(self) -> "list[Statement]":
         """The commands of a pipeline. Any other statement is its own only stage."""
-        return [*self.left.stages, *self.right.stages] if self.kind == "|" else [self]
-
-    @property
-    def bodies(self) -> "list[list[Statement]]":
-        """The lists of statements that a compound command holds: a loop's body, each branch of an `if`, and so on."""
-        command = self._command
-        lists = [
-            command.get("Stmts"),
-            command.get("Do"),
-            *([command[key]] for key in ("Stmt", "Body") if key in command),
-        ]
-        lists += [item.get("Stmts") for item in command.get("Items", ())]
-        lists += [branch.get("Then") for branch in self._branches()]
-        return [[Statement(node, self.source) for node in nodes] for nodes in lists if nodes]
-
-    @property
-    def conditions(self) -> "list[Statement]":
-        """What an `if` and its `elif`s test."""
-        return [Statement(node, self.source) for branch in self._branches() for node in branch.get("Cond", ())]
+        return [stage for side in self.operands for stage in side.stages] if self.kind == "|" else [self]
 
     @property
     def children(self) -> "list[Statement]":
-        """The statements directly inside this one, those in `$(...)` too."""
-        return [Statement(node, self.source) for node in _statements_in(list(self.node.values()))]
+        return [*self.operands, *self.conditions, *chain(*self.bodies, *self.substitutions)]
 
     def walk(self) -> "Iterator[Statement]":
         yield self
         for child in self.children:
             yield from child.walk()
-
-    def _branches(self) -> Iterator[_Node]:
-        branch = self._command if self.kind == "IfClause" else None
-        while branch:
-            yield branch
-            branch = branch.get("Else")
-
-    def _text_of(self, node: _Node) -> str:
-        return os.fsdecode(self.source[node["Pos"]["Offset"] : node["End"]["Offset"]])
-
-
-def _statements_in(value: Any) -> Iterator[_Node]:
-    if isinstance(value, dict) and "Cmd" in value:
-        yield value
-    elif isinstance(value, dict | list):
-        for inner in value.values() if isinstance(value, dict) else value:
-            yield from _statements_in(inner)
 
 
 def parse(script: str) -> list[Statement]:
@@ -154,7 +64,62 @@ def parse(script: str) -> list[Statement]:
     tree = _shfmt(source, "--to-json")
     if b"\t" * _DEEPEST in tree:
         raise BadSyntax("a chain of commands that is too long for tri; put it in a script file")
-    return [Statement(node, source) for node in json.loads(tree).get("Stmts", ())]
+    return [_statement(node, source, is_captured=False) for node in json.loads(tree).get("Stmts", ())]
+
+
+def _statement(node: _Node, source: bytes, is_captured: bool) -> Statement:
+    def text_of(part: _Node) -> str:
+        return os.fsdecode(source[part["Pos"]["Offset"] : part["End"]["Offset"]])
+
+    command, redirections = node.get("Cmd", {}), node.get("Redirs", [])
+    inner: dict[str, list[list[Statement]]] = {"operands": [], "conditions": [], "bodies": [], "substitutions": []}
+    for role, nodes in _lists_in([command, *redirections]):
+        inner[role].append([_statement(it, source, is_captured or role == "substitutions") for it in nodes])
+    # The first stage of `! a | b` has the position of the pipeline's `!`, so only a negated statement's own counts.
+    start = min(part["Pos"]["Offset"] for part in ([node] if "Negated" in node else [command, *redirections]) if part)
+    end = _end(node)
+    return Statement(
+        kind=(command.get("Op") or command.get("Type", "")).replace("|&", "|"),
+        start=start,
+        end=end,
+        text=os.fsdecode(source[start:end]),
+        words=list(map(text_of, [command["Variant"]] if "Variant" in command else command.get("Args", ()))),
+        output_files=[text_of(it["Word"]) for it in redirections if it["Op"] in (">", ">>", "&>", ">|")],
+        is_negated="Negated" in node,
+        is_background="Background" in node,
+        is_captured=is_captured,
+        operands=list(chain(*inner["operands"])),
+        conditions=list(chain(*inner["conditions"])),
+        bodies=inner["bodies"],
+        substitutions=inner["substitutions"],
+    )
+
+
+def _end(node: _Node) -> int:
+    command = node.get("Cmd", {})
+    ends = [redirection["Word"]["End"]["Offset"] for redirection in node.get("Redirs", ())]
+    if last := command.get("Y") or command.get("Stmt"):
+        ends.append(_end(last))
+    elif command:
+        ends.append(command["End"]["Offset"])
+    return int(max(ends))
+
+
+def _lists_in(parts: Iterable[Any]) -> Iterator[tuple[str, list[_Node]]]:
+    """The outermost lists of statements in some pieces of a command, each with its field of Statement."""
+    for part in (part for part in parts if isinstance(part, dict)):
+        for key, value in part.items():
+            nodes = value if isinstance(value, list) else [value]
+            if part.get("Type") in ("CmdSubst", "ProcSubst") and key == "Stmts":
+                yield "substitutions", nodes
+            elif part.get("Type") == "BinaryCmd" and key in ("X", "Y"):
+                yield "operands", nodes
+            elif key in ("Stmts", "Stmt", "Body", "Then", "Do"):
+                yield "bodies", nodes
+            elif key == "Cond" and isinstance(value, list):
+                yield "conditions", nodes
+            elif key not in ("Pos", "End"):
+                yield from _lists_in(nodes)
 
 
 def syntax_errors(scripts: Sequence[str]) -> dict[str, str]:
