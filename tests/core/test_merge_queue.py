@@ -298,3 +298,25 @@ def test_with_no_gate_the_agents_checks_are_the_last_one_and_gate_the_repair():
     assert runs[-1] == ("a", "b")
     assert builds(world) == {"a": 1, "b": 1, "gate-repair": 2}
     assert said(world).startswith("COMPLETED 3/3")
+
+
+@pytest.mark.parametrize(
+    ("last", "gates", "took"),
+    [(5, [("a", "b")], 2 + 5 + 2), (50, [("a",), ("b",)], 2 + 50 + 2)],
+    ids=["ends soon", "goes on"],
+)
+def test_the_gate_waits_a_little_for_the_last_task(last, gates, took):
+    world = Simulator("a", "b", concurrency=2, settings=GATED)
+    assert world.run(lambda task: {"a": 4, "b": last}[task.id], gate_seconds=2) == took
+    assert [action.tasks for action in world.performed if isinstance(action, a.RunGate)] == [(), *gates]
+
+
+def test_a_slot_is_kept_ready_however_many_tasks_wait_for_the_gate():
+    world = Simulator(*"abcdefghij", concurrency=2, settings=GATED | {"setup": ["install"]})
+    world.settle()
+    world.finish("gate")
+    world.settle()
+    for id in "abcdef":
+        build(world, id)
+    assert sorted(world.state.slots) == [1, 2, 3, 4, 5, 6, 7, 8]
+    assert world.prepared == [1, 2, 3, 4, 5, 6, 7, 8, 9]

@@ -206,6 +206,10 @@ class Simulator(World):
                 due.setdefault(("proof", id), self.now + recheck_seconds)
             assert due, "the run is stuck"
             id = min(due, key=due.get)
+            if self.now < (wake := merge_queue.gate_due(self.state)) < due[id]:
+                self.now = wake
+                self.settle()
+                continue
             self.now = due.pop(id)
             if isinstance(id, tuple):
                 self.finish_proof(id[1])

@@ -6,7 +6,7 @@ wake, so nothing here may walk all tasks while there is work under way.
 
 from tri.core import delivery, gate, merge_queue, policy, proofs, schedule
 from tri.core import events as e
-from tri.core.actions import Action, Busy, EndRun, Interrupt, InterruptAll, PrepareSlot, Record, StartAttempt
+from tri.core.actions import Action, Busy, EndRun, Interrupt, InterruptAll, PrepareSlot, Record, RunGate, StartAttempt
 from tri.core.endings import COMPLETED, Ending, Reason
 from tri.core.failures import Failure
 from tri.core.state import State
@@ -26,7 +26,7 @@ def decide(state: State, busy: Busy, now: float) -> list[Action]:
         return []
     actions = (
         _start(state, now)
-        or merge_queue.advance(state, busy)
+        or merge_queue.advance(state, busy, now)
         or _prepare_slots(state, busy, schedule.slots_needed_next(state))
         or _finish(state, busy, now)
     )
@@ -69,7 +69,8 @@ def _start(state: State, now: float) -> list[Action]:
 
 
 def _prepare_slots(state: State, busy: Busy, needed: int) -> list[Action]:
-    return [PrepareSlot(slot, state.tip) for slot in range(busy.highest_slot + 1, needed + 1)]
+    unused = range(busy.highest_slot + 1, needed + 1)
+    return [PrepareSlot(slot, state.tip) for slot in unused if slot not in state.proving.values()]
 
 
 def _finish(state: State, busy: Busy, now: float) -> list[Action]:
@@ -85,7 +86,8 @@ def _finish(state: State, busy: Busy, now: float) -> list[Action]:
     actions = gate.last_run(state)
     if not actions and state.must_deliver and state.config.settings.approval_mode != "suggest":
         actions = delivery.deliver(state, state.target, gated=True)
-    if state.stopping and gate.is_among(actions):
+    needs_gate = any(isinstance(action, RunGate | Record) for action in actions)  # to run it, or to act on a red one
+    if state.stopping and needs_gate:
         return [EndRun(state.stopping)]
     return actions or [EndRun(COMPLETED)]
 

@@ -27,14 +27,16 @@ def deliver(state: State, target: str, *, gated: bool) -> list[Action]:
         return [Apply(target)]
     if state.is_catching_up:  # the user's new commits may be what mends the gate
         return [ProposeRebase(target)]
-    if failure := gate.confirmed_failure(state, state.tip):
-        return [Record(e.ApplyBlocked(str(failure)))]
-    return [gate.run_on(state, state.tip, alone=True)]
+    return _gate_or_block(state, state.tip)
 
 
 def _adopt(state: State, rewrite: e.BranchRewritten, needs_gate: bool) -> list[Action]:
     if not needs_gate:
         return [AdoptRebase(rewrite)]
-    if failure := gate.confirmed_failure(state, rewrite.tip):
-        return [Record(e.ApplyBlocked(f"together with your new commits, {failure}"))]
-    return [gate.run_on(state, rewrite.tip, alone=True)]
+    return _gate_or_block(state, rewrite.tip, "together with your new commits, ")
+
+
+def _gate_or_block(state: State, commit: str, context: str = "") -> list[Action]:
+    if failure := gate.confirmed_failure(state, commit):
+        return [Record(e.ApplyBlocked(f"{context}{failure}"))]
+    return [gate.run_on(state, commit, alone=True)]

@@ -41,11 +41,6 @@ def run_on(state: State, commit: str, tasks: tuple[str, ...] = (), *, alone: boo
     return RunGate(commit, tasks, verifying, alone or commit in state.red)
 
 
-def is_among(actions: list[Action]) -> bool:
-    """Whether the actions run the gate or act on a red one. A run that is stopping does neither."""
-    return any(isinstance(action, RunGate | Record) for action in actions)
-
-
 def has_passed_alone(state: State, commit: str) -> bool:
     """Only this lets a commit be applied: a gate with builders beside it may have met another slot's server."""
     return commit in state.green_alone or not (state.config.gate or _tasks_to_verify(state, commit))

@@ -16,6 +16,7 @@ def end(state: State, commit: str, failure: Failure | None) -> None:
     state.gating = False
     if failure is None:
         state.green.add(commit)
+        state.gate_seconds = state.now - state.gate_started
         if state.alone == GATE:
             state.green_alone.add(commit)
         note_flakes(state, (earlier.command for earlier in state.red.pop(commit, ()) if earlier.command))

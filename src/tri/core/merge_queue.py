@@ -15,8 +15,10 @@ from tri.core.task import Status, Task
 from tri.core.values import Verdict
 from tri.text import one_line, some
 
+PATIENCE = 2  # lengths of the gate for which it waits for the last tasks
 
-def advance(state: State, busy: Busy) -> list[Action]:
+
+def advance(state: State, busy: Busy, now: float) -> list[Action]:
     if busy.broken or not state.count(Status.LANDING):
         return []
     if not busy.landing and (passed := _passed(state)):
@@ -26,8 +28,20 @@ def advance(state: State, busy: Busy) -> list[Action]:
     if batch := _arrivals(state):
         return [batch]
     if state.queue and state.gates_landings and not (busy.gate or busy.landing):
-        return _gate_or_blame(state)
+        return [] if now < gate_due(state) else _gate_or_blame(state)
     return []
+
+
+def gate_due(state: State) -> float:
+    """Once every task has started, the gate waits a little for those that still run.
+
+    Nothing then needs an early landing, and a gate that is under way when the last task ends would hold up the run.
+    """
+    is_near_the_end = state.count(Status.RUNNING) and not (state.count(Status.PENDING) or state.origin.protocol)
+    if not (is_near_the_end and state.queue) or any(commit in state.red for commit in state.queue.values()):
+        return 0
+    first = state.tasks[next(iter(state.queue))]
+    return (first.attempt.ended or 0) + PATIENCE * state.gate_seconds
 
 
 def _passed(state: State) -> dict[str, str]:

@@ -62,7 +62,7 @@ def apply(state: State, event: e.Event, at: float) -> None:
                 transitions.succeed(state, state.tasks[task_id])
         case e.GateStarted():
             state.gate_runs += 1
-            state.gating = True
+            state.gating, state.gate_started = True, at
             state.gate_command = ""
             state.alone = None if state.count(Status.RUNNING) and not state.ending else GATE
         case e.GateProgressed():

@@ -51,8 +51,12 @@ def slots_needed_next(state: State) -> int:
     config = state.config
     if not (config.gates_each and config.settings.setup) or config.cluster or state.origin.protocol or state.stopping:
         return 0
-    running, unstarted = state.count(Status.RUNNING), state.count(Status.PENDING)
-    return min(len(state.slots) + min(running, unstarted), 2 * config.concurrency) if config.concurrency > 1 else 0
+    successors = min(state.count(Status.RUNNING), state.count(Status.PENDING))
+    if not successors or config.concurrency == 1:
+        return 0
+    if len(state.slots) < 2 * config.concurrency:
+        return min(len(state.slots) + successors, 2 * config.concurrency)
+    return len(state.slots) + len(state.proving) + 1  # slots take disk, so from here on only one is kept ready
 
 
 def is_waiting(state: State, now: float) -> bool:

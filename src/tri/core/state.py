@@ -89,6 +89,8 @@ class State:
 
     gate_runs: int = 0
     gating: bool = False
+    gate_started: float = 0
+    gate_seconds: float = 0  # how long its last green run took
     gate_command: str = ""  # what the gate is running, as `KIND: COMMAND`
     gate_command_started: float = 0
     base_passed_before: bool = False  # so the first gate is put off until a task would be blamed

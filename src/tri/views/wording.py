@@ -4,7 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Iterable
 
-from tri.core import schedule, turns
+from tri.core import merge_queue, schedule, turns
 from tri.core.endings import Reason
 from tri.core.engine_steps import LONG_PAUSE
 from tri.core.failures import Kind
@@ -160,7 +160,9 @@ def _landing(state: State, task: Task, now: float) -> str:
         return f"waits for {names(_needs(state, task, Status.LANDING))} to land"
     if task.id not in state.queue and turns.is_held(state, task):
         return f"checked; lands after {names(list(state.contenders))}, which lost a race"
-    return f"at {gate_doing(state, now)}" if state.gating else "landing"
+    if state.gating:
+        return f"at {gate_doing(state, now)}"
+    return "checked; the gate waits for the last tasks" if now < merge_queue.gate_due(state) else "landing"
 
 
 def _needs(state: State, task: Task, *statuses: Status) -> list[str]:
