@@ -76,7 +76,7 @@ def test_a_broken_hook_wastes_no_builder_and_can_be_turned_off(project):
     project.task("b")
     project.dispatch(exit=None)
     assert project.error("a").startswith("plan: with nothing staged too, the pre-commit hook exited 127")
-    assert project.starts() == ["a"]
+    assert project.starts() == []
 
     project.configure(hooks=False)
     project.dispatch("--retry-failed", "--reload-settings")
@@ -89,7 +89,11 @@ def test_a_broken_hook_wastes_no_builder_and_can_be_turned_off(project):
         ({"lefthook.yml": "commit-msg:\n  jobs: []\n"}, None, "lefthook run commit-msg .git/COMMIT_EDITMSG"),
         ({".pre-commit-config.yaml": "repos: []"}, "pre-commit run;", None),
         ({".pre-commit-config.yaml": "stages: [commit-msg]"}, "pre-commit run;", "--commit-msg-filename .git/"),
-        ({"package.json": json.dumps({"simple-git-hooks": {"pre-commit": "lint-staged"}})}, "sh -c lint-staged", None),
+        (
+            {"package.json": json.dumps({"simple-git-hooks": {"pre-commit": "lint-staged"}})},
+            "sh -c -- lint-staged",
+            None,
+        ),
         ({"package.json": "[]"}, None, None),
     ],
 )

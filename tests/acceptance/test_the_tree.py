@@ -31,9 +31,14 @@ def test_no_pass_rests_on_a_fix_to_a_file_that_is_not_the_tasks(project):
     second_try = "echo >a.txt; if [ $TRI_ATTEMPT = 2 ]; then echo neat >old.js; fi"
     project.task("bounded", "echo >b.txt", files=["b.txt"], verify=FIXER, size="L")
     project.task("free", second_try, verify=FIXER)
+    stamper = "echo neat $$ >old.js && grep -q neat old.js"
+    project.task("stamped", "echo >c.txt", verify=stamper, size="L")
     project.dispatch(exit=1)
 
-    assert project.starts() == ["bounded", "free", "free"], "no builder is paid for what it may not mend"
+    assert sorted(project.starts()) == ["bounded", "free", "free", "stamped"], (
+        "no builder is paid for what it cannot mend"
+    )
+    assert re.match("plan: .* changes old.js, and anew at each run", project.error("stamped"))
     assert re.match("plan: .* changes old.js.*`files`", project.error("bounded"))
     assert "old.js" in project.prompts("free")[1].rpartition("</task>")[2]
     assert project.statuses["free"] == "success"
@@ -136,9 +141,10 @@ def test_files_written_inside_a_stray_gitlink_are_not_lost(project):
         project.git(*command, cwd=project.repo / "web")
     project.git("add", "web")
     project.git("commit", "-qm", "Add the scaffold")
-    project.task("a", "grep -q scaffold web/index.js && echo login >web/login.js; echo >api.py", retries=0)
+    project.task("a", "grep -q scaffold web/index.js && echo login >web/login.js; echo >api.py")
     project.dispatch(exit=None)
 
+    assert project.starts() == ["a"], "no retry could mend it"
     assert project.error("a").startswith("scope: changed web/login.js")
     assert [path.read_text() for path in (project.root / "state/tri/kept").rglob("login.js")] == ["login\n"]
     assert project.landed() == []

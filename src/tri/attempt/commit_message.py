@@ -10,6 +10,7 @@ from tri.text import clip, one_line, printable
 from tri.workspace import history
 from tri.workspace.repo import Repo
 
+FILE = ".git/COMMIT_EDITMSG"  # where a `commit-msg` hook finds it
 _BLOCK = re.compile(r"^(?:```\w*\n)?[ \t]*<commit-message>(.*?)</commit-message>[ \t]*(?:\n```)?$\n?", re.S | re.M)
 _OWN_TRAILER = re.compile(r"^[ \t]*Tri-[A-Z][a-z]+:.*\n?", re.MULTILINE)  # only tri may say whose work a commit is
 _SIGN_OFF = re.compile(r"^(?:Signed-off-by|Co-authored-by): .+$", re.MULTILINE | re.IGNORECASE)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
+from typing import NamedTuple
 
 from anyio import to_thread
 
@@ -13,9 +14,9 @@ from tri.attempt.checks import Checker
 from tri.attempt.input import AttemptInput
 from tri.attempt.leaks import leak_in
 from tri.attempt.workdir import Tree
+from tri.attempt.worktree import Worktree
 from tri.core.failures import Failure, Kind
 from tri.core.values import Work
-from tri.frozen import Frozen
 from tri.specs.globs import matcher
 from tri.text import one_line, some
 from tri.workspace.setup_inputs import is_manifest
@@ -23,7 +24,7 @@ from tri.workspace.setup_inputs import is_manifest
 ROUNDS = 5  # of fixes, after which checks that still change the task's files are taken never to settle
 
 
-class Checks(Frozen):
+class Checks(NamedTuple):
     """Commands that judge a task's work, on a tree that is reset for them."""
 
     commands: Sequence[str]
@@ -31,60 +32,50 @@ class Checks(Frozen):
     staged: bool = False  # the work is staged on its base, as git's hooks expect
 
 
-class Checked(Frozen):
-    failure: Failure | None = None
-    fixed: Sequence[str] = ()  # the files that the check which failed has fixed
-
-
 async def check_and_fix(
     tree: Tree, checker: Checker, attempt: AttemptInput, work: Work | None, all_checks: Sequence[Checks]
 ) -> tuple[Work | None, Failure | None]:
     """Check a task's work. What a check fixes in the task's own files joins the work, and every check runs again.
 
-    If they do not pass in the end, the work is returned as the builder left it.
+    That is so even if the check then fails, as hooks do. If they do not pass in the end, the work stays as it was.
     """
-    fixed_work, is_own = work, _own_files(checker, attempt, work)
+    is_own = _own_files(checker, attempt, work)
+    slot = tree if isinstance(tree, Worktree) and not attempt.spec.readonly else None  # else nothing of it is committed
+
+    async def check(work: Work | None) -> Failure | None:
+        for commands, folder, staged in all_checks:
+            checker.folder = folder
+            commit = work.commit if work else attempt.base
+            if failure := await tree.reset_for_checks(commit, checker, attempt.base if staged else None):
+                return failure
+            if failure := await check_unchanged(slot, checker, Kind.VERIFY, commands, is_own):
+                return failure
+        return None
+
+    fixed_work = work
     for _ in range(ROUNDS):
-        checked = await _check_all(tree, checker, attempt, fixed_work, all_checks, is_own)
-        if checked.failure is None:
+        if (failure := await check(fixed_work)) is None:
             return fixed_work, None
-        if not checked.fixed or not all(map(is_own, checked.fixed)):
-            return work, _blamed(attempt, checked.failure, checked.fixed)
-        changes = await tree.with_fixes(attempt, fixed_work, checked.fixed)
-        if changes.work is None:
-            return work, replace(checked.failure, detail="a check undid all of the work")
-        if changes.may_leak and (leak := await to_thread.run_sync(leak_in, checker.host, changes.work)):
+        if slot is None or failure.kind is not Kind.VERIFY:
+            break
+        if not (fixed := list(filter(is_own, await slot.edits()))):
+            if failure.made_fixes and attempt.spec.files:  # no builder may make those changes, so none is paid to try
+                advice = "add that to the task's `files`, or use a check that only reads"
+                failure = Failure(Kind.PLAN, f"{failure.detail}; {advice}")
+            break
+        changes = await slot.with_fixes(attempt, fixed_work, fixed)
+        if (fixed_work := changes.work) is None:
+            return work, replace(failure, detail="a check undid all of the work")
+        if changes.may_leak and (leak := await to_thread.run_sync(leak_in, checker.host, fixed_work)):
             return work, leak
-        fixed_work = changes.work
-    return work, checked.failure
-
-
-async def _check_all(
-    tree: Tree,
-    checker: Checker,
-    attempt: AttemptInput,
-    work: Work | None,
-    all_checks: Sequence[Checks],
-    is_own: Callable[[str], bool],
-) -> Checked:
-    for checks in all_checks:
-        commit, staged_on = work.commit if work else attempt.base, attempt.base if checks.staged else None
-        if failure := await tree.reset_for_checks(commit, checker, staged_on):
-            return Checked(failure)
-        checker.folder = checks.folder
-        if attempt.spec.readonly:  # nothing of it lands
-            checked = Checked(await checker.run(Kind.VERIFY, checks.commands))
-        else:
-            checked = await check_unchanged(tree, checker, Kind.VERIFY, checks.commands, is_own)
-        if checked.failure:
-            return checked
-    return Checked()
+    return work, failure
 
 
 def _own_files(checker: Checker, attempt: AttemptInput, work: Work | None) -> Callable[[str], bool]:
     """Those that match the task's `files`. Without that key, those it changed, and the lock files beside them."""
-    host = checker.host
-    is_in_files = cache(lambda: matcher(attempt.spec.globs(host.settings.dir)))  # few checks change any file
+    host, spec = checker.host, attempt.spec
+    is_in_files = cache(lambda: matcher(spec.globs(host.settings.dir)))  # few checks change any file
+    is_protected = cache(lambda: rules.protection(spec, host.settings))
 
     @cache
     def changed() -> set[str]:
@@ -92,9 +83,9 @@ def _own_files(checker: Checker, attempt: AttemptInput, work: Work | None) -> Ca
         return set(host.repo.git.changed_paths(work.base, work.commit) if work else ())
 
     def is_own(path: str) -> bool:
-        if path in host.plan_files or rules.protection(attempt.spec, host.settings)(path):
+        if path in host.plan_files or is_protected()(path):
             return False
-        if attempt.spec.files:
+        if spec.files:
             return is_in_files()(path)
         is_lock_file = is_manifest(path) and re.search(r"lock|\.sum$", os.path.basename(path))
         return path in changed() or bool(is_lock_file and any(map(is_manifest, changed())))
@@ -102,41 +93,50 @@ def _own_files(checker: Checker, attempt: AttemptInput, work: Work | None) -> Ca
     return is_own
 
 
-def _blamed(attempt: AttemptInput, failure: Failure, fixed: Sequence[str]) -> Failure:
-    if fixed and attempt.spec.files:  # no builder may make those changes, so none is paid to try
-        return Failure(Kind.PLAN, f"{failure.detail}; add that to the task's `files`, or use a check that only reads")
-    return failure
-
-
 async def check_unchanged(
-    tree: Tree, checker: Checker, kind: Kind, commands: Sequence[str], is_own: Callable[[str], bool] = lambda _: False
-) -> Checked:
-    """Run each command on the tree as it is now, until one fails or fixes a file. Its fixes are left in place.
+    tree: Tree | None,
+    checker: Checker,
+    kind: Kind,
+    commands: Sequence[str],
+    is_own: Callable[[str], bool] = lambda path: False,
+) -> Failure | None:
+    """Run each command on the tree as it is now, until one fails or changes a tracked file of a slot.
 
-    A change to a file that `is_own` is a fix, even if the command then fails, as hooks do. A change to another file is
-    a fix if a second run leaves it alone. If that changes it again, the file is a log, and the change is undone.
+    A change to a file that `is_own` is left in place.
     """
     for command in commands:
-        failure = await checker.run(kind, [command])
-        if failure and failure.kind is not kind:
-            return Checked(failure)
-        edits = await tree.edits()
-        if own := list(filter(is_own, edits)):
-            return Checked(failure or _fixed(checker, kind, command, own), own)
-        if failure:
-            return Checked(failure)
-        if not edits:
-            continue
-        if unknown := [path for path in edits if (command, path) not in checker.host.logs_of_checks]:
-            await checker.run(kind, [command])
-            if checker.interrupter.interruption:
-                return Checked(checker.interrupter.interruption)
-            again = await tree.edits()
-            if fixed := [path for path in unknown if again.get(path) == edits[path]]:
-                return Checked(_fixed(checker, kind, command, fixed), fixed)
-            checker.host.logs_of_checks.update((command, path) for path in unknown)
-        await tree.undo_edits()
-    return Checked()
+        if failure := await checker.run(kind, [command]):
+            return failure
+        if isinstance(tree, Worktree) and (edited := list(await tree.edits())):
+            if own := list(filter(is_own, edited)):
+                return _fixed(checker, kind, command, own)
+            if failure := await _unless_logs(tree, checker, kind, command, edited):
+                return failure
+    return None
+
+
+async def _unless_logs(tree: Worktree, checker: Checker, kind: Kind, command: str, paths: list[str]) -> Failure | None:
+    """Undo what a check has changed. Its pass stands only if each file is a log, which every run of it lengthens."""
+
+    def contents() -> dict[str, bytes]:
+        return {path: file.read_bytes() if (file := tree.path / path).is_file() else b"" for path in paths}
+
+    first = contents()
+    await checker.run(kind, [command])
+    if checker.interrupter.interruption:
+        return checker.interrupter.interruption
+    second = contents()
+    await tree.undo_edits()
+    original = contents()
+    if fixed := [path for path in paths if first[path] == second[path]]:
+        return _fixed(checker, kind, command, fixed)
+    for path in paths:
+        if not (second[path].startswith(first[path]) and first[path].startswith(original[path])):
+            advice = "and anew at each run; stop tracking that file, or end the check with `git checkout` of it"
+            return Failure(
+                Kind.PLAN, f"`{one_line(checker.host.secrets.redact(command), 80)}` changes {one_line(path)}, {advice}"
+            )
+    return None
 
 
 def _fixed(checker: Checker, kind: Kind, command: str, paths: Sequence[str]) -> Failure:

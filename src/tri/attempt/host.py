@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 
+import anyio
+
 from tri.attempt.sightings import recall, secrets_in_reach
 from tri.process.clock import Clock
 from tri.process.descendants import OWN, Descendants
@@ -51,7 +53,8 @@ class Host:
         self._slots_by_path: dict[Path, Slot] = {}
         self.recent_subjects: list[str] | None = None  # of the project's commits, once a builder needs them
         self._held: set[str] = set()
-        self.logs_of_checks: set[tuple[str, str]] = set()  # each a command, and a tracked file that it always changes
+        self.hook_trial = anyio.Lock()
+        self.tried_hooks: dict[str, str] = {}  # by command, how it failed with nothing staged, if it did
         self.known_as_ignored: set[str] = set()  # new files of which a builder has been told that git ignores them
         self.protect(str(place / name) for place in (plan, root, root / settings.dir) for name in FILE_NAMES)
 

@@ -16,6 +16,7 @@ from tri.specs.model import TaskSpec
 from tri.specs.settings import Settings
 from tri.text import one_line, some
 from tri.workspace.conflicts import why_unresolved
+from tri.workspace.ecosystems.found import text_of
 
 # Builders often dress these lines in Markdown: bold, code, a bullet or a quotation.
 _DECLARATION = re.compile(r"[\s*_`>#-]*TRI:[\s*_`]*(?P<word>gave_up|nothing_to_change)\b[\s*_`:-]*(?P<why>.*?)[\s*_`]*")
@@ -31,12 +32,12 @@ def declared(message: str, word: str) -> str | None:
     return one_line(found["why"], 160) if found and found["word"] == word else None
 
 
-def broken_rule(spec: TaskSpec, settings: Settings, transcript: Transcript, changes: Changes) -> Failure | None:
-    why = declared(transcript.message, "gave_up")
+def broken_rule(spec: TaskSpec, host: Host, transcript: Transcript, changes: Changes) -> Failure | None:
+    settings, why = host.settings, declared(transcript.message, "gave_up")
     if why is not None and spec.is_agent and not spec.question:
         return Failure(Kind.GAVE_UP, why + _first_denial(transcript))
     if changes.in_submodules:
-        return _changed_submodule(changes)
+        return _changed_submodule(host, changes)
     if spec.readonly:
         return _changed_read_only(spec, changes) or _empty_answer(spec, transcript)
     if changes.paths:
@@ -97,7 +98,8 @@ def _first_denial(transcript: Transcript) -> str:
     return f" (denied: {one_line(transcript.denied[0].what, 80)})" if transcript.denied else ""
 
 
-def _changed_submodule(changes: Changes) -> Failure:
+def _changed_submodule(host: Host, changes: Changes) -> Failure:
+    """One that `.gitmodules` does not declare is a mistake: the task is meant to write there, and no retry could."""
     paths = changes.in_submodules
     detail = f"changed {one_line(some(paths, 3), 100)} inside a submodule; that is kept in {changes.kept_in}"
     evidence = (
@@ -105,7 +107,9 @@ def _changed_submodule(changes: Changes) -> Failure:
         f"{some(paths, _MOST_PATHS)}\n"
         "Your changes there have been undone. Do the task without them, or give up if that cannot be done."
     )
-    return Failure(Kind.SCOPE, detail, evidence)
+    declared = re.findall(r"(?m)^\s*path *= *\"?([^\"\r\n]+)", text_of(host.root / ".gitmodules"))
+    is_stray = not all(path.startswith(tuple(f"{folder}/" for folder in declared)) for path in paths)
+    return Failure(Kind.SCOPE, detail, evidence, is_final=is_stray)
 
 
 def _changed_read_only(spec: TaskSpec, changes: Changes) -> Failure | None:

@@ -11,7 +11,7 @@ from tri.attempt.changes import Changes, Unrecordable
 from tri.attempt.checks import Checker
 from tri.attempt.examination import examine_work
 from tri.attempt.fixes import Checks, check_and_fix
-from tri.attempt.hook_checks import HookChecks
+from tri.attempt.hooks import HookChecks
 from tri.attempt.host import Host
 from tri.attempt.input import DEPENDENCY_MESSAGE, AttemptInput, Channel
 from tri.attempt.leaks import leak_in
@@ -95,7 +95,7 @@ class _Attempt:
         """Put work that is already built on the attempt's base. A conflict is left for a builder's attempt."""
         if self.attempt.adopted:
             await self.builder.job.finish(None)  # its checks may still be running
-        self.work, failure = await self.tree.prepare(self.attempt, self.checker)
+        failure = await self._prepare()
         if self.work and self.work.conflict:
             return Failure(Kind.CONFLICT, one_line(f"in {some(self.work.conflict.paths, 3)}"))
         if failure is None:
@@ -105,7 +105,7 @@ class _Attempt:
     async def _start(self) -> Failure | None:
         if self.attempt.adopted:
             await self.builder.job.finish(None)  # a setup command may still be running
-        self.work, failure = await self.tree.prepare(self.attempt, self.checker)
+        failure = await self._prepare()
         if self.work != self.attempt.work:
             self.builder.report(replace(self.builder.progress, work=self.work))
         if failure := failure or self.channel.interruption:
@@ -113,9 +113,18 @@ class _Attempt:
         self.builder.start(self.work.conflict if self.work else None)
         return None
 
+    async def _prepare(self) -> Failure | None:
+        self.work, failure = await self.tree.prepare(self.attempt, self.checker)
+        if failure or not (hooks := self._find_hooks()) or not hooks.untried():
+            return failure
+        if failure := await hooks.try_out():
+            return failure
+        self.work, failure = await self.tree.prepare(self.attempt, self.checker)
+        return failure
+
     async def _broken_rule(self, changes: Changes) -> Failure | None:
         work = self.work
-        failure = rules.broken_rule(self.spec, self.host.settings, self.builder.transcript, changes)
+        failure = rules.broken_rule(self.spec, self.host, self.builder.transcript, changes)
         if work and work.conflict and not (failure and failure.kind is Kind.GAVE_UP):
             resolution = work.conflict, work.commit, self.builder.transcript.message
             if unresolved := await to_thread.run_sync(rules.unresolved_conflict, self.host, *resolution):
@@ -139,7 +148,10 @@ class _Attempt:
     @cached_property
     def _hooks(self) -> HookChecks | None:
         """Ask only once the work is built."""
-        if self.work and self.host.settings.hooks and isinstance(self.tree, Worktree):
+        return self._find_hooks() if self.work else None
+
+    def _find_hooks(self) -> HookChecks | None:
+        if self.host.settings.hooks and isinstance(self.tree, Worktree) and not self.spec.readonly:
             return HookChecks(self.tree, self.checker, self.attempt)
         return None
 
@@ -165,7 +177,7 @@ class _Attempt:
         if failure is None:
             self.work, failure = await check_and_fix(self.tree, self.checker, self.attempt, self.work, self._checks())
         if self._hooks and failure:
-            failure = await self._hooks.explained(failure)
+            failure = self._hooks.explained(failure)
         if failure is None or not failure.evidence:
             return failure
         hints = self.tree.warnings(self.attempt)

@@ -1,52 +1,76 @@
 """Where an attempt works: in a slot, or in the user's folder itself."""
 
-from collections.abc import Mapping, Sequence
+import json
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Protocol
+
+from anyio import to_thread
 
 from tri.attempt.changes import Changes
 from tri.attempt.checks import Checker
 from tri.attempt.host import Host
-from tri.attempt.in_place import InPlace
 from tri.attempt.input import AttemptInput
 from tri.attempt.worktree import Worktree
 from tri.core.failures import Failure
 from tri.core.values import Work
+from tri.specs.globs import matcher
+from tri.workspace.fingerprints import fingerprints
 
 
-class Tree(Protocol):
-    @property
-    def path(self) -> Path: ...
+class InPlace:
+    """Stands in for a Worktree. No commit is made, so a task's changes are told by comparing files."""
 
-    @property
-    def removed(self) -> list[str]:
-        """The untracked paths that were cleared away for the checks."""
+    def __init__(self, host: Host) -> None:
+        self.host, self.path = host, host.root
+        self.removed: list[str] = []
+
+    def _record(self, attempt: AttemptInput) -> Path:
+        """Holds each file's fingerprint before the task, and again for those that its attempts have changed."""
+        task = attempt.name.rpartition(".")[0]
+        return self.host.attempts / f"{task}.before.json"
+
+    def _is_watched(self, attempt: AttemptInput) -> bool:
+        return attempt.spec.is_judged_by_changes or bool(self.host.settings.protect)
 
     async def prepare(self, attempt: AttemptInput, checker: Checker) -> tuple[Work | None, Failure | None]:
-        """Lay out the attempt's work so far on its base. Returns that work, and a failure of `setup`."""
+        if self._is_watched(attempt):
+            record = self._record(attempt)
+            before = await to_thread.run_sync(fingerprints, self.path)
+            # What earlier attempts changed is still the task's doing; what its checks wrote is not.
+            originals = json.loads(record.read_bytes())["originals"] if attempt.number > 1 and record.exists() else {}
+            record.write_text(json.dumps({"before": before | originals, "originals": originals}))
+        return None, None
 
     def holds(self, attempt: AttemptInput) -> bool:
-        """Whether it still has the files of an attempt that an earlier dispatcher began."""
+        return True
 
     async def commit_changes(self, attempt: AttemptInput, answer: str = "") -> Changes:
-        """Make one commit of all that the builder left. `answer` is its final message. Raises Unrecordable."""
+        if not self._is_watched(attempt):
+            return Changes()
+        before = json.loads(self._record(attempt).read_bytes())["before"]
+        after = await to_thread.run_sync(fingerprints, self.path)
+        changed = [path for path in before.keys() | after.keys() if before.get(path) != after.get(path)]
+        changed = [path for path in changed if after.get(path) != "" and not self._is_new_spec(attempt, path, before)]
+        originals = {path: before.get(path) for path in changed}
+        self._record(attempt).write_text(json.dumps({"before": before, "originals": originals}))
+        return Changes(dict.fromkeys(sorted(set(changed) - self.host.plan_files), "M"))
+
+    def _is_new_spec(self, attempt: AttemptInput, path: str, before: Mapping[str, str]) -> bool:
+        """Whoever runs the plan may be writing its next tasks, which must not fail one that is held to its files."""
+        is_in_plan = self.host.plan != self.path and (self.path / path).is_relative_to(self.host.plan)
+        if not is_in_plan or path in before or not path.endswith((".md", ".yaml", ".yml")):
+            return False
+        globs = attempt.spec.globs(self.host.settings.dir)
+        return attempt.spec.readonly or bool(globs and not matcher(globs)(path))
 
     async def reset_for_checks(self, commit: str, checker: Checker, staged_on: str | None = None) -> Failure | None:
-        """Make it exactly a commit, set up and ready for checks. It needs no task, so it also prepares a slot ahead.
-
-        With `staged_on`, that commit is `HEAD` and the difference is staged, as git's hooks expect.
-        """
-
-    async def edits(self) -> Mapping[str, str]:
-        """By path, a fingerprint of each tracked file that checks have changed since `reset_for_checks`."""
-
-    async def undo_edits(self) -> None: ...
-
-    async def with_fixes(self, attempt: AttemptInput, work: Work | None, paths: Sequence[str]) -> Changes:
-        """The work, with these files as a check has left them."""
+        return None
 
     def warnings(self, attempt: AttemptInput) -> list[str]:
-        """What the task made that does not land, for the user."""
+        return []
+
+
+Tree = Worktree | InPlace
 
 
 def tree_at(host: Host, slot: int) -> Tree:

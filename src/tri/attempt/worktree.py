@@ -7,7 +7,7 @@ from pathlib import Path
 
 from anyio import to_thread
 
-from tri.attempt import commit_message, hooks
+from tri.attempt import commit_message
 from tri.attempt.changes import Changes, Unrecordable
 from tri.attempt.checks import Checker
 from tri.attempt.host import Host
@@ -32,9 +32,10 @@ class Worktree:
     def __init__(self, host: Host, slot: Slot) -> None:
         self.host, self.slot = host, slot
         self.path, self.repo = self.slot.path, self.slot.repo
-        self.removed: list[str] = []
+        self.removed: list[str] = []  # the untracked paths that were cleared away for the checks
 
     async def prepare(self, attempt: AttemptInput, checker: Checker) -> tuple[Work | None, Failure | None]:
+        """Lay out the attempt's work so far on its base. Returns that work, and a failure of `setup`."""
         work = await to_thread.run_sync(self._lay_out, attempt)
         question = attempt.spec.question
         if question and question.access != "measure":  # it runs nothing, so it needs no setup and no secrets
@@ -77,6 +78,7 @@ class Worktree:
         return replace(work, commit=self.repo.commit(tree, base), base=base, conflict=conflict)
 
     async def reset_for_checks(self, commit: str, checker: Checker, staged_on: str | None = None) -> Failure | None:
+        """Make it exactly a commit, set up and ready for checks. With `staged_on`, that is `HEAD`, as hooks expect."""
         await to_thread.run_sync(self.host.hold, [commit])
         await to_thread.run_sync(self.slot.check_out, commit, staged_on or commit)
         return await self._set_up(checker)
@@ -141,9 +143,11 @@ class Worktree:
         self.slot.vacate()
 
     def holds(self, attempt: AttemptInput) -> bool:
+        """Whether it still has the files of an attempt that an earlier dispatcher began."""
         return self.slot.belongs_to(attempt.name)
 
     async def commit_changes(self, attempt: AttemptInput, answer: str = "") -> Changes:
+        """Make one commit of all that the builder left. `answer` is its final message. Raises Unrecordable."""
         return await to_thread.run_sync(self._commit, attempt, answer)
 
     def _commit(self, attempt: AttemptInput, answer: str) -> Changes:
@@ -169,7 +173,7 @@ class Worktree:
     def _message(self, attempt: AttemptInput, answer: str) -> str:
         own = own_repository.commit_messages(self.slot.files, attempt.base)
         earlier = attempt.work.message if attempt.work else ""
-        was_refused = bool(attempt.feedback and hooks.MESSAGE_FILE in attempt.feedback.command)
+        was_refused = bool(attempt.feedback and commit_message.FILE in attempt.feedback.command)
         return self.host.secrets.redact(commit_message.chosen(answer, own, earlier, was_refused=was_refused))
 
     def as_work(self, attempt: AttemptInput, tree: str, message: str) -> Work:
@@ -218,6 +222,7 @@ class Worktree:
         await to_thread.run_sync(self.slot.files.undo_edits)
 
     async def with_fixes(self, attempt: AttemptInput, work: Work | None, paths: Sequence[str]) -> Changes:
+        """The work, with these files as a check has left them."""
         return await to_thread.run_sync(self._amend, attempt, work, paths)
 
     def _amend(self, attempt: AttemptInput, work: Work | None, paths: Sequence[str]) -> Changes:

@@ -109,6 +109,7 @@ class Failure(Frozen):
     retry_at: float | None = None  # when the provider says to come back
     command: str = ""  # the check that failed
     made_fixes: bool = False  # all that is wrong is that the check changed tracked files
+    is_final: bool = False  # unlike others of its kind, no further attempt could mend it
     of_model: bool = False  # a usage limit that leaves the engine's other models free
     of_hook: bool = False  # a git hook that is broken, and so would refuse every task
     signature: str = ""  # of an engine's error that tri does not know: its words, without what varies between tasks
@@ -118,4 +119,4 @@ class Failure(Frozen):
 
     @property
     def handling(self) -> Handling:
-        return HANDLING[self.kind]
+        return Handling(Response.FAIL) if self.is_final else HANDLING[self.kind]

@@ -46,7 +46,7 @@ async def _steps(host: Host, commit: str) -> list[Step]:
         steps: list[Step] = [("setup", settings.setup or (), failure)]
         if failure:
             return steps
-        steps.append(("gate", settings.gate, (await check_unchanged(tree, checker, Kind.GATE, settings.gate)).failure))
+        steps.append(("gate", settings.gate, await check_unchanged(tree, checker, Kind.GATE, settings.gate)))
         if settings.hooks and (hook := hooks.find(tree.repo, tree.path, "pre-commit")):
             checker.folder = ""
             steps.append(("hook", ["pre-commit, with nothing staged"], await checker.run(Kind.GATE, [hook.command])))

@@ -34,7 +34,7 @@ class Gate:
         CHECK_TURNS.colliding.update(self.state.flakes)
         failure = (
             await self._reset(self.checker, self.action.commit)
-            or (await check_unchanged(self.tree, self.checker, Kind.GATE, self.state.config.gate)).failure
+            or await check_unchanged(self.tree, self.checker, Kind.GATE, self.state.config.gate)
             or await self._verify_tasks()
         )
         if failure and failure.kind is Kind.SETUP:
@@ -89,7 +89,7 @@ class Gate:
         attempt = AttemptInput(checker.name, task.spec, max(1, task.builds), task.engine, None, GATE_SLOT, "")
         checker.variables = attempt.variables if named else _IN_SLOT
         checker.folder = task.spec.folder(self.run.host.settings.dir)
-        return (await check_unchanged(self.tree, checker, Kind.GATE, task.spec.verify)).failure
+        return await check_unchanged(self.tree, checker, Kind.GATE, task.spec.verify)
 
     def _checker(self, name: str) -> Checker:
         alone = self.action.alone
