@@ -1,11 +1,12 @@
 """The rows that set tri beside other tools."""
 
 import json
+from functools import partial
 from statistics import median
 
 import yaml
 from bench import installs
-from bench.rig import Figure, Rig, in_turn
+from bench.rig import Figure, Rig, in_turn, rounds
 
 NAP, WIDTH = 0.2, 4
 WORK = f'echo $$ >"work-$$.txt"; sleep {NAP}; git add "work-$$.txt"; git commit -qm "Work $$"'
@@ -22,14 +23,11 @@ def large_repo(repeat):
 
 
 def _race(repeat, tasks, files, most, most_warm=None):
-    """The tools take turns, so that a busy minute slows them all alike."""
     ours = {"tri": most} | ({"tri, warm": most_warm} if most_warm else {})
     peers = {"ralphy": _ralphy, "ralph-tui": _ralph_tui}
-    above = {name: [] for name in (*ours, *peers)}
-    for _ in range(repeat):
-        for name, seconds in above.items():
-            cost = _build(peers.get(name, _tri), tasks, files, warm=name == "tri, warm")
-            seconds.append(cost.wall - tasks * NAP / WIDTH)
+    builds = {name: partial(_build, peers.get(name, _tri), tasks, files, name == "tri, warm") for name in ours | peers}
+    sleep = tasks * NAP / WIDTH
+    above = {name: [cost.wall - sleep for cost in costs] for name, costs in rounds(repeat, builds).items()}
     for name, seconds in above.items():
         yield Figure(f"{name}: wall time above the sleep", median(seconds), "s")
     for name, target in ours.items():

@@ -49,10 +49,15 @@ def median(costs):
     return Cost(*map(statistics.median, zip(*costs, strict=True)))
 
 
+def rounds(repeat, contenders):
+    """Each one's costs. They take turns, so that a busy minute slows them all alike."""
+    costs = [[run() for run in contenders.values()] for _ in range(repeat)]
+    return dict(zip(contenders, zip(*costs, strict=True), strict=True))
+
+
 def in_turn(repeat, contenders):
-    """Each one's median cost. They take turns, so that a busy minute slows them all alike."""
-    rounds = [[run() for run in contenders.values()] for _ in range(repeat)]
-    return dict(zip(contenders, map(median, zip(*rounds, strict=True)), strict=True))
+    """Each one's median cost."""
+    return {name: median(costs) for name, costs in rounds(repeat, contenders).items()}
 
 
 class Rig(Project):

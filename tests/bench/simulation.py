@@ -52,8 +52,9 @@ def gated(repeat):
         ratio = statistics.mean(_over_bound(40, 4, *case, sized, gate) for case in cases)
         yield Figure(f"{label}, gate of {gate}, all green: makespan / lower bound", ratio, "x", 1.10)
     for gate in (0.25, 0.67, 1.5):
-        ratio = statistics.mean(_builder_time_over_waiting(*case, gate) for case in cases)
-        yield Figure(f"gate of {gate}, a tenth sent back: builder time / waiting's", ratio, "x", 1.10)
+        spent, took = map(statistics.mean, zip(*(_with_a_tenth_sent_back(*case, gate) for case in cases), strict=True))
+        yield Figure(f"gate of {gate}, a tenth sent back: builder time / waiting's", spent, "x", 1.10)
+        yield Figure(f"gate of {gate}, a tenth sent back: makespan / all green's bound", took, "x")
     sent_back = statistics.mean(_share_sent_back_by_flakes(*case) for case in cases)
     yield Figure("gate red at random one time in ten: tasks sent back", 100 * sent_back, "%", 2)
 
@@ -65,8 +66,11 @@ def _over_bound(count, width, most_needs, seed, sized=False, gate=0):
     return took / (lower_bound(specs, seconds, width) + 2 * gate)
 
 
-def _builder_time_over_waiting(most_needs, seed, gate):
-    """Waiting for the gate builds each task once, and each bad one twice. Here a tenth of all moves also conflict."""
+def _with_a_tenth_sent_back(most_needs, seed, gate):
+    """Returns builder time over that of waiting for the gate, and the makespan over the bound of a green run.
+
+    Waiting builds each task once, and each bad one twice. Here a tenth of all moves also conflict.
+    """
     specs, seconds = random_graph(40, most_needs, seed)
     dice = random.Random(seed)
     bad, fragile = (set(dice.sample(list(seconds), 4)) for _ in range(2))
@@ -79,10 +83,11 @@ def _builder_time_over_waiting(most_needs, seed, gate):
         return any((id, 1) in builds for id in bad)
 
     world = Simulator(*specs, concurrency=4, settings=GATED, is_red=is_red, conflict=conflict)
-    world.run(lambda task: seconds[task.id], gate)
+    took = world.run(lambda task: seconds[task.id], gate)
     assert world.state.ending.phase == "COMPLETED"
     spent = sum(task.builds * seconds[task.id] for task in world.state.tasks.values())
-    return spent / (sum(seconds.values()) + sum(seconds[id] for id in bad))
+    waiting = sum(seconds.values()) + sum(seconds[id] for id in bad)
+    return spent / waiting, took / (lower_bound(specs, seconds, 4) + 2 * gate)
 
 
 def _share_sent_back_by_flakes(most_needs, seed):
