@@ -5,7 +5,7 @@ import socket
 import pytest
 from support.cluster import Cluster, set_up_tls
 
-from tri.cluster.address import checked
+from tri.cluster.connection import checked
 from tri.errors import Refusal
 
 pytest.importorskip("distributed")

@@ -150,21 +150,24 @@ def test_a_conflict_is_resolved_on_a_worker(project, cluster):
 def test_builders_outlive_their_dispatcher_and_are_adopted(project, cluster):
     project.task("running", "echo before; hold; echo after; touch running.txt")
     project.task("finished", "hold; touch finished.txt", verify="test -e finished.txt")
-    run = project.start(*cluster.flags, "-j", "2")
-    finished = held_process(project, "finished")
-    project.wait_held("running")
+    project.task("steered", 'echo "$prompt" | grep -q "new [i]dea" || hold; touch steered.txt')
+    run = project.start(*cluster.flags, "-j", "3")
+    project.wait_held("running", "finished", "steered")
     run.kill()
+    project.wait_until(lambda: "3 running" in project.tri("status").out and "dispatcher_died" in project.signal)
     project.release("finished")
-    wait_until(lambda: has_ended(finished))
+    project.tri("steer", "steered", "a new idea")
+    project.wait_until(lambda: project.tri("status", "--json").json["counts"] == {"running": 1, "cancelled": 2})
 
     with recording(cluster) as (address, sent):
         resumed = project.start("--resume", "--cluster", address)
-        project.wait_signal("RUNNING 1/2")
+        project.wait_signal("RUNNING 2/3")
         project.release("running")
         resumed.finish()
 
     assert (b"open_run" in sent, b"receive_history" in sent) == (True, False)
-    assert sorted(project.starts()) == sorted(project.landed()) == ["finished", "running"]
+    assert sorted(project.starts()) == ["finished", "running", "steered", "steered"]
+    assert sorted(project.landed()) == ["finished", "running", "steered"]
     assert project.tri("logs", "running").out.splitlines()[1:] == ["before", "after"]
 
 
@@ -178,6 +181,7 @@ def test_a_worker_stops_builders_that_nobody_owns_and_keeps_their_work(project, 
     project.wait_signal("dispatcher_died")
     if how == "by tri stop":
         project.tri("stop")
+        assert "1 cancelled" in project.tri("status").out
     wait_until(lambda: has_ended(builder))
     project.dispatch("--resume")
     assert (project.read("a.txt"), project.row("a")["retryCount"]) == ("1\n2\n", 0)
@@ -294,7 +298,7 @@ def test_preflight_names_what_a_worker_lacks_and_spends_nothing(project, cluster
 
 def test_what_counts_is_where_a_node_listens_and_not_what_was_typed(project, cluster):
     project.task("a")
-    only_by_name = "import tri.cluster.address as a; a.is_private = lambda address: 'localhost' in address"
+    only_by_name = "import tri.cluster.preflight as a; a.is_private = lambda address: 'localhost' in address"
     run = project.start_patched(only_by_name, "--cluster", cluster.address.replace("127.0.0.1", "localhost"))
     assert "the scheduler cannot be used: it listens beyond loopback without TLS" in run.finish(exit=2).err
 

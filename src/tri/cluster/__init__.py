@@ -1,6 +1,6 @@
 """Attempts on the workers of a Dask cluster. The graph, the journal, the gate and landing stay in the dispatcher.
 
-To follow one attempt, read `runner`, `reservations` and `link`, and then `worker/run` and `worker/attempt`, which run
+To follow one attempt, read `runner`, `fleet` and `link`, and then `worker/run` and `worker/attempt`, which run
 on the worker. What passes between the two sides is in `messages`.
 """
 

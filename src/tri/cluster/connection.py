@@ -1,19 +1,18 @@
-"""The dispatcher's connection to Dask. No other module on its side calls Dask."""
+"""The dispatcher's connection to Dask. A cluster runs whatever it is sent, so beyond this machine it must use TLS."""
 
 import asyncio
 import contextlib
 import logging
 import os
 import warnings
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator
-from typing import Any
+from collections.abc import AsyncIterator, Callable, Iterator
+from ipaddress import ip_address
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 
 import anyio
 
-from tri.cluster import address as addresses
-from tri.cluster.messages import Unfit
 from tri.errors import Refusal
-from tri.frozen import Frozen
 from tri.text import one_line
 
 CONNECT_TIMEOUT = 5  # seconds
@@ -21,15 +20,23 @@ SCHEDULER_TIMEOUT = 30
 WORKER_TIMEOUT = 2 * SCHEDULER_TIMEOUT  # longer, so that a lost scheduler is not taken for lost workers
 
 
-class SchedulerLost(Exception):
+class ClusterError(Exception):
+    """Its message says what went wrong."""
+
+
+class SchedulerLost(ClusterError):
     """The cluster as a whole can no longer be used."""
 
 
-class WorkerFailed(Exception):
+class WorkerFailed(ClusterError):
     """A call did not reach a worker, or its answer did not come back."""
 
 
-class Worker(Frozen):
+class Unfit(ClusterError):
+    """A worker answers, but cannot build for this run."""
+
+
+class Worker(NamedTuple):
     address: str
     name: str  # the same as its address, unless it was started with --name
     threads: int
@@ -38,49 +45,39 @@ class Worker(Frozen):
 
 class Connection:
     def __init__(self, client: Any) -> None:
-        self._client = client
+        self.client = client
 
-    async def workers(self) -> list[Worker]:
+    async def workers(self) -> set[Worker]:
         with _asking_scheduler():
-            listed = (await self._client.scheduler.identity(n_workers=-1))["workers"]
-        return [
-            Worker(address, str(about["name"]), about["nthreads"], about["local_directory"])
-            for address, about in listed.items()
-        ]
+            listed = (await self.client.scheduler.identity(n_workers=-1))["workers"]
+        return {Worker(at, str(it["name"]), it["nthreads"], it["local_directory"]) for at, it in listed.items()}
 
     async def call_scheduler(self, function: Callable[..., Any]) -> Any:
         with _asking_scheduler():
             try:
-                return await self._client.run_on_scheduler(function)
+                return await self.client.run_on_scheduler(function)
             except (ImportError, AttributeError) as error:
                 raise Unfit(root_cause(error)) from error
 
     async def call(self, worker: Worker, function: Callable[..., Any], *args: object, slow: bool = False) -> Any:
         """Run a function on one worker, outside its threads. A `slow` one may take any time."""
-        with contextlib.nullcontext() if slow else _timeout(WORKER_TIMEOUT):
+        with contextlib.nullcontext() if slow else _timeout(WORKER_TIMEOUT, WorkerFailed):
             try:
-                answers = await self._client.run(function, *args, workers=[worker.address], on_error="return")
+                answers = await self.client.run(function, *args, workers=[worker.address], on_error="return")
             except OSError as error:
                 raise SchedulerLost(root_cause(error)) from error
-            answer = answers[worker.address]
-            if isinstance(answer, OSError):
-                raise WorkerFailed(root_cause(answer)) from answer
-            if isinstance(answer, Exception):  # this includes a call that it cannot unpickle, which no retry mends
-                raise Unfit(root_cause(answer)) from answer
-            return answer
-        raise WorkerFailed(f"no answer for {WORKER_TIMEOUT} s")
-
-    def submit(self, ticket: str, workers: Iterable[Worker], function: Callable[..., Any], *args: object) -> Any:
-        """Have Dask run a function on one of these workers, once it has a thread free. Returns the future."""
-        if self._client.status != "running":
-            raise SchedulerLost("it closed the connection")
-        return self._client.submit(function, *args, key=ticket, workers=[worker.address for worker in workers])
+        answer = answers[worker.address]
+        if isinstance(answer, OSError):
+            raise WorkerFailed(root_cause(answer)) from answer
+        if isinstance(answer, Exception):  # this includes a call that it cannot unpickle, which no retry mends
+            raise Unfit(root_cause(answer)) from answer
+        return answer
 
 
 @contextlib.asynccontextmanager
 async def connect(address: str) -> AsyncIterator[Connection]:
     """Connect on the caller's event loop. No thread is started, so the process may fork afterwards."""
-    address = addresses.checked(address)
+    address = checked(address)
     try:
         from distributed import Client
     except ImportError:
@@ -100,6 +97,33 @@ async def connect(address: str) -> AsyncIterator[Connection]:
             await client.close()
 
 
+def checked(address: str) -> str:
+    """The address with its scheme. It is refused if it is malformed, or open to other machines without TLS."""
+    full = address.strip() if "://" in address else f"tcp://{address.strip()}"
+    try:
+        parts = urlsplit(full)
+        is_whole = parts.scheme in ("tcp", "tls") and parts.hostname and parts.port and parts.path in ("", "/")
+    except ValueError:
+        is_whole = False
+    if not is_whole:
+        raise Refusal(f"--cluster {address}: not a scheduler's address; give one like tls://host:8786")
+    if not is_private(full):
+        raise Refusal(
+            f"--cluster {address}: anyone who reaches a cluster without TLS can run commands on it; "
+            "start it with certificates and use tls://, as docs/cluster.md shows"
+        )
+    return f"{parts.scheme}://{parts.netloc}"
+
+
+def is_private(address: str) -> bool:
+    """Whether the address uses TLS, or can be reached from this machine only."""
+    parts = urlsplit(address)
+    try:
+        return parts.scheme == "tls" or parts.hostname == "localhost" or ip_address(parts.hostname or "").is_loopback
+    except ValueError:  # any other name may stand for any machine
+        return False
+
+
 def _check_certificates() -> None:
     import dask.config
 
@@ -115,17 +139,15 @@ def _check_certificates() -> None:
 
 @contextlib.contextmanager
 def _asking_scheduler() -> Iterator[None]:
-    with _timeout(SCHEDULER_TIMEOUT):
-        try:
+    try:
+        with _timeout(SCHEDULER_TIMEOUT, SchedulerLost):
             yield
-        except OSError as error:
-            raise SchedulerLost(root_cause(error)) from error
-        return
-    raise SchedulerLost(f"no answer for {SCHEDULER_TIMEOUT} s")
+    except OSError as error:
+        raise SchedulerLost(root_cause(error)) from error
 
 
 @contextlib.contextmanager
-def _timeout(seconds: float) -> Iterator[None]:
+def _timeout(seconds: float, error: type[ClusterError]) -> Iterator[None]:
     """Cancel the block after this long, in two steps: a process that was suspended then has 2 s to read its answer."""
     loop = asyncio.get_running_loop()
     with anyio.CancelScope() as scope:
@@ -134,14 +156,13 @@ def _timeout(seconds: float) -> Iterator[None]:
             yield
         finally:
             timer.cancel()
+    if scope.cancelled_caught:
+        raise error(f"no answer for {seconds} s")
 
 
 def root_cause(error: BaseException) -> str:
     """The message of the innermost error, which Dask wraps in errors of its own."""
-    while True:
-        inner = error.exceptions[0] if isinstance(error, BaseExceptionGroup) else error.__cause__
-        if inner is None:
-            break
+    while inner := error.exceptions[0] if isinstance(error, BaseExceptionGroup) else error.__cause__:
         error = inner
     message = str(error).rpartition(">: ")[2]  # Dask puts "in <its connection>: " first
     timed_out = isinstance(error, TimeoutError | asyncio.CancelledError)

@@ -3,8 +3,8 @@
 import os
 from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
-from tri.cluster.messages import LogChunk
 from tri.process.job import JobFiles
 from tri.process.secrets import Secrets
 from tri.runs import lock
@@ -12,6 +12,12 @@ from tri.runs import lock
 CHUNK = 1 << 20
 _MARGIN = 1 << 14  # read on both sides of a chunk, so that a secret across its edge is still known
 _SUFFIXES = ("prompt.md", "schema.json", "command", "out", "err", "stopped", "exit")
+
+
+class LogChunk(NamedTuple):
+    file: str
+    offset: int
+    data: bytes
 
 
 class Reader:

@@ -2,18 +2,20 @@
 
 from collections.abc import Iterable
 
-from tri.core.values import Work
+from tri.attempt.input import AttemptInput
+from tri.core.values import Outcome, Progress
 from tri.workspace.repo import Repo
 
 _FEW = 100  # objects; as in a fetch, fewer are stored loose, so that a long run leaves no heap of tiny packs
 
 
-def objects_of(work: Work | None) -> set[str]:
-    if work is None:
-        return set()
-    objects = {work.commit, work.base}
-    if work.conflict:
-        objects |= {work.conflict.tree, *work.conflict.sides}
+def objects_of(*holders: AttemptInput | Progress | Outcome | None) -> set[str]:
+    """The commits and trees that their work names."""
+    objects = set()
+    for work in (holder.work for holder in holders if holder and holder.work):
+        objects |= {work.commit, work.base}
+        if work.conflict:
+            objects |= {work.conflict.tree, *work.conflict.sides}
     return objects
 
 

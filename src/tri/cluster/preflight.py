@@ -5,19 +5,25 @@ import re
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import anyio
 
 from tri import __version__
-from tri.cluster import address, version
-from tri.cluster.connection import Connection, SchedulerLost, Worker, WorkerFailed, connect
-from tri.cluster.messages import Requirements, Unfit
-from tri.cluster.run_info import requirements_of
-from tri.cluster.task_files import TaskFiles
-from tri.cluster.worker import calls
+from tri.cluster import version
+from tri.cluster.connection import (
+    ClusterError,
+    Connection,
+    SchedulerLost,
+    Unfit,
+    Worker,
+    connect,
+    is_private,
+)
+from tri.cluster.supplies import TaskFiles, requirements_of
+from tri.cluster.worker.host import check_requirements, listen_addresses
 from tri.core.values import Config
-from tri.engines import engine_named
+from tri.engines import engine_named, installed_engines
 from tri.errors import Refusal
 from tri.runs import layout
 from tri.specs.model import TaskSpec
@@ -26,20 +32,14 @@ from tri.text import some
 from tri.units import plural
 from tri.workspace.repo import Repo
 
-Answer = TypeVar("Answer")
 _INSTALL = f"install tri {__version__} there, with its `cluster` extra, and restart it"
 
 
 def common_engine(cluster: str, settings: Settings) -> str:
     """The first built-in engine that every worker has."""
-
-    async def installed(connection: Connection, worker: Worker) -> list[str]:
-        await _check_process(partial(connection.call, worker))
-        return list(await connection.call(worker, calls.engines, settings))
-
-    first, *others = ask_all(cluster, installed).values()
+    first, *others = ask_all(cluster, installed_engines, settings).values()
     if shared := [name for name in first if all(name in theirs for theirs in others)]:
-        return shared[0]
+        return str(shared[0])
     raise Refusal(f"--cluster {cluster}: no built-in engine is on every worker; install one, or name an --engine")
 
 
@@ -53,7 +53,7 @@ def check(config: Config, engines: Sequence[str], tasks: Sequence[TaskSpec], sou
     for spec in {spec.skill: spec for spec in tasks}.values():
         for folder in task_files.folders_for(spec):
             task_files.listing(folder)  # refuses one that is too large
-    logins = ask_all(config.cluster or "", lambda connection, worker: check_worker(connection, worker, required))
+    logins = ask_all(config.cluster or "", check_requirements, required)
     threads = sum(worker.threads for worker in logins)
     notices = [f"cluster: {plural(len(logins), 'worker')} with room for {plural(threads, 'task')} at once"]
     if config.concurrency < min(threads, len(tasks)):
@@ -92,10 +92,10 @@ def _refuse_git_filters(repo: Repo) -> None:
             raise Refusal(f"{repo.root} uses the git filter {name}, which workers lack; dispatch without --cluster")
 
 
-async def check_worker(connection: Connection, worker: Worker, required: Requirements) -> list[str]:
-    """Raise `Unfit` if the worker cannot build. Otherwise say which account pays for each engine there."""
+async def ask(connection: Connection, worker: Worker, function: Callable[..., Any], *args: object) -> Any:
+    """Call a function on a worker that is not yet known to be safe to use."""
     await _check_process(partial(connection.call, worker))
-    return list(await connection.call(worker, calls.check_requirements, required))
+    return await connection.call(worker, function, *args)
 
 
 async def _check_process(call: Callable[[Callable[..., Any]], Awaitable[Any]]) -> None:
@@ -106,22 +106,22 @@ async def _check_process(call: Callable[[Callable[..., Any]], Awaitable[Any]]) -
         raise Unfit(f"it lacks tri; {_INSTALL}") from None
     if theirs != __version__:
         raise Unfit(f"it has tri {theirs}; {_INSTALL}")
-    if not all(map(address.is_private, await call(calls.listen_addresses))):
+    if not all(map(is_private, await call(listen_addresses))):
         raise Unfit(
             "it listens beyond loopback without TLS; "
             "start it with --host 127.0.0.1, or with certificates as docs/cluster.md shows"
         )
 
 
-def ask_all(cluster: str, ask: Callable[[Connection, Worker], Awaitable[Answer]]) -> dict[Worker, Answer]:
+def ask_all(cluster: str, function: Callable[..., Any], *args: object) -> dict[Worker, Any]:
     """Connect, and ask every worker at once. Any fault is a refusal."""
-    answers: dict[Worker, Answer] = {}
+    answers: dict[Worker, Any] = {}
     faults: dict[str, list[str]] = {}  # by fault, the workers that have it
 
     async def ask_one(connection: Connection, worker: Worker) -> None:
         try:
-            answers[worker] = await ask(connection, worker)
-        except (Unfit, WorkerFailed, SchedulerLost) as error:
+            answers[worker] = await ask(connection, worker, function, *args)
+        except ClusterError as error:
             faults.setdefault(str(error), []).append(worker.name)
 
     async def main() -> None:

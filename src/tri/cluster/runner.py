@@ -7,15 +7,14 @@ from dataclasses import replace
 
 import anyio
 from anyio import to_thread
-from anyio.abc import ObjectReceiveStream
 
 from tri.attempt.input import AttemptInput, Channel
 from tri.attempt.stages import LocalRunner
 from tri.cluster import logs, packs
-from tri.cluster.connection import SchedulerLost, WorkerFailed, root_cause
+from tri.cluster.connection import ClusterError, SchedulerLost, Unfit, WorkerFailed, root_cause
 from tri.cluster.fleet import Fleet
-from tri.cluster.link import Link
-from tri.cluster.messages import Report, Unfit
+from tri.cluster.link import Link, Ticket
+from tri.cluster.messages import Report
 from tri.cluster.worker.run import WorkerRun
 from tri.core.endings import Ending, Reason
 from tri.core.events import RunStopping
@@ -24,31 +23,29 @@ from tri.core.values import Outcome, Progress
 from tri.runtime.run import Run
 
 FREE_LOSSES = 3  # a task that loses more workers is probably what brings them down
-WAITING = "waiting for a worker"
 
 
 @asynccontextmanager
 async def cluster_runner(run: Run) -> AsyncIterator["ClusterRunner"]:
-    fleet = Fleet(run)
+    runner = ClusterRunner(run)
     async with anyio.create_task_group() as group:
-        group.start_soon(fleet.operate)
-        yield ClusterRunner(fleet)
-        await fleet.close()
-        group.cancel_scope.cancel()
+        group.start_soon(runner.fleet.operate)
+        yield runner
+        runner.fleet.closing.set()
 
 
 class ClusterRunner:
-    def __init__(self, fleet: Fleet) -> None:
-        self._fleet = fleet
+    def __init__(self, run: Run) -> None:
+        self.fleet = Fleet(run)
         self._losses = Counter[str]()  # by task, how many workers it has lost
 
     async def run(self, given: AttemptInput, channel: Channel) -> Outcome | None:
-        host = self._fleet.run.host
-        if given.adopted and not self._fleet.placements.of(given.name):
+        host = self.fleet.run.host
+        if given.adopted and not self.fleet.placements.of(given.name):
             if host.job(given.name, given.name).was_started():  # it began here, before the run moved to a cluster
                 return await LocalRunner(host).run(given, channel)
             given = replace(given, adopted=None)
-        return await _RemoteAttempt(self._fleet, given, channel, self._losses).run()
+        return await _RemoteAttempt(self.fleet, given, channel, self._losses).run()
 
 
 class _RemoteAttempt:
@@ -58,7 +55,6 @@ class _RemoteAttempt:
         self.channel = channel
         self.losses = losses
         self.host = fleet.run.host
-        self.repo = fleet.run.repo
         self.progress = given.adopted or Progress()
         self.files: set[str] = set()
 
@@ -68,18 +64,21 @@ class _RemoteAttempt:
         # Once its builder has finished, any worker can run the checks, and nothing is paid for again.
         while outcome is None and self.progress.built and not (self.channel.interruption or self.fleet.loss):
             outcome = await self._holding_thread(self._start)
-        await to_thread.run_sync(self._redact_files)
+        secrets, run = self.host.secrets, self.fleet.run
+        for file in self.files:  # the worker could mask only its own secrets
+            await to_thread.run_sync(secrets.redact_file, self.host.attempts / file)
         if outcome:
-            secrets, failure = self.host.secrets, outcome.failure
-            message, note = secrets.redact(outcome.message), secrets.redact(outcome.note)
+            message, note, failure = secrets.redact(outcome.message), secrets.redact(outcome.note), outcome.failure
             return replace(outcome, message=message, note=note, failure=failure and secrets.redact_failure(failure))
-        if self.fleet.loss:
-            self._stop_the_run(self.fleet.loss)
+        if loss := self.fleet.loss:
+            if not run.state.stopping:
+                reason = Reason.CLUSTER_LOST if isinstance(loss, SchedulerLost) else Reason.INTERNAL
+                run.record(RunStopping(Ending.of(reason, f"{run.state.config.cluster}: {root_cause(loss)}")))
             return None
-        reason = self.channel.interruption
-        if reason is None or (self.progress.built and reason.handling.leaves_checks_to_resume):
+        interruption = self.channel.interruption
+        if interruption is None or (self.progress.built and interruption.handling.leaves_checks_to_resume):
             return None
-        return self._cut_short(reason)
+        return self._cut_short(interruption)
 
     async def _holding_thread(self, step: Callable[[ExitStack], Awaitable[Outcome | None]]) -> Outcome | None:
         try:
@@ -96,45 +95,34 @@ class _RemoteAttempt:
         link = self.fleet.links.get(place.worker)
         if link is None or self.input.name not in link.adopted:
             return self._lost(place.worker)
-        ticket, reports = link.adopted.pop(self.input.name)
-        self.fleet.reservations.book(ticket, [link.worker], held)
-        return await self._follow(link, reports)
+        ticket = link.adopted.pop(self.input.name)
+        held.enter_context(self.fleet.holding(ticket, [link.worker]))
+        return await self._follow(ticket)
 
     async def _start(self, held: ExitStack) -> Outcome | None:
         """Have one worker do what is left."""
-        if not (reserved := await self._reserve(held)):
+        placements, built = self.fleet.placements, self.progress.built
+        self.channel.report(replace(self.progress, action="waiting for a worker"))
+        with self.channel.interruptible():
+            ticket = await self.fleet.reserve(None if built else placements.preferred(self.input), held)
+        if self.channel.interruption:
             return None
-        link, ticket = reserved
-        built = self.progress.built
-        builder_logs = await to_thread.run_sync(logs.reclaim, self.host.attempts, self.input.name) if built else []
-        given = replace(self.input, adopted=self.progress if built else None)
+        link, given = ticket.link, replace(self.input, adopted=self.progress if built else None)
+        given, tree = held.enter_context(placements.settled(given, link.worker.name))
         try:
-            given, tree = self.fleet.placements.settle(given, link.worker.name)
-            reports = await link.start(ticket, given, tree, builder_logs)
+            await link.start(ticket, given, tree)
         except Unfit as why:
             self.fleet.retire(link.worker, why)
         except WorkerFailed:
             link.close()  # the attempt may have started after all; opening a new link stops it
         else:
-            return await self._follow(link, reports)
+            return await self._follow(ticket)
         return self._lost(link.worker.name)
 
-    async def _reserve(self, held: ExitStack) -> tuple[Link, str] | None:
-        fleet = self.fleet
-        if self.channel.interruption:
-            return None
-        self.channel.report(replace(self.progress, action=WAITING))
-        with self.channel.interruptible():
-            await fleet.ready.wait()
-            preferred = None if self.progress.built else fleet.placements.preferred(self.input)
-            return None if fleet.loss else await fleet.reservations.find(lambda: fleet.choice(preferred), held)
-        return None
-
-    async def _follow(self, link: Link, reports: ObjectReceiveStream[Report]) -> Outcome | None:
-        report = Report([])
-        async with reports, anyio.create_task_group() as group:
-            group.start_soon(self._pass_on_interruption, link)
-            async for report in reports:
+    async def _follow(self, ticket: Ticket) -> Outcome | None:
+        async with anyio.create_task_group() as group:
+            group.start_soon(self._pass_on_interruption, ticket.link)
+            while report := await ticket.reports.get():
                 await to_thread.run_sync(self._store, report)
                 if report.progress:
                     self.progress = replace(report.progress, action=self.host.secrets.redact(report.progress.action))
@@ -142,34 +130,24 @@ class _RemoteAttempt:
                 if report.ended:
                     break
             group.cancel_scope.cancel()
-        if report.worker_error:
-            self.fleet.retire(link.worker, report.worker_error)
-        return report.outcome if report.ended and not report.worker_error else self._lost(link.worker.name)
+        if report and not report.worker_error:
+            return report.outcome
+        if report:
+            self.fleet.retire(ticket.link.worker, report.worker_error)
+        return self._lost(ticket.link.worker.name)
 
     async def _pass_on_interruption(self, link: Link) -> None:
         with self.channel.interruptible():
             await anyio.sleep_forever()
-        with suppress(WorkerFailed, SchedulerLost, Unfit):  # the link will close
+        with suppress(ClusterError):  # the link will close
             await link.call(WorkerRun.interrupt, self.input.name, self.channel.interruption)
 
     def _store(self, report: Report) -> None:
         logs.write(self.host.attempts, report.chunks)
         self.files.update(chunk.file for chunk in report.chunks)
-        packs.unpack(self.repo, report.pack)
         if report.pack:
-            works = (part.work for part in (report.progress, report.outcome) if part)
-            self.host.hold(name for work in works for name in packs.objects_of(work))
-
-    def _redact_files(self) -> None:
-        """Mask the dispatcher's secrets in the logs. The worker could mask only its own."""
-        for file in self.files:
-            self.host.secrets.redact_file(self.host.attempts / file)
-
-    def _stop_the_run(self, loss: Exception) -> None:
-        run = self.fleet.run
-        if not run.state.stopping:
-            reason = Reason.CLUSTER_LOST if isinstance(loss, SchedulerLost) else Reason.INTERNAL
-            run.record(RunStopping(Ending.of(reason, f"{run.state.config.cluster}: {root_cause(loss)}")))
+            packs.unpack(self.fleet.run.repo, report.pack)
+            self.host.hold(packs.objects_of(report.progress, report.outcome))
 
     def _lost(self, worker: str) -> Outcome | None:
         if self.fleet.loss:

@@ -11,7 +11,7 @@ from pathlib import Path
 from tri.core import controls, review_policy
 from tri.core.controls import Request, Verb
 from tri.core.state import State
-from tri.core.task import Status
+from tri.core.task import Status, Task
 from tri.errors import Refusal
 from tri.operations import offline, places, preflight
 from tri.operations.project import for_agents, with_other_projects
@@ -45,6 +45,8 @@ def request(run: Path, verb: Verb, task: str = "", text: str = "", by: str | Non
         event, subject = controls.event_for(ended.state, asked), controls.find_task(ended.state, task)
         if verb in ("retry", "kill"):
             raise Refusal(f"the run has ended; {_instead(ended.state, verb, subject.id)}")
+        if ended.state.config.cluster and subject.id in read_state(run).orphans:
+            _stop_on_workers(run, ended.state, subject)
         if verb == "skip" and subject.status is Status.RUNNING:
             recovery.abandon(ended, subject)
         if verb == "steer" and subject.status is Status.RUNNING:  # its builder may have outlived the dispatcher
@@ -105,10 +107,14 @@ def _stop(run: Path, asked: Request) -> str:
     with offline.reopened(run) as dead:
         stop_orphans(run, state)
         if is_remote:
-            from tri.cluster.orphans import stop_on_workers
-
-            stop_on_workers(run, state.config.cluster or "")
+            _stop_on_workers(run, state)
         return f"stopped the builders that had no dispatcher; `{advice.resume(dead.state)}` carries on"
+
+
+def _stop_on_workers(run: Path, state: State, only: Task | None = None) -> None:
+    from tri.cluster.orphans import stop_on_workers
+
+    stop_on_workers(run, state, only)
 
 
 def _instead(state: State, verb: Verb, task_id: str) -> str:

@@ -15,7 +15,7 @@ from tri.text import one_line
 SETTLING = "settling"  # held by a dispatcher, its git commands and its watchdog, until the last of them is done
 # The watchdog is a shell that waits for a line, which the dispatcher writes when it ends properly. If the pipe closes
 # with no line, the dispatcher has died, and only then is Python started to say so.
-WATCHDOG = 'read ok || exec "$0" -P -m tri.runtime.watchdog "$@"'
+WATCHDOG = 'read ok || exec "$0" -P -m tri.operations.watchdog "$@"'
 
 
 class Claim:

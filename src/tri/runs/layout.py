@@ -102,6 +102,8 @@ def is_latest(run: str | os.PathLike[str]) -> bool:
 
 def run_ids(logs: str) -> list[str]:
     """The runs that got past preflight, oldest first."""
+    if not os.path.isdir(logs):
+        return []
     begun = {name: _began(os.path.join(logs, name)) for name in os.listdir(logs) if name[0].isdigit()}
     return sorted(filter(begun.get, begun), key=lambda name: (begun[name], len(name), name))
 

@@ -158,5 +158,6 @@ def look_around(run: Path, state: State) -> None:
     """Add what the journal cannot know: whether a later run has begun, and which builders outlive a dead dispatcher."""
     reduce.locate(state, state.config, state.origin, is_latest=layout.is_latest(run))
     left_running = state.having(Status.RUNNING) if state.ending else []
-    alive = (task.id for task in left_running if lock.is_held(run / layout.ATTEMPTS / f"{task.current_name}.exit"))
+    locks = ((task.id, f"{task.current_name}.{suffix}") for task in left_running for suffix in ("exit", "worker"))
+    alive = (task_id for task_id, file in locks if lock.is_held(run / layout.ATTEMPTS / file))
     reduce.note_orphans(state, frozenset(alive))

@@ -1,1 +1,1 @@
-"""The side that runs in a `dask worker` process. A dispatcher enters it through `calls`."""
+"""The side that runs in a `dask worker` process."""

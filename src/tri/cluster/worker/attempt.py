@@ -29,9 +29,9 @@ class WorkerAttempt:
         self.input = given
         self.ticket = ticket
         self._on_end = on_end
-        self.interrupter = Channel(self._note)
+        self.channel = Channel(self._note)
         self.outcome: Outcome | None = None
-        self.worker_error = ""
+        self.error = ""
         self.ended = anyio.Event()
         self._progress = given.adopted or Progress()
         self._checkpoint: tuple[str, Work] | None = None  # a tree, and its commit
@@ -50,10 +50,10 @@ class WorkerAttempt:
             async with anyio.create_task_group() as group:
                 if self.input.spec.is_agent and not self.input.spec.readonly:
                     group.start_soon(self._keep_checkpoints)
-                self.outcome = await LocalRunner(self.host).run(self.input, self.interrupter)
+                self.outcome = await LocalRunner(self.host).run(self.input, self.channel)
                 group.cancel_scope.cancel()
         except Exception as error:
-            self.worker_error = self.host.secrets.redact(root_cause(error))
+            self.error = self.host.secrets.redact(root_cause(error))
             await to_thread.run_sync(self.host.descendants.end, lambda mark: mark == self.input.name)
         finally:
             self.ended.set()
@@ -91,8 +91,9 @@ class Reporter:
         self._attempt = attempt
         self._reader = logs.Reader(attempt.host.secrets)
         self._progress: Progress | None = None
-        self._sent = {attempt.input.base}
-        self._known = [attempt.input.base]  # what the next pack may leave out
+        self._sent: set[str] = set()
+        # A checkpoint is no child of the last one, so git leaves out that one's files only if it is given its tree.
+        self._last_trees: list[str] = []
 
     @property
     def is_behind(self) -> bool:
@@ -102,20 +103,22 @@ class Reporter:
         attempt, host = self._attempt, self._attempt.host
         # These are read before the logs, so that a report of the end comes with all of the output.
         ended, progress = attempt.ended.is_set(), attempt.progress
-        report = Report(self._reader.read(host.jobs_of(attempt.input.name)))
+        chunks = self._reader.read(host.jobs_of(attempt.input.name))
         if self.is_behind and progress.built:
-            return report
-        if progress != self._progress:
-            report.progress = self._progress = progress
-        if ended and not self.is_behind:
-            report.ended = True
-            report.outcome = attempt.outcome
-            report.worker_error = attempt.worker_error
-        wanted = packs.objects_of(progress.work) | packs.objects_of(report.outcome.work if report.outcome else None)
-        wanted -= self._sent
-        if wanted:
-            report.pack = packs.pack(host.folder.repo, wanted, self._known)
-            self._sent |= wanted
-            # The next commit is no child of these, so git leaves out their files only if it is given their trees.
-            self._known = [attempt.input.base, *(f"{name}^{{tree}}" for name in wanted)]
-        return report if report != Report([]) else None
+            return Report(chunks)
+        ended = ended and not self.is_behind
+        if not (chunks or ended or progress != self._progress):
+            return None
+        news, self._progress = (progress if progress != self._progress else None), progress
+        if ended:
+            return Report(chunks, news, self._pack(progress, attempt.outcome), True, attempt.outcome, attempt.error)
+        return Report(chunks, news, self._pack(progress))
+
+    def _pack(self, *holders: Progress | Outcome | None) -> bytes:
+        base = self._attempt.input.base
+        if not (wanted := packs.objects_of(*holders) - self._sent - {base}):
+            return b""
+        pack = packs.pack(self._attempt.host.folder.repo, wanted, [base, *self._last_trees])
+        self._sent |= wanted
+        self._last_trees = [f"{name}^{{tree}}" for name in wanted]
+        return pack

@@ -2,19 +2,26 @@
 
 import glob
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
+
+from anyio import to_thread
 
 from tri.attempt.host import Host
 from tri.attempt.input import AttemptInput
+from tri.attempt.login import readiness, unconfined
 from tri.cluster import logs, packs
+from tri.cluster.connection import Unfit
 from tri.cluster.messages import Assignment, Requirements, RunInfo
 from tri.cluster.worker.folder import RunFolder, pool_of, write_file
 from tri.process.clock import Clock
 from tri.process.job import Job, JobFiles
 from tri.runs import layout
 from tri.specs.settings import Settings
+from tri.text import some
+from tri.workspace.git import git_version
 from tri.workspace.slot import Slot
 
 COPY_FROM = "TRI_COPY_FROM"
@@ -29,12 +36,12 @@ class WorkerHost(Host):
     def __init__(self, folder: RunFolder, info: RunInfo, clock: Clock) -> None:
         repo, required = folder.repo, info.required
         for name in required.copied:
-            own = own_copy(name)
+            own = _own_copy(name)
             write_file(repo.root / name, own.read_bytes(), own.stat().st_mode)
         attempts, plan = folder.path / layout.ATTEMPTS, folder.path_for(info.plan)
         plan.mkdir(parents=True, exist_ok=True)
         # By name, as this repository has no checkout with a `.worktreeinclude` to read.
-        settings = own_settings(required).model_copy(update={"copied": tuple(map(glob.escape, required.copied))})
+        settings = _own_settings(required).model_copy(update={"copied": tuple(map(glob.escape, required.copied))})
         super().__init__(info.run_id, settings, repo.root, repo, attempts, plan)
         self.open()
         self.folder = folder
@@ -79,12 +86,38 @@ class WorkerHost(Host):
         }
 
 
-def own_copy(name: str) -> Path:
+def listen_addresses(dask_worker: Any = None, dask_scheduler: Any = None) -> list[str]:
+    """Where this process really listens, which by default is every interface. Dask fills in one of the arguments."""
+    return [listener.listen_address for listener in (dask_worker or dask_scheduler).listeners]
+
+
+async def check_requirements(required: Requirements) -> list[str]:
+    """Raise `Unfit` if this machine cannot build. Otherwise say which account pays for each engine."""
+    return await to_thread.run_sync(lambda: list(_logins(required)))
+
+
+def _logins(required: Requirements) -> Iterator[str]:
+    git_version()
+    if missing := [name for name in required.copied if not _own_copy(name).is_file()]:
+        raise Unfit(f"`copy` files are not sent; put {some(missing, 3)} in a folder there, named by {COPY_FROM}")
+    for engine in required.engines:
+        if unset := [name for name in required.withheld.get(engine, ()) if name not in os.environ]:
+            raise Unfit(f"secrets in engines.{engine}.env are not sent; start it with its own {some(unset)}")
+        login = readiness(engine, _own_settings(required))
+        if not login.ok:
+            raise Unfit(f"{engine}: {login.detail}")
+        if login.detail:
+            yield f"{engine}: {login.detail}"
+    if warning := unconfined(required.engines, True, _own_settings(required)):
+        yield f"warning: {warning}"
+
+
+def _own_copy(name: str) -> Path:
     """This worker's version of a file that `copy` names."""
     return Path(os.environ.get(COPY_FROM) or os.devnull, name).expanduser()
 
 
-def own_settings(required: Requirements) -> Settings:
+def _own_settings(required: Requirements) -> Settings:
     """The dispatcher's settings, with this worker's value for each secret that was withheld."""
     engines = dict(required.settings.engines)
     for engine, names in required.withheld.items():

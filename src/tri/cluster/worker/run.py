@@ -1,16 +1,23 @@
-"""One run on one worker. It obeys the latest dispatcher, and stops its builders if none is heard from."""
+"""One run on one worker. It obeys the latest dispatcher, and stops its builders if none is heard from.
+
+The functions here are what a dispatcher has Dask call.
+"""
 
 import asyncio
+import contextlib
+import logging
 import time
-from collections.abc import Collection
-from dataclasses import dataclass, field
+from collections.abc import Awaitable, Callable, Collection, Iterator
+from functools import partial
+from typing import Any
 
 import anyio
 from anyio import to_thread
 
 from tri.attempt.release import release_slots
 from tri.cluster import packs
-from tri.cluster.messages import Assignment, News, Opened, Report, RunInfo
+from tri.cluster.connection import Unfit, root_cause
+from tri.cluster.messages import Assignment, Report, RunInfo
 from tri.cluster.worker.attempt import Reporter, WorkerAttempt
 from tri.cluster.worker.folder import RunFolder
 from tri.cluster.worker.host import WorkerHost
@@ -21,140 +28,170 @@ NEWS_TIMEOUT = 2.0  # seconds that a call for news may wait; the next call shows
 KEEP_WORK_FOR = 24 * 3600  # seconds that stopped work waits for a dispatcher
 _UNOWNED = Failure(Kind.INTERRUPTED, "while no dispatcher was running")
 
-
-@dataclass
-class _Reservation:
-    """A thread that Dask has given to a ticket."""
-
-    attempt: WorkerAttempt | None = None
-    is_offered: bool = False
-    decided: anyio.Event = field(default_factory=anyio.Event)
+_runs: dict[str, "WorkerRun"] = {}  # by task folder
+_runs_lock = anyio.Lock()
 
 
-def _reports(reporters: dict[str, Reporter]) -> dict[str, Report]:
-    return {name: report for name, reporter in reporters.items() if (report := reporter.report())}
+async def open_run(
+    key: str, token: str, name: str, info: RunInfo, keep: Collection[str]
+) -> tuple[dict[str, str], str | None]:
+    """Obey the link with this token. Returns the ticket of each attempt kept, and a commit whose history is here."""
+    logging.getLogger("distributed.worker").addFilter(_is_worth_logging)
+    to_thread.current_default_thread_limiter().total_tokens = 256  # threads here only wait for processes
+    async with _runs_lock:
+        with _reporting():
+            if key in _runs and _runs[key].info.run_id != info.run_id:
+                await _runs.pop(key).close()  # a folder has one dispatcher at a time, so that run was given up
+            if key not in _runs:
+                _runs[key] = WorkerRun(key, info, await to_thread.run_sync(RunFolder, info, f"{key} {name}"))
+            run = _runs[key]
+            await run.hand_over(token, info, keep)
+            return {name: attempt.ticket for name, attempt in run.attempts.items()}, run.base
+
+
+async def serve_tri(key: str, token: str, method: Callable[..., Awaitable[Any]], *args: object) -> Any:
+    """Call a method of a `WorkerRun`, if the caller is the link that it obeys."""
+    if key not in _runs or _runs[key].token != token:
+        raise ConnectionError("this link is no longer the current one")
+    with _reporting():
+        return await method(_runs[key], *args)
+
+
+async def hold_thread(key: str, ticket: str) -> None:
+    """The task that Dask places. It starts nothing unless the dispatcher takes its offer, so it may run twice."""
+    if key in _runs:
+        await _runs[key].offer(ticket).wait()
+
+
+async def at_work(key: str) -> set[str]:
+    attempts = _runs[key].attempts if key in _runs else {}
+    return {name for name, attempt in attempts.items() if not attempt.ended.is_set()}
+
+
+async def close_run(key: str, keep_work: bool, spared: Collection[str] = ()) -> None:
+    async with _runs_lock:
+        if key in _runs:
+            await (_runs[key].stop_builders(spared) if keep_work else _runs.pop(key).close())
+
+
+@contextlib.contextmanager
+def _reporting() -> Iterator[None]:
+    """Turn an unexpected error into `Unfit`, so that the dispatcher stops using this worker and says why."""
+    try:
+        yield
+    except ConnectionError:
+        raise
+    except Exception as error:
+        raise Unfit(root_cause(error)) from None
+
+
+def _is_worth_logging(record: logging.LogRecord) -> bool:
+    """Keep tri's calls out of Dask's log: there are several a second, and a failed one is logged with its arguments."""
+    return serve_tri.__name__ not in str(record.args)
 
 
 class WorkerRun:
-    def __init__(self, run_id: str, folder: RunFolder) -> None:
-        self.run_id = run_id
+    def __init__(self, key: str, info: RunInfo, folder: RunFolder) -> None:
+        self.info = info
         self.token = ""  # of the link that it obeys
-        self.is_closed = False
+        self.base: str | None = None
+        self.attempts: dict[str, WorkerAttempt] = {}  # ended ones too: a dispatcher may die before it records the end
         self._folder = folder
-        self._host: WorkerHost
         self._clock = Clock()
-        self._orphan_timeout = float(KEEP_WORK_FOR)
         self._heard = time.monotonic()  # when a dispatcher last called
-        self._attempts: dict[str, WorkerAttempt] = {}  # ended ones too: a dispatcher may die before it records the end
-        self._reporters: dict[str, Reporter] = {}
-        self._reservations: dict[str, _Reservation] = {}
+        self._threads: dict[str, anyio.Event] = {}  # by ticket; setting the event frees the thread
+        self._offers: set[str] = set()  # the tickets that the dispatcher has yet to hear of
+        self._reporters: dict[str, Reporter] = {}  # by ticket
         self._history = bytearray()
-        self._base: str | None = None
         self._changed = anyio.Event()
-        self._ticking = asyncio.create_task(self._keep_time())  # Dask's loop offers no task group that would last
+        self._ticking = asyncio.create_task(self._keep_time(key))  # Dask's loop offers no task group that would last
 
-    @classmethod
-    async def create(cls, info: RunInfo, owner: str) -> "WorkerRun":
-        to_thread.current_default_thread_limiter().total_tokens = 256  # threads here only wait for processes
-        return cls(info.run_id, await to_thread.run_sync(RunFolder, info, owner))
-
-    async def hand_over(self, token: str, info: RunInfo, keep: Collection[str]) -> Opened:
-        """Obey the dispatcher with this token from now on, and stop every attempt but those to keep."""
-        self.token = token
-        self._reporters = {}
-        self._history = bytearray()
-        self._orphan_timeout = info.required.settings.orphan_timeout
-        self._heard = time.monotonic()
+    async def hand_over(self, token: str, info: RunInfo, keep: Collection[str]) -> None:
+        """Stop every attempt but those to keep, which are reported again from their start."""
+        self.token, self.info, self._heard = token, info, time.monotonic()
         await self.stop_builders(keep)
-        self._attempts = {name: attempt for name, attempt in self._attempts.items() if name in keep}
-        self._reporters = {name: Reporter(attempt) for name, attempt in self._attempts.items()}
+        self.attempts = {name: attempt for name, attempt in self.attempts.items() if name in keep}
+        self._reporters = {attempt.ticket: Reporter(attempt) for attempt in self.attempts.values()}
+        self._history = bytearray()
         self._host = await to_thread.run_sync(WorkerHost, self._folder, info, self._clock)
-        return Opened({name: attempt.ticket for name, attempt in self._attempts.items()}, self._base)
 
     async def receive_history(self, chunk: bytes) -> None:
         self._history += chunk
 
-    async def unpack_history(self, base: str, tags: dict[str, str]) -> None:
+    async def unpack_history(self, base: str) -> None:
         history, self._history = bytes(self._history), bytearray()
         await to_thread.run_sync(packs.unpack, self._folder.repo, history)
-        await to_thread.run_sync(self._folder.repo.set_refs, tags)
+        await to_thread.run_sync(self._folder.repo.set_refs, self.info.tags)
         await to_thread.run_sync(self._folder.repo.git, "update-ref", "--no-deref", "HEAD", base)
-        self._base = base
+        self.base = base
 
-    async def hold_thread(self, ticket: str) -> None:
-        """Returns when the ticket is declined, or its attempt has ended."""
-        reservation = self._reservations[ticket] = _Reservation()
+    def offer(self, ticket: str) -> anyio.Event:
+        self._offers.add(ticket)
         self._changed.set()
-        await reservation.decided.wait()
-        if reservation.attempt:
-            await reservation.attempt.ended.wait()
+        return self._threads.setdefault(ticket, anyio.Event())
 
     async def start(self, ticket: str, assignment: Assignment) -> None:
-        host, name = self._host, assignment.input.name
-        try:
-            given = await to_thread.run_sync(host.receive, assignment)
-            if ticket not in self._reservations:
-                raise ConnectionError("its thread was given up")
-            attempt = WorkerAttempt(host, given, ticket, on_end=lambda: self._changed.set())
-            self._reservations[ticket].attempt = self._attempts[name] = attempt
-            self._reporters[name] = Reporter(attempt)
-        finally:
-            self._decide([ticket])
+        host = self._host
+        given = await to_thread.run_sync(host.receive, assignment)
+        if ticket not in self._threads:
+            raise ConnectionError("its thread was given up")
+        attempt = self.attempts[given.name] = WorkerAttempt(host, given, ticket, on_end=partial(self._free, {ticket}))
+        self._reporters[ticket] = Reporter(attempt)
 
     async def interrupt(self, name: str, reason: Failure) -> None:
-        self._attempts[name].interrupter.interrupt(reason)
+        self.attempts[name].channel.interrupt(reason)
 
-    async def news(self, declined: list[str]) -> News:
-        """Wait for news. Output is gathered once a tick, while an offer or an attempt's end is reported at once."""
-        self._decide(declined)
-        token, reporters, news = self.token, self._reporters, News()
+    async def news(self, taken: set[str]) -> tuple[set[str], dict[str, Report]]:
+        """Wait for offers, or reports by ticket. Output is gathered once a tick; an offer or an end goes at once."""
+        self._free(self._threads.keys() - self._offers - taken)
+        token, reporters = self.token, self._reporters
         self._heard = time.monotonic()
-        deadline = self._heard + min(NEWS_TIMEOUT, self._orphan_timeout / 4)
-        while not (news.offers or news.reports) and time.monotonic() < deadline:
+        deadline = self._heard + min(NEWS_TIMEOUT, self.info.required.settings.orphan_timeout / 4)
+        reports: dict[str, Report] = {}
+        while not (self._offers or reports) and time.monotonic() < deadline and token == self.token:
             has_backlog = any(reporter.is_behind for reporter in reporters.values())
             with anyio.move_on_after(0 if has_backlog else INTERVAL):
                 await self._changed.wait()
-            if token != self.token:
-                break
             self._changed = anyio.Event()
-            for ticket, reservation in self._reservations.items():
-                if not reservation.is_offered:
-                    reservation.is_offered = True
-                    news.offers.append(ticket)
             if reporters:
-                news.reports.update(await to_thread.run_sync(_reports, dict(reporters)))
-        for name, report in news.reports.items():
+                reports = await to_thread.run_sync(_reports, dict(reporters))
+        for ticket, report in reports.items():
             if report.ended:
-                del reporters[name]
-        return news
+                del reporters[ticket]
+        offers, self._offers = self._offers, set()
+        return offers, reports
 
     async def stop_builders(self, spared: Collection[str] = ()) -> None:
         """Stop all attempts but the spared. Their work is committed, and waits here for a dispatcher."""
-        self._decide(list(self._reservations))
-        doomed = [attempt for name, attempt in self._attempts.items() if name not in spared]
+        in_use = {attempt.ticket for attempt in self.attempts.values() if not attempt.ended.is_set()}
+        self._free(self._threads.keys() - in_use)
+        doomed = [attempt for name, attempt in self.attempts.items() if name not in spared]
         for attempt in doomed:
-            attempt.interrupter.interrupt(_UNOWNED)
+            attempt.channel.interrupt(_UNOWNED)
         for attempt in doomed:
             await attempt.ended.wait()
 
     async def close(self) -> None:
-        if not self.is_closed:
-            self.token, self.is_closed = "", True
-            await self.stop_builders()
-            self._attempts.clear()
-            if self._base:
-                await to_thread.run_sync(release_slots, self._host, self._base)
-            await to_thread.run_sync(self._folder.remove)
+        await self.stop_builders()
+        if self.base:
+            await to_thread.run_sync(release_slots, self._host, self.base)
+        await to_thread.run_sync(self._folder.remove)
+        self._ticking.cancel()
 
-    def _decide(self, tickets: list[str]) -> None:
-        """End these tickets' wait for an attempt. A thread that got none is free again."""
-        for ticket in self._reservations.keys() & tickets:
-            self._reservations.pop(ticket).decided.set()
+    def _free(self, tickets: set[str]) -> None:
+        for ticket in self._threads.keys() & tickets:
+            self._threads.pop(ticket).set()
+            self._offers.discard(ticket)
+            self._changed.set()
 
-    async def _keep_time(self) -> None:
-        while not self.is_closed:
+    async def _keep_time(self, key: str) -> None:
+        while True:
             await anyio.sleep(INTERVAL)
             self._clock.tick()
             silence = time.monotonic() - self._heard
-            if silence > self._orphan_timeout:
-                await (self.close() if silence > KEEP_WORK_FOR else self.stop_builders())
+            if silence > self.info.required.settings.orphan_timeout and _runs.get(key) is self:
+                await close_run(key, keep_work=silence < KEEP_WORK_FOR)
+
+
+def _reports(reporters: dict[str, Reporter]) -> dict[str, Report]:
+    return {ticket: report for ticket, reporter in reporters.items() if (report := reporter.report())}

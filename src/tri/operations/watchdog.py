@@ -19,6 +19,8 @@ def main(logs: str, settling: int) -> None:
     from dataclasses import replace
     from pathlib import Path
 
+    import anyio
+
     from tri.core import reduce
     from tri.core.events import RunEnded
     from tri.process.environment import Environments
@@ -35,11 +37,18 @@ def main(logs: str, settling: int) -> None:
     reduce.locate(state, replace(state.config, settings=settings_of(state)), state.origin)
     if state.ending is None:
         reduce.apply(state, RunEnded(DIED), state.now)
+    remote = {}
+    if state.config.cluster:
+        from tri.cluster import orphans as on_workers
+
+        remote = on_workers.lock_for_builders(Path(run), state)
     look_around(Path(run), state)
     Publisher(Path(run), Environments(state.config.settings).for_checks).publish_last(state)
     os.close(settling)
 
     deadline = time.monotonic() + state.config.settings.orphan_timeout
+    if remote:
+        anyio.run(on_workers.follow, Path(run), state, remote)
     with open(os.path.join(logs, SETTLING), "rb") as door:
         while not lock.is_live(run):
             orphaned = has_live_jobs(Path(run))
