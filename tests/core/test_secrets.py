@@ -35,6 +35,8 @@ WORD = "Zq81xKp0vT55mN"
         (f"A=1\nOTHER={WORD}", WORD),
         ("open sesame\n", "open sesame"),
         ("A=1\nDB_PASS=hunter2", "hunter2"),
+        ("A=1\nDB_PASS=x7Kq", "x7Kq"),
+        ("A=1\nDB=postgres://app:p4s!w@db/app", "p4s!w"),
         (f"A=1\n# OLD_API_KEY={WORD}", WORD),
         (f"A=1\nSLACK_WEBHOOK_URL=https://example.com/services/{WORD}", f"https://example.com/services/{WORD}"),
         (f"-----BEGIN PRIVATE KEY-----\nMIIEvQIBADANBg{WORD}AQEFAASCBKcwgg\n", f"MIIEvQIBADANBg{WORD}AQEFAASCBKcwgg"),
@@ -51,6 +53,11 @@ def test_the_forms_that_a_secret_takes_in_a_copied_file(tmp_path, text, secret):
 )
 def test_the_forms_that_a_secret_takes_in_the_environment(name, value):
     assert Secrets(in_variable(name, value)).redact(f"refused {WORD} here") == "refused [redacted] here"
+
+
+def test_a_short_password_is_a_leak_only_as_a_whole_word():
+    secrets = Secrets(in_variable("DB_PASSWORD", "f7a2"))
+    assert list(secrets.found_in(b"sha 09f7a2c3, password=f7a2;")) == [("f7a2", (23, 27))]
 
 
 def test_ordinary_settings_are_shown_and_doubtful_ones_may_still_land(tmp_path):
@@ -76,6 +83,9 @@ def test_ordinary_settings_are_shown_and_doubtful_ones_may_still_land(tmp_path):
         "GITHUB_TOKEN=${GH_TOKEN}",
         "JWT_SECRET=dev-secret",
         "DB_PASSWORD=password123",
+        "DB_PASSWORD=test1",
+        "USE_TOKEN=FALSE",
+        "MAX_TOKEN=128k",
         "MODEL=Qwen2VL7BInstruct",
         f"NEXT_PUBLIC_STRIPE_KEY=pk_{WORD}",
         f"OAUTH_CLIENT_ID={WORD}",

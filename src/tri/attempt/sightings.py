@@ -8,6 +8,7 @@ import contextlib
 import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
 from pathlib import Path
 
 from tri.core.values import Work
@@ -38,32 +39,25 @@ def secrets_in_reach(
     return Secrets(sign for sign in signs if sign.name not in settings.not_secret)
 
 
-def changed_files(git: Git, base: str, commit: str) -> dict[str, tuple[str, str]]:
-    """The mode and blob of each file that was added or changed, in git's order."""
+def changed_files(git: Git, base: str, commit: str) -> Iterator[tuple[str, bytes]]:
+    """The path of each file that was added or changed, in git's order, and that path joined to the file's content."""
     fields = git.fields("diff-tree", "-r", "-z", "--diff-filter=d", base, commit)
-    records = zip(fields[1::2], map(str.split, fields[::2]), strict=True)
-    return {path: (record[1], record[3]) for path, record in records}
+    with git.blobs() as read:
+        for record, path in zip(fields[::2], fields[1::2], strict=True):
+            yield path, os.fsencode(path) + b"\0" + (read(record.split()[3]) or b"")
 
 
-def _name_and_content(git: Git, path: str, blob: str) -> bytes:
-    return os.fsencode(path) + b"\0" + git.run("cat-file", "blob", blob, ok=None).stdout
-
-
-def note(run: Path, git: Git, work: Work, path: str, secret: Sign) -> None:
-    """The file is noted by its number, because the secret may be in its name."""
-    files, needle = changed_files(git, work.base, work.commit), os.fsencode(secret.value)
-    start = _name_and_content(git, path, files[path][1]).index(needle)
-    line = json.dumps([secret.name, work.base, work.commit, list(files).index(path), start, start + len(needle)])
-    if line not in layout.read(run, _SIGHTINGS):
-        with open(run / _SIGHTINGS, "a") as file:
-            file.write(f"\n{line}")
+def note(run: Path, name: str, work: Work, number: int, span: tuple[int, int]) -> None:
+    """The file is noted by its number among the changed ones, because the secret may be in its name."""
+    with open(run / _SIGHTINGS, "a") as file:
+        file.write("\n" + json.dumps([name, work.base, work.commit, number, *span]))
 
 
 def recall(run: Path, git: Git) -> Iterator[Sign]:
-    for line in layout.read(run, _SIGHTINGS).splitlines():
+    for line in dict.fromkeys(layout.read(run, _SIGHTINGS).splitlines()):
         # A line may be torn, or this clone may lack the commit. Then there is nothing here to leak.
         with contextlib.suppress(ValueError, GitError):
             name, base, commit, number, start, end = json.loads(line)
-            path, (_, blob) = list(changed_files(git, base, commit).items())[number]
-            if value := _name_and_content(git, path, blob)[start:end]:
-                yield Sign(name, os.fsdecode(value), is_sure=True)
+            for _, data in islice(changed_files(git, base, commit), number, number + 1):
+                if value := data[start:end]:
+                    yield Sign(name, os.fsdecode(value), is_sure=True)

@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 _LARGEST_FILE = 64 * 1024  # anything larger is data, not credentials
-_SHORTEST_SURE, _SHORTEST_DOUBTFUL = 6, 8
+_SHORTEST_SURE, _SHORTEST_DOUBTFUL = 4, 8
+SHORT = 6  # a value with fewer characters turns up by chance inside hashes, so only as a whole word is it a leak
 # The last word of a name says what its value is: GITHUB_TOKEN is a credential, and TOKEN_HEADER is only about one.
 _CREDENTIAL = re.compile(
     r"(SECRET|TOKEN|PASSW(OR)?D|PASSPHRASE|(^|[_.-])(PASS|PAT)|.PWD|(API|ACCESS|SECRET|PRIVATE|MASTER)[_.-]?KEYS?)"
@@ -86,7 +87,7 @@ def _in_line(file: str, line: str, is_alone: bool) -> Iterator[Sign]:
     yield from _inside(file, line)
     for word in filter(_looks_random, _WORD.findall(line)):
         yield from _sign(file, word, "//" not in word)
-    if is_alone and not _ADDRESS.fullmatch(line):
+    if is_alone and len(line) >= SHORT and not _ADDRESS.fullmatch(line):
         yield from _sign(file, line, _is_real(line))
 
 
@@ -111,6 +112,8 @@ def _is_real(credential: str) -> bool:
     """Not a placeholder, a path, or a word that code may well hold for other reasons."""
     if _looks_random(credential):
         return True
+    if len(credential) < SHORT and re.fullmatch(r"[A-Za-z ]*|[^A-Za-z]*[kKmMsShHdD]?", credential):  # TRUE, 128k, 1.25
+        return False
     if re.fullmatch(r"[A-Za-z][a-z_-]{,8}|\d{,7}|[<\[{$].*[>\]}]|\$[A-Z_]+|[.~]?/[a-z_./-]+|\w+://[^@]*", credential):
         return False
     words = set(re.findall(r"[a-z]+", credential.lower()))

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from tri.core.failures import Failure
-from tri.process.secret_signs import Sign
+from tri.process.secret_signs import SHORT, Sign
 
 MASK = "[redacted]"
 _CHUNK = 1 << 20
@@ -48,6 +48,14 @@ class Secrets:
         for offset, masked in self._masked_parts(path):
             with open(path, "r+b", buffering=0) as file:
                 os.pwrite(file.fileno(), masked, offset)
+
+    def found_in(self, data: bytes) -> Iterator[tuple[str, tuple[int, int]]]:
+        """Each secret, and where it first stands. One of several lines is found by those, as each is known too."""
+        for secret in self.known:
+            if "\n" not in secret and (needle := os.fsencode(secret)) in data:
+                pattern = rb"(?<!\w)%b(?!\w)" if len(secret) < SHORT else b"%b"
+                if found := re.search(pattern % re.escape(needle), data):
+                    yield secret, found.span()
 
     def may_be_in(self, path: Path) -> bool:
         """False if neither a file's name nor its content holds a secret. A link's target is not looked at."""
