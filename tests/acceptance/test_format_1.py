@@ -72,6 +72,7 @@ def test_the_record_of_runs_that_were_cleaned_away(project, old_tri):
     old_tri("undo", "undone").finish()
     old_tri("clean", "0").finish()
 
+    (project.tasks / "kept.md").rename(project.tasks / "renamed.md")
     project.task("edited", "echo again >>edited.txt")
     project.dispatch()
     assert sorted(project.starts()[4:]) == ["edited", "undone"]

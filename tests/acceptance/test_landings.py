@@ -11,7 +11,7 @@ ADDED = CODE.replace("line 3\n", "line 3\nfirst of a\nsecond of a\n")
 
 def land(project, id, files):
     project.commit(files, f"Task {id}\n\nTri-Task: {id}\nTri-Run: 1\nTri-Spec: 00 {id}.md")
-    (commit,) = history.log(Repo.at(project.repo), "--raw", "-1")
+    (commit,) = history.log(Repo.at(project.repo), "-1")
     return commit.as_change(commit.marks[0])
 
 
@@ -100,3 +100,31 @@ def test_a_task_that_was_folded_into_anothers_commit_stands(project):
     project.git("reset", "-q", "--soft", "HEAD^")
     project.git("commit", "-q", "--amend", "--no-edit")
     assert verdicts(project, *changes) == {"a": True, "b": True}
+
+
+@pytest.mark.parametrize(
+    ("files", "stands"),
+    [
+        pytest.param({"code": ADDED.replace("of a", "of mine") + "b\nmine\n"}, True, id="edited"),
+        pytest.param({"code": CODE + "b\n"}, None, id="one task taken out"),
+        pytest.param({"code": CODE}, False, id="all taken out"),
+    ],
+)
+def test_a_clone_that_knows_only_a_squash_does_not_trust_it_once_a_part_is_taken_out(project, files, stands):
+    base = project.commit({"code": CODE})
+    land(project, "a", {"code": ADDED})
+    land(project, "b", {"code": ADDED + "b\n"})
+    squash(project, base, project.git("log", "--reverse", "--format=* %B", f"{base}.."))
+    project.commit(files)
+    assert verdicts(project) == {"a": stands, "b": stands}
+
+
+def test_a_revert_follows_a_rename_and_counts_for_nothing_once_it_is_reverted(project):
+    change = land(project, "a", {"a": CODE})
+    project.git("mv", "a", "renamed")
+    project.git("commit", "-qm", "Rename")
+    project.git("rm", "-q", "renamed")
+    project.git("commit", "-qm", f"Drop it\n\nThis reverts commit {change.commit}.")
+    assert verdicts(project, change) == {"a": False}
+    project.git("revert", "--no-edit", "HEAD")
+    assert verdicts(project, change) == {"a": True}

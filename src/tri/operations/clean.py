@@ -133,7 +133,7 @@ def _is_copied(repo: Repo, state: State) -> bool:
     """Whether the user has picked, rebased or squashed all that is on the run's branch."""
     if repo.resolve(state.ref) not in (None, state.tip):
         return False
-    commits = history.log(repo, "--raw", state.tip, f"^{state.base}")
+    commits = history.log(repo, state.tip, f"^{state.base}")
     changes = [commit.as_change(mark) for commit in commits for mark in commit.marks]
     arrived = {landing.mark for landing in landings.find(repo, "HEAD", [state.base], changes) if landing.arrival}
     return all(commit.undoes or arrived.intersection(commit.marks) for commit in commits)

@@ -193,7 +193,7 @@ class Follower:
         return list(revisions.values())
 
     def _asked(self) -> dict[str, tuple[State, Task]]:
-        return {key: (state, task) for _, state in revise.runs(self.logs) for key, task in _keys_in(state).items()}
+        return {key: (state, task) for state in revise.runs(self.logs) for key, task in _keys_in(state).items()}
 
     def _key(self, kind: str, name: str) -> str:
         return f"pr{self.pull.number}-{kind}-{name}"
@@ -244,7 +244,7 @@ class Follower:
 
     def _within_budgets(self, options: Options) -> Options:
         """Each limit is its flag, or else what the last dispatch left; less what revisions have used since."""
-        states = [state for _, state in revise.runs(self.logs) if state.run_id != options.resume]
+        states = [state for state in revise.runs(self.logs) if state.run_id != options.resume]
         rounds = list(takewhile(lambda state: state.origin.revises, states))
         dispatch = states[len(rounds)] if len(rounds) < len(states) else None
         left: dict[str, Any] = {}

@@ -167,7 +167,7 @@ def changes_on(repo: Repo, tips: Sequence[str], base: str) -> list[tuple[str, Ch
     found: dict[tuple[Mark, str], Commit] = {}
     for tip in tips:
         for landing in landings.find(repo, tip, known, ()):
-            if landing.stands and landing.commit:
+            if landing.commit and landing.stands is not False:
                 found[landing.mark, landing.commit.sha] = landing.commit
     ordered = sorted(found.items(), key=lambda item: item[1].position)
     return [(mark.run, _change(mark, commit)) for (mark, _), commit in ordered]

@@ -140,7 +140,7 @@ def check_branch_name(repo: Repo, name: str) -> None:
     ref = f"refs/heads/{name}"
     if name.startswith(("-", "tri/")) or name in ("tri", "HEAD") or not repo.git.succeeds("check-ref-format", ref):
         raise Refusal(f"--branch {name!r} cannot be a branch's name; choose one like feature/login")
-    for other in repo.refs("refs/heads"):
+    for other in repo.first_refs:
         if other.startswith(f"{ref}/") or ref.startswith(f"{other}/"):
             raise Refusal(f"--branch {name}: git cannot hold that beside {other}; choose another name")
 

@@ -1,8 +1,8 @@
 """What has changed while a run had no dispatcher: in its plan's files, and in the user's history."""
 
 import contextlib
-from collections.abc import Collection, Iterable
-from dataclasses import field, replace
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from tri.core import controls
@@ -10,187 +10,149 @@ from tri.core.events import PlanChanged
 from tri.core.state import State
 from tri.core.task import SETTLED, UNDER_WAY, Status, Task
 from tri.errors import Refusal
-from tri.frozen import Frozen
 from tri.operations import places, rework
-from tri.operations.landed import Landed
+from tri.operations.landed import Landed, Standing, those_done
 from tri.operations.run_records import RunRecords
+from tri.runs import layout
 from tri.specs.model import TaskSpec
-from tri.workspace import landings
+from tri.workspace import unlanded
+from tri.workspace.git import GitError
 from tri.workspace.repo import Repo
 
 
-class Drift(Frozen):
-    plan: PlanChanged = field(default_factory=lambda: controls.plan_change(()))
+@dataclass
+class Drift:
+    state: State
+    reopened: Collection[str]  # by the user's flags
+    specs: dict[str, TaskSpec] = field(default_factory=dict)  # as they are now
+    left_out: dict[str, str] | None = None
+    dropped: tuple[str, ...] = ()  # tasks whose specs are gone, and on which nothing was spent
     withdrawn: tuple[str, ...] = ()  # begun tasks that their file no longer wants, as by `status: cancelled`
+    earlier: dict[str, str] = field(default_factory=dict)  # the final messages of tasks that other runs have landed
     gone: tuple[str, ...] = ()  # successes that the user has reverted or reset away
     restored: tuple[str, ...] = ()  # undone tasks that the user has brought back
     outdated: tuple[str, ...] = ()  # successes that build on work which has changed, or is about to
+    accounts: dict[str, str] = field(default_factory=dict)  # see `PlanChanged.landed`
+
+    def find(self, repo: Repo | None, logs: str) -> None:
+        state = self.state
+        if repo and not repo.resolve(state.tip):
+            with contextlib.suppress(GitError):  # if the commits are not to be had, the resume will say so
+                unlanded.read_bundle(repo, Path(logs, state.run_id, layout.BUNDLE))
+        records = RunRecords.read(logs, repo, at_hand=state)
+        records.write(logs)
+        if repo is None:  # in place, only the other runs can put a task in doubt
+            records.runs.pop(state.run_id, None)
+        head = (repo.resolve(state.target) or repo.resolve(state.tip) or "HEAD") if repo else ""
+        on_target = Landed(records, repo, head, Path(state.origin.folder))
+        self._read_plan(on_target)
+        waiting = _waiting_commits(state, repo, head) if repo else set()
+        for_builders = replace(on_target, head=state.tip) if waiting else on_target
+
+        def standing(spec: TaskSpec) -> Standing:
+            """The run's own branch answers for the work that the user has not been given."""
+            is_waiting = any(it.commit.sha in waiting for it in for_builders.past(spec).landings if it.commit)
+            return (for_builders if is_waiting else on_target).standing(spec)
+
+        self._find_landed_meanwhile(on_target, standing)
+        if repo:
+            self._find_taken_back(standing)
+            to_run = self.to_run()
+            building = {spec.id for spec in to_run} - {task.id for task in state.tasks.values() if task.is_outdated}
+            self.outdated = rework.outdated(for_builders, list(self.specs.values()), building)
+            edited = (spec for spec in to_run if spec.id in self.specs and self._is_news(spec))
+            self.accounts = rework.accounts_of_edits(for_builders, edited)
 
     def settles(self, task_id: str) -> bool:
-        return task_id in self.plan.earlier or task_id in self.withdrawn or task_id in self.restored
+        return task_id in self.earlier or task_id in self.withdrawn or task_id in self.restored
 
-    def to_run(self, state: State, reopened: Collection[str]) -> list[TaskSpec]:
+    def to_run(self) -> list[TaskSpec]:
         """The tasks that the resumed run may start."""
-        idle = {*SETTLED, Status.FAILED} if reopened else {*SETTLED, Status.FAILED, Status.BLOCKED}
-        again = {
-            *reopened,
-            *self.gone,
-            *self.outdated,
-            *(it.id for it in state.tasks.values() if it.undone and not it.is_repair),
-        }
-        specs = {it.id: it.spec for it in state.tasks.values() if it.id in again or it.status not in idle}
-        specs |= {spec.id: spec for spec in self.plan.tasks if spec.id in specs or _is_new_work(state, spec)}
-        return [spec for spec in specs.values() if not (spec.done or self.settles(spec.id))]
+        idle = {*SETTLED, Status.FAILED} if self.reopened else {*SETTLED, Status.FAILED, Status.BLOCKED}
+        tasks = self.state.tasks.values()
+        wanted = {*self.reopened, *self.gone, *self.outdated}
+        wanted |= {task.id for task in tasks if task.status not in idle or (task.undone and not task.is_repair)}
+        wanted |= {spec.id for spec in self.specs.values() if self._is_new_work(spec)}
+        specs = {task.id: task.spec for task in tasks} | self.specs
+        return [spec for spec in specs.values() if spec.id in wanted and not (spec.done or self.settles(spec.id))]
+
+    def plan_change(self) -> PlanChanged | None:
+        changed = tuple(spec for spec in self.specs.values() if spec.id in self.earlier or self._is_news(spec))
+        if not (changed or self.dropped or self.left_out not in (None, self.state.left_out)):
+            return None
+        change = controls.plan_change(changed)
+        return replace(change, dropped=self.dropped, earlier=self.earlier, left_out=self.left_out, landed=self.accounts)
+
+    def _read_plan(self, landed: Landed) -> None:
+        state, origin = self.state, self.state.origin
+        source, project = Path(origin.source), Path(origin.root, state.config.settings.dir)
+        if origin.revises:  # it takes up no new or edited spec, but the journal's copies of its own may be redacted
+            landed.specs = [task.spec for task in state.tasks.values()]
+            with contextlib.suppress(Refusal):
+                listed = landed.load_plan(source, project, origin.format, ()).tasks
+                own = (it for it in listed if it.id in state.tasks and it.digest == state.tasks[it.id].digest)
+                self.specs = {spec.id: replace(spec, done=False) for spec in own}
+            return
+        staying = {task.id for task in state.tasks.values() if task.attempts or task.added_by or task.status in SETTLED}
+        plan = landed.load_plan(source, project, origin.format, origin.only, known=staying)
+        self.specs, self.left_out = {spec.id: spec for spec in plan.tasks}, plan.left_out
+        unlisted = [task for task in state.tasks.values() if task.id in staying and task.id not in self.specs]
+        for task in (task for task in unlisted if task.status not in SETTLED and task.spec.file):
+            if not (task.added_by or origin.only) and Path(origin.folder, task.spec.file).exists():
+                self.withdrawn += (task.id,)
+            elif task.spec.digest != task.digest:
+                self.specs[task.id] = _unredacted(state, task)
+        if unlisted:
+            controls.refuse_cycle([*(task.spec for task in unlisted), *self.specs.values()])
+        needed = {need for task in unlisted for need in task.spec.depends_on}
+        self.dropped = tuple(state.tasks.keys() - self.specs.keys() - staying - needed)
+        self.earlier = landed.needed_by(self.specs.values(), {*self.specs, *state.tasks, *state.earlier_messages})
+
+    def _find_landed_meanwhile(self, landed: Landed, standing: Callable[[TaskSpec], Standing]) -> None:
+        """The tasks that the run would start, and need not."""
+        state = self.state
+        closed = {task.id for task in state.having(Status.SKIPPED, *UNDER_WAY)}
+        wanted = [spec for spec in self.specs.values() if landed.runs_once(spec) and spec.id not in closed]
+        done = those_done({spec.id: standing(spec) for spec in wanted if self._is_new_work(spec)})
+        for spec in wanted:
+            if not self._is_new_work(spec) and state.tasks[spec.id].status is not Status.SUCCESS:
+                # What had landed before this run began is no news: the run may have been forced to do it again.
+                found = standing(spec)
+                if found.run and landed.records.is_later(found.run, state.run_id):
+                    done[spec.id] = found
+        self.earlier |= {task_id: found.message for task_id, found in done.items()}
+
+    def _find_taken_back(self, standing: Callable[[TaskSpec], Standing]) -> None:
+        """The successes, of this run or an earlier one, whose commits have left or come back."""
+        standings = {}
+        has_work = bool(self.to_run())  # a task whose spec is gone matters only to others that may build on it
+        for task in self.state.having(Status.SUCCESS):
+            spec = self.specs.get(task.id, task.spec if has_work else None)
+            has_landed = not task.is_repair and (task.commit or task.id in self.state.earlier_messages)
+            if spec and has_landed and spec.digest == task.digest and not (spec.done or spec.readonly):
+                standings[task.id] = standing(spec)
+        done, tasks = those_done(standings), self.state.tasks
+        self.gone = tuple(name for name in standings if name not in done and not tasks[name].undone)
+        self.restored = tuple(name for name in done if tasks[name].undone)
+
+    def _is_new_work(self, spec: TaskSpec) -> bool:
+        task = self.state.tasks.get(spec.id)
+        return task is None or task.digest != spec.digest or (task.spec.done and task.commit is None)
+
+    def _is_news(self, spec: TaskSpec) -> bool:
+        """Also true of a spec whose copy in the journal was redacted."""
+        task = self.state.tasks.get(spec.id)
+        return task is None or task.digest != spec.digest or replace(task.spec, revisions=()) != spec
 
 
-def drift(state: State, repo: Repo | None, logs: str, reopened: Collection[str]) -> Drift:
-    records = RunRecords.read(logs, repo)
-    records.write(logs)
-    head = _starting_point(state, repo) if repo else ""
-    if repo is None:  # in place, only the other runs can put a task in doubt
-        records.runs.pop(state.run_id, None)
-    landed = Landed(records, repo, head, Path(state.origin.folder))
-    specs, found = (_still_in_plan(state, landed), Drift()) if state.origin.revises else _in_plan(state, landed)
-    waiting = _waiting(state, repo, head) if repo else {}
-    seen_by_builders, renamed = landed, {}
-    if repo and waiting and repo.resolve(state.tip):
-        seen_by_builders = Landed(records, repo, state.tip, Path(state.origin.folder))
-        seen_by_builders.lineage.specs = list(specs.values())
-        renamed = _renamed_while_waiting(seen_by_builders, specs.values(), waiting)
-        waiting |= dict.fromkeys(renamed, True)
-
-    earlier = _landed_meanwhile(state, landed, [spec for spec in specs.values() if spec.id not in waiting])
-    earlier |= {name: message for name, message in renamed.items() if _is_new_work(state, specs[name])}
-    if not state.origin.revises:
-        earlier |= landed.needed_by(specs.values(), {*specs, *state.tasks, *state.earlier_messages})
-    changed = tuple(spec for spec in specs.values() if spec.id in earlier or _is_news(state, spec))
-    news = controls.plan_change(changed)
-    found = replace(found, plan=replace(found.plan, tasks=news.tasks, digests=news.digests, earlier=earlier))
-    if repo is None:
-        return found
-
-    # A task whose spec is gone matters only to others that may build on it.
-    unlisted = {it.id: it.spec for it in state.tasks.values()} if found.to_run(state, reopened) else {}
-    successes = [spec for spec in (unlisted | specs).values() if _has_succeeded_with_commit(state, spec)]
-    done = landed.done_among(spec for spec in successes if spec.id not in waiting)
-    stands = {spec.id: waiting.get(spec.id, spec.id in done) for spec in successes}
-    found = replace(
-        found,
-        gone=tuple(name for name in stands if not stands[name] and not state.tasks[name].undone),
-        restored=tuple(name for name in stands if stands[name] and state.tasks[name].undone),
-    )
-    return _with_rework(state, seen_by_builders, specs, found, reopened)
+def _waiting_commits(state: State, repo: Repo, head: str) -> set[str]:
+    """Those on the run's branch that the user has not been given."""
+    if state.tip == (delivered := state.delivered(state.target)):
+        return set()
+    return set(repo.git("rev-list", "--ignore-missing", state.tip, f"^{delivered}", f"^{head}").split())
 
 
-def _starting_point(state: State, repo: Repo) -> str:
-    """What the run will build on: the branch that it is for, or its own work if there is no such branch."""
-    return repo.resolve(state.target) or repo.resolve(state.tip) or repo.resolve(state.base) or "HEAD"
-
-
-def _with_rework(
-    state: State, landed: Landed, specs: dict[str, TaskSpec], found: Drift, reopened: Collection[str]
-) -> Drift:
-    to_run = {spec.id for spec in found.to_run(state, reopened)}
-    building = to_run - {task.id for task in state.tasks.values() if task.is_outdated}
-    accounts = rework.accounts_of_edits(landed, (spec for spec in found.plan.tasks if spec.id in to_run))
-    outdated = rework.outdated(landed, list(specs.values()), building)
-    return replace(found, plan=replace(found.plan, landed=accounts), outdated=outdated)
-
-
-def _in_plan(state: State, landed: Landed) -> tuple[dict[str, TaskSpec], Drift]:
-    """The specs as they are now, and the tasks that leave the run. One on which something was spent stays."""
-    origin = state.origin
-    staying = {task.id for task in state.tasks.values() if task.attempts or task.added_by or task.status in SETTLED}
-    project = Path(origin.root, state.config.settings.dir)
-    plan = landed.load_plan(Path(origin.source), project, origin.format, origin.only, known=staying)
-    specs = {spec.id: spec for spec in plan.tasks}
-    unlisted = [task for task in state.tasks.values() if task.id in staying and task.id not in specs]
-    unsettled = [task for task in unlisted if task.status not in SETTLED and task.spec.file]
-    withdrawn = [task.id for task in unsettled if _is_withdrawn(state, task)]
-    redacted = (task for task in unsettled if task.spec.digest != task.digest and task.id not in withdrawn)
-    specs |= {task.id: _reread(state, task) for task in redacted}
-    if unlisted:
-        controls.refuse_cycle([*(task.spec for task in unlisted), *specs.values()])
-    needed = {need for task in unlisted for need in task.spec.depends_on}
-    dropped = tuple(state.tasks.keys() - specs.keys() - staying - needed)
-    return specs, Drift(replace(controls.plan_change(()), dropped=dropped, left_out=plan.left_out), tuple(withdrawn))
-
-
-def _still_in_plan(state: State, landed: Landed) -> dict[str, TaskSpec]:
-    """A revision takes up no new or edited spec. It reads its own again, as the journal's copies may be redacted."""
-    origin, project = state.origin, Path(state.origin.root, state.config.settings.dir)
-    landed.lineage.specs = [task.spec for task in state.tasks.values()]
-    with contextlib.suppress(Refusal):
-        plan = landed.load_plan(Path(origin.source), project, origin.format, ())
-        own = (spec for spec in plan.tasks if spec.id in state.tasks and spec.digest == state.tasks[spec.id].digest)
-        return {spec.id: replace(spec, done=False) for spec in own}
-    return {}
-
-
-def _waiting(state: State, repo: Repo, head: str) -> dict[str, bool]:
-    """The tasks with commits on the run's branch that the user has not been given, and whether those stand there."""
-    if not repo.resolve(state.tip):  # they are still in the run's bundle, if they are anywhere
-        return {it.id: not it.undone for it in state.tasks.values() if it.commit and state.has_unapplied_commits}
-    delivered = state.delivered(state.target)
-    if state.tip == delivered:
-        return {}
-    unmerged = set(repo.git("rev-list", state.tip, f"^{delivered}", f"^{head}").split())
-    found = landings.find(repo, state.tip, [delivered], ())
-    return {
-        it.mark.task: bool(it.stands) for it in found if it.mark.run == state.run_id and it.change.commit in unmerged
-    }
-
-
-def _renamed_while_waiting(landed: Landed, specs: Iterable[TaskSpec], waiting: Collection[str]) -> dict[str, str]:
-    """The final message of each task whose work waits on the run's branch under an id that it no longer has."""
-    messages = {}
-    for spec in filter(landed.runs_once, specs):
-        old_ids = {landing.mark.task for landing in landed.lineage.landings_of(spec)} - {spec.id}
-        if old_ids.intersection(waiting) and (standing := landed.standing(spec)).is_done:
-            messages[spec.id] = standing.message
-    return messages
-
-
-def _landed_meanwhile(state: State, landed: Landed, specs: list[TaskSpec]) -> dict[str, str]:
-    """The final message of each task that the run would start, and need not."""
-    wanted = list(filter(landed.runs_once, specs))
-    closed = {task.id for task in state.having(Status.SKIPPED, *UNDER_WAY)}
-    new = [spec for spec in wanted if _is_new_work(state, spec) and spec.id not in closed]
-    done = landed.done_among(new)
-    closed |= {*state.by_status[Status.SUCCESS], *(spec.id for spec in new)}
-    for spec in (spec for spec in wanted if spec.id not in closed):
-        standing = landed.standing(spec)
-        # What had landed before this run began is no news: the run may have been forced to do it again.
-        if standing.run and landed.records.is_later(standing.run, state.run_id):
-            done[spec.id] = standing
-    return {task_id: standing.message for task_id, standing in done.items()}
-
-
-def _has_succeeded_with_commit(state: State, spec: TaskSpec) -> bool:
-    """In this run or an earlier one, and as its spec now reads."""
-    task = state.by_status[Status.SUCCESS].get(spec.id)
-    if task is None or task.is_repair or spec.done or spec.readonly or task.digest != spec.digest:
-        return False
-    return task.commit is not None or task.id in state.earlier_messages
-
-
-def _is_new_work(state: State, spec: TaskSpec) -> bool:
-    task = state.tasks.get(spec.id)
-    return task is None or task.digest != spec.digest or (task.spec.done and task.commit is None)
-
-
-def _is_news(state: State, spec: TaskSpec) -> bool:
-    """Also true of a spec whose copy in the journal was redacted."""
-    task = state.tasks.get(spec.id)
-    return task is None or replace(task.spec, revisions=()) != spec or task.digest != spec.digest
-
-
-def _is_withdrawn(state: State, task: Task) -> bool:
-    """Whether the task's file is still there, and no longer lists it as work."""
-    return not (task.added_by or state.origin.only) and Path(state.origin.folder, task.spec.file).exists()
-
-
-def _reread(state: State, task: Task) -> TaskSpec:
+def _unredacted(state: State, task: Task) -> TaskSpec:
     """The spec of a task that `tri add` took from elsewhere."""
     file = Path(state.origin.folder, task.spec.file)
     for spec in places.added_to(state, [file]) if file.exists() else ():

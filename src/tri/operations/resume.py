@@ -11,10 +11,11 @@ from tri.core.state import State
 from tri.core.task import REPAIRER, UNDER_WAY, Status
 from tri.core.values import Config, Origin
 from tri.errors import Refusal
-from tri.operations import preflight, project, replanning
+from tri.operations import preflight, project
 from tri.operations.control import whoami
 from tri.operations.offline import relocated
 from tri.operations.options import Options, overlay
+from tri.operations.replanning import Drift
 from tri.operations.start import Prepared
 from tri.runs import layout
 from tri.runs.claim import Claim
@@ -48,8 +49,10 @@ def prepare(claim: Claim, options: Options, protocol: str = "", revised: Sequenc
 
     reduce.locate(state, replace(state.config, branch=config.branch), origin)  # where its work goes now
     reopened = _to_reopen(state, options)
-    drift = replanning.Drift() if protocol else replanning.drift(state, repo, claim.logs, reopened)
-    to_run = [*drift.to_run(state, reopened), *revised]
+    drift = Drift(state, reopened)
+    if not protocol:
+        drift.find(repo, claim.logs)
+    to_run = [*drift.to_run(), *revised]
     if drift.gone:
         notices.append(f"running {some(drift.gone)} again, as your branch no longer has that work")
     if not protocol:
@@ -72,8 +75,8 @@ def prepare(claim: Claim, options: Options, protocol: str = "", revised: Sequenc
         if task.is_repair and task.id not in reopened:  # the gate will tell whether another is needed
             run.record(e.Skipped(task.id, REPAIRER))
     run.record(e.RunResumed(config, origin))
-    if drift.plan.tasks or drift.plan.dropped or drift.plan.left_out not in (None, state.left_out):
-        run.record(drift.plan)
+    if change := drift.plan_change():
+        run.record(change)
     if drift.outdated:
         run.record(e.Outdated(drift.outdated))
     if reopened := tuple(task_id for task_id in reopened if task_id in state.tasks and not drift.settles(task_id)):

@@ -35,7 +35,7 @@ def outdated(landed: Landed, specs: Sequence[TaskSpec], to_run: Collection[str])
     found = []
     for spec in graph.in_order(specs):
         runs = {run for need in spec.depends_on for run in upstream.get(need, ())}
-        own = {landing.mark.run for landing in landed.lineage.landings_of(spec) if landing.stands}
+        own = {landing.mark.run for landing in landed.past(spec).landings if landing.stands}
         if own and spec.verify and spec.is_agent and not spec.done and spec.id not in to_run:
             passes = own | landed.records.runs_that_passed(spec.id)
             if any(run is None or all(is_later(run, passed) for passed in passes) for run in runs):
@@ -50,20 +50,20 @@ def accounts_of_edits(landed: Landed, specs: Iterable[TaskSpec]) -> dict[str, st
     """For each task of which another version has landed: what landed, and what has changed in its spec."""
     accounts = {}
     for spec in specs:
-        standing = [landing for landing in landed.lineage.landings_of(spec) if landing.stands]
-        versions = [landing for landing in standing if not landing.mark.revision]
-        if spec.is_agent and versions and landed.lineage.digest_of(versions[-1], spec) != spec.digest:
-            parts = _EDITED, _spec_changes(landed, spec, versions[-1]), account_of_work(landed, spec)
+        past = landed.past(spec)
+        if spec.is_agent and past.latest and past.landings[past.latest] != spec.digest:
+            parts = _EDITED, _spec_changes(landed, spec, past.latest), account_of_work(landed, spec)
             accounts[spec.id] = "\n\n".join(filter(None, parts))
     return accounts
 
 
 def account_of_work(landed: Landed, spec: TaskSpec) -> str:
-    standing = [landing for landing in landed.lineage.landings_of(spec) if landing.stands]
-    patches = "".join(_patch_of(landed, landing) for landing in standing)
-    if not patches:
-        return ""
-    return f"This is what has landed for the task so far:\n<diff>\n{clip(patches, _LONGEST_DIFF).strip()}\n</diff>"
+    patches = "".join(_patch_of(landed, landing) for landing in landed.past(spec).landings if landing.stands)
+    return _quoted("This is what has landed for the task so far:", patches)
+
+
+def _quoted(lead: str, diff: str) -> str:
+    return diff and f"{lead}\n<diff>\n{clip(diff, _LONGEST_DIFF).strip()}\n</diff>"
 
 
 def _patch_of(landed: Landed, landing: Landing) -> str:
@@ -78,7 +78,7 @@ def _patch_of(landed: Landed, landing: Landing) -> str:
 def _spec_changes(landed: Landed, spec: TaskSpec, landing: Landing) -> str:
     """From the journal of the run that landed it, or else from git if the spec was committed."""
     assert landed.repo and landing.arrival
-    state = _state_of(landed.lineage.folder / layout.LOGS / landing.mark.run)
+    state = _state_of(landed.folder / layout.LOGS / landing.mark.run)
     then = state.tasks.get(landing.mark.task) if state else None
     if then and then.digest != spec.digest:
         lines = difflib.unified_diff(_lines_of(then.spec), _lines_of(spec), "before", "now", lineterm="")
@@ -86,9 +86,7 @@ def _spec_changes(landed: Landed, spec: TaskSpec, landing: Landing) -> str:
     else:
         options = "-p", "--diff-filter=M", landing.arrival.sha, "--", literal(places.file_of(spec.place))
         changes = landed.repo.git.run("diff-index", *options, ok=None).stdout.decode(errors="replace")
-    if not changes:
-        return ""
-    return f"This is what has changed in the task's spec:\n<diff>\n{clip(changes, _LONGEST_DIFF).strip()}\n</diff>"
+    return _quoted("This is what has changed in the task's spec:", changes)
 
 
 def _lines_of(spec: TaskSpec) -> list[str]:

@@ -7,8 +7,8 @@ messages, and each task's own change, for when its commit has been amended or sq
 import contextlib
 import json
 import os
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from pydantic import TypeAdapter
@@ -24,7 +24,7 @@ from tri.runtime.run import Run
 from tri.text import clip
 from tri.workspace import history
 from tri.workspace.git import GitError, GitKilled
-from tri.workspace.history import Change
+from tri.workspace.history import Change, Commit
 from tri.workspace.repo import Repo
 
 FILE, VERSION = "landed.json", 1
@@ -67,8 +67,10 @@ class RunRecords:
     searched: str = ""  # a commit whose history is known to hold none of tri's, so that no search need go through it
 
     @classmethod
-    def read(cls, logs: str, repo: Repo | None = None, *, disown: bool = False) -> "RunRecords":
-        """As stored, and brought up to date with the journals."""
+    def read(
+        cls, logs: str, repo: Repo | None = None, *, disown: bool = False, at_hand: State | None = None
+    ) -> "RunRecords":
+        """As stored, and brought up to date with the journals. That of the run `at_hand` need not be read again."""
         records = cls.stored(logs)
         run_ids = layout.run_ids(logs) if os.path.isdir(logs) else []
         if disown:
@@ -77,9 +79,11 @@ class RunRecords:
             folder, known = Path(logs, run_id), records.runs.get(run_id)
             if known and known.journal_size == _journal_size(folder) and (known.changes is not None or not repo):
                 continue
+            if at_hand and at_hand.run_id == run_id:
+                records.note(folder, at_hand, repo)
+                continue
             with contextlib.suppress(Refusal) if run_id in records.disowned else contextlib.nullcontext():
-                replay = Replay(folder).to_end()
-                if replay.has_begun:
+                if (replay := Replay(folder).to_end()).has_begun:
                     records.note(folder, replay.state, repo)
         return records
 
@@ -134,6 +138,30 @@ class RunRecords:
     def changes(self) -> list[Change]:
         return [change for record in self.runs.values() for change in record.changes or ()]
 
+    def search(self, repo: Repo, head: str) -> list[Commit]:
+        """tri's commits on any branch or in a reflog. A squash that dropped their trailers may have brought them."""
+        searched = [f"^{self.searched}"] if self.searched else []
+        everywhere = "--ignore-missing", head, "--branches", "--remotes", "--reflog"
+        found = history.log(repo, history.WITH_TRAILERS, *everywhere, *searched)
+        has_landings = self.others or self.changes()  # which history may no longer name
+        if not repo.is_shallow and not (has_landings and searched):
+            self.searched = found[0].parent if found else head
+        return found
+
+    def with_changes_of(self, commits: Iterable[Commit]) -> list[Change]:
+        """Every known change, once those of the commits are among them. Of several copies, the oldest is tri's own."""
+        seen = {change.mark for change in (*self.others, *self.changes())}
+        for commit in commits:
+            if commit.is_one_task and commit.marks[0] not in seen:
+                seen.add(commit.marks[0])
+                self.others.append(commit.as_change(commit.marks[0]))
+        return [*self.others, *self.changes()]
+
+    def oldest_commits(self) -> list[str]:
+        """No known change is older than all of these."""
+        bases = [record.base for record in self.runs.values() if not record.in_place]
+        return [*bases[:1], *([self.searched] if self.others and self.searched else [])]
+
     def runs_that_passed(self, task_id: str) -> set[str]:
         """Those in which the task passed its checks, with or without a builder."""
         return {run_id for run_id, it in self.runs.items() if task_id in it.successes or task_id in it.rechecked}
@@ -180,16 +208,10 @@ def _success(task: Task, is_revision: bool) -> Success:
     )
 
 
-def _changes_of(state: State, repo: Repo) -> Iterator[Change]:
+def _changes_of(state: State, repo: Repo) -> list[Change]:
     """The run's commits that git still has: each task's last one, and all that are on the run's branch."""
-    on_branch = history.log(repo, "--raw", "--ignore-missing", "--first-parent", state.tip, f"^{state.base}")
-    last = {task.commit: task for task in state.tasks.values() if task.commit}
-    rest = last.keys() - {commit.sha for commit in on_branch}
-    before = history.log(repo, "--raw", "--ignore-missing", "--no-walk", *sorted(rest)) if rest else []
-    for commit in (*before, *on_branch):
-        for mark in commit.marks:
-            if mark.run != state.run_id or commit.is_squash:
-                continue
-            if not mark.digest and (task := last.get(commit.sha)) and task.status is Status.SUCCESS:
-                mark = replace(mark, digest=task.digest)  # format 1's trailers lack it
-            yield commit.as_change(mark)
+    on_branch = history.log(repo, "--ignore-missing", "--first-parent", state.tip, f"^{state.base}")
+    rest = {task.commit for task in state.tasks.values() if task.commit} - {commit.sha for commit in on_branch}
+    before = history.log(repo, "--ignore-missing", "--no-walk", *sorted(rest)) if rest else []
+    own = (it for it in (*before, *on_branch) if it.is_one_task and it.task_of(state.run_id))
+    return [commit.as_change(commit.marks[0]) for commit in own]

@@ -12,6 +12,7 @@ from tri.operations import clean, preflight, project, rework
 from tri.operations.landed import Landed
 from tri.operations.options import Options, overlay
 from tri.operations.run_records import RunRecords
+from tri.runs import layout
 from tri.runs.claim import Claim
 from tri.runtime.run import Run
 from tri.specs.model import Plan, TaskSpec
@@ -37,8 +38,8 @@ class Prepared:
 class Site:
     """What a new run would start from: the repository, its commit, the settings, and what has landed there."""
 
-    def __init__(self, logs: str, options: Options) -> None:
-        self.options = options
+    def __init__(self, options: Options) -> None:
+        self.options, logs = options, layout.logs_of(options.path)
         place, folder = preflight.working_folder(options.cwd), Path(logs).parent
         self.repo = None if options.in_place else Repo.at(place)
         self.root = self.repo.root if self.repo else place
@@ -52,7 +53,7 @@ class Site:
 
 
 def prepare(claim: Claim, options: Options) -> Prepared:
-    site = Site(claim.logs, options)
+    site = Site(options)
     plan, landed = site.load_plan(), site.landed
     landed.refuse_to_abandon_work(options.typed)
     earlier = landed.to_skip(plan.tasks, afresh=options.force)
@@ -89,16 +90,22 @@ def begin(claim: Claim, site: Site, plan: Plan, to_run: Sequence[TaskSpec], *, r
     records = site.landed.records
     records.write(claim.logs)
     notices += clean.supersede(claim, repo, forced=options.force)
-    run = open_run(claim, config, origin, repo, site.base, taken={*records.runs, *site.landed.lineage.run_ids()})
+    run = open_run(
+        claim,
+        config,
+        origin,
+        repo,
+        site.base,
+        taken={*records.runs, *(it.run for commit in site.landed.tris_commits for it in commit.marks)},
+    )
     return Prepared(run, claim, notices, checkout=checkout)
 
 
 def starting_commit(repo: Repo, branch: str | None = None) -> str:
     """`HEAD`, unless the work is for a branch that has commits of its own, which builders should then see."""
-    head = repo.resolve("HEAD")
-    if head is None:
+    if not (head := repo.first_head):
         raise Refusal(f"{repo.root} has no commit yet; make one (`git commit --allow-empty -m Start`)")
-    tip = repo.resolve(f"refs/heads/{branch}") if branch else None
+    tip = repo.first_refs.get(f"refs/heads/{branch}") if branch else None
     return tip if tip and not repo.is_ancestor(tip, head) else head
 
 
@@ -116,10 +123,9 @@ def open_run(
 
 
 def _reserve(repo: Repo, claim: Claim, base: str) -> bool:
-    taken = repo.refs("refs/heads/tri")
-    if "refs/heads/tri" in taken:
+    if "refs/heads/tri" in repo.first_refs:
         raise Refusal("git cannot hold tri's branches (tri/RUN) beside one named `tri`; rename it with `git branch -m`")
-    if f"refs/heads/tri/{claim.run_id}" in taken:
+    if f"refs/heads/tri/{claim.run_id}" in repo.first_refs:
         return False
     try:
         return Pool.of(repo).reserve(claim.run_id, base, Path(claim.run))

@@ -35,7 +35,7 @@ def checkout_of(repo: Repo, ref: str) -> Path | None:
     users = [own for own, place in repo.linked_worktrees() if not place.is_relative_to(pools)]
     for git_dir in (repo.common_dir, *users):
         if _holds(git_dir, "HEAD", f"ref: {ref}"):
-            return _ask_git(repo, ref)
+            return repo.root if git_dir == repo.git_dir else _ask_git(repo, ref)
         if _holds(git_dir, "rebase-merge/head-name", ref) or _holds(git_dir, "rebase-apply/head-name", ref):
             raise Blocked(f"{short_name(ref)} is being rebased")
     return None

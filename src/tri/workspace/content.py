@@ -1,6 +1,6 @@
 """Whether some version of a file has a task's edit, judged by its lines and not by any commit message."""
 
-from collections.abc import Callable, Hashable, Set
+from collections.abc import Callable, Hashable, Sequence, Set
 from functools import cache, lru_cache
 from itertools import pairwise
 
@@ -64,14 +64,29 @@ class Content:
             return drops_new_lines and not theirs.new_lines
         return _mostly_in(ours.old_lines, theirs.new_lines) and (drops_new_lines or not ours.new_lines)
 
-    def moves(self, step: Edit, edit: Edit) -> bool:
-        """Whether a later step puts the edit's lines in another file, as a rename does."""
-        if step.new == ABSENT or step.path == edit.path:
-            return False
-        if step.old == ABSENT and step.new == edit.new:
-            return True
+    def takes_back(self, step: Edit, edit: Edit) -> bool:
+        """Whether all that a later step does to the file is to take back some of the edit."""
         ours, theirs = self._traces(edit), self._traces(step)
-        return ours is not None and theirs is not None and _mostly_in(ours.new_lines, theirs.new_lines)
+        if ours is None or theirs is None or not theirs.new_lines <= ours.old_lines:
+            return step.new == edit.old
+        return step.new == edit.old or bool(theirs.new_lines) or _mostly_in(theirs.old_lines, ours.new_lines)
+
+    def moves(self, steps: Sequence[Edit], edit: Edit) -> bool:
+        """Whether a later commit's steps put the edit's lines in another file, as a rename does."""
+        ours = self._traces(edit)
+        for step in steps:
+            if step.new == ABSENT or step.path == edit.path:
+                continue
+            if step.old == ABSENT and step.new == edit.new:
+                return True
+            if ours and (theirs := self._traces(step)) and _mostly_in(ours.new_lines, theirs.new_lines):
+                return True
+        return False
+
+    def carries(self, steps: Sequence[Edit], edits: Sequence[Edit]) -> bool:
+        """Whether a commit's steps make any of the edits."""
+        versions = {step.path: step.new for step in steps}
+        return steps == edits or any(self.shows(edit, versions[edit.path]) for edit in edits if edit.path in versions)
 
     def _find_traces(self, edit: Edit) -> _Traces | None:
         old, new = self._text(edit.old), self._text(edit.new)

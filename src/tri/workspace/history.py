@@ -31,10 +31,7 @@ class Conflicted(Exception):
 
 
 class Collected(Exception):
-    """Git no longer has a task's commit, nor all the files that it was made of."""
-
-    def __init__(self, name: str) -> None:
-        self.name = name
+    """Git no longer has a task's commit, nor all the files that it was made of. The message is the task's id."""
 
 
 class Mark(Frozen):
@@ -45,10 +42,6 @@ class Mark(Frozen):
     digest: str = ""
     place: str = ""  # see `TaskSpec.place`
     revision: int = 0  # 0 for the task itself, and from 1 for what `tri revise` asked of it
-
-    @classmethod
-    def of(cls, spec: TaskSpec, run_id: str) -> "Mark":
-        return cls(run_id, spec.id, spec.digest if spec.place else "", spec.place, len(spec.revisions))
 
 
 class Edit(Frozen):
@@ -64,7 +57,7 @@ class Change(Frozen):
 
     mark: Mark
     commit: str
-    time: int
+    time: int  # when it was first made, which a rebase does not change
     subject: str
     edits: tuple[Edit, ...]
 
@@ -75,16 +68,11 @@ class Commit(Frozen):
     parent: str
     author: tuple[str, ...]  # name, address, date
     message: str
-    edits: tuple[Edit, ...] = ()  # only if `log` was given `--raw`; a merge has none
+    edits: tuple[Edit, ...]  # a merge has none
 
     @property
     def subject(self) -> str:
         return self.message.partition("\n")[0]
-
-    @property
-    def time(self) -> int:
-        """When it was first made, which a rebase does not change."""
-        return int(self.author[2].partition(" ")[0] or 0)
 
     @cached_property
     def _trailers(self) -> list[re.Match[str]]:
@@ -95,10 +83,19 @@ class Commit(Frozen):
         """The tasks whose work it holds. A squash can hold several."""
         return [_mark_from(found) for found in self._trailers if found["kind"] == "Task"]
 
-    @property
+    @cached_property
     def undoes(self) -> list[Mark]:
         """The tasks that it takes back, if `tri undo` made it or was squashed into it."""
         return [_mark_from(found) for found in self._trailers if found["kind"] == "Undo"]
+
+    @property
+    def reverts(self) -> list[str]:
+        """The first seven digits of each commit that it says it reverts."""
+        return re.findall(r"This reverts commit ([0-9a-f]{7})", self.message)
+
+    @property
+    def is_one_task(self) -> bool:
+        return bool(self.marks) and not self.is_squash
 
     @property
     def is_squash(self) -> bool:
@@ -114,7 +111,8 @@ class Commit(Frozen):
         return ""
 
     def as_change(self, mark: Mark) -> Change:
-        return Change(mark, self.sha, self.time, self.subject, self.edits)
+        authored = int(self.author[2].partition(" ")[0] or 0)
+        return Change(mark, self.sha, authored, self.subject, self.edits)
 
     @property
     def identity(self) -> object:
@@ -131,7 +129,7 @@ def _mark_from(found: re.Match[str]) -> Mark:
 
 def trailers(spec: TaskSpec, run_id: str) -> str:
     """The lines that end a task's commit message."""
-    return _lines_for(Mark.of(spec, run_id), "Task")
+    return _lines_for(Mark(run_id, spec.id, spec.digest, spec.place, len(spec.revisions)), "Task")
 
 
 def _lines_for(mark: Mark, kind: str) -> str:
@@ -146,7 +144,7 @@ def _lines_for(mark: Mark, kind: str) -> str:
 def log(repo: Repo, *selection: str) -> list[Commit]:
     """The commits that `git log` selects, oldest first."""
     layout = "-z", "--format=%H%x00%P%x00%an%x00%ae%x00%ad%x00%B", "--date=raw", "--encoding=UTF-8"
-    whole_edits = "--no-abbrev", "--no-renames", "--no-relative", "--ignore-submodules=none", "--root"
+    whole_edits = "--raw", "--no-abbrev", "--no-renames", "--no-relative", "--ignore-submodules=none", "--root"
     fields = repo.git.fields("log", "--reverse", "--date-order", *layout, *whole_edits, *selection, "--")
     commits: list[Commit] = []
     at = 0
@@ -234,3 +232,11 @@ def adds_nothing(repo: Repo, commit: str, head: str) -> bool:
         return True
     merged = repo.git.run("merge-tree", "--write-tree", head, commit, ok=None)
     return merged.returncode == 0 and merged.stdout.decode().strip() == repo.git("rev-parse", f"{head}^{{tree}}")
+
+
+def files_at_cut(repo: Repo, head: str) -> set[str]:
+    """In a shallow clone, the files of the commits at which its history is cut off."""
+    git = repo.git
+    oldest = git("rev-list", "--max-parents=0", head).split() if repo.is_shallow else []
+    cut = [commit for commit in oldest if "\nparent " in git("cat-file", "commit", commit).partition("\n\n")[0]]
+    return {path for commit in cut for path in git.fields("ls-tree", "-rz", "--name-only", commit)}

@@ -3,17 +3,18 @@
 Trailers say that a change arrived, and a revert's message that it left. Where messages are silent, content tells.
 """
 
+import re
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 from tri.workspace import history
 from tri.workspace.content import Content
 from tri.workspace.history import ABSENT, Change, Commit, Edit, Mark
 from tri.workspace.repo import Repo
-from tri.workspace.reverts import Reverts, may_be_reverted_within
+
+_Step = tuple[Commit, Edit]  # one commit's edit of one file
 
 
 @dataclass(eq=False)
@@ -36,121 +37,151 @@ def find(repo: Repo, head: str, since: Sequence[str], changes: Sequence[Change])
 
     `changes` are those of tri's own commits that are known, oldest first.
     """
-    commits = history.log(repo, "--raw", "--ignore-missing", head, *(f"^{commit}" for commit in since))
+    commits = history.log(repo, "--ignore-missing", head, *(f"^{commit}" for commit in since))
     with repo.git.blobs() as read_blob:
-        return _Search(repo, head, commits, read_blob).run(changes)
+        content = Content(read_blob)
+        landings = _pair(commits, changes, content)
+        judge = _Judge(repo, head, commits, landings, content)
+        for landing in reversed(landings):  # newest first, as a task may have rewritten an earlier one's lines
+            judge.decide(landing)
+    return landings
 
 
-class _Step(NamedTuple):
-    """One commit's edit of one file."""
-
-    commit: Commit
-    edit: Edit
-
-
-class _Search:
-    def __init__(self, repo: Repo, head: str, commits: list[Commit], read_blob: Callable[[str], bytes | None]) -> None:
-        self.repo, self.head, self.commits = repo, head, commits
-        self.reverts = Reverts(repo, commits)
-        self.content = Content(read_blob)
-        self.steps: dict[str, list[_Step]] = defaultdict(list)  # each file's history, oldest first
-        self.last_by_user: dict[str, int] = {}  # by file, the position of its last step that is no single task's
-        for commit in commits:
-            for edit in commit.edits:
-                self.steps[edit.path].append(_Step(commit, edit))
-                if not _is_one_task(commit):
-                    self.last_by_user[edit.path] = commit.position
-        self._step_numbers: dict[str, dict[Hashable, list[int]]] = {}  # by file, and by each part of a footprint
-        self.altered: set[str] = set()  # tasks' commits that differ from what tri made, as after a fixup
-        self.later: dict[str, list[tuple[Landing, Edit]]] = defaultdict(list)  # by file, the landings judged so far
-
-    def run(self, changes: Sequence[Change]) -> list[Landing]:
-        known = {change.mark: change for change in changes}
-        order = {mark: index for index, mark in enumerate(known)}
-        landings = self._pair_with_history(known)
-        landings.sort(key=lambda pair: (pair[0].change.time, order.get(pair[0].mark, len(order))))
-        for landing, mark in reversed(landings):  # newest first, as a task may have rewritten an earlier one's lines
-            if landing.commit:
-                self._judge_by_message(landing, landing.commit, mark)
+def _pair(commits: list[Commit], changes: Sequence[Change], content: Content) -> list[Landing]:
+    """A landing for each mark in history, and one for each change that no commit names."""
+    known = {change.mark: change for change in changes}
+    unnamed, landings = dict(known), []
+    for commit in commits:
+        for mark in dict.fromkeys(commit.marks):
+            own = known.get(mark)
+            if own and (commit.is_squash or content.carries(commit.edits, own.edits)):
+                unnamed.pop(mark, None)
+                landings.append(Landing(own, commit))
             else:
-                self._judge_by_content(landing)
-            for edit in landing.change.edits if landing.is_own else ():
-                self.later[edit.path].append((landing, edit))
-        return [landing for landing, _ in landings]
+                landings.append(Landing(commit.as_change(mark), commit, is_own=not commit.is_squash))
+    landings += map(Landing, unnamed.values())
+    order = {mark: index for index, mark in enumerate(known)}
+    return sorted(landings, key=lambda landing: (landing.change.time, order.get(landing.mark, len(order))))
 
-    def _pair_with_history(self, known: dict[Mark, Change]) -> list[tuple[Landing, Mark]]:
-        """A landing for each mark in history, with that mark; and one for each change that no commit names."""
-        by_short_mark = {Mark(mark.run, mark.task): change for mark, change in known.items()}  # as in format 1
-        unnamed = dict(known)
-        pairs = []
-        for commit in self.commits:
-            for mark in dict.fromkeys(commit.marks):
-                own = known.get(mark) or by_short_mark.get(mark)
-                if own and (commit.is_squash or self._carries(commit, own)):
-                    unnamed.pop(own.mark, None)
-                    if commit.edits != own.edits:
-                        self.altered.add(commit.sha)
-                    pairs.append((Landing(own, commit), mark))
-                else:
-                    pairs.append((Landing(commit.as_change(mark), commit, is_own=not commit.is_squash), mark))
-        return pairs + [(Landing(change), mark) for mark, change in unnamed.items()]
 
-    def _is_explained(self, commit: Commit) -> bool:
-        """Whether it holds only what its message says, and so no other task's change."""
-        return commit.sha not in self.altered and self.reverts.is_explained(commit)
+class _Judge:
+    def __init__(self, repo: Repo, head: str, commits: list[Commit], landings: list[Landing], content: Content) -> None:
+        self.repo, self.head, self.content = repo, head, content
+        # The commits that hold one task's change and nothing else.
+        self.plain = {
+            it.commit.sha
+            for it in landings
+            if it.commit and it.commit.is_one_task and it.commit.edits == it.change.edits
+        }
+        self.reverts: dict[str | Mark, list[Commit]] = defaultdict(list)  # by a sha's start or a mark, oldest first
+        self.steps: dict[str, list[_Step]] = defaultdict(list)  # by file, oldest first
+        for commit in commits:
+            if len(commit.reverts) <= max(1, len(commit.undoes)):  # else it is a squash, in which they may cancel out
+                for target in commit.undoes or ([] if commit.marks else commit.reverts):
+                    self.reverts[target].append(commit)
+            for edit in commit.edits:
+                self.steps[edit.path].append((commit, edit))
+        self.later: dict[str, list[tuple[Landing, Edit]]] = defaultdict(list)  # by file, the landings judged so far
+        self._step_numbers: dict[str, dict[Hashable, list[int]]] = {}  # by file, and by each part of a footprint
 
-    def _carries(self, commit: Commit, change: Change) -> bool:
-        if commit.edits == change.edits:
-            return True
-        versions = {edit.path: edit.new for edit in commit.edits}
-        return any(self.content.shows(edit, versions[edit.path]) for edit in change.edits if edit.path in versions)
-
-    def _judge_by_message(self, landing: Landing, commit: Commit, mark: Mark) -> None:
-        landing.arrival = commit
-        revert = self.reverts.revert_of(mark, commit)
-        if not landing.is_own and revert in (None, commit) and may_be_reverted_within(commit, mark):
+    def decide(self, landing: Landing) -> None:
+        named, edits = landing.commit, landing.change.edits
+        revert = named and self._revert_of(named, landing.mark)
+        if named and not revert:
+            arrival: Commit | None = named
+        elif landing.is_own or revert is not named:
+            arrival = self._arrival(edits, revert.position if revert else 0)
+        else:
+            arrival = None
+        landing.arrival = arrival or named
+        if arrival:
+            landing.stands = not edits or not all(self._is_taken_out(edit, arrival) for edit in edits)
+        elif not named and self._may_have_arrived(edits):
             landing.stands = None
-        elif revert is None:
-            landing.stands = self._remains(landing, commit)
-        elif (landing.is_own or revert is not commit) and (again := self._arrival(landing, revert.position)):
-            landing.arrival = again
-            landing.stands = self._remains(landing, again)
-
-    def _judge_by_content(self, landing: Landing) -> None:
-        landing.arrival = self._arrival(landing, 0)
-        if landing.arrival:
-            landing.stands = self._remains(landing, landing.arrival)
-            return
-        shown = {edit: self._shown_now(edit) for edit in landing.change.edits}
-        is_absent = False in shown.values() and True not in shown.values()
-        if not is_absent and any(shown[edit] is not False and self._approaches(edit, 0) for edit in shown):
+        if named and arrival and not landing.is_own and self._is_partly_there(arrival, landing):
             landing.stands = None
+        for edit in edits if landing.is_own else ():
+            self.later[edit.path].append((landing, edit))
 
-    def _arrival(self, landing: Landing, start: int) -> Commit | None:
-        """The user's commit that brought the change, from the position `start` on. None if a file was left out."""
+    def _revert_of(self, commit: Commit, mark: Mark | None = None) -> Commit | None:
+        """The commit whose message takes back this one, or this task's part of it, and was not itself reverted."""
+        # A squash lists its commits in either order, so there only the count can tell.
+        if mark and commit.undoes.count(mark) >= commit.marks.count(mark):
+            return commit
+        reverts = self.reverts[commit.sha[:7]] + (self.reverts[mark] if mark else [])
+        return next((it for it in reverts if it.position > commit.position and not self._revert_of(it)), None)
+
+    def _arrival(self, edits: Sequence[Edit], start: int) -> Commit | None:
+        """The user's commit that brought a change, from the position `start` on. None if a file was left out."""
         arrivals = []
-        for edit in landing.change.edits:
+        for edit in edits:
             approaches = self._approaches(edit, start)
-            if approaches and self.content.shows(edit, approaches[-1].edit.new):
-                arrivals.append(approaches[-1].commit)
+            if approaches and self.content.shows(edit, approaches[-1][1].new):
+                arrivals.append(approaches[-1][0])
             elif (squash := self._squashed_with_successor(edit)) and squash.position >= start:
                 arrivals.append(squash)
             elif not approaches:
                 return None
         return max(arrivals, key=lambda commit: commit.position, default=None)
 
+    def _may_have_arrived(self, edits: Sequence[Edit]) -> bool:
+        shown = {edit: self._shown_now(edit) for edit in edits}
+        is_absent = False in shown.values() and True not in shown.values()
+        return not is_absent and any(shown[edit] is not False and self._approaches(edit, 0) for edit in edits)
+
     def _approaches(self, edit: Edit, start: int) -> list[_Step]:
         """The user's steps that may have brought the edit, up to the first that surely did."""
         found = []
-        for step in self._steps_about(edit):
-            if step.commit.position < start or self._is_explained(step.commit):
+        for commit, step in self._steps_about(edit):
+            if commit.position < start or commit.sha in self.plain:
                 continue
-            after = self.content.shows(edit, step.edit.new)
-            if after is not False and not self.content.shows(edit, step.edit.old):
-                found.append(step)
+            after = self.content.shows(edit, step.new)
+            if after is not False and not self.content.shows(edit, step.old):
+                found.append((commit, step))
                 if after:
                     break
         return found
+
+    def _squashed_with_successor(self, edit: Edit) -> Commit | None:
+        """If a later task rewrote the edit's lines and then came in a squash, the edit came with it."""
+        for successor, rewrite in reversed(self.later[edit.path]):
+            if successor.stands and successor.arrival and successor.arrival.sha not in self.plain:
+                if not self.content.shows(edit, rewrite.old):
+                    return None
+                if not self.content.shows(edit, rewrite.new):
+                    return successor.arrival
+        return None
+
+    def _is_taken_out(self, edit: Edit, arrival: Commit) -> bool:
+        """To edit a change, move it or build on it is not to take it out, nor is anything that a later task does."""
+        now = self._shown_now(edit)
+        if now:
+            return False
+        older_versions = {step.old for commit, step in self.steps[edit.path] if commit.position <= arrival.position}
+        for commit, step in reversed(self._steps_about(edit)):
+            if commit.position <= arrival.position or self.content.shows(edit, step.new):
+                break
+            goes_back = step.new in older_versions and self.content.shows(edit, step.old) is not False
+            if goes_back or self.content.reverses(step, edit):
+                return not (commit.is_one_task or self.content.moves(commit.edits, edit))
+        return now is False and not self._squashed_with_successor(edit)
+
+    def _is_partly_there(self, squash: Commit, landing: Landing) -> bool:
+        """Whether some of a squash was taken back. Without the task's own change, nothing says if that was its part."""
+        if not landing.stands:
+            return any(self._shown_now(edit) is not False for edit in squash.edits)
+        if len(squash.reverts) > len(squash.undoes):
+            lines = {line.lstrip("* ").rstrip('"') for line in squash.text_before(landing.mark).splitlines()}
+            if lines.intersection(re.findall(r'(?m)^[ *]*(?:(?:Revert|Reapply) ")+(.+?)"+\r?$', squash.message)):
+                return True
+        return any(
+            self.content.takes_back(step, edit)
+            and self._shown_now(step) is not False
+            and not self.content.moves(commit.edits, edit)
+            for edit in squash.edits
+            for commit, step in self._steps_about(edit)
+            if commit.position > squash.position and not (commit.is_one_task or commit.undoes)
+        )
 
     def _steps_about(self, edit: Edit) -> list[_Step]:
         """The steps that changed the same lines, or their neighbours. A busy file has a great many others."""
@@ -159,43 +190,11 @@ class _Search:
             return steps
         if edit.path not in self._step_numbers:
             numbers = self._step_numbers[edit.path] = defaultdict(list)
-            for number, step in enumerate(steps):
-                for part in self.content.footprint(step.edit) or (step.edit.old, step.edit.new):
+            for number, (_, step) in enumerate(steps):
+                for part in self.content.footprint(step) or (step.old, step.new):
                     numbers[part].append(number)
         found = {number for part in footprint for number in self._step_numbers[edit.path].get(part, ())}
         return [steps[number] for number in sorted(found)]
-
-    def _squashed_with_successor(self, edit: Edit) -> Commit | None:
-        """If a later task rewrote the edit's lines and then came in a squash, the edit came with it."""
-        for successor, rewrite in reversed(self.later[edit.path]):
-            if successor.stands and successor.arrival and not self._is_explained(successor.arrival):
-                if not self.content.shows(edit, rewrite.old):
-                    return None
-                if not self.content.shows(edit, rewrite.new):
-                    return successor.arrival
-        return None
-
-    def _remains(self, landing: Landing, arrival: Commit) -> bool:
-        """A change remains until all of it has been taken out. To edit it, move it or build on it is not that."""
-        edits = landing.change.edits
-        return not edits or not all(self._is_taken_out(edit, arrival) for edit in edits)
-
-    def _is_taken_out(self, edit: Edit, arrival: Commit) -> bool:
-        steps = self.steps[edit.path]
-        is_as_left = bool(steps) and steps[-1].edit.new == self._files.get(edit.path, ABSENT)  # else a merge changed it
-        if is_as_left and self.last_by_user.get(edit.path, -1) < arrival.position and _is_one_task(arrival):
-            return False
-        now = self._shown_now(edit)
-        if now:
-            return False
-        older_versions = {step.edit.old for step in steps if step.commit.position <= arrival.position}
-        for commit, step in reversed(self._steps_about(edit)):
-            if commit.position <= arrival.position or self.content.shows(edit, step.new):
-                break
-            goes_back = step.new in older_versions and self.content.shows(edit, step.old) is not False
-            if goes_back or self.content.reverses(step, edit):
-                return not (_is_one_task(commit) or any(self.content.moves(other, edit) for other in commit.edits))
-        return now is False and not self._squashed_with_successor(edit)
 
     def _shown_now(self, edit: Edit) -> bool | None:
         return self.content.shows(edit, self._files.get(edit.path, ABSENT))
@@ -205,7 +204,3 @@ class _Search:
         """The version of each file in `head`."""
         entries = (entry.partition("\t") for entry in self.repo.git.fields("ls-tree", "-rz", "--full-tree", self.head))
         return {path: f"{about[:6]} {about.rpartition(' ')[2]}" for about, _, path in entries}
-
-
-def _is_one_task(commit: Commit) -> bool:
-    return bool(commit.marks) and not commit.is_squash

@@ -21,23 +21,27 @@ class Repo(Frozen):
     config: Mapping[str, str]
     identity: Mapping[str, str]  # variables that fill in for a name or address that git lacks
     git: Git
+    first_head: str = ""  # the commit that was checked out when it was found, if there was one
+    first_ref: str = ""  # and its branch in full, or `HEAD`
 
     @classmethod
     def find(cls, folder: Path) -> "Repo | None":
         places = ("--show-toplevel", "--git-dir", "--git-common-dir")
-        asked = Git(folder).run("rev-parse", "--path-format=absolute", *places, ok=None)
+        position = ("--revs-only", "HEAD", "--symbolic-full-name", "HEAD")  # prints nothing before the first commit
+        asked = Git(folder).run("rev-parse", "--path-format=absolute", *places, *position, ok=None)
         if asked.returncode:
             if b"safe.directory" in asked.stderr:
                 raise Refusal(asked.stderr.decode(errors="replace").strip())
             return None
-        root, git_dir, common_dir = (Path(os.fsdecode(line)).resolve() for line in asked.stdout.splitlines())
+        lines = list(map(os.fsdecode, asked.stdout.splitlines()))
+        root, git_dir, common_dir = (Path(line).resolve() for line in lines[:3])
         listed = Git(root).fields("config", "--list", "-z")
         listed.remove("core.hookspath\n/dev/null")  # tri's own setting, which would hide the user's
         entries = (entry.partition("\n") for entry in listed)
         config = {key: value if has_value else "true" for key, has_value, value in entries}
         identity = _missing_identity(config)
         git = Git(root, env={**without_git_location(os.environ), **identity})
-        return cls(root, git_dir, common_dir, config, identity, git)
+        return cls(root, git_dir, common_dir, config, identity, git, *lines[3:])
 
     @classmethod
     def at(cls, folder: Path) -> "Repo":
@@ -55,6 +59,10 @@ class Repo(Frozen):
     def is_sparse(self) -> bool:
         return self._is_on("core.sparsecheckout")
 
+    @property
+    def is_shallow(self) -> bool:
+        return (self.common_dir / "shallow").exists()
+
     def _is_on(self, key: str) -> bool:
         return self.config.get(key, "").lower() in ("true", "yes", "on", "1")
 
@@ -66,15 +74,19 @@ class Repo(Frozen):
         return {name: path.read_bytes() for name, path in paths.items() if path.is_file()}
 
     @cached_property
+    def first_refs(self) -> dict[str, str]:
+        """The branches and tags as they were when first asked for."""
+        return self.refs("refs/heads", "refs/remotes", "refs/tags", "refs/replace")
+
+    @cached_property
     def shared_refs(self) -> dict[str, str]:
-        """The user's branches and tags as they were when first asked for, which slots get a copy of."""
-        refs = self.refs("refs/heads", "refs/remotes", "refs/tags", "refs/replace")
-        return {ref: commit for ref, commit in refs.items() if not ref.startswith("refs/heads/tri/")}
+        """The user's own, which slots get a copy of."""
+        return {ref: commit for ref, commit in self.first_refs.items() if not ref.startswith("refs/heads/tri/")}
 
     @cached_property
     def branch(self) -> str | None:
-        """The branch that was checked out when first asked for, in full."""
-        ref = self.current_ref()
+        """The branch that was checked out at first, in full."""
+        ref = self.first_ref or self.current_ref()
         return None if ref == "HEAD" else ref
 
     @cached_property
