@@ -74,26 +74,26 @@ class Checked(Simulator):
                         assert build in self.accepted, "it was neither reviewed nor approved"
                     built = [attempt for attempt in task.attempts if not (attempt.recheck or attempt.review)]
                     assert built[-1].steering == len(task.steering) or task.review.approved_by, "a message was lost"
-            case a.RunProof():
+            case e.ProofStarted():
                 assert not (state.stopping or action.slot in state.slots)
                 assert state.tasks[action.task].status is Status.SUCCESS
-            case a.Record(e.AttemptStarted() as started):
+            case e.AttemptStarted() as started:
                 task = state.tasks[started.task]
                 assert not (state.stopping or state.ending)
                 if task.unmet:
                     assert task.spec.is_agent and not task.spec.needs_approval, "it may act on the world"
                     self.assert_holds_its_needs(task, started.base)
-            case a.Record(e.LandingRefused() as refused):
+            case e.LandingRefused() as refused:
                 assert self.red_gates() >= 2, "one red gate is no cause for blame"
                 assert state.tip in state.green or state.has_repaired, f"{refused.task} is blamed for the branch"
             case a.LandBatch():
                 assert list(action.commits.values())[-1] in state.green or not state.gates_landings
             case a.Apply() if state.config.gate and (state.apply_request is None or state.apply_request.gated):
-                assert state.tip in state.green_alone
+                assert state.green[state.tip]
             case a.RunGate():
                 assert not state.stopping
                 assert action.alone or state.count(Status.RUNNING) or not self.busy.proofs
-            case a.EndRun() if not (state.stopping or state.apply_request):
+            case e.RunEnded() if not (state.stopping or state.apply_request):
                 self.assert_nothing_could_go_on()
         super().perform(action)
 

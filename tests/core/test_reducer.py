@@ -5,8 +5,6 @@ from dataclasses import fields
 from pathlib import Path
 
 import tri
-from tri.core.endings import MEANINGS, Reason
-from tri.core.failures import HANDLING, Kind
 from tri.core.state import State
 
 SOURCE = Path(tri.__file__).parent
@@ -24,8 +22,3 @@ def test_nothing_else_assigns_to_a_state():
             if is_assigned and node.attr in names and ast.unparse(node.value).endswith("state"):
                 offenders.append(f"{file}:{node.lineno}")
     assert not offenders
-
-
-def test_every_failure_and_every_ending_has_its_row():
-    assert HANDLING.keys() == set(Kind)
-    assert MEANINGS.keys() == set(Reason)

@@ -20,7 +20,7 @@ FLAGS = {
     a.MergeBatch: "merging",
     a.LandBatch: "landing",
     a.ProposeRebase: "delivering",
-    a.AdoptRebase: "delivering",
+    e.BranchRewritten: "delivering",
     a.Apply: "delivering",
 }
 
@@ -59,19 +59,18 @@ class Simulator(World):
     def act(self):
         """Perform all that the core asks for now."""
         for _ in range(10_000):
-            if self.is_over or not (actions := decide(self.state, self.busy, self.now)):
+            if self.is_over or not (action := decide(self.state, self.busy, self.now)):
                 return
-            for action in actions:
-                self.performed.append(action)
-                self.perform(action)
-        raise AssertionError(f"the core asks for ever: {actions}")
+            self.performed.append(action)
+            self.perform(action)
+        raise AssertionError(f"the core asks for ever: {action}")
 
     def perform(self, action):
         busy = self.busy
         match action:
-            case a.Record():
-                self.record(action.event)
-            case a.StartAttempt():
+            case e.AttemptStarted() | a.Adopt():
+                if isinstance(action, e.AttemptStarted):
+                    self.record(action)
                 assert action.task not in busy.attempts
                 busy.attempts.add(action.task)
                 busy.highest_slot = max(busy.highest_slot, self.state.tasks[action.task].attempt.slot)
@@ -85,12 +84,15 @@ class Simulator(World):
             case a.PrepareSlot():
                 busy.highest_slot = action.slot
                 self.prepared.append(action.slot)
-            case a.RunProof():
+            case e.ProofStarted():
+                self.record(action)
                 assert action.task not in busy.proofs
                 busy.proofs.add(action.task)
-            case a.EndRun():
+            case e.RunEnded():
                 assert not (busy.has_work or busy.proofs)
-                self.record(e.RunEnded(action.ending))
+                self.record(action)
+            case _ if type(action) not in FLAGS:
+                self.record(action)
             case _:
                 flag = FLAGS[type(action)]
                 assert flag not in self.effects, f"two at once: {action}"
@@ -157,8 +159,8 @@ class Simulator(World):
                     self.record(e.Landed(action.commits, list(action.commits.values())[-1]))
             case _ if obstacle:
                 self.record(e.ApplyBlocked(obstacle))
-            case a.AdoptRebase():
-                self.record(action.rewrite)
+            case e.BranchRewritten():
+                self.record(action)
             case _ if not self.contents[self.users_commit] <= self.contents[state.tip]:
                 tip = self.commit(self.contents[self.users_commit] | self.contents[state.tip])
                 self.record(e.RebaseProposed(e.BranchRewritten(self.users_commit, tip, {})))

@@ -1,26 +1,21 @@
 """What the core tells the dispatcher to do, and what the dispatcher tells the core it is still doing.
 
-Actions are not journalled. Each is either an event to record, or work that ends by recording one.
+An action is an event to bring about, such as `AttemptStarted` or `RunEnded`, or else one of the classes here. Those
+are not journalled: they are work that ends by recording an event.
 """
 
 from dataclasses import dataclass, field
 
-from tri.core.endings import Ending
-from tri.core.events import BranchRewritten, Event
+from tri.core.events import Event
 from tri.core.failures import Failure
 from tri.core.values import Work
 from tri.frozen import Frozen
 
 
-class Record(Frozen):
-    event: Event
-
-
-class StartAttempt(Frozen):
-    """See a task's current attempt through. With `adopt`, an earlier dispatcher began it."""
+class Adopt(Frozen):
+    """See through an attempt that an earlier dispatcher began."""
 
     task: str
-    adopt: bool = False
 
 
 class Interrupt(Frozen):
@@ -46,13 +41,6 @@ class RunGate(Frozen):
     tasks: tuple[str, ...] = ()  # those that wait for the result
     verifying: tuple[str, ...] = ()  # the tasks whose `verify` commands follow the gate's own
     alone: bool = False  # no other check may run beside it
-
-
-class RunProof(Frozen):
-    """Run a landed task's `verify` on its starting code, with only its changes to tests added."""
-
-    task: str
-    slot: int
 
 
 class Arrival(Frozen):
@@ -85,26 +73,15 @@ class ProposeRebase(Frozen):
     target: str
 
 
-class AdoptRebase(Frozen):
-    """Move the run's branch to the copies."""
-
-    rewrite: BranchRewritten
-
-
 class Apply(Frozen):
     """Fast-forward the target to the run's branch, or else propose a rebase."""
 
     target: str
 
 
-class EndRun(Frozen):
-    ending: Ending
-
-
 Action = (
-    Record | StartAttempt | Interrupt | InterruptAll | PrepareSlot | RunGate | RunProof
-    | MergeBatch | LandBatch | ProposeRebase | AdoptRebase | Apply | EndRun
-)  # fmt: skip
+    Event | Adopt | Interrupt | InterruptAll | PrepareSlot | RunGate | MergeBatch | LandBatch | ProposeRebase | Apply
+)
 
 
 @dataclass(slots=True)

@@ -1,11 +1,15 @@
 """The part of the reducer that follows a task's attempts: their start, progress and end, and the verdict on each."""
 
+from collections.abc import Iterable
+from dataclasses import replace
+
 from tri.core import events as e
-from tri.core import gate_steps, ladder, quota, review_steps, transitions
+from tri.core import ladder, quota, transitions
 from tri.core.failures import Failure, Kind, Response
-from tri.core.state import State
+from tri.core.state import NO_COMMIT, State
 from tri.core.task import Attempt, Status, Task
 from tri.core.values import NO_USAGE, Outcome, Progress, Verdict
+from tri.text import one_line
 
 
 def start(state: State, task: Task, event: e.AttemptStarted) -> None:
@@ -13,14 +17,17 @@ def start(state: State, task: Task, event: e.AttemptStarted) -> None:
         if event.engine != (task.last_build.engine if task.attempts else task.engine):
             task.forget_conversation()
         task.is_behind = task.is_displaced = False
-    if not (event.review or event.recheck):
-        review_steps.forget_evidence(state, task)
+    if not (event.review or event.recheck):  # a builder will change the work, so what was known of it no longer holds
+        task.review.passed_by = task.review.approved_by = ""
+        task.examination = task.proof = None
+        state.proofs_due.pop(task.id, None)
     task.engine, task.slot, task.needs_recheck = event.engine, event.slot, False
     task.has_turn = task.id in state.contenders
     state.slots[event.slot] = task
     state.alone = None if state.count(Status.RUNNING) or state.gating else task.id
     state.has_started, state.proposed_rebase = True, None
-    gate_steps.forget_results(state, gate_steps.NO_COMMIT)
+    state.green.pop(NO_COMMIT, None)
+    state.red.pop(NO_COMMIT, None)
     number, steering = len(task.attempts) + 1, len(task.steering)
     agent = ladder.agent_on(state.config.settings, task, event.engine)
     attempt = Attempt(number, event.engine, event.slot, event.base, state.now, steering, event.allowance, agent)
@@ -71,10 +78,10 @@ def end(state: State, task: Task, outcome: Outcome, verdict: Verdict) -> None:
     if engine.width and progress.built:
         engine.width += 1
     if task.attempt.review:
-        review_steps.end(task, outcome, verdict)
+        _end_review(task, outcome, verdict)
     else:
         _end_build(state, task, outcome, verdict)
-    review_steps.restore_approved(task)
+    restore_approved(task)
     _follow(state, task, verdict)
 
 
@@ -87,7 +94,7 @@ def _end_build(state: State, task: Task, outcome: Outcome, verdict: Verdict) -> 
     if not task.attempt.recheck or task.work or (failure and failure.evidence):
         task.note = outcome.note
     task.verified_alone = outcome.work.commit if outcome.work and state.alone == task.id else None
-    gate_steps.note_flakes(state, outcome.flakes)
+    note_flakes(state, outcome.flakes)
     if progress.thread and (progress.usage.total or progress.built):  # else the prompt may never have been stored
         earlier = task.thread_usage if progress.thread == task.thread else NO_USAGE  # a cluster may start afresh
         task.thread, task.thread_usage = progress.thread, earlier + progress.usage
@@ -115,6 +122,44 @@ def _were_checks_cut_short(task: Task, failure: Failure) -> bool:
     return attempt.progress.built and failure.kind is Kind.BLOCKED
 
 
+def _end_review(task: Task, outcome: Outcome, verdict: Verdict) -> None:
+    """The builder's work, conversation and last words stay as they were."""
+    review, failure = task.review, outcome.failure
+    task.failure, task.engine = failure, task.last_build.engine
+    if not review.is_due:  # the user has approved or steered meanwhile
+        return
+    if failure and failure.kind is not Kind.REVIEW:
+        review.retries += verdict.next == "review" and verdict.spends_retry
+        review.rejected_answer = failure.evidence if failure.kind is Kind.ANSWER else ""
+        if verdict.next == "wait":
+            review.has_failed = True
+            task.failure = Failure(Kind.REVIEW, f"the reviewer failed, so the work waits for approval ({failure})")
+        return
+    review.is_due, review.findings = False, outcome.findings
+    review.passed_by = "" if failure else str(task.attempt.agent)
+    review.blocked = task.snapshot if failure else None
+    task.feedback = failure
+
+
+def restore_approved(task: Task) -> None:
+    """Make the approved version the task's work. It is checked again, as its base may have moved."""
+    review = task.review
+    if approved := review.approved:
+        task.work, task.examination, task.message = approved.work, approved.examination, approved.message
+        task.failure = task.feedback = None
+        task.needs_recheck = True
+        review.overruled += tuple(finding for finding in review.findings if finding.blocking)
+        review.findings = tuple(replace(finding, blocking=False) for finding in review.findings)
+        review.approved_by, review.approved, review.blocked = review.approver, None, None
+
+
+def note_flakes(state: State, commands: Iterable[str]) -> None:
+    for command in commands:
+        if command not in state.flakes:
+            state.warnings.append(f"flaky: `{one_line(command, 80)}` was red, then green alone; it now runs alone")
+        state.flakes[command] += 1
+
+
 def refuse_landing(state: State, task: Task, event: e.LandingRefused) -> None:
     task.failure = task.feedback = task.last_build.failure = event.failure
     task.takes_gate_fixes |= event.failure.made_fixes
@@ -138,14 +183,16 @@ def _follow(state: State, task: Task, verdict: Verdict) -> None:
             transitions.succeed(state, task)
         case "review" | "wait":
             if not task.attempt.review:
-                review_steps.hold(state, task)
+                review = task.review
+                review.is_due, review.retries, review.has_failed = True, 0, False
+                review.passed_by = review.approved_by = review.rejected_answer = ""
             task.not_before = verdict.not_before
             transitions.wait_again(state, task)
         case "retry":
             task.retries += verdict.spends_retry
             task.strikes += verdict.spends_retry and task.failure is not None and task.failure.handling.is_strike
             if verdict.escalates:
-                _escalate(state, task)
+                _escalate(task)
             task.not_before = verdict.not_before
             if verdict.recheck:
                 transitions.check_again(task)
@@ -163,11 +210,10 @@ def _follow(state: State, task: Task, verdict: Verdict) -> None:
             transitions.fail(state, task)
 
 
-def _escalate(state: State, task: Task) -> None:
+def _escalate(task: Task) -> None:
     """Hand the work so far to the next rung, with a fresh conversation, its own retries and the last evidence."""
     task.predecessor = str(task.last_build.agent), task.message
     task.rung, task.strikes, task.retries_forgiven = task.rung + 1, 0, task.retries
-    task.engine = ladder.builder(state.config.settings, task).engine
     task.forget_conversation()
     failures = (attempt.failure for attempt in reversed(task.attempts) if not attempt.review)
     task.feedback = task.feedback or next((failure for failure in failures if failure and failure.evidence), None)

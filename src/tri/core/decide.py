@@ -1,106 +1,100 @@
 """Every action of a run, from its first gate to its end.
 
-`decide` is pure. The dispatcher performs what it returns and asks again, until the answer is empty. It runs at each
+`decide` is pure. The dispatcher performs what it returns and asks again, until the answer is None. It runs at each
 wake, so nothing here may walk all tasks while there is work under way.
 """
 
 from tri.core import delivery, gate, merge_queue, policy, proofs, schedule
 from tri.core import events as e
-from tri.core.actions import Action, Busy, EndRun, Interrupt, InterruptAll, PrepareSlot, Record, RunGate, StartAttempt
+from tri.core.actions import Action, Adopt, Busy, Interrupt, InterruptAll, PrepareSlot, RunGate
 from tri.core.endings import COMPLETED, Ending, Reason
 from tri.core.failures import Failure
 from tri.core.state import State
 from tri.core.task import Status
 
 
-def decide(state: State, busy: Busy, now: float) -> list[Action]:
+def decide(state: State, busy: Busy, now: float) -> Action | None:
     if state.apply_request:
         return _interrupt_all(state, busy) or _apply_on_request(state, busy)
-    if actions := _adopt(state, busy) or _stop(state, now) or _interrupt_all(state, busy) or _interrupt(state, busy):
-        return actions
+    if urgent := _adopt(state, busy) or _stop(state, now) or _interrupt_all(state, busy) or _interrupt(state, busy):
+        return urgent
     if state.is_catching_up and not state.stopping:
-        return delivery.catch_up(state, busy)
+        return None if busy.delivering or busy.gate else delivery.catch_up(state)
     if gate.is_first_run_due(state, busy):
-        return gate.first_run(state, busy) or _prepare_slots(state, busy, schedule.slots_needed_first(state))
+        return _prepare_slot(state, busy, schedule.slots_needed_first(state)) if busy.gate else gate.check_tip(state)
     if busy.delivering:
-        return []
-    actions = (
-        _start(state, now)
+        return None
+    action = (
+        policy.pause_for_quota(state, now)
+        or schedule.next_attempt(state, now)
         or merge_queue.advance(state, busy, now)
-        or _prepare_slots(state, busy, schedule.slots_needed_next(state))
+        or _prepare_slot(state, busy, schedule.slots_needed_next(state))
         or _finish(state, busy, now)
     )
-    is_last = len(actions) == 1 and isinstance(actions[0], EndRun)
-    if not actions or (is_last and proofs.are_open(state, busy)):
+    if action is None or (isinstance(action, e.RunEnded) and proofs.are_open(state, busy)):
         return proofs.start(state, busy)
-    return actions
+    return action
 
 
-def _adopt(state: State, busy: Busy) -> list[Action]:
+def _adopt(state: State, busy: Busy) -> Adopt | None:
     """An earlier dispatcher's attempts go on, or have finished with nobody there to collect them."""
-    running = state.by_status[Status.RUNNING].keys()
+    running = state.by_status[Status.RUNNING]
     if len(running) == len(busy.attempts):
-        return []
-    unfollowed = (task for task in running if task not in busy.attempts and task not in busy.left_to_resume)
-    return [StartAttempt(task, adopt=True) for task in unfollowed]
+        return None
+    return next((Adopt(task) for task in running if not (task in busy.attempts or task in busy.left_to_resume)), None)
 
 
-def _stop(state: State, now: float) -> list[Action]:
+def _stop(state: State, now: float) -> e.RunStopping | None:
     ending = None if state.stopping else policy.reason_to_stop(state, now)
-    return [Record(e.RunStopping(ending))] if ending else []
+    return e.RunStopping(ending) if ending else None
 
 
-def _interrupt_all(state: State, busy: Busy) -> list[Action]:
+def _interrupt_all(state: State, busy: Busy) -> InterruptAll | None:
     if state.stopping is None or busy.interrupted_all:
-        return []
-    return [InterruptAll(Failure(state.stopping.meaning.interrupts_as, state.stopping.detail))]
+        return None
+    return InterruptAll(Failure(state.stopping.meaning.interrupts_as, state.stopping.detail))
 
 
-def _interrupt(state: State, busy: Busy) -> list[Action]:
-    due = state.interruptions.items()
-    return [Interrupt(task, reason) for task, reason in due if task in busy.attempts and task not in busy.interrupted]
+def _interrupt(state: State, busy: Busy) -> Interrupt | None:
+    for task, reason in state.interruptions.items():
+        if task in busy.attempts and task not in busy.interrupted:
+            return Interrupt(task, reason)
+    return None
 
 
-def _start(state: State, now: float) -> list[Action]:
-    if pause := policy.pause_for_quota(state, now):
-        return [Record(pause)]
-    started = schedule.next_attempt(state, now)
-    return [Record(started), StartAttempt(started.task)] if started else []
-
-
-def _prepare_slots(state: State, busy: Busy, needed: int) -> list[Action]:
+def _prepare_slot(state: State, busy: Busy, needed: int) -> PrepareSlot | None:
     unused = range(busy.highest_slot + 1, needed + 1)
-    return [PrepareSlot(slot, state.tip) for slot in unused if slot not in state.proving.values()]
+    return next((PrepareSlot(slot, state.tip) for slot in unused if slot not in state.proving.values()), None)
 
 
-def _finish(state: State, busy: Busy, now: float) -> list[Action]:
+def _finish(state: State, busy: Busy, now: float) -> Action | None:
     """Once nothing is under way and nothing more will start: the last gate, a repair, applying, and the end."""
     if busy.has_work or schedule.is_waiting(state, now):
-        return []
+        return None
     if state.stopping and (busy.broken or state.origin.protocol):
-        return [EndRun(state.stopping)]
+        return e.RunEnded(state.stopping)
     if ending := state.ruling or policy.unfinished(state):
-        return [EndRun(ending)]
+        return e.RunEnded(ending)
     if state.obstacle:
-        return [EndRun(Ending.of(Reason.APPLY_BLOCKED, state.obstacle))]
-    actions = gate.last_run(state)
-    if not actions and state.must_deliver and state.config.settings.approval_mode != "suggest":
-        actions = delivery.deliver(state, state.target, gated=True)
-    needs_gate = any(isinstance(action, RunGate | Record) for action in actions)  # to run it, or to act on a red one
-    if state.stopping and needs_gate:
-        return [EndRun(state.stopping)]
-    return actions or [EndRun(COMPLETED)]
+        return e.RunEnded(Ending.of(Reason.APPLY_BLOCKED, state.obstacle))
+    action = gate.last_run(state)
+    if action is None and state.must_deliver and state.config.settings.approval_mode != "suggest":
+        action = delivery.deliver(state, state.target, gated=True)
+    # A run that is stopping still applies what has passed. It neither runs the gate nor acts on a red one.
+    if state.stopping and isinstance(action, RunGate | e.PlanChanged | e.ApplyBlocked):
+        return e.RunEnded(state.stopping)
+    return action or e.RunEnded(COMPLETED)
 
 
-def _apply_on_request(state: State, busy: Busy) -> list[Action]:
+def _apply_on_request(state: State, busy: Busy) -> Action | None:
     """`tri apply` on a run that has ended. Nothing starts or lands. The ending stays, unless this mends it."""
     request, ending = state.apply_request, state.ending
     assert request is not None and ending is not None
     if busy.has_work:
-        return []
+        return None
     if state.stopping or state.obstacle:
-        return [EndRun(ending)]
+        return e.RunEnded(ending)
     if state.tip != state.delivered(request.target):
         return delivery.deliver(state, request.target, gated=request.gated)
     is_mended = ending.reason in (Reason.APPLY_BLOCKED, Reason.GATE) and not policy.unfinished(state)
-    return [EndRun(COMPLETED if is_mended else ending)]
+    return e.RunEnded(COMPLETED if is_mended else ending)

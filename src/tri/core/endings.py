@@ -9,45 +9,6 @@ from tri.frozen import Frozen
 Phase = Literal["COMPLETED", "FAILED", "FATAL"]
 
 
-class Reason(StrEnum):
-    """The word that the signal gives. The values are part of the journal's format."""
-
-    NONE = ""  # the run completed, or its failed tasks are the whole story
-    BUDGET = auto()
-    STOPPED = auto()
-    APPROVAL_NEEDED = auto()
-    GATE = auto()
-    APPLY_BLOCKED = auto()
-    ALL_FAILED = auto()
-    PREFLIGHT = auto()
-    INTERRUPTED = auto()
-    DISPATCHER_DIED = auto()
-    CLUSTER_LOST = auto()
-    # An engine that cannot be used
-    AUTH = auto()
-    BILLING = auto()
-    MODEL = auto()
-    ENGINE = auto()
-    # A breakdown of tri or of the machine
-    INTERNAL = auto()
-    DISK_FULL = auto()
-    UNWRITABLE = auto()
-    BRANCH_BLOCKED = auto()
-    CANNOT_SIGN = auto()
-    MOVED = auto()
-    # A protocol's own
-    ABSENT = auto()
-    SUBTASKS_FAILED = auto()
-    REFUSED = auto()
-    NO_CONSENSUS = auto()
-    REJECTED = auto()
-    BLOCKED = auto()
-    STILL_OPEN = auto()
-    ROLLED_BACK = auto()
-    UNVERIFIED = auto()
-    QUESTION = auto()  # a planner has asked the user one
-
-
 class Next(Enum):
     """What tri advises."""
 
@@ -70,39 +31,52 @@ class Meaning(Frozen):
     is_ruling: bool = False  # it is a protocol's answer, which a resume would only repeat
 
 
-MEANINGS = {
-    Reason.NONE: Meaning("FAILED", 1, Next.RETRY_FAILED),
-    Reason.BUDGET: Meaning("FAILED", 1, Next.RAISE_BUDGET, interrupts_as=Kind.BUDGET),
-    Reason.STOPPED: Meaning("FAILED", 1, Next.RESUME),
-    Reason.APPROVAL_NEEDED: Meaning("FAILED", 1, Next.APPROVE),
-    Reason.GATE: Meaning("FAILED", 1, Next.READ_GATE_LOG),
-    Reason.APPLY_BLOCKED: Meaning("FAILED", 1, Next.APPLY),
-    Reason.ALL_FAILED: Meaning("FATAL", 3, Next.RETRY_FAILED),
-    Reason.PREFLIGHT: Meaning("FATAL", 2, Next.GATE_AT_END),
-    Reason.INTERRUPTED: Meaning("FATAL", 130, Next.RESUME, interrupts_as=Kind.INTERRUPTED),
-    Reason.DISPATCHER_DIED: Meaning("FATAL", 3, Next.RESUME),
-    Reason.CLUSTER_LOST: Meaning("FATAL", 3, Next.RESUME),
-    Reason.AUTH: Meaning("FATAL", 3, Next.RETRY_FAILED),
-    Reason.BILLING: Meaning("FATAL", 3, Next.RETRY_FAILED),
-    Reason.MODEL: Meaning("FATAL", 3, Next.RETRY_FAILED),
-    Reason.ENGINE: Meaning("FATAL", 3, Next.RETRY_FAILED),
-    Reason.INTERNAL: Meaning("FATAL", 3, Next.RESUME, is_breakdown=True),
-    Reason.DISK_FULL: Meaning("FATAL", 3, Next.RESUME, is_breakdown=True),
-    Reason.UNWRITABLE: Meaning("FATAL", 3, Next.RESUME, is_breakdown=True),
-    Reason.BRANCH_BLOCKED: Meaning("FATAL", 3, Next.RESUME, is_breakdown=True),
-    Reason.CANNOT_SIGN: Meaning("FATAL", 3, Next.RESUME, is_breakdown=True),
-    Reason.MOVED: Meaning("FATAL", 3, Next.RESUME, is_breakdown=True),
-    Reason.ABSENT: Meaning("FAILED", 1, Next.RESUME),
-    Reason.SUBTASKS_FAILED: Meaning("FAILED", 1, Next.RESUME),
-    Reason.REFUSED: Meaning("FAILED", 1, Next.RESUME),
-    Reason.NO_CONSENSUS: Meaning("FAILED", 1, Next.READ_REPORT, is_ruling=True),
-    Reason.REJECTED: Meaning("FAILED", 1, Next.READ_REPORT, is_ruling=True),
-    Reason.BLOCKED: Meaning("FAILED", 1, Next.READ_REPORT, is_ruling=True),
-    Reason.STILL_OPEN: Meaning("FAILED", 1, Next.READ_REPORT, is_ruling=True),
-    Reason.QUESTION: Meaning("FAILED", 1, Next.READ_REPORT, is_ruling=True),
-    Reason.ROLLED_BACK: Meaning("FAILED", 1, Next.READ_REPORT),
-    Reason.UNVERIFIED: Meaning("FAILED", 1, Next.READ_REPORT),
-}
+class Reason(StrEnum):
+    """The word that the signal gives. The values are part of the journal's format."""
+
+    meaning: Meaning
+
+    def __new__(cls, word: str, *row: Meaning) -> "Reason":
+        member = str.__new__(cls, word)
+        member._value_, member.meaning = word, row[0]
+        return member
+
+    NONE = "", Meaning("FAILED", 1, Next.RETRY_FAILED)  # the run completed, or its failed tasks are the whole story
+    BUDGET = "budget", Meaning("FAILED", 1, Next.RAISE_BUDGET, interrupts_as=Kind.BUDGET)
+    STOPPED = "stopped", Meaning("FAILED", 1, Next.RESUME)
+    APPROVAL_NEEDED = "approval_needed", Meaning("FAILED", 1, Next.APPROVE)
+    GATE = "gate", Meaning("FAILED", 1, Next.READ_GATE_LOG)
+    APPLY_BLOCKED = "apply_blocked", Meaning("FAILED", 1, Next.APPLY)
+    ALL_FAILED = "all_failed", Meaning("FATAL", 3, Next.RETRY_FAILED)
+    PREFLIGHT = "preflight", Meaning("FATAL", 2, Next.GATE_AT_END)
+    INTERRUPTED = "interrupted", Meaning("FATAL", 130, Next.RESUME, interrupts_as=Kind.INTERRUPTED)
+    DISPATCHER_DIED = "dispatcher_died", Meaning("FATAL", 3, Next.RESUME)
+    CLUSTER_LOST = "cluster_lost", Meaning("FATAL", 3, Next.RESUME)
+    # An engine that cannot be used
+    AUTH = "auth", Meaning("FATAL", 3, Next.RETRY_FAILED)
+    BILLING = "billing", Meaning("FATAL", 3, Next.RETRY_FAILED)
+    MODEL = "model", Meaning("FATAL", 3, Next.RETRY_FAILED)
+    ENGINE = "engine", Meaning("FATAL", 3, Next.RETRY_FAILED)
+    # A breakdown of tri or of the machine
+    INTERNAL = "internal", Meaning("FATAL", 3, Next.RESUME, is_breakdown=True)
+    DISK_FULL = "disk_full", Meaning("FATAL", 3, Next.RESUME, is_breakdown=True)
+    UNWRITABLE = "unwritable", Meaning("FATAL", 3, Next.RESUME, is_breakdown=True)
+    BRANCH_BLOCKED = "branch_blocked", Meaning("FATAL", 3, Next.RESUME, is_breakdown=True)
+    CANNOT_SIGN = "cannot_sign", Meaning("FATAL", 3, Next.RESUME, is_breakdown=True)
+    MOVED = "moved", Meaning("FATAL", 3, Next.RESUME, is_breakdown=True)
+    # A protocol's own
+    ABSENT = "absent", Meaning("FAILED", 1, Next.RESUME)
+    SUBTASKS_FAILED = "subtasks_failed", Meaning("FAILED", 1, Next.RESUME)
+    REFUSED = "refused", Meaning("FAILED", 1, Next.RESUME)
+    NO_CONSENSUS = "no_consensus", Meaning("FAILED", 1, Next.READ_REPORT, is_ruling=True)
+    REJECTED = "rejected", Meaning("FAILED", 1, Next.READ_REPORT, is_ruling=True)
+    BLOCKED = "blocked", Meaning("FAILED", 1, Next.READ_REPORT, is_ruling=True)
+    STILL_OPEN = "still_open", Meaning("FAILED", 1, Next.READ_REPORT, is_ruling=True)
+    ROLLED_BACK = "rolled_back", Meaning("FAILED", 1, Next.READ_REPORT)
+    UNVERIFIED = "unverified", Meaning("FAILED", 1, Next.READ_REPORT)
+    QUESTION = "question", Meaning("FAILED", 1, Next.READ_REPORT, is_ruling=True)  # a planner has asked the user one
+
+
 _SUCCESS = Meaning("COMPLETED", 0, Next.READ_REPORT, is_ruling=True)
 
 
@@ -113,11 +87,11 @@ class Ending(Frozen):
 
     @classmethod
     def of(cls, reason: Reason, detail: str = "") -> "Ending":
-        return cls(MEANINGS[reason].phase, reason, detail)
+        return cls(reason.meaning.phase, reason, detail)
 
     @property
     def meaning(self) -> Meaning:
-        return _SUCCESS if self.phase == "COMPLETED" else MEANINGS[self.reason]
+        return _SUCCESS if self.phase == "COMPLETED" else self.reason.meaning
 
 
 COMPLETED = Ending("COMPLETED")

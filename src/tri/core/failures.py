@@ -5,49 +5,6 @@ from enum import Enum, StrEnum, auto
 from tri.frozen import Frozen
 
 
-class Kind(StrEnum):
-    """The first word of a task's `error`. The values are part of the journal's format."""
-
-    # The provider, or the user's account there
-    RATE_LIMIT = auto()
-    SERVER = auto()
-    NETWORK = auto()
-    USAGE_LIMIT = auto()
-    AUTH = auto()
-    BILLING = auto()
-    MODEL = auto()
-    ENGINE = auto()  # it cannot work as it is set up, or several tasks meet the same unknown error
-    CONTEXT = auto()  # the conversation cannot go on
-    # The builder's process
-    EXIT = auto()
-    CRASHED = auto()
-    TIMEOUT = auto()
-    STALLED = auto()
-    LINGERING = auto()  # it has given its result, and does not exit
-    # The work
-    SETUP = auto()
-    VERIFY = auto()
-    GATE = auto()
-    PLAN = auto()  # a check cannot run at all, which no builder can mend
-    SCOPE = auto()
-    NO_CHANGES = auto()
-    IGNORED = auto()  # git ignores new source files, which the builder is yet to hear
-    CONFLICT = auto()
-    GAVE_UP = auto()
-    REVIEW = auto()  # a reviewer has blocked it
-    # The answer to a question
-    ANSWER = auto()  # it does not fit the schema, or cites what is not there
-    READONLY = auto()
-    VOID = auto()  # another model answered than the one that was asked
-    # The user, or the run
-    STEERED = auto()
-    KILLED = auto()
-    STOPPED = auto()
-    INTERRUPTED = auto()
-    BUDGET = auto()
-    BLOCKED = auto()  # it started early, and a task that it needs has failed since
-
-
 class Response(Enum):
     RETRY = auto()  # at once, and it spends a retry
     BACK_OFF = auto()  # after a delay, and it spends a retry
@@ -65,41 +22,54 @@ class Handling(Frozen):
     leaves_checks_to_resume: bool = False  # finished work that it catches at its checks is checked at the next resume
 
 
-HANDLING = {
-    Kind.RATE_LIMIT: Handling(Response.BACK_OFF),
-    Kind.SERVER: Handling(Response.BACK_OFF),
-    Kind.NETWORK: Handling(Response.BACK_OFF),
-    Kind.USAGE_LIMIT: Handling(Response.PAUSE_ENGINE),
-    Kind.AUTH: Handling(Response.RETIRE_ENGINE),
-    Kind.BILLING: Handling(Response.RETIRE_ENGINE),
-    Kind.MODEL: Handling(Response.RETIRE_ENGINE),
-    Kind.ENGINE: Handling(Response.RETIRE_ENGINE),
-    Kind.CONTEXT: Handling(Response.RETRY),
-    Kind.EXIT: Handling(Response.RETRY, keeps_leftovers=True),
-    Kind.CRASHED: Handling(Response.RETRY, keeps_leftovers=True),
-    Kind.TIMEOUT: Handling(Response.RETRY, keeps_leftovers=True, is_strike=True),
-    Kind.STALLED: Handling(Response.RETRY),
-    Kind.LINGERING: Handling(Response.RETRY),
-    Kind.SETUP: Handling(Response.BACK_OFF),
-    Kind.VERIFY: Handling(Response.RETRY, keeps_leftovers=True, is_strike=True),
-    Kind.GATE: Handling(Response.RETRY, moves_to_tip=True, is_strike=True),
-    Kind.PLAN: Handling(Response.FAIL),
-    Kind.SCOPE: Handling(Response.RETRY, keeps_leftovers=True, is_strike=True),
-    Kind.NO_CHANGES: Handling(Response.RETRY, is_strike=True),
-    Kind.IGNORED: Handling(Response.CONTINUE),
-    Kind.CONFLICT: Handling(Response.RETRY, moves_to_tip=True, is_strike=True),
-    Kind.GAVE_UP: Handling(Response.FAIL, is_strike=True),
-    Kind.REVIEW: Handling(Response.RETRY, is_strike=True),
-    Kind.ANSWER: Handling(Response.RETRY),
-    Kind.READONLY: Handling(Response.FAIL),
-    Kind.VOID: Handling(Response.FAIL),
-    Kind.STEERED: Handling(Response.CONTINUE),
-    Kind.KILLED: Handling(Response.FAIL),
-    Kind.STOPPED: Handling(Response.CONTINUE, leaves_checks_to_resume=True),
-    Kind.INTERRUPTED: Handling(Response.CONTINUE, leaves_checks_to_resume=True),
-    Kind.BUDGET: Handling(Response.CONTINUE, leaves_checks_to_resume=True),
-    Kind.BLOCKED: Handling(Response.CONTINUE),
-}
+class Kind(StrEnum):
+    """The first word of a task's `error`. The values are part of the journal's format."""
+
+    handling: Handling
+
+    def __new__(cls, word: str, *row: Handling) -> "Kind":
+        member = str.__new__(cls, word)
+        member._value_, member.handling = word, row[0]
+        return member
+
+    # The provider, or the user's account there
+    RATE_LIMIT = "rate_limit", Handling(Response.BACK_OFF)
+    SERVER = "server", Handling(Response.BACK_OFF)
+    NETWORK = "network", Handling(Response.BACK_OFF)
+    USAGE_LIMIT = "usage_limit", Handling(Response.PAUSE_ENGINE)
+    AUTH = "auth", Handling(Response.RETIRE_ENGINE)
+    BILLING = "billing", Handling(Response.RETIRE_ENGINE)
+    MODEL = "model", Handling(Response.RETIRE_ENGINE)
+    ENGINE = "engine", Handling(Response.RETIRE_ENGINE)  # it is set up wrongly, or tasks share an unknown error
+    CONTEXT = "context", Handling(Response.RETRY)  # the conversation cannot go on
+    # The builder's process
+    EXIT = "exit", Handling(Response.RETRY, keeps_leftovers=True)
+    CRASHED = "crashed", Handling(Response.RETRY, keeps_leftovers=True)
+    TIMEOUT = "timeout", Handling(Response.RETRY, keeps_leftovers=True, is_strike=True)
+    STALLED = "stalled", Handling(Response.RETRY)
+    LINGERING = "lingering", Handling(Response.RETRY)  # it has given its result, and does not exit
+    # The work
+    SETUP = "setup", Handling(Response.BACK_OFF)
+    VERIFY = "verify", Handling(Response.RETRY, keeps_leftovers=True, is_strike=True)
+    GATE = "gate", Handling(Response.RETRY, moves_to_tip=True, is_strike=True)
+    PLAN = "plan", Handling(Response.FAIL)  # a check cannot run at all, which no builder can mend
+    SCOPE = "scope", Handling(Response.RETRY, keeps_leftovers=True, is_strike=True)
+    NO_CHANGES = "no_changes", Handling(Response.RETRY, is_strike=True)
+    IGNORED = "ignored", Handling(Response.CONTINUE)  # git ignores new source files, which the builder is yet to hear
+    CONFLICT = "conflict", Handling(Response.RETRY, moves_to_tip=True, is_strike=True)
+    GAVE_UP = "gave_up", Handling(Response.FAIL, is_strike=True)
+    REVIEW = "review", Handling(Response.RETRY, is_strike=True)  # a reviewer has blocked it
+    # The answer to a question
+    ANSWER = "answer", Handling(Response.RETRY)  # it does not fit the schema, or cites what is not there
+    READONLY = "readonly", Handling(Response.FAIL)
+    VOID = "void", Handling(Response.FAIL)  # another model answered than the one that was asked
+    # The user, or the run
+    STEERED = "steered", Handling(Response.CONTINUE)
+    KILLED = "killed", Handling(Response.FAIL)
+    STOPPED = "stopped", Handling(Response.CONTINUE, leaves_checks_to_resume=True)
+    INTERRUPTED = "interrupted", Handling(Response.CONTINUE, leaves_checks_to_resume=True)
+    BUDGET = "budget", Handling(Response.CONTINUE, leaves_checks_to_resume=True)
+    BLOCKED = "blocked", Handling(Response.CONTINUE)  # it started early, and a task that it needs has failed since
 
 
 class Failure(Frozen):
@@ -119,4 +89,4 @@ class Failure(Frozen):
 
     @property
     def handling(self) -> Handling:
-        return Handling(Response.FAIL) if self.is_final else HANDLING[self.kind]
+        return Handling(Response.FAIL) if self.is_final else self.kind.handling

@@ -3,7 +3,7 @@
 from itertools import count
 
 from tri.core import events as e
-from tri.core.actions import Action, Busy, EndRun, Record, RunGate
+from tri.core.actions import Action, Busy, RunGate
 from tri.core.controls import plan_change
 from tri.core.endings import Ending, Reason
 from tri.core.failures import Failure, Kind
@@ -43,7 +43,7 @@ def run_on(state: State, commit: str, tasks: tuple[str, ...] = (), *, alone: boo
 
 def has_passed_alone(state: State, commit: str) -> bool:
     """Only this lets a commit be applied: a gate with builders beside it may have met another slot's server."""
-    return commit in state.green_alone or not (state.config.gate or _tasks_to_verify(state, commit))
+    return state.green.get(commit) or not (state.config.gate or _tasks_to_verify(state, commit))
 
 
 def _tasks_to_verify(state: State, commit: str) -> list[Task]:
@@ -70,35 +70,31 @@ def is_first_run_due(state: State, busy: Busy) -> bool:
     return state.tip not in state.green and bool(state.count(Status.PENDING) or busy.program)
 
 
-def first_run(state: State, busy: Busy) -> list[Action]:
-    return [] if busy.gate else check_tip(state)
-
-
-def check_tip(state: State) -> list[Action]:
+def check_tip(state: State) -> Action:
     """Run the gate on what has landed. If that is red, no task is to blame, and the run stops."""
     failure = confirmed_failure(state, state.tip)
     if failure is None:
-        return [run_on(state, state.tip)]
+        return run_on(state, state.tip)
     advice = "fix it, or dispatch with --gate end if these tasks are meant to"
     if state.tip == state.first_base:
         ending = Ending.of(Reason.PREFLIGHT, f"the gate is red before any task; {advice}: {failure.detail}")
     else:
         ending = Ending.of(Reason.GATE, f"it is red without the waiting tasks; {advice}: {failure.detail}")
-    return [Record(e.RunStopping(ending))]
+    return e.RunStopping(ending)
 
 
-def last_run(state: State) -> list[Action]:
-    """The gate on a run whose tasks are all done, and one repair if it is red. Empty once it has passed."""
+def last_run(state: State) -> Action | None:
+    """The gate on a run whose tasks are all done, and one repair if it is red. None once it has passed."""
     has_changes = state.has_unapplied_commits or state.config.in_place
     if not has_changes or has_passed_alone(state, state.tip):
-        return []
+        return None
     failure = confirmed_failure(state, state.tip)
     if failure is None:
-        return [run_on(state, state.tip, alone=True)]
+        return run_on(state, state.tip, alone=True)
     engine = next((task.engine for task in state.tasks.values() if task.spec.is_agent and task.attempts), None)
     if state.has_repaired or engine is None or failure.kind is Kind.PLAN:
-        return [EndRun(Ending.of(Reason.GATE, failure.detail))]
-    return [Record(plan_change((_repair_task(state, failure, engine),), by=REPAIRER))]
+        return e.RunEnded(Ending.of(Reason.GATE, failure.detail))
+    return plan_change((_repair_task(state, failure, engine),), by=REPAIRER)
 
 
 def _repair_task(state: State, failure: Failure, engine: str) -> TaskSpec:

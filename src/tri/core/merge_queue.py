@@ -8,7 +8,7 @@ from collections.abc import Mapping
 
 from tri.core import events as e
 from tri.core import gate, policy, turns
-from tri.core.actions import Action, Arrival, Busy, LandBatch, MergeBatch, Record
+from tri.core.actions import Action, Arrival, Busy, LandBatch, MergeBatch
 from tri.core.failures import Failure, Kind
 from tri.core.state import State
 from tri.core.task import Status, Task
@@ -18,18 +18,18 @@ from tri.text import one_line, some
 PATIENCE = 2  # lengths of the gate for which it waits for the last tasks
 
 
-def advance(state: State, busy: Busy, now: float) -> list[Action]:
+def advance(state: State, busy: Busy, now: float) -> Action | None:
     if busy.broken or not state.count(Status.LANDING):
-        return []
+        return None
     if not busy.landing and (passed := _passed(state)):
-        return [LandBatch(passed)]
+        return LandBatch(passed)
     if busy.merging or (state.stopping and state.gates_landings):
-        return []
+        return None
     if batch := _arrivals(state):
-        return [batch]
+        return batch
     if state.queue and state.gates_landings and not (busy.gate or busy.landing):
-        return [] if now < gate_due(state) else _gate_or_blame(state)
-    return []
+        return None if now < gate_due(state) else _gate_or_blame(state)
+    return None
 
 
 def gate_due(state: State) -> float:
@@ -75,17 +75,17 @@ def merged(
     return [result, *refusals]
 
 
-def _gate_or_blame(state: State) -> list[Action]:
+def _gate_or_blame(state: State) -> Action:
     """Gate the whole queue. If part of it is known to be red, gate the first half of that part."""
     ids, commits = tuple(state.queue), tuple(state.queue.values())
     first_red = next((position for position, commit in enumerate(commits) if commit in state.red), None)
     if first_red == 0:
         return _judge_first(state, state.tasks[ids[0]], commits[0])
     size = len(commits) if first_red is None else (first_red + 1) // 2
-    return [gate.run_on(state, commits[size - 1], ids[:size])]
+    return gate.run_on(state, commits[size - 1], ids[:size])
 
 
-def _judge_first(state: State, task: Task, commit: str) -> list[Action]:
+def _judge_first(state: State, task: Task, commit: str) -> Action:
     """The first task in the queue is red. Rule out the branch itself, a flake and a lost race before blaming it."""
     assert task.work is not None
     if state.tip not in state.green and not state.has_repaired:
@@ -93,16 +93,16 @@ def _judge_first(state: State, task: Task, commit: str) -> list[Action]:
     own = task.work.commit
     has_raced = task.work.base != state.tip
     if has_raced and own not in state.green and own not in state.red:
-        return [gate.run_on(state, own, (task.id,), alone=True)]
+        return gate.run_on(state, own, (task.id,), alone=True)
     is_red_by_itself = has_raced and own in state.red
     is_seen_twice = is_red_by_itself and task.work.base in state.green  # once merged, and once on its own base
     failure = state.red[commit][-1] if is_seen_twice else gate.confirmed_failure(state, commit)
     if failure is None:
-        return [gate.run_on(state, commit, (task.id,))]
+        return gate.run_on(state, commit, (task.id,))
     if failure.made_fixes and not task.takes_gate_fixes:
         verdict = Verdict("retry", recheck=True)  # in the task's own slot, tri takes the fixes with no builder
     elif has_raced and not is_red_by_itself:
         verdict = policy.LOST_RACE
     else:
         verdict = policy.judge(state, task, failure, state.now)
-    return [Record(e.LandingRefused(task.id, failure, verdict))]
+    return e.LandingRefused(task.id, failure, verdict)

@@ -1,16 +1,12 @@
-"""The part of the reducer that changes what is to be done: tasks that are added, edited, reopened or revised."""
+"""The part of the reducer that changes what is to be done: the plan's tasks, and what the user says of them."""
 
 import re
 from collections.abc import Collection
 from dataclasses import replace
 
+from tri.core import attempt_steps, graph, ladder, review_policy, transitions
 from tri.core import events as e
-from tri.core import (
-    graph,
-    ladder,
-    review_steps,
-    transitions,
-)
+from tri.core.failures import Failure, Kind
 from tri.core.state import State
 from tri.core.task import REPAIRER, UNDER_WAY, Review, Status, Task
 from tri.specs.model import TaskSpec
@@ -32,7 +28,8 @@ def change_plan(state: State, event: e.PlanChanged) -> None:
             _edit(state, task, spec, digest)
         else:
             state.tasks_seen += 1
-            task = state.tasks[spec.id] = Task(spec, digest, state.tasks_seen, state.engine_for(spec), event.by)
+            engine = ladder.rungs(state.config.settings, spec)[0].engine
+            task = state.tasks[spec.id] = Task(spec, digest, state.tasks_seen, engine, event.by)
             transitions.set_status(state, task, Status.PENDING)
         if (spec.done or spec.id in event.earlier) and task.status not in (*UNDER_WAY, Status.SUCCESS):
             task.note = "marked done in the plan" if spec.done else "landed by an earlier run"
@@ -49,15 +46,13 @@ def change_plan(state: State, event: e.PlanChanged) -> None:
 def _edit(state: State, task: Task, spec: TaskSpec, digest: str) -> None:
     old = task.spec
     task.spec = replace(spec, revisions=old.revisions) if digest == task.digest else spec
-    if task.status not in UNDER_WAY and (old.engine, old.is_agent) != (spec.engine, spec.is_agent):
-        task.engine = ladder.next_agent(state.config.settings, task).engine
     task.is_behind |= old.depends_on != spec.depends_on
     if old.done and not spec.done and task.commit is None and task.status is Status.SUCCESS:
         reopen(state, task)
     if digest == task.digest:
         return
     task.digest, task.approved = digest, False
-    review_steps.withdraw(state, task)
+    state.attention.pop(("approval_needed", task.id), None)
     task.review = Review()
     task.needs_recheck = task.is_outdated = False
     state.earlier_messages.pop(task.id, None)
@@ -86,11 +81,71 @@ def reopen(state: State, task: Task) -> None:
         task.commit, task.landed, task.spec = None, "", replace(task.spec, revisions=())
     task.retries_forgiven, task.not_before, task.undone, task.note = task.retries, 0, False, ""
     task.rung, task.strikes, task.predecessor, task.review.is_due = 0, 0, None, False
-    task.engine = ladder.next_agent(state.config.settings, task).engine
+    task.engine = ladder.builder(state.config.settings, task).engine
     task.forget_conversation()
     if not task.is_outdated:
         state.earlier_messages.pop(task.id, None)
     transitions.set_status(state, task, Status.PENDING)
+
+
+def retry(state: State, task_ids: Collection[str]) -> None:
+    for task in (state.tasks[task_id] for task_id in task_ids):
+        reopen(state, task)
+        state.engine(task.engine).retired = None  # the user may have paid, or logged in
+        state.has_repaired |= task.is_repair
+    state.finished.clear()
+    state.has_broken_hook = False
+    transitions.reindex(state)
+
+
+def give_up(state: State, task: Task, event: e.Killed | e.Skipped) -> None:
+    if task.attempts:
+        task.attempt.ended = task.attempt.ended or state.now
+    if isinstance(event, e.Killed):
+        task.failure = Failure(Kind.KILLED, f"by {event.by}")
+        transitions.fail(state, task)
+    else:
+        transitions.set_status(state, task, Status.SKIPPED)
+        state.finished.clear()
+        transitions.reindex(state)
+
+
+def steer(state: State, task: Task, text: str) -> None:
+    """Its builder has something new to hear, so its present work needs no check, review or approval."""
+    task.steering.append(text)
+    task.needs_recheck = task.is_outdated = task.review.is_due = False
+    task.review.approved = None
+    if task.status is Status.RUNNING:
+        state.interruptions[task.id] = Failure(Kind.STEERED)
+    _wait_anew(state, task)
+
+
+def approve(state: State, task: Task, by: str) -> None:
+    """Let a task start. Or accept the work that is held, else that which was last blocked, and no other."""
+    review = task.review
+    if review_policy.can_be_approved(task):
+        review.approved = task.snapshot if review.is_due else review.blocked
+        review.is_due, review.approver = False, by
+        if task.status is Status.RUNNING:
+            state.interruptions[task.id] = Failure(Kind.STEERED, f"approved by {by}")
+            return
+        attempt_steps.restore_approved(task)
+        if task.status is Status.FAILED:
+            transitions.set_status(state, task, Status.PENDING)
+            state.finished.clear()
+            transitions.reindex(state)
+    else:
+        task.approved = True
+    _wait_anew(state, task)
+
+
+def _wait_anew(state: State, task: Task) -> None:
+    """What a pending task waits for has changed."""
+    if task.status is Status.PENDING:
+        task.version += 1
+        if task.approved or not task.spec.needs_approval:
+            state.attention.pop(("approval_needed", task.id), None)
+        transitions.enqueue(state, task)
 
 
 def revise(state: State, task: Task, event: e.Revised) -> None:
@@ -123,9 +178,9 @@ def outdate(state: State, task_ids: Collection[str]) -> None:
 
 def lose_work(state: State, task: Task) -> None:
     task.work = task.feedback = None
-    review_steps.withdraw(state, task)
     task.needs_recheck, task.review = False, Review()
     task.attempt.progress = replace(task.attempt.progress, built=False, work=None)
     task.forget_conversation()
     if task.status is Status.LANDING:
         transitions.set_status(state, task, Status.CANCELLED)
+    _wait_anew(state, task)

@@ -7,7 +7,7 @@ import math
 from itertools import count
 
 from tri.core import events as e
-from tri.core.actions import Action, Busy, Record, RunProof
+from tri.core.actions import Action, Busy
 from tri.core.state import GATE, State
 from tri.core.task import Status, Task
 from tri.core.values import Proof
@@ -29,14 +29,14 @@ def are_open(state: State, busy: Busy) -> bool:
     return bool(busy.proofs or (state.proofs_due and not state.stopping))
 
 
-def start(state: State, busy: Busy) -> list[Action]:
+def start(state: State, busy: Busy) -> Action | None:
     if not state.proofs_due or state.stopping or (state.gating and state.alone == GATE):
-        return []
+        return None
     task_id = next((task_id for task_id in state.proofs_due if task_id not in busy.proofs), None)
     slot = _free_slot(state, busy)
     if task_id is None or slot is None:
-        return []
-    return [Record(e.ProofStarted(task_id, slot)), RunProof(task_id, slot)]
+        return None
+    return e.ProofStarted(task_id, slot)
 
 
 def _free_slot(state: State, busy: Busy) -> int | None:

@@ -1,21 +1,14 @@
 """State + event -> state. A live run and every reading of its journal go through here."""
 
+from dataclasses import replace
 from typing import assert_never
 
-from tri.core import (
-    attempt_steps,
-    engine_steps,
-    gate_steps,
-    ladder,
-    plan_steps,
-    review_policy,
-    review_steps,
-    transitions,
-)
+from tri.core import attempt_steps, plan_steps, transitions
 from tri.core import events as e
 from tri.core.failures import Failure, Kind
-from tri.core.state import GATE, EngineState, State
-from tri.core.task import UNDER_WAY, Status, Task
+from tri.core.schedule import fallbacks
+from tri.core.state import GATE, LONG_PAUSE, NO_COMMIT, EngineState, State, model_label
+from tri.core.task import UNDER_WAY, Status
 from tri.core.values import Config, Origin
 
 _UNFINISHED = (Status.PENDING, Status.CANCELLED, *UNDER_WAY)
@@ -43,6 +36,7 @@ def apply(state: State, event: e.Event, at: float) -> None:
     if state.ending is None or isinstance(event, e.RunResumed):  # an ended run's clock stands still
         state.now = at
     match event:
+        # Attempts and the merge queue
         case e.Progressed():
             attempt_steps.note_progress(state, state.tasks[event.task], event.progress)
         case e.AttemptStarted():
@@ -60,15 +54,20 @@ def apply(state: State, event: e.Event, at: float) -> None:
             for task_id, commit in event.commits.items():
                 state.tasks[task_id].commit = commit
                 transitions.succeed(state, state.tasks[task_id])
+
+        # The gate and proofs
         case e.GateStarted():
             state.gate_runs += 1
-            state.gating, state.gate_started = True, at
-            state.gate_command = ""
+            state.gating, state.gate_started, state.gate_command = True, at, ""
             state.alone = None if state.count(Status.RUNNING) and not state.ending else GATE
         case e.GateProgressed():
             state.gate_command, state.gate_command_started = event.command, at
         case e.GateEnded():
-            gate_steps.end(state, event.commit, event.failure)
+            _end_gate(state, event.commit, event.failure)
+        case e.GateSet():
+            settings = state.config.settings.model_copy(update={"gate": event.commands})
+            _configure(state, replace(state.config, settings=settings))
+            state.has_started = False  # so the new gate runs before any builder, as at the start of a dispatch
         case e.ProofStarted():
             state.proving[event.task] = event.slot
             attempt_steps.note_overlap_with_proofs(state)
@@ -76,28 +75,52 @@ def apply(state: State, event: e.Event, at: float) -> None:
             state.proving.pop(event.task, None)
             if event.proof and state.proofs_due.pop(event.task, None):
                 state.tasks[event.task].proof = event.proof
-        case e.RebaseProposed() | e.BranchRewritten() | e.ApplyRequested() | e.ApplyBlocked() | e.Applied():
-            gate_steps.deliver(state, event)
-        case e.PlanChanged():
-            plan_steps.change_plan(state, event)
+
+        # Delivery
+        case e.ApplyRequested():
+            state.apply_request, state.is_catching_up = event, True
+            state.stopping, state.proposed_rebase, state.obstacle = None, None, ""
+            state.red.clear()  # the user may have mended what the gate needs
+        case e.RebaseProposed():
+            state.proposed_rebase = event.rewrite
+            state.is_catching_up &= event.rewrite is not None
+        case e.BranchRewritten():
+            _rewrite_branch(state, event)
+        case e.ApplyBlocked():
+            if state.must_catch_up or state.apply_request or not state.is_catching_up:  # else the run does without
+                state.obstacle = event.obstacle
+            state.proposed_rebase, state.is_catching_up = None, False
+        case e.Applied():
+            state.deliveries[event.target], state.applied_to = event.tip, event.target
+            state.applied_ungated |= state.apply_request is not None and not state.apply_request.gated
+            state.proposed_rebase, state.is_catching_up = None, False
+        case e.Proposed():
+            state.pull_request, state.pull_request_problem = event.url, event.problem
+
+        # Engines
         case e.QuotaRecalled():
             state.engine(event.engine).quota = event.quota
-        case e.EnginePaused() | e.EngineThrottled() | e.EngineRetired():
-            engine_steps.limit(state, event)
+        case e.EngineThrottled():
+            engine = state.engine(event.engine)
+            engine.width, engine.throttled_at, engine.throttled_until = event.width, state.now, event.until
+        case e.EnginePaused() | e.EngineRetired():
+            _take_out(state, event)
+
+        # The plan, and the user's changes to it
+        case e.PlanChanged():
+            plan_steps.change_plan(state, event)
         case e.Revised():
             plan_steps.revise(state, state.tasks[event.task], event)
         case e.Outdated():
             plan_steps.outdate(state, event.tasks)
-        case e.Steered() | e.Killed() | e.Skipped() | e.Approved():
-            _control(state, state.tasks[event.task], event)
+        case e.Steered():
+            plan_steps.steer(state, state.tasks[event.task], event.text)
+        case e.Approved():
+            plan_steps.approve(state, state.tasks[event.task], event.by)
+        case e.Killed() | e.Skipped():
+            plan_steps.give_up(state, state.tasks[event.task], event)
         case e.Reopened():
-            for task_id in event.tasks:
-                plan_steps.reopen(state, state.tasks[task_id])
-                state.engine(state.tasks[task_id].engine).retired = None  # the user may have paid, or logged in
-                state.has_repaired |= state.tasks[task_id].is_repair
-            state.finished.clear()
-            state.has_broken_hook = False
-            transitions.reindex(state)
+            plan_steps.retry(state, event.tasks)
         case e.Undone():
             for task_id in event.tasks:
                 state.tasks[task_id].undone, state.tasks[task_id].note = True, "undone"
@@ -107,14 +130,12 @@ def apply(state: State, event: e.Event, at: float) -> None:
         case e.WorkLost():
             for task_id in event.tasks:
                 plan_steps.lose_work(state, state.tasks[task_id])
-        case e.Proposed():
-            state.pull_request, state.pull_request_problem = event.url, event.problem
+
+        # The run itself
         case e.Noted():
             state.warnings.append(event.text)
         case e.Recorded():
             state.records[event.name] = event.value
-        case e.GateSet():
-            gate_steps.set_commands(state, event.commands)
         case e.Ruled():
             state.ruling = event.ending
         case e.Slept():
@@ -133,44 +154,66 @@ def apply(state: State, event: e.Event, at: float) -> None:
             assert_never(event)
 
 
+def _end_gate(state: State, commit: str, failure: Failure | None) -> None:
+    state.gating = False
+    if failure is None:
+        state.gate_seconds = state.now - state.gate_started
+        state.green[commit] = state.green.get(commit) or state.alone == GATE
+        attempt_steps.note_flakes(state, (red.command for red in state.red.pop(commit, ()) if red.command))
+    elif failure.kind in (Kind.GATE, Kind.PLAN):  # any other kind is an interruption, which says nothing of the commit
+        state.red.setdefault(commit, []).append(failure)
+
+
+def _configure(state: State, config: Config) -> None:
+    if config.settings.gate != state.config.settings.gate:
+        state.green.clear()
+        state.base_passed_before = False
+    state.config = config
+
+
+def _rewrite_branch(state: State, event: e.BranchRewritten) -> None:
+    state.base, state.tip, state.deliveries, state.proposed_rebase = event.base, event.tip, {}, None
+    state.is_catching_up = state.must_catch_up = False
+    transitions.empty_queue(state)
+    for task in state.slots.values():
+        task.is_behind = True
+    for task_id in event.commits.keys() & state.tasks.keys():
+        state.tasks[task_id].commit = event.commits[task_id]
+
+
+def _take_out(state: State, event: e.EnginePaused | e.EngineRetired) -> None:
+    """Pause or retire an engine. A long pause wants attention, unless a fallback can stand in."""
+    engine, much_later = state.engine(event.engine), state.now + LONG_PAUSE
+    if isinstance(event, e.EngineRetired):
+        engine.retired = event.failure
+        engine.unknown_errors.clear()
+    elif event.model is None:
+        if not engine.is_out(state.now):  # an earlier pause is over, and this one is news
+            state.attention.pop(("paused", event.engine), None)
+        engine.paused_until, engine.paused_by_choice = event.until, event.by_choice
+    else:
+        engine.paused_models[event.model] = event.until
+        _, *others = fallbacks(state, event.engine)
+        if engine.is_out(much_later, event.model) and all(state.engine(it).is_out(much_later) for it in others):
+            transitions.raise_attention(state, "paused", model_label(event.engine, event.model))
+    for task in state.slots.values():  # those that waited for it as their fallback
+        transitions.enqueue(state, task)
+    for name, paused in list(state.engines.items()):
+        if not paused.retired and all(state.engine(it).is_out(much_later) for it in fallbacks(state, name)):
+            transitions.raise_attention(state, "paused", name)
+
+
 def _pass_idly(state: State, seconds: float) -> None:
     state.idle += seconds
     for task in state.having(Status.RUNNING):
         task.attempt.idle += seconds
 
 
-def _control(state: State, task: Task, event: e.Steered | e.Killed | e.Skipped | e.Approved) -> None:
-    if isinstance(event, e.Steered):
-        task.steering.append(event.text)
-        task.needs_recheck = task.is_outdated = False
-        review_steps.withdraw(state, task)
-        if task.status is Status.RUNNING:
-            state.interruptions[task.id] = Failure(Kind.STEERED)
-    elif isinstance(event, e.Approved) and review_policy.can_be_approved(task):
-        review_steps.approve(state, task, event.by)
-    elif isinstance(event, e.Approved):
-        task.approved = True
-        state.attention.pop(("approval_needed", task.id), None)
-        transitions.enqueue(state, task)
-    elif isinstance(event, e.Skipped):
-        transitions.set_status(state, task, Status.SKIPPED)
-        state.finished.clear()
-        transitions.reindex(state)
-    else:
-        task.failure = Failure(Kind.KILLED, f"by {event.by}")
-        transitions.fail(state, task)
-    if isinstance(event, e.Killed | e.Skipped) and task.attempts:
-        task.attempt.ended = task.attempt.ended or state.now
-
-
 def _resume(state: State, event: e.RunResumed) -> None:
-    if event.config.settings.gate != state.config.settings.gate:
-        state.green.clear()
-        state.green_alone.clear()
-        state.base_passed_before = False
-    gate_steps.forget_results(state, gate_steps.NO_COMMIT)
+    _configure(state, event.config)
+    state.origin, state.stopping, state.ending = event.origin, None, None
+    state.green.pop(NO_COMMIT, None)
     state.red.clear()  # the user may have mended what the gate needs
-    state.config, state.origin, state.stopping, state.ending = event.config, event.origin, None, None
     state.engines = {name: EngineState() for name in state.engines}  # the user may have paid, or logged in
     state.attention.clear()
     state.finished.clear()
@@ -186,6 +229,5 @@ def _resume(state: State, event: e.RunResumed) -> None:
             plan_steps.reopen(state, task)
         elif task.status in (Status.CANCELLED, Status.PENDING, Status.BLOCKED):
             task.not_before, task.review.retries, task.review.has_failed = 0, 0, False
-            task.engine = ladder.next_agent(state.config.settings, task).engine
             transitions.set_status(state, task, Status.PENDING)
     transitions.reindex(state)

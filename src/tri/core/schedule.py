@@ -1,7 +1,6 @@
 """Which task starts next: the one with the longest remaining path whose engine has room."""
 
 import heapq
-from collections.abc import Iterator
 from itertools import count
 
 from tri.core import turns
@@ -85,14 +84,12 @@ def too_many_failures(state: State) -> bool:
     return state.has_broken_hook or (failed + succeeded >= 4 and failed > succeeded)
 
 
-def fallbacks(state: State, name: str) -> Iterator[str]:
+def fallbacks(state: State, name: str) -> list[str]:
     """An engine, then those that stand in for it."""
-    seen: set[str] = set()
-    current: str | None = name
-    while current and current not in seen:
-        yield current
-        seen.add(current)
-        current = state.config.settings.for_engine(current).fallback
+    names = [name]
+    while (other := state.config.settings.for_engine(names[-1]).fallback) and other not in names:
+        names.append(other)
+    return names
 
 
 def running_on(state: State, engine: str) -> int:

@@ -12,12 +12,13 @@ from tri.core.endings import Ending
 from tri.core.events import ApplyRequested, BranchRewritten
 from tri.core.failures import Failure
 from tri.core.quota import Window
-from tri.core.task import RUN_ENGINE, Status, Task
+from tri.core.task import Status, Task
 from tri.core.values import NO_USAGE, Config, Origin, Usage, Work
 from tri.specs.agents import Agent
-from tri.specs.model import TaskSpec
 
 GATE = ""  # stands for the gate where a task's id is expected
+NO_COMMIT = ""  # what the gate runs on in a run in place
+LONG_PAUSE = 6 * 3600  # seconds of an engine's pause that want attention
 # Who should make a task's next attempt, or None if that only runs checks. One model may be paused alone, so the tasks
 # of each lane queue apart.
 Lane = Agent | None
@@ -94,8 +95,7 @@ class State:
     gate_command: str = ""  # what the gate is running, as `KIND: COMMAND`
     gate_command_started: float = 0
     base_passed_before: bool = False  # so the first gate is put off until a task would be blamed
-    green: set[str] = field(default_factory=set)  # commits that passed the gate
-    green_alone: set[str] = field(default_factory=set)  # those that passed it with no attempt running
+    green: dict[str, bool] = field(default_factory=dict)  # commits that passed the gate -> with no attempt running
     red: dict[str, list[Failure]] = field(default_factory=dict)  # by commit, each time that it failed the gate
     alone: str | None = None  # the task, or GATE, that has had the machine to itself since it started
     flakes: Counter[str] = field(default_factory=Counter)  # commands that were red, then green on the same files
@@ -191,10 +191,6 @@ class State:
         """Empty for the CLI's default. A fallback knows other models, so it uses its own."""
         wanted = lane if lane and lane.engine == engine else self.config.settings.for_engine(engine)
         return wanted.model or ""
-
-    def engine_for(self, spec: TaskSpec) -> str:
-        """A task's own engine, as against a fallback."""
-        return (spec.engine or self.config.settings.engine or "") if spec.is_agent else RUN_ENGINE
 
     @property
     def spent(self) -> float:

@@ -3,7 +3,6 @@
 import re
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import NamedTuple
 
 from tri.core.failures import Failure
 from tri.core.values import (
@@ -18,6 +17,7 @@ from tri.core.values import (
     Work,
     total_cost,
 )
+from tri.frozen import Frozen
 from tri.specs.agents import Agent
 from tri.specs.model import TaskSpec
 
@@ -59,7 +59,7 @@ class Attempt:
     idle: float = 0  # seconds of it with no dispatcher awake
 
 
-class Version(NamedTuple):
+class Snapshot(Frozen):
     """A task's work as it was at one review."""
 
     work: Work
@@ -76,9 +76,9 @@ class Review:
     rejected_answer: str = ""  # what was wrong with the reviewer's last answer
     has_failed: bool = False  # no verdict is to be had, so the work waits for the user
     findings: tuple[Finding, ...] = ()  # of the latest review
-    blocked: Version | None = None  # until a review passes a later version
+    blocked: Snapshot | None = None  # until a review passes a later version
     overruled: tuple[Finding, ...] = ()  # by the user
-    approved: Version | None = None  # by `approver`; it becomes the task's work once the running attempt has stopped
+    approved: Snapshot | None = None  # by `approver`; it becomes the task's work once the running attempt has stopped
     approver: str = ""
     # These two hold until a builder changes the work again.
     passed_by: str = ""
@@ -94,7 +94,7 @@ class Task:
     spec: TaskSpec
     digest: str
     index: int  # unique in the run, in order of arrival
-    engine: str
+    engine: str  # that it waits for, runs on, or was last built by
     added_by: str = ""
     status: Status = Status.PENDING
 
@@ -205,6 +205,11 @@ class Task:
     @property
     def retries_left(self) -> int:
         return self.spec.retry_limit - (self.retries - self.retries_forgiven)
+
+    @property
+    def snapshot(self) -> Snapshot:
+        assert self.work is not None
+        return Snapshot(self.work, self.examination, self.message)
 
     @property
     def conversation(self) -> Conversation | None:

@@ -3,9 +3,10 @@
 import heapq
 from collections.abc import Iterator
 
-from tri.core import graph, ladder, proofs, review_policy
+from tri.core import graph, proofs, review_policy
 from tri.core.failures import Failure, Kind
-from tri.core.state import State
+from tri.core.schedule import fallbacks
+from tri.core.state import Lane, State
 from tri.core.task import SETTLED, Status, Task
 from tri.specs.model import TaskSpec
 
@@ -51,7 +52,11 @@ def _release(state: State, task: Task) -> None:
 
 def enqueue(state: State, task: Task) -> None:
     """Put a pending task where the scheduler will find it, if nothing but a slot is missing."""
-    if task.status is not Status.PENDING or not task.may_start:
+    if task.status is not Status.PENDING:
+        return
+    lane = state.lane(task)
+    task.engine = _engine_to_wait_for(state, task, lane)
+    if not task.may_start:
         return
     is_unapproved = task.spec.needs_approval and not (task.approved or task.is_outdated)
     if is_unapproved or review_policy.has_no_reviewer(state, task):
@@ -59,13 +64,19 @@ def enqueue(state: State, task: Task) -> None:
         return
     if task.not_before > state.now:
         state.delayed[task.id] = task
-    lane = state.lane(task)
-    # If that is a fallback, the task's own engine may be back first.
-    if state.engine(task.engine).is_out(state.now, state.model_on(task.engine, lane)):
-        task.engine = ladder.next_agent(state.config.settings, task).engine
     task.version += 1
     entry = (task.slot is None, -task.rank, task.index, task.version, task.id)
     heapq.heappush(state.engine(task.engine).ready.setdefault(lane, []), entry)
+
+
+def _engine_to_wait_for(state: State, task: Task, lane: Lane) -> str:
+    """A conversation that a fallback has begun stays there, unless that engine is out too."""
+    last = task.last_build.engine if task.attempts else task.engine
+    if lane is None:
+        return last
+    has_conversation = task.thread and not task.review.is_due and last in fallbacks(state, lane.engine)
+    is_usable = has_conversation and not state.engine(last).is_out(state.now, state.model_on(last, lane))
+    return last if is_usable else lane.engine
 
 
 def wait_again(state: State, task: Task) -> None:

@@ -1,25 +1,33 @@
 """How a running job is told to stop."""
 
+import contextlib
+from collections.abc import Iterator
+
 import anyio
 
 from tri.core.failures import Failure
 
 
 class Interrupter:
-    """Lets one party stop the jobs that another runs, one after the other, and say why."""
+    """Lets one party stop the jobs that others run, and say why."""
 
     def __init__(self) -> None:
         self.interruption: Failure | None = None
-        self._scope: anyio.CancelScope | None = None
+        self._scopes: set[anyio.CancelScope] = set()
 
     def interrupt(self, reason: Failure) -> None:
         self.interruption = reason
-        if self._scope:
-            self._scope.cancel()
+        for scope in self._scopes:
+            scope.cancel()
 
-    def interruptible(self) -> anyio.CancelScope:
+    @contextlib.contextmanager
+    def interruptible(self) -> Iterator[anyio.CancelScope]:
         """A scope that is cancelled by an interruption, whether that came before or comes during it."""
-        self._scope = anyio.CancelScope()
-        if self.interruption:
-            self._scope.cancel()
-        return self._scope
+        with anyio.CancelScope() as scope:
+            self._scopes.add(scope)
+            if self.interruption:
+                scope.cancel()
+            try:
+                yield scope
+            finally:
+                self._scopes.remove(scope)

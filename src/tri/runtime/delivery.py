@@ -2,7 +2,7 @@
 
 from anyio import to_thread
 
-from tri.core.actions import AdoptRebase, Apply, ProposeRebase
+from tri.core.actions import Apply, ProposeRebase
 from tri.core.events import Applied, ApplyBlocked, BranchRewritten, RebaseProposed
 from tri.runtime.run import Run
 from tri.text import some
@@ -10,13 +10,13 @@ from tri.workspace import branches, history, landings
 from tri.workspace.branches import Blocked, short_name
 
 
-async def perform(run: Run, action: ProposeRebase | AdoptRebase | Apply) -> None:
+async def perform(run: Run, action: ProposeRebase | BranchRewritten | Apply) -> None:
     try:
         match action:
             case ProposeRebase():
                 run.record(RebaseProposed(await to_thread.run_sync(_rebase_if_needed, run, action.target)))
-            case AdoptRebase():
-                await _adopt(run, action.rewrite)
+            case BranchRewritten():
+                await _adopt(run, action)
             case Apply():
                 run.record(await to_thread.run_sync(_apply, run, action.target))
     except branches.Moved:

@@ -6,12 +6,11 @@ import traceback
 from collections.abc import AsyncIterator, Awaitable, Callable
 from errno import EACCES, EPERM, EROFS
 from functools import partial
-from typing import assert_never
 
 import anyio
 from anyio import to_thread
 
-from tri.attempt.input import Runner
+from tri.attempt.input import Channel, Runner
 from tri.core import actions as a
 from tri.core import events as e
 from tri.core.decide import decide
@@ -19,7 +18,6 @@ from tri.core.endings import Ending, Reason
 from tri.core.task import Status
 from tri.process import clock
 from tri.process.descendants import OWN
-from tri.process.interrupter import Interrupter
 from tri.runtime import delivery, passed_gate, recovery
 from tri.runtime.attempts import Attempts
 from tri.runtime.checkout_watch import CheckoutWatch
@@ -27,7 +25,7 @@ from tri.runtime.gate import Gate
 from tri.runtime.interrupts import obey_signals
 from tri.runtime.merge_queue import MergeQueue
 from tri.runtime.orphans import redact_leftovers
-from tri.runtime.proofs import Prover
+from tri.runtime.proofs import prove
 from tri.runtime.publisher import Publisher
 from tri.runtime.requests import Requests
 from tri.runtime.run import Run
@@ -52,8 +50,6 @@ class Dispatcher:
         """`checkout` is the uncommitted changes that the user's checkout had at the start."""
         self.run, self.state, self.resumed = run, run.state, resumed
         self.busy = a.Busy()
-        self._gate_interrupter = Interrupter()
-        self.prover = Prover(run, runner, self.busy)
         self.queue = MergeQueue(run)
         self.attempts = Attempts(run, runner, self.busy)
         self.on_tick: list[Callable[[], None]] = []
@@ -61,6 +57,7 @@ class Dispatcher:
         self._watch = CheckoutWatch(run, checkout) if checkout is not None else None
         self._publisher = Publisher(run.folder, run.host.envs.for_checks | {run.host.descendants.variable: OWN})
         self._changed, self._unpublished = anyio.Event(), anyio.Event()
+        self._checks = Channel()  # to the gate and the proofs
         self._program_scope = anyio.CancelScope()
         self._ending: Ending | None = None
 
@@ -119,43 +116,45 @@ class Dispatcher:
         while not self._ending:
             if self.run.broken:
                 self._break_down(_fatal(self.run.broken))
-            actions = decide(self.state, self.busy, time.time())
-            if not actions:
+            action = decide(self.state, self.busy, time.time())
+            if action is None:
                 return
-            for action in actions:
-                self._perform(action)
+            self._perform(action)
 
     def _perform(self, action: a.Action) -> None:
         match action:
-            case a.Record():
-                self.run.record(action.event)
-            case a.StartAttempt():
-                self._spawn(self.attempts.assign(self.state.tasks[action.task], adopt=action.adopt))
+            case e.AttemptStarted():
+                self.run.record(action)
+                self._spawn(self.attempts.assign(self.state.tasks[action.task]))
+            case a.Adopt():
+                self._spawn(self.attempts.assign(self.state.tasks[action.task], adopt=True))
             case a.Interrupt():
                 self.attempts.interrupt(action.task, action.reason)
             case a.InterruptAll():
                 self.busy.interrupted_all = True
                 self.attempts.interrupt_all(action.reason)
-                self._gate_interrupter.interrupt(action.reason)
-                self.prover.interrupt_all(action.reason)
+                self._checks.interrupt(action.reason)
                 self._program_scope.cancel()
             case a.PrepareSlot():
                 self._spawn(self.attempts.prepare_slot(action.slot, action.commit))
             case a.RunGate():
                 self.run.record(e.GateStarted(action.commit, action.tasks))
-                self._spawn_as("gate", lambda: Gate(self.run, action, self._gate_interrupter).check())
-            case a.RunProof():
-                self._spawn(self.prover.start(action))
+                self._spawn_as("gate", lambda: Gate(self.run, action, self._checks).check())
+            case e.ProofStarted():
+                self.run.record(action)
+                self.busy.proofs.add(action.task)
+                proof = partial(prove, self.run, self.attempts.runner, action, self._checks)
+                self._spawn(proof, then=partial(self.busy.proofs.remove, action.task))
             case a.MergeBatch():
                 self._spawn_as("merging", partial(self.queue.merge, action))
             case a.LandBatch():
                 self._spawn_as("landing", partial(self.queue.land, action.commits))
-            case a.ProposeRebase() | a.AdoptRebase() | a.Apply():
+            case a.ProposeRebase() | e.BranchRewritten() | a.Apply():
                 self._spawn_as("delivering", partial(self._deliver, action))
-            case a.EndRun():
+            case e.RunEnded():  # recorded once the run has been tidied up
                 self._ending = action.ending
             case _:
-                assert_never(action)
+                self.run.record(action)
 
     def _spawn_as(self, flag: str, work: Effect) -> None:
         """Spawn work, with the flag of that name in `busy` set until it is over."""
@@ -208,7 +207,7 @@ class Dispatcher:
             if ending := await program(self):
                 self.run.record(e.Ruled(ending))
 
-    async def _deliver(self, action: a.ProposeRebase | a.AdoptRebase | a.Apply) -> None:
+    async def _deliver(self, action: a.ProposeRebase | e.BranchRewritten | a.Apply) -> None:
         if isinstance(action, a.Apply):
             await self._look_at_checkout()
         await delivery.perform(self.run, action)

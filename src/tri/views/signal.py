@@ -1,8 +1,7 @@
 """The signal: a run in one line."""
 
 from tri.core.endings import Ending
-from tri.core.engine_steps import LONG_PAUSE
-from tri.core.state import State
+from tri.core.state import LONG_PAUSE, State
 from tri.core.task import SETTLED, UNDER_WAY, Status, Task
 from tri.text import clip, short_id
 from tri.units import format_duration

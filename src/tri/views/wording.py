@@ -6,10 +6,9 @@ from collections.abc import Iterable
 
 from tri.core import merge_queue, schedule, turns
 from tri.core.endings import Reason
-from tri.core.engine_steps import LONG_PAUSE
 from tri.core.failures import Kind
 from tri.core.quota import Window, current
-from tri.core.state import State, model_label
+from tri.core.state import LONG_PAUSE, State, model_label
 from tri.core.task import SETTLED, UNDER_WAY, Status, Task
 from tri.core.values import Usage
 from tri.text import one_line, short_id, some
