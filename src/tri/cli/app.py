@@ -11,49 +11,31 @@ from tri import __version__
 from tri.cli.argv import spelled_out
 from tri.errors import refusal_as_json
 
-# Under each heading of `tri --help`: a command, and the module of this package that has a function of that name.
+# The commands under each heading of `tri --help`.
 SECTIONS = {
-    "Set up": {
-        "init": "housekeeping",
-        "doctor": "housekeeping",
-        "plan": "protocols",
-        "import": "housekeeping",
-        "schema": "housekeeping",
-    },
-    "Run tasks and watch them": {
-        "dispatch": "dispatch",
-        "status": "inspect",
-        "wait": "inspect",
-        "logs": "inspect",
-        "dashboard": "dashboard",
-    },
-    "Step in": {
-        "steer": "controls",
-        "approve": "controls",
-        "retry": "controls",
-        "skip": "controls",
-        "kill": "controls",
-        "add": "controls",
-        "stop": "controls",
-    },
-    "Review the work and deliver it": {
-        "report": "report",
-        "diff": "inspect",
-        "revise": "revise",
-        "apply": "controls",
-        "pr": "pr",
-        "undo": "controls",
-    },
-    "Ask a panel of agents": {
-        "decide": "protocols",
-        "debate": "protocols",
-        "investigate": "protocols",
-        "govern": "protocols",
-    },
-    "Let an agent drive tri": {"skill": "skill", "mcp": "mcp"},
-    "Tidy up": {"list": "housekeeping", "clean": "housekeeping"},
+    "Set up": ("init", "doctor", "plan", "import", "schema"),
+    "Run tasks and watch them": ("dispatch", "status", "wait", "logs", "dashboard"),
+    "Step in": ("steer", "approve", "retry", "skip", "kill", "add", "stop"),
+    "Review the work and deliver it": ("report", "diff", "revise", "apply", "pr", "undo"),
+    "Ask a panel of agents": ("decide", "debate", "investigate", "govern"),
+    "Let an agent drive tri": ("skill", "mcp"),
+    "Tidy up": ("list", "clean"),
 }
-COMMANDS = {name: module for section in SECTIONS.values() for name, module in section.items()}
+# The modules of this package, each with a function for each of its commands.
+MODULES = {
+    "dispatch": ("dispatch",),
+    "inspect": ("status", "wait", "logs", "diff", "report", "dashboard"),
+    "controls": ("steer", "approve", "retry", "skip", "kill", "add", "stop"),
+    "delivery": ("revise", "apply", "pr", "undo"),
+    "protocols": ("plan", "decide", "debate", "investigate", "govern"),
+    "housekeeping": ("init", "doctor", "import", "schema", "skill", "mcp", "list", "clean"),
+}
+COMMANDS = {name: module for module, names in MODULES.items() for name in names}
+
+
+def command_named(name: str) -> Any:
+    module = import_module(f"tri.cli.{COMMANDS[name]}")
+    return getattr(module, name, None) or getattr(module, f"{name}_")  # `list_` and `import_`
 
 
 class _GroupedHelp(TyperGroup):
@@ -93,8 +75,7 @@ def invoke(words: list[str], on_usage_error: Callable[[], None]) -> int:
     )
     needed = [words[0]] if words and words[0] in COMMANDS else list(COMMANDS)
     for name in needed:
-        module = import_module(f"tri.cli.{COMMANDS[name]}")
-        command = getattr(module, name, None) or getattr(module, f"{name}_")  # `list_` and `import_`
+        command = command_named(name)
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         else:

@@ -1,24 +1,36 @@
-"""The commands that change a run."""
+"""The commands that step in on a run."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any
 
 import typer
 
 from tri.cli import options as o
 
+Through = Annotated[str, typer.Option(hidden=True)]  # for the journal: `mcp` or `dashboard`
 
-def _request(
-    verb: Literal["steer", "kill", "skip", "retry", "approve", "stop"],
-    folder: Path | None,
-    run_id: str | None,
-    as_json: bool,
-    task: str = "",
-    text: str = "",
-) -> None:
-    from tri.operations.control import request
 
-    o.show(request(o.run_folder(folder, run_id), verb, task, text), as_json=as_json)
+def _request(verb: Any, run: Path, through: str, task: str = "", text: str = "") -> str:
+    from tri.operations import control
+
+    return control.request(run, verb, task, text, control.whoami(through))
+
+
+def _about_a_task(verb: str, description: str) -> Callable[..., None]:
+    def command(
+        task: o.TaskId, folder: o.Dir = None, run_id: o.RunId = None, as_json: o.Json = False, through: Through = ""
+    ) -> None:
+        o.show(_request(verb, o.run_folder(folder, run_id), through, task), as_json=as_json)
+
+    command.__doc__ = description
+    return command
+
+
+kill = _about_a_task("kill", "Stop a task and fail it.")
+skip = _about_a_task("skip", "Leave a task out, and let its dependants go ahead.")
+retry = _about_a_task("retry", "Reopen a failed task of a live run, and what it blocked.")
+approve = _about_a_task("approve", "Let a task start that needs approval, or accept work that its review holds back.")
 
 
 def steer(
@@ -27,34 +39,15 @@ def steer(
     folder: o.Dir = None,
     run_id: o.RunId = None,
     as_json: o.Json = False,
+    through: Through = "",
 ) -> None:
     """Tell a task's builder something, now or at its next attempt."""
-    _request("steer", folder, run_id, as_json, task, " ".join(text))
+    o.show(_request("steer", o.run_folder(folder, run_id), through, task, " ".join(text)), as_json=as_json)
 
 
-def kill(task: o.TaskId, folder: o.Dir = None, run_id: o.RunId = None, as_json: o.Json = False) -> None:
-    """Stop a task and fail it."""
-    _request("kill", folder, run_id, as_json, task)
-
-
-def skip(task: o.TaskId, folder: o.Dir = None, run_id: o.RunId = None, as_json: o.Json = False) -> None:
-    """Leave a task out, and let its dependants go ahead."""
-    _request("skip", folder, run_id, as_json, task)
-
-
-def retry(task: o.TaskId, folder: o.Dir = None, run_id: o.RunId = None, as_json: o.Json = False) -> None:
-    """Reopen a failed task of a live run, and what it blocked."""
-    _request("retry", folder, run_id, as_json, task)
-
-
-def approve(task: o.TaskId, folder: o.Dir = None, run_id: o.RunId = None, as_json: o.Json = False) -> None:
-    """Let a task start that needs approval, or accept work that is held or blocked in review."""
-    _request("approve", folder, run_id, as_json, task)
-
-
-def stop(folder: o.Dir = None, run_id: o.RunId = None, as_json: o.Json = False) -> None:
+def stop(folder: o.Dir = None, run_id: o.RunId = None, as_json: o.Json = False, through: Through = "") -> None:
     """End a run and its builders, resumably."""
-    _request("stop", folder, run_id, as_json)
+    o.show(_request("stop", o.run_folder(folder, run_id), through), as_json=as_json)
 
 
 def add(
@@ -62,33 +55,9 @@ def add(
     folder: o.Dir = None,
     run_id: o.RunId = None,
     as_json: o.Json = False,
+    through: Through = "",
 ) -> None:
     """Add tasks to a live run."""
     from tri.operations import control
 
-    o.show(control.add(o.run_folder(folder, run_id), files), as_json=as_json)
-
-
-def apply(
-    branch: Annotated[str | None, typer.Option(metavar="NAME", help="Deliver to this branch.")] = None,
-    no_gate: Annotated[bool, typer.Option("--no-gate", help="Apply even what has not passed the gate.")] = False,
-    folder: o.Dir = None,
-    run_id: o.RunId = None,
-    as_json: o.Json = False,
-) -> None:
-    """Bring the work that waits on a run's branch to yours."""
-    from tri.operations.apply import apply as apply_run
-
-    o.show(apply_run(o.run_folder(folder, run_id), branch, gated=not no_gate), as_json=as_json)
-
-
-def undo(
-    task: Annotated[str | None, typer.Argument(metavar="[ID]", help="One task. Default: the whole run.")] = None,
-    folder: o.Dir = None,
-    run_id: o.RunId = None,
-    as_json: o.Json = False,
-) -> None:
-    """Revert a run, or a task and its dependants, with new commits."""
-    from tri.operations.undo import undo as undo_run
-
-    o.show(undo_run(o.run_folder(folder, run_id), task), as_json=as_json)
+    o.show(control.add(o.run_folder(folder, run_id), files, control.whoami(through)), as_json=as_json)

@@ -1,5 +1,6 @@
-"""The commands for setting up and tidying."""
+"""The commands for setting up and tidying, and those that let an agent drive tri."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -7,6 +8,7 @@ import typer
 
 from tri.cli import options as o
 from tri.cli.argv import KEEP_DEFAULT
+from tri.errors import Refusal
 from tri.runs import layout, poll
 from tri.units import plural
 
@@ -90,3 +92,40 @@ def schema(
 
     schemas = {"task": task_schema(), "settings": settings_schema()}
     print(json.dumps(schemas[which] if which else schemas, indent=2))
+
+
+skill = typer.Typer(help="Teach Claude Code and Codex to drive tri.", no_args_is_help=True, rich_markup_mode=None)
+
+
+@skill.command()
+def install(
+    user: Annotated[bool, typer.Option("--user", help="For all your projects, not only this one.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Replace files that you have edited.")] = False,
+    cwd: o.Cwd = None,
+    as_json: o.Json = False,
+) -> None:
+    """Put tri's skill where Claude Code and Codex look for one."""
+    from tri.operations.preflight import working_folder
+    from tri.skill import installing
+
+    folders = installing.user_folders() if user else installing.project_folders(working_folder(cwd))
+    outcomes = installing.install(folders, force=force)
+    data = {"skills": [{"folder": folder, "outcome": outcome} for folder, outcome in outcomes.items()]}
+    o.show("\n".join(f"{outcome} {folder}" for folder, outcome in outcomes.items()), data, as_json=as_json)
+
+
+def mcp(cwd: o.Cwd = None) -> None:
+    """Serve tri's commands over the Model Context Protocol, on stdio."""
+    from tri.cli.app import command_named
+    from tri.operations.preflight import working_folder
+
+    os.chdir(working_folder(cwd))
+    try:
+        from tri.mcp.server import serve
+    except ModuleNotFoundError as missing:
+        if (missing.name or "").partition(".")[0] != "mcp":
+            raise
+        raise Refusal(
+            "`tri mcp` needs the MCP SDK; install tri with its `mcp` extra, as in `pip install '.[mcp]'` in its source"
+        ) from None
+    serve(command_named)

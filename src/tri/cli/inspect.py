@@ -12,21 +12,23 @@ import typer
 from tri.cli import options as o
 from tri.cli import polling
 
+FIRST_VISIT_TIMEOUT = 300  # seconds that a dashboard waits for the user to copy its address into a browser
+
 
 def status(
-    subject: Annotated[str | None, typer.Argument(metavar="[ID|FOLDER]", help="A task, or a task folder.")] = None,
+    task: Annotated[str | None, typer.Argument(metavar="[ID|FOLDER]", help="A task, or a task folder.")] = None,
     folder: o.Dir = None,
     run_id: o.RunId = None,
     as_json: o.Json = False,
 ) -> None:
     """Show a run, or why one task is where it is."""
-    if subject and not folder and polling.names_a_folder(subject):
-        folder, subject = Path(subject), None
-    if not subject:
+    if task and not folder and polling.names_a_folder(task):
+        folder, task = Path(task), None
+    if not task:
         raise typer.Exit(polling.status(os.fspath(folder) if folder else None, run_id, as_json=as_json))
     from tri.operations import status
 
-    o.show(*status.explain(o.run_folder(folder, run_id), subject), as_json=as_json)
+    o.show(*status.explain(o.run_folder(folder, run_id), task), as_json=as_json)
 
 
 def wait(
@@ -85,3 +87,49 @@ def diff(
         o.show(text, {"id": task, "diff": text}, as_json=as_json)
     else:
         sys.stdout.buffer.write(patch)  # byte for byte, for `git apply`
+
+
+def report(
+    everything: Annotated[bool, typer.Option("--all", help="List every task, not only the most urgent.")] = False,
+    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the dashboard as one file.")] = None,
+    junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Write JUnit XML.")] = None,
+    folder: o.Dir = None,
+    run_id: o.RunId = None,
+    as_json: o.Json = False,
+) -> None:
+    """Print a run's report as Markdown, failures first."""
+    from tri.operations.report import Reports
+
+    run = o.run_folder(folder, run_id)
+    if html:
+        from tri.dashboard.export import write_html
+
+        write_html(run, html)
+    if junit:
+        Reports.of(run).write_junit(junit)
+    files = [str(file) for file in (html, junit) if file]
+    if files:
+        o.show(f"wrote {' and '.join(files)}", {"files": files}, as_json=as_json)
+    elif as_json:
+        o.show("", Reports.of(run).data(everything=everything), as_json=True)
+    else:
+        o.show(Reports.of(run).markdown(everything=everything))
+
+
+def dashboard(
+    path: Annotated[Path | None, typer.Argument(metavar="[FOLDER]", help="The task folder.")] = None,
+    folder: o.Dir = None,
+    run_id: o.RunId = None,
+    port: o.Port = None,
+    no_open: Annotated[bool, typer.Option("--no-open", help="Only print the address.")] = False,
+    as_json: o.Json = False,
+) -> None:
+    """Show a run, live or past, in the browser.
+
+    The server closes once the run is over and nobody is watching.
+    """
+    from tri.dashboard import launch
+
+    run = o.run_folder(path or folder, run_id)
+    address = launch.start(run, port=port, open_browser=o.has_desktop() and not no_open, patience=FIRST_VISIT_TIMEOUT)
+    o.show(address, {"runId": run.name, "url": address}, as_json=as_json)

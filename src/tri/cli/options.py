@@ -2,15 +2,18 @@
 
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 import typer
 
-from tri.runs import poll
+from tri.runs import layout, poll
 from tri.text import printable
 from tri.units import parse_count, parse_duration, parse_percent
+
+if TYPE_CHECKING:
+    from tri.operations.options import Options
 
 Number = TypeVar("Number", int, float)
 
@@ -35,6 +38,8 @@ def _dollars(text: str) -> float:
 
 duration = _parser(parse_duration)
 count = _parser(parse_count)
+dollars = _parser(_dollars)
+percent = _parser(parse_percent)
 
 Dir = Annotated[
     Path | None, typer.Option("--dir", metavar="FOLDER", help="The task folder. Default: the last one run from here.")
@@ -50,22 +55,38 @@ Resume = Annotated[str | None, typer.Option("--resume", metavar="[RUN-ID]", help
 Detach = Annotated[bool, typer.Option("--detach", help="Print the run's id, and go on in the background.")]
 NoOpen = Annotated[bool, typer.Option("--no-open", help="Do not open the dashboard.")]
 Port = Annotated[int | None, typer.Option("--port", metavar="N", min=0, max=65535, help="Serve the dashboard here.")]
-MaxTokens = Annotated[
-    int | None,
-    typer.Option("--max-tokens", metavar="N", parser=count, help="Stop at this many, like 2M."),
-]
-MaxCost = Annotated[
-    float | None, typer.Option("--max-cost", metavar="USD", parser=_parser(_dollars), help="Stop at this cost.")
-]
-MaxQuota = Annotated[
-    float | None,
-    typer.Option(
-        "--max-quota", metavar="N%", parser=_parser(parse_percent), help="Pause once this much of a plan is used."
-    ),
-]
-MaxTime = Annotated[
-    float | None, typer.Option("--max-time", metavar="D", parser=duration, help="Stop after this long, like 2h.")
-]
+Junit = Annotated[Path | None, typer.Option(metavar="FILE", help="Write a JUnit report at the end.")]
+RetryFailed = Annotated[bool, typer.Option("--retry-failed", help="Resume, and reopen every failure.")]
+Retry = Annotated[list[str] | None, typer.Option(metavar="ID,ID", help="Resume, and reopen these.")]
+Engine = Annotated[str | None, typer.Option(metavar="E", help="For tasks that name none.")]
+ApprovalMode = Annotated[Literal["suggest", "auto-edit", "full-auto"] | None, typer.Option(help="Default: auto-edit.")]
+Gate = Annotated[Literal["each", "end", "off"] | None, typer.Option(help="When the gate runs.")]
+Branch = Annotated[str | None, typer.Option(metavar="NAME", help="Deliver to this branch.")]
+PullRequest = Annotated[bool, typer.Option("--pr", help="Then push it, and open a pull request.")]
+AllowDirty = Annotated[bool, typer.Option("--allow-dirty", help="Start from HEAD despite local edits.")]
+FailFast = Annotated[bool, typer.Option("--fail-fast", help="Stop at the first failed task.")]
+Review = Annotated[bool, typer.Option("--review", help="Have every agent's work reviewed.")]
+Cluster = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Build on this Dask cluster.")]
+MaxTokens = Annotated[int | None, typer.Option(metavar="N", parser=count, help="Stop at this many, like 2M.")]
+MaxCost = Annotated[float | None, typer.Option(metavar="USD", parser=dollars, help="Stop at this many dollars.")]
+MaxQuota = Annotated[float | None, typer.Option(metavar="N%", parser=percent, help="Pause at this share of a plan.")]
+MaxTime = Annotated[float | None, typer.Option(metavar="D", parser=duration, help="Stop after this long, like 2h.")]
+
+
+def run_options(given: Mapping[str, Any], **others: Any) -> "Options":
+    """The options of a run, from those of a command's parameters that have their names."""
+    from dataclasses import fields
+
+    from tri.operations.options import Options
+
+    named = {field.name: given[field.name] for field in fields(Options) if field.name in given}
+    ids: dict[str, Any] = {name: split_ids(given.get(name)) for name in ("only", "retry")}
+    return Options(**(named | ids | others))
+
+
+def last_task_folder() -> Path:
+    """The one that was last run from here."""
+    return Path(os.path.relpath(os.path.dirname(layout.find_logs(None))))
 
 
 def run_folder(folder: Path | None, run_id: str | None) -> Path:

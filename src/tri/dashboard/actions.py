@@ -1,4 +1,4 @@
-"""The page's buttons: which of them apply, and what each does. They do only what a `tri` command does."""
+"""The page's buttons: which of them apply, and the `tri` command that each runs."""
 
 import os
 from pathlib import Path
@@ -10,13 +10,14 @@ from tri.core.endings import Next
 from tri.core.state import State
 from tri.core.task import UNDER_WAY, Status, Task
 from tri.errors import Refusal
-from tri.operations import control
 from tri.operations.subcommand import run_tri
 from tri.text import printable
 from tri.views import advice
 
 TASK_VERBS = "steer", "kill", "skip", "retry", "approve", "revise"
 RUN_VERBS = "resume", "raise_budget", "retry_failed", "apply", "stop"
+_DETACHED = "--detach", "--no-open"  # so that the run outlives the dashboard
+_BY_DASHBOARD = "--through=dashboard"
 
 
 def for_task(state: State, task: Task) -> list[str]:
@@ -55,41 +56,44 @@ def for_run(state: State) -> list[str]:
     return verbs
 
 
-def on_task(run: Path, state: State, verb: str, task: Task, text: str) -> str:
+async def on_task(run: Path, state: State, verb: str, task: Task, text: str) -> str:
     """Returns a confirmation, or raises a Refusal."""
-    if verb == "revise":
-        where = f"--dir={_typed(run.parents[1])}", f"--run={state.run_id}"
-        run_tri("revise", *where, "--detach", "--no-open", "--", task.id, printable(text))
-        return f"revising {task.id}"
     if verb == "retry" and state.ending:
-        return _resume(run, state, f"--retry={task.id}")
-    return control.request(run, cast(Verb, verb), task.id, text, control.whoami("dashboard"))
+        return await _resume(run, state, f"--retry={task.id}")
+    if verb == "revise":
+        await run_tri(verb, *_where(run), *_DETACHED, "--", task.id, printable(text))
+        return f"revising {task.id}"
+    texts = [printable(text)] if verb == "steer" else []
+    return await run_tri(verb, *_where(run), _BY_DASHBOARD, "--", task.id, *texts)
 
 
-def on_run(run: Path, state: State, verb: str) -> str:
+async def on_run(run: Path, state: State, verb: str) -> str:
     if verb not in for_run(state):
         raise Refusal(f"cannot {verb.replace('_', ' ')}: that does not apply to the run as it is now")
     match verb:
         case "stop":
-            return control.request(run, "stop", by=control.whoami("dashboard"))
+            return await run_tri(verb, *_where(run), _BY_DASHBOARD)
         case "apply":
-            return run_tri("apply", f"--dir={run.parents[1]}", f"--run={state.run_id}").stdout.strip()
+            return await run_tri(verb, *_where(run))
         case "retry_failed":
-            return _resume(run, state, "--retry-failed")
+            return await _resume(run, state, "--retry-failed")
         case "raise_budget":
-            return _resume(run, state, *advice.twice_the_budget(state))
-    return _resume(run, state)
+            return await _resume(run, state, *advice.twice_the_budget(state))
+    return await _resume(run, state)
 
 
-def _resume(run: Path, state: State, *flags: str) -> str:
-    """The run goes on in the background, so it outlives the dashboard."""
+async def _resume(run: Path, state: State, *flags: str) -> str:
     if state.origin.protocol:
         command = state.origin.protocol, f"--dir={_typed(run.parents[1])}"
     else:
         plan = os.path.relpath(state.origin.source, state.origin.folder)  # the folder itself, or a file in it
         command = "dispatch", _typed(run.parents[1] / plan)
-    run_tri(*command, f"--resume={state.run_id}", *flags, "--detach", "--no-open")
+    await run_tri(*command, f"--resume={state.run_id}", *flags, *_DETACHED)
     return "resumed"
+
+
+def _where(run: Path) -> tuple[str, str]:
+    return f"--dir={_typed(run.parents[1])}", f"--run={run.name}"
 
 
 def _typed(path: Path) -> str:

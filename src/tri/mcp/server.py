@@ -1,20 +1,21 @@
-"""The MCP server: which tools it offers, and how their answers and errors are returned."""
+"""The MCP server: a tool's arguments become a command line, and what the command prints is the answer."""
 
 import inspect
-from collections.abc import Awaitable, Callable
-from functools import partial, wraps
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple, get_args
 
-from anyio import to_thread
+import anyio
+from mcp import types
 from mcp.server.mcpserver import MCPServer
-from mcp.types import CallToolResult, TextContent, ToolAnnotations
+from pydantic import Field, ValidationError, create_model
+from typer.models import OptionInfo
 
 from tri import __version__
 from tri.errors import Refusal
-from tri.mcp import protocols as p
-from tri.mcp import tools as t
+from tri.mcp.tools import CHANGING, READ_ONLY, Tool
+from tri.operations.subcommand import run_tri
+from tri.runs.poll import EXIT_CODES
 from tri.text import clip, printable, some
-from tri.workspace.git import GitError
 
 LONGEST = 20_000  # bytes of one answer, since the caller pays for each
 INSTRUCTIONS = """\
@@ -25,47 +26,96 @@ On ATTENTION, decide (steer, retry, skip, approve or kill) and wait again.
 plan, decide, debate, investigate and govern start a run too: wait, then read report. Each call is an agent's session.
 An answer's `next:` line names a command; the tool of that name does the same."""
 
-_READ_ONLY = t.preview, t.wait, t.status, t.logs, t.diff, t.report, t.runs
-_CHANGING = t.dispatch, t.steer, t.kill, t.skip, t.retry, t.approve, t.add, t.stop, t.revise, t.apply, t.pr, t.undo
-_PROTOCOLS = p.plan, p.decide, p.debate, p.investigate, p.govern
-_TOOLS: dict[str, Callable[..., Any]] = {tool.__name__: tool for tool in (*_READ_ONLY, *_CHANGING, *_PROTOCOLS)}
+_SPELLINGS = {"options": "option"}  # of arguments on the command line
+_TYPES = {"text": str, "resume": bool | None}  # on the command line, these are a list of words and an optional id
+
+Commands = Callable[[str], Callable[..., None]]  # gives the function of the command with a name
+
+
+def serve(commands: Commands) -> None:
+    _Server(commands).run("stdio")
 
 
 class _Server(MCPServer[Any]):
-    async def call_tool(self, name: str, arguments: dict[str, Any], *rest: Any, **named: Any) -> Any:
-        """Refuse an unknown argument. The SDK would drop it, so `undo(id="a")` would undo the whole run."""
-        if name in _TOOLS:
-            known = inspect.signature(_TOOLS[name]).parameters
-            if unknown := [key for key in arguments if key not in known]:
-                return _result(f"{name} has no argument {some(unknown)}; it takes {', '.join(known)}", failed=True)
-        return await super().call_tool(name, arguments, *rest, **named)
+    def __init__(self, commands: Commands) -> None:
+        super().__init__("tri", instructions=INSTRUCTIONS, version=__version__, log_level="WARNING")
+        self._offered = {name: _Offer(name, tool, commands) for name, tool in (READ_ONLY | CHANGING).items()}
 
+    async def list_tools(self) -> list[types.Tool]:
+        return [offer.listing for offer in self._offered.values()]
 
-def build() -> MCPServer[Any]:
-    server = _Server("tri", instructions=INSTRUCTIONS, version=__version__, log_level="WARNING")
-    for tool in _TOOLS.values():
-        hints = ToolAnnotations(read_only_hint=tool in _READ_ONLY)
-        server.add_tool(_answering(tool), annotations=hints, structured_output=False)
-    return server
-
-
-def _answering(tool: Callable[..., Any]) -> Callable[..., Awaitable[CallToolResult]]:
-    """Wrap a tool so that a refusal becomes an error result. A blocking tool gets a thread, to hold up no other."""
-
-    @wraps(tool)
-    async def call(**arguments: Any) -> CallToolResult:
-        work = partial(tool, **arguments)
+    async def call_tool(self, name: str, arguments: dict[str, Any], *_: Any, **__: Any) -> types.CallToolResult:
         try:
-            text = await (work() if inspect.iscoroutinefunction(tool) else to_thread.run_sync(work))
-        except (Refusal, OSError, GitError) as error:
+            if name not in self._offered:
+                raise Refusal(f"there is no tool {name}")
+            words = self._offered[name].command_line(arguments)
+            # A `wait` that its caller gave up on is ended, or it would take the next one's news. A change is finished.
+            with anyio.CancelScope(shield=name in CHANGING):
+                text = await run_tri(*words, ok=EXIT_CODES.values() if name == "wait" else [0])
+        except (Refusal, ValidationError) as error:
             return _result(str(error), failed=True)
         return _result(text, failed=False)
 
-    return call
+
+class _Argument(NamedTuple):
+    flag: str | None  # None for one that goes by its position
+    field: tuple[Any, Any]  # its type and its `Field`, for pydantic
 
 
-def _result(text: str, *, failed: bool) -> CallToolResult:
-    text = printable(text).rstrip()
+class _Offer:
+    """A tool, joined to its command."""
+
+    def __init__(self, name: str, tool: Tool, commands: Commands) -> None:
+        self._start = tool.command or name, *tool.flags
+        command = commands(tool.command or name)
+        self._arguments = {it: _argument(it, command, tool.defaults or {}) for it in tool.arguments.split()}
+        fields: dict[str, Any] = {it: argument.field for it, argument in self._arguments.items()}
+        self._model = create_model(name, **fields)
+        schema = self._model.model_json_schema()
+        for field in schema["properties"].values():
+            del field["title"]  # it repeats the name, and the caller pays for each word
+        self.listing = types.Tool(
+            name=name,
+            description=tool.description or command.__doc__,
+            input_schema=schema,
+            annotations=types.ToolAnnotations(read_only_hint=name in READ_ONLY),
+        )
+
+    def command_line(self, given: dict[str, Any]) -> list[str]:
+        """A flag and its value make one word, and the rest follow `--`, so no value is taken for a flag."""
+        if unknown := given.keys() - self._arguments.keys():  # else `undo(id="a")` would undo the whole run
+            raise Refusal(f"{self.listing.name} has no argument {some(unknown)}; it takes {', '.join(self._arguments)}")
+        if "-" in given.values():
+            raise Refusal("`-` would read standard input, which a tool lacks; give the text or the path itself")
+        flags, positional = [], []
+        for name, value in self._model.model_validate(given):
+            flag = self._arguments[name].flag
+            for item in value if isinstance(value, list) else [value]:
+                if flag is None and item is not None:
+                    positional.append(str(item))
+                elif flag and item is not False and item not in (None, ""):
+                    flags.append(flag if item is True else f"{flag}={item}")
+        return [*self._start, *flags, *(["--", *positional] if positional else [])]
+
+
+def _argument(name: str, command: Callable[..., None], defaults: dict[str, object]) -> _Argument:
+    """From the command's parameter that has this name, or has it as its flag or its placeholder."""
+    spelled = _SPELLINGS.get(name, name)
+    for parameter in inspect.signature(command).parameters.values():
+        kind, info = get_args(parameter.annotation)
+        flag = None
+        if isinstance(info, OptionInfo):
+            declared = (word for word in (info.default, *(info.param_decls or ())) if str(word).startswith("--"))
+            flag = next(declared, "--" + parameter.name.replace("_", "-"))
+        if spelled in (parameter.name, flag.removeprefix("--") if flag else (info.metavar or "").lower()):
+            kind = _TYPES.get(name, str | float | None if info.parser else kind)
+            default = defaults.get(name, ... if parameter.default is parameter.empty else parameter.default)
+            return _Argument(flag, (kind, Field(default, description=info.help)))
+    raise LookupError(f"{command.__name__} has no parameter {name}")
+
+
+def _result(text: str, *, failed: bool) -> types.CallToolResult:
+    text = printable(text).rstrip() or "nothing to show"
     if (shown := clip(text, LONGEST)) != text:
         shown += f"\n(cut at {LONGEST} bytes; ask for less, or use the command line)"
-    return CallToolResult(content=[TextContent(type="text", text=shown)], is_error=failed)
+    return types.CallToolResult(content=[types.TextContent(type="text", text=shown)], is_error=failed)
