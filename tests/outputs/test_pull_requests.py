@@ -144,6 +144,7 @@ def test_a_dry_run_needs_no_remote_and_no_gh(project):
 
     assert printed.startswith("Task a (and 1 more task)\n\n") and printed.index("`a`") < printed.index("`b`")
     assert "refs/heads/topic" not in project.refs()
+    assert "no such branch" in project.tri("pr", "--dry-run", "--base", "typo", exit=2).err
     assert "has no remote" in project.tri("pr", "--branch", "topic", exit=2).err
     if not shutil.which("gh", path=project.env["PATH"]):
         project.git("remote", "add", "origin", project.box)

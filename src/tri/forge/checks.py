@@ -2,13 +2,11 @@
 
 import contextlib
 import re
-from collections.abc import Iterator
 from enum import Enum, auto
 from itertools import islice
 from typing import Any
 
-from tri.forge.gh import Denied
-from tri.forge.pulls import Forge
+from tri.forge.gh import Api, Denied
 from tri.frozen import Frozen
 from tri.text import clip, printable
 
@@ -45,13 +43,13 @@ class Check(Frozen):
     is_actions_job: bool = False  # only those have a log that GitHub keeps
 
 
-def checks_on(forge: Forge, commit: str) -> list[Check]:
+def checks_on(api: Api, commit: str) -> list[Check]:
     """GitHub has two kinds: check runs, and the commit statuses that older CI services set."""
-    path = f"repos/{forge.name}/commits/{commit}"
-    runs = [_of_run(run) for run in forge.api.pages(f"{path}/check-runs", "check_runs")]
+    path = f"repos/{api.name}/commits/{commit}"
+    runs = [_of_run(run) for run in api.pages(f"{path}/check-runs", "check_runs")]
     statuses = [
         Check(status["context"], _LIGHTS.get(status["state"], Light.STUCK), status["description"] or "")
-        for status in forge.api.pages(f"{path}/status", "statuses")
+        for status in api.pages(f"{path}/status", "statuses")
     ]
     return runs + statuses
 
@@ -62,21 +60,17 @@ def _of_run(run: dict[str, Any]) -> Check:
     return Check(run["name"], _LIGHTS.get(run["conclusion"], Light.STUCK), summary, run["id"], is_actions_job)
 
 
-def output_of(forge: Forge, check: Check) -> str:
+def output_of(api: Api, check: Check) -> str:
     """Its summary, its annotations as `path:line: message`, and its log up to the last error."""
     lines = check.summary.splitlines()[:LOG_LINES]
     if check.run_id is not None:
-        lines += _annotations(forge, check.run_id)
+        notes = api.pages(f"repos/{api.name}/check-runs/{check.run_id}/annotations")
+        failures = islice((note for note in notes if note["annotation_level"] == "failure"), MOST_ANNOTATIONS)
+        lines += [f"{note['path']}:{note['start_line']}: {note['message'] or ''}" for note in failures]
     if check.is_actions_job:
         with contextlib.suppress(Denied):  # logs expire
-            lines += _before_last_error(forge.api.log(f"repos/{forge.name}/actions/jobs/{check.run_id}/logs"))
+            lines += _before_last_error(api.log(f"repos/{api.name}/actions/jobs/{check.run_id}/logs"))
     return "\n".join(clip(printable(line), LONGEST_LINE) for line in lines)
-
-
-def _annotations(forge: Forge, run_id: int) -> Iterator[str]:
-    annotations = forge.api.pages(f"repos/{forge.name}/check-runs/{run_id}/annotations")
-    for note in islice((note for note in annotations if note["annotation_level"] == "failure"), MOST_ANNOTATIONS):
-        yield f"{note['path']}:{note['start_line']}: {note['message'] or ''}"
 
 
 def _before_last_error(log: str) -> list[str]:

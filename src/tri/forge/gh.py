@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from email.message import Message
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from tri.text import one_line
 from tri.units import format_duration
 from tri.workspace.git import without_git_location
 
+Tell = Callable[[str], None]
 TIMEOUT = 120  # seconds for one call
 RETRY_DELAYS = 2, 10, 30  # seconds before each new try of a read that met a server error, or no server
 SHORT_LIMIT = 60  # seconds that GitHub asks for when a rate limit names no time
@@ -60,7 +62,8 @@ def run_gh(folder: Path, *args: str, stdin: bytes = b"") -> subprocess.Completed
 class Api:
     folder: Path
     host: str
-    tell: Callable[[str], None]
+    name: str  # owner/repository
+    tell: Tell
     patience: float = 2 * SHORT_LIMIT  # the most seconds that one call waits for rate limits
 
     def get(self, path: str) -> Any:
@@ -72,13 +75,11 @@ class Api:
     def pages(self, path: str, key: str = "") -> Iterator[Any]:
         """The items of a list that comes in pages. `key` names the list, where a page is an object."""
         joint = "&" if "?" in path else "?"
-        page = 1
-        while True:
+        for page in count(1):
             reply = self._request("GET", f"{path}{joint}per_page=100&page={page}")
             yield from reply.json()[key] if key else reply.json()
             if 'rel="next"' not in reply.headers.get("Link", ""):
                 return
-            page += 1
 
     def query(self, query: str, **variables: object) -> Any:
         return self._request("POST", "graphql", {"query": query, "variables": variables}).json()["data"]

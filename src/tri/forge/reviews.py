@@ -1,12 +1,11 @@
 """A pull request's unresolved review threads, with only what people who have write access said in them."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 from urllib.parse import quote
 
-from tri.forge.gh import Denied
-from tri.forge.pulls import Forge
+from tri.forge.gh import Api, Denied
 from tri.frozen import Frozen
 
 _MORE = "pageInfo { hasNextPage endCursor }"
@@ -53,42 +52,34 @@ class Thread(Frozen):
 
 
 class Reviews:
-    def __init__(self, forge: Forge, number: int) -> None:
-        self._forge = forge
-        self._number = number
+    def __init__(self, api: Api, number: int) -> None:
+        self._api, self._number = api, number
         self._can_write: dict[str, bool] = {}
 
     def threads(self) -> list[Thread]:
         """Those that are unresolved and wait for an answer."""
-        threads = (self._thread(data) for data in self._all_threads() if not data["isResolved"])
+        threads = (
+            self._thread(data)
+            for data in _nodes(self._threads_after(None), self._threads_after)
+            if not data["isResolved"]
+        )
         return [thread for thread in threads if thread and thread.unanswered]
 
     def reply(self, thread: Thread, answered: list[Comment], text: str) -> None:
         body = f"{text}\n\n<!-- tri: answers {' '.join(comment.id for comment in answered)} -->"
-        path = f"repos/{self._forge.name}/pulls/{self._number}/comments/{thread.first_id}/replies"
-        self._forge.api.send("POST", path, body=body)
+        path = f"repos/{self._api.name}/pulls/{self._number}/comments/{thread.first_id}/replies"
+        self._api.send("POST", path, body=body)
 
-    def _all_threads(self) -> Iterator[dict[str, Any]]:
-        owner, _, name = self._forge.name.partition("/")
-        after = None
-        while True:
-            found = self._forge.api.query(THREADS_QUERY, owner=owner, name=name, number=self._number, after=after)
-            page = found["repository"]["pullRequest"]["reviewThreads"]
-            yield from page["nodes"]
-            if not page["pageInfo"]["hasNextPage"]:
-                return
-            after = page["pageInfo"]["endCursor"]
-
-    def _all_comments(self, thread: dict[str, Any]) -> Iterator[dict[str, Any]]:
-        page = thread["comments"]
-        yield from page["nodes"]
-        while page["pageInfo"]["hasNextPage"]:
-            found = self._forge.api.query(COMMENTS_QUERY, id=thread["id"], after=page["pageInfo"]["endCursor"])
-            page = found["node"]["comments"]
-            yield from page["nodes"]
+    def _threads_after(self, cursor: str | None) -> Any:
+        owner, _, name = self._api.name.partition("/")
+        found = self._api.query(THREADS_QUERY, owner=owner, name=name, number=self._number, after=cursor)
+        return found["repository"]["pullRequest"]["reviewThreads"]
 
     def _thread(self, data: dict[str, Any]) -> Thread | None:
-        posted = [comment for comment in self._all_comments(data) if comment["state"] == "SUBMITTED"]  # no drafts
+        def comments_after(cursor: str) -> Any:
+            return self._api.query(COMMENTS_QUERY, id=data["id"], after=cursor)["node"]["comments"]
+
+        posted = [it for it in _nodes(data["comments"], comments_after) if it["state"] == "SUBMITTED"]  # no drafts
         if not posted:
             return None
         answered: set[str] = set()
@@ -120,14 +111,22 @@ class Reviews:
         if login not in self._can_write:
             self._can_write[login] = self._permission(login) in ("admin", "write")
             if not self._can_write[login]:
-                self._forge.api.tell(f"ignoring the comments of {login}, who is not known to have write access")
+                self._api.tell(f"ignoring the comments of {login}, who is not known to have write access")
         return self._can_write[login]
 
     def _permission(self, login: str) -> str:
         try:
-            answer = self._forge.api.get(f"repos/{self._forge.name}/collaborators/{quote(login)}/permission")
+            answer = self._api.get(f"repos/{self._api.name}/collaborators/{quote(login)}/permission")
         except Denied as denial:
             if denial.status not in (403, 404):  # 403: only those who have write access themselves may ask
                 raise
             return "none"
         return str(answer["permission"])
+
+
+def _nodes(page: Any, page_after: Callable[[str], Any]) -> Iterator[dict[str, Any]]:
+    """Those of a GraphQL connection, from this page on."""
+    yield from page["nodes"]
+    while page["pageInfo"]["hasNextPage"]:
+        page = page_after(page["pageInfo"]["endCursor"])
+        yield from page["nodes"]

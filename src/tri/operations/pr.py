@@ -10,10 +10,11 @@ from tri.core import reduce
 from tri.core.events import Noted, Proposed
 from tri.core.state import State
 from tri.errors import Refusal
-from tri.forge.proposal import Proposal, Tell, base_for
-from tri.forge.pulls import Pull
+from tri.forge.gh import Tell
+from tri.forge.proposal import Proposal, Pull
 from tri.frozen import Frozen
 from tri.operations import offline, preflight
+from tri.operations.apply import apply
 from tri.runs import layout, lock
 from tri.runtime.journal import read_state
 from tri.runtime.run import Run
@@ -53,7 +54,7 @@ class Published(Frozen):
 def publish(proposal: Proposal, run: Path, state: State, request: Request) -> Published:
     """Push, then open or update. Each step is skipped if it has been done, so this is safe to repeat."""
     tip = proposal.tip
-    pull = proposal.forge.pull_of(proposal.branch)
+    pull = proposal.pull()
     if pull and pull.state != "open":
         if pull.head == tip:
             return Published(pull, pull.state)
@@ -64,16 +65,14 @@ def publish(proposal: Proposal, run: Path, state: State, request: Request) -> Pu
     body = pull_request.description(batches, pull.body if pull else "", redact)
     is_pushed = pull is not None and pull.head == tip
     if not is_pushed:
-        proposal.remote.push(proposal.branch, tip)
+        remotes.push(proposal.repo, proposal.remote, proposal.branch, tip)
     if pull is None:
         title = request.title or redact(pull_request.title(batches))
-        return Published(
-            proposal.forge.open(proposal.branch, base=base, title=title, body=body, draft=request.draft), "opened"
-        )
+        return Published(proposal.open(base=base, title=title, body=body, draft=request.draft), "opened")
     changes = {"title": request.title, "base": request.base, "body": body if body != pull.body else None}
     changes = {name: value for name, value in changes.items() if value}
     if changes:
-        pull = proposal.forge.update(pull, **changes)
+        pull = proposal.update(pull, **changes)
     return Published(pull, "unchanged" if is_pushed and not changes else "updated")
 
 
@@ -105,8 +104,6 @@ def propose(run: Path, request: Request, tell: Tell) -> Proposal:
         raise Refusal(f"run {state.run_id} is still going; `tri wait` returns when it has ended")
     proposal = Proposal.checked(repo, _target(state, request), state.origin.target, request.base, tell)
     if request.branch:
-        from tri.operations.apply import apply
-
         tell(apply(run, request.branch))
     elif state.has_unapplied_commits:
         raise Refusal(
@@ -123,7 +120,9 @@ def preview(run: Path, request: Request) -> tuple[str, str]:
     tips = [tip] if (tip := repo.resolve(target)) else []
     if state.tip != state.delivered(target):
         tips.append(state.tip)
-    base = request.base or base_for(repo, short_name(target), state.origin.target)
+    if request.base and not (remotes.copies_of(repo, request.base) or f"refs/heads/{request.base}" in repo.first_refs):
+        raise Refusal(f"--base {request.base}: no such branch, here or on a remote; fetch it, or name another")
+    base = request.base or remotes.base_for(repo, short_name(target), state.origin.target)
     batches = batches_on(repo, tips, base or remotes.likely_default_branch(repo), run, state)
     redact = secrets_of(state).redact
     return request.title or redact(pull_request.title(batches)), pull_request.description(batches, "", redact)
@@ -164,21 +163,13 @@ def changes_on(repo: Repo, tips: Sequence[str], base: str) -> list[tuple[str, Ch
     known = remotes.copies_of(repo, base)
     if not known and (local := repo.resolve(f"refs/heads/{base}")) and local not in tips:
         known = [local]
-    found: dict[tuple[Mark, str], Commit] = {}
-    for tip in tips:
-        for landing in landings.find(repo, tip, known, ()):
-            if landing.commit and landing.stands is not False:
-                found[landing.mark, landing.commit.sha] = landing.commit
-    ordered = sorted(found.items(), key=lambda item: item[1].position)
+    found = (landing for tip in tips for landing in landings.find(repo, tip, known, ()) if landing.stands is not False)
+    commits = {(it.mark, it.commit.sha): it.commit for it in found if it.commit}
+    ordered = sorted(commits.items(), key=lambda item: item[1].position)
     return [(mark.run, _change(mark, commit)) for (mark, _), commit in ordered]
 
 
 def _change(mark: Mark, commit: Commit) -> Change:
+    body = re.sub(r"(?m)^[A-Z]\w*(-\w+)+: .*$", "", commit.message.partition("\n")[2]).strip()  # without its trailers
     paths = tuple(edit.path for edit in commit.edits)
-    return Change(mark.task, commit.sha, commit.subject, _body(commit), mark.revision > 0, paths)
-
-
-def _body(commit: Commit) -> str:
-    """A commit's message without its subject and its trailers."""
-    rest = commit.message.partition("\n")[2]
-    return re.sub(r"(?m)^[A-Z]\w*(-\w+)+: .*$", "", rest).strip()
+    return Change(mark.task, commit.sha, commit.subject, body, mark.revision > 0, paths)

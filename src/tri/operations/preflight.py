@@ -113,7 +113,7 @@ def check_pull_request(config: Config, repo: Repo | None, started_on: str, notic
 
     target = f"refs/heads/{config.branch}" if config.branch else started_on
     proposal = Proposal.checked(repo, target, started_on, None, notices.append)
-    notices.append(f"a pull request will ask {proposal.forge.name} to merge {proposal.branch} into {proposal.base}")
+    notices.append(f"a pull request will ask {proposal.api.name} to merge {proposal.branch} into {proposal.base}")
 
 
 def target_in(repo: Repo) -> str:

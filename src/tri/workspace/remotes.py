@@ -1,70 +1,63 @@
 """The user's remotes: where a branch is pushed, and what they are known to have."""
 
 from tri.errors import Obstacle, Refusal
-from tri.frozen import Frozen
 from tri.text import one_line, some
-from tri.workspace.git import GitError
+from tri.workspace.branches import short_name
 from tri.workspace.repo import Repo
 
 
-class Remote(Frozen):
-    repo: Repo
-    name: str
+def for_pushing(repo: Repo, branch: str) -> str:
+    """The remote that `git push` would choose for this branch."""
+    names = repo.git("remote").split()
+    settings = f"branch.{branch}.pushremote", "remote.pushdefault", f"branch.{branch}.remote"
+    for name in (*(repo.config.get(key, "") for key in settings), "origin"):
+        if name in names:
+            return name
+    if len(names) == 1:
+        return names[0]
+    if names:
+        raise Refusal(f"cannot tell which of {some(names)} to push to; name one in git's remote.pushDefault")
+    raise Refusal(f"{repo.root} has no remote; add one, or print the description with `tri pr --dry-run`")
 
-    @classmethod
-    def for_pushing(cls, repo: Repo, branch: str) -> "Remote":
-        """The remote that `git push` would choose for this branch."""
-        names = repo.git("remote").split()
-        settings = f"branch.{branch}.pushremote", "remote.pushdefault", f"branch.{branch}.remote"
-        candidates = [*(repo.config.get(key) for key in settings), "origin"]
-        for name in candidates:
-            if name and name in names:
-                return cls(repo, name)
-        if len(names) == 1:
-            return cls(repo, names[0])
-        if names:
-            raise Refusal(f"cannot tell which of {some(names)} to push to; name one in git's remote.pushDefault")
-        raise Refusal(f"{repo.root} has no remote; add one, or print the description with `tri pr --dry-run`")
 
-    @property
-    def push_url(self) -> str:
-        return self.repo.git("remote", "get-url", "--push", self.name)
+def push(repo: Repo, remote: str, branch: str, commit: str) -> None:
+    """Move the remote's branch forward to this commit, and nothing else: no force, tag or submodule.
 
-    def push(self, branch: str, commit: str) -> None:
-        """Move the remote's branch forward to this commit, and nothing else: no force, tag or submodule.
+    The `pre-push` hook does not run, as it could run a builder's code with the forge's token in its environment.
+    """
+    if "filter.lfs.clean" in repo.config and any(repo.common_dir.glob("lfs/objects/*")):
+        _transfer(repo, f"push the large files of {branch}", "lfs", "push", remote, commit)  # else that hook's job
+    flags = "--porcelain", "--no-follow-tags", "--recurse-submodules=no"
+    _transfer(repo, f"push {branch} to {remote}", "push", *flags, remote, f"{commit}:refs/heads/{branch}")
 
-        The `pre-push` hook does not run, as it could run a builder's code with the forge's token in its environment.
-        """
-        git = self.repo.git
-        try:
-            if "filter.lfs.clean" in self.repo.config and any(self.repo.common_dir.glob("lfs/objects/*")):
-                git("lfs", "push", self.name, commit)  # this is otherwise that hook's job
-        except GitError as error:
-            raise Obstacle(f"cannot push the large files of {branch}: {one_line(str(error), 400)}") from None
-        flags = "--porcelain", "--no-follow-tags", "--recurse-submodules=no"
-        pushed = git.run("push", *flags, self.name, f"{commit}:refs/heads/{branch}", ok=None)
-        if b"[rejected]" in pushed.stdout:
-            raise Obstacle(
-                f"{self.name} has commits on {branch} that yours lacks, and tri never forces a push; "
-                f"merge them (`git pull {self.name} {branch}` on that branch), and run `tri pr` again"
-            )
-        if pushed.returncode:
-            said = pushed.stderr.decode(errors="replace")
-            raise Obstacle(f"cannot push {branch} to {self.name}: {one_line(said, 600)}")
 
-    def fetch(self, branch: str) -> str:
-        """The commit that the remote's branch is at."""
-        tracking = f"refs/remotes/{self.name}/{branch}"
-        try:
-            self.repo.git("fetch", "-q", "--no-tags", self.name, f"+refs/heads/{branch}:{tracking}")
-        except GitError as error:
-            raise Obstacle(f"cannot fetch {branch} from {self.name}: {one_line(str(error), 400)}") from None
-        return self.repo.git("rev-parse", tracking)
+def fetch(repo: Repo, remote: str, branch: str) -> str:
+    """The commit that the remote's branch is at."""
+    tracking = f"refs/remotes/{remote}/{branch}"
+    _transfer(repo, f"fetch {branch} from {remote}", "fetch", "--no-tags", remote, f"+refs/heads/{branch}:{tracking}")
+    return repo.git("rev-parse", tracking)
+
+
+def _transfer(repo: Repo, aim: str, *command: str) -> None:
+    done = repo.git.run(*command, ok=None)
+    if b"[rejected]" in done.stdout:
+        raise Obstacle(
+            f"cannot {aim}: it has commits that yours lacks, and tri never forces a push; "
+            "merge them (`git pull` them into that branch), and run `tri pr` again"
+        )
+    if done.returncode:
+        raise Obstacle(f"cannot {aim}: {one_line(done.stderr.decode(errors='replace'), 600)}")
 
 
 def copies_of(repo: Repo, branch: str) -> list[str]:
     """The commits that the remotes' branches of this name were at, when each was last fetched."""
     return list(repo.refs(f"refs/remotes/*/{branch}").values())
+
+
+def base_for(repo: Repo, branch: str, started_on: str) -> str | None:
+    """The branch that the run started on, if the work went to another and a remote has it."""
+    name = short_name(started_on)
+    return name if started_on != "HEAD" and name != branch and copies_of(repo, name) else None
 
 
 def likely_default_branch(repo: Repo) -> str:
