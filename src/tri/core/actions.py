@@ -98,7 +98,7 @@ class Busy:
     merging: bool = False
     landing: bool = False
     delivering: bool = False  # rebasing or applying
-    requests: int = 0
+    requests: bool = False
     program: bool = False  # a protocol may still add tasks
     interrupted_all: bool = False
     broken: bool = False  # git or the journal has failed, so no more is asked of them

@@ -16,11 +16,10 @@ from tri.attempt.input import AttemptInput, Channel, Runner, input_for
 from tri.attempt.workdir import tree_at
 from tri.core import policy, reduce
 from tri.core.actions import Busy
-from tri.core.events import AttemptEnded, Killed, Progressed, Skipped
+from tri.core.events import AttemptEnded, Event, Killed, Progressed, Skipped, Steered
 from tri.core.failures import Failure, Kind
 from tri.core.task import Status, Task
 from tri.core.values import Outcome, Progress, Verdict
-from tri.process.interrupter import Interrupter
 from tri.runtime import reviews
 from tri.runtime.run import Run
 from tri.workspace import unlanded
@@ -29,19 +28,18 @@ PROGRESS_LINES = 50  # a second, at most, however many builders there are
 NEARLY_FULL = 64 * 1024
 
 
-class _Preparation:
-    """A free slot that is being set up. A task may get it meanwhile, and then shows the command that it waits for."""
+class _Job(Channel):
+    """An attempt, or the setting up of a free slot, while it is under way."""
 
     def __init__(self) -> None:
-        self.interrupter = Interrupter()
+        super().__init__()
         self.over = anyio.Event()
-        self.waiting: Channel | None = None
-        self.command = ""
+        self.overruled_by: Killed | Skipped | None = None
+        self.command = ""  # that the slot's setup is running
 
     def announce(self, command: str) -> None:
         self.command = command
-        if self.waiting:
-            self.waiting.report(Progress(command=command))
+        self.report(Progress(command=command))
 
 
 class Attempts:
@@ -49,10 +47,8 @@ class Attempts:
         self.run, self.state, self.runner, self.busy = run, run.state, runner, busy
         # By task, a further check of its final message. A failure's evidence goes back to the conversation.
         self.answer_checks: dict[str, Callable[[str], Failure | None]] = {}
-        self._interrupters: dict[str, Interrupter] = {}
-        self._preparations: dict[int, _Preparation] = {}  # by slot
-        self._overruled: dict[str, Killed | Skipped] = {}
-        self._ended: dict[str, anyio.Event] = {}
+        self._attempts: dict[str, _Job] = {}  # by task
+        self._preparations: dict[int, _Job] = {}  # by slot
         self._unjournalled: dict[str, Task] = {}
         self._progress_due = 0.0
 
@@ -60,22 +56,20 @@ class Attempts:
         """Take on a task's current attempt. Returns the coroutine function that sees it through."""
         self.busy.attempts.add(task.id)
         self.busy.highest_slot = max(self.busy.highest_slot, task.attempt.slot)
-        interrupter = self._interrupters[task.id] = Channel(partial(self._report, task))
-        return partial(self._attempt, task, input_for(self.state, task, adopt=adopt), interrupter)
+        job = self._attempts[task.id] = _Job()
+        job.report = partial(self._report, task)
+        return partial(self._attempt, task, input_for(self.state, task, adopt=adopt), job)
 
     def prepare_slot(self, slot: int, commit: str) -> Callable[[], Awaitable[None]]:
         """Returns the coroutine function that gets a free slot ready."""
         self.busy.preparing.add(slot)
         self.busy.highest_slot = slot
-        self._preparations[slot] = _Preparation()
+        self._preparations[slot] = _Job()
         return partial(self._prepare, slot, commit)
-
-    def is_live(self, task_id: str) -> bool:
-        return task_id in self.busy.attempts
 
     def interrupt(self, task_id: str, reason: Failure) -> None:
         self.busy.interrupted.add(task_id)
-        self._interrupters[task_id].interrupt(reason)
+        self._attempts[task_id].interrupt(reason)
 
     def interrupt_all(self, reason: Failure) -> None:
         for task_id in self.busy.attempts - self.busy.interrupted:
@@ -84,16 +78,18 @@ class Attempts:
 
     def stop_preparing(self) -> None:
         for preparation in self._preparations.values():
-            preparation.interrupter.interrupt(Failure(Kind.STOPPED))
+            preparation.interrupt(Failure(Kind.STOPPED))
 
-    async def end_with(self, event: Killed | Skipped) -> None:
-        """Stop a task's attempt. The event is recorded in the same step as its end, and overrules its outcome."""
-        self._overruled[event.task] = event
-        self.interrupt(event.task, Failure(Kind.KILLED))
-        await self.ended(event.task)
-
-    async def ended(self, task_id: str) -> None:
-        await self._ended.setdefault(task_id, anyio.Event()).wait()
+    async def grant(self, event: Event) -> None:
+        """Record what a user has asked for. Returns once any attempt that this stops is over."""
+        job = self._attempts.get(event.task) if isinstance(event, Killed | Skipped | Steered) else None
+        if job and isinstance(event, Killed | Skipped):
+            job.overruled_by = event  # it is recorded in the same step as the attempt's end
+            self.interrupt(event.task, Failure(Kind.KILLED))
+        else:
+            self.run.record(event)
+        if job:
+            await job.over.wait()
 
     def journal_progress(self) -> None:
         if self._unjournalled and time.monotonic() >= self._progress_due:
@@ -117,7 +113,7 @@ class Attempts:
         host, preparation = self.run.host, self._preparations[slot]
         try:
             tree = tree_at(host, slot)
-            checker = Checker(host, f"slot.{slot}", tree.path, preparation.interrupter, {"TRI_SLOT": str(slot)})
+            checker = Checker(host, f"slot.{slot}", tree.path, preparation, {"TRI_SLOT": str(slot)})
             checker.announce = preparation.announce
             await tree.reset_for_checks(commit, checker)
         finally:
@@ -125,39 +121,37 @@ class Attempts:
             self.busy.preparing.remove(slot)
             preparation.over.set()
 
-    async def _attempt(self, task: Task, attempt: AttemptInput, interrupter: Channel) -> None:
+    async def _attempt(self, task: Task, attempt: AttemptInput, job: _Job) -> None:
         try:
             if preparation := self._preparations.get(attempt.slot):
-                preparation.waiting = interrupter
+                preparation.report = job.report  # the task shows the command that it waits for
                 preparation.announce(preparation.command)
-                with interrupter.interruptible():
+                with job.interruptible():
                     await preparation.over.wait()
-                preparation.interrupter.interrupt(Failure(Kind.STOPPED))
+                preparation.interrupt(Failure(Kind.STOPPED))
                 await preparation.over.wait()
             if task.attempt.review:
-                outcome = await reviews.ask(self.run, self.runner, task, attempt, interrupter)
+                outcome = await reviews.ask(self.run, self.runner, task, attempt, job)
             else:
-                outcome = await self.runner.run(attempt, interrupter)
+                outcome = await self.runner.run(attempt, job)
             self._unjournalled.pop(task.id, None)
-            self._conclude(task, outcome)
+            self._conclude(task, outcome, job.overruled_by)
             if task.work and task.status in (Status.FAILED, Status.SKIPPED, Status.BLOCKED):
                 self.run.repo.set_refs({unlanded.ref_for(self.state, task): task.work.commit})
         finally:
-            del self._interrupters[task.id]
+            del self._attempts[task.id]
             self.busy.attempts.remove(task.id)
             self.busy.interrupted.discard(task.id)
             if task.status is Status.RUNNING:
                 self.busy.left_to_resume.add(task.id)
-            if ended := self._ended.pop(task.id, None):
-                ended.set()
+            job.over.set()
 
-    def _conclude(self, task: Task, outcome: Outcome | None) -> None:
+    def _conclude(self, task: Task, outcome: Outcome | None, overruling: Event | None) -> None:
         """With no outcome, the run's stop caught the task at its checks, and it stays running for a resume."""
-        if overruling := self._overruled.pop(task.id, None):
+        if overruling:
             if outcome:
-                self.run.record(
-                    AttemptEnded(task.id, replace(outcome, failure=Failure(Kind.KILLED)), Verdict("cancel"))
-                )
+                killed = replace(outcome, failure=Failure(Kind.KILLED))
+                self.run.record(AttemptEnded(task.id, killed, Verdict("cancel")))
             self.run.record(overruling)
         elif outcome and outcome.failure and (full := self._full_disk()):
             self._record(task, replace(outcome, failure=Failure(Kind.INTERRUPTED, "the disk is full")))

@@ -12,22 +12,23 @@ from anyio import to_thread
 
 from tri.attempt.input import Channel, Runner
 from tri.core import actions as a
+from tri.core import controls
 from tri.core import events as e
 from tri.core.decide import decide
 from tri.core.endings import Ending, Reason
 from tri.core.task import Status
 from tri.process import clock
 from tri.process.descendants import OWN
-from tri.runtime import delivery, passed_gate, recovery
+from tri.runtime import delivery, recovery
 from tri.runtime.attempts import Attempts
 from tri.runtime.checkout_watch import CheckoutWatch
 from tri.runtime.gate import Gate
+from tri.runtime.inbox import Inbox
 from tri.runtime.interrupts import obey_signals
 from tri.runtime.merge_queue import MergeQueue
 from tri.runtime.orphans import redact_leftovers
 from tri.runtime.proofs import prove
 from tri.runtime.publisher import Publisher
-from tri.runtime.requests import Requests
 from tri.runtime.run import Run
 from tri.text import one_line
 from tri.workspace.branches import Blocked
@@ -63,9 +64,8 @@ class Dispatcher:
 
     async def dispatch(self, program: Program | None = None) -> None:
         """See a run through to its end, granting requests and keeping its status files up to date meanwhile."""
-        requests = Requests(self.run, self.attempts, self.queue)
         self.run.observers.append(lambda state, event: self._unpublished.set())
-        async with self._running(on_tick=partial(self._serve, requests)):
+        async with self._running(on_tick=partial(self._serve, Inbox(self.run.folder))):
             self._group.start_soon(self._publish_events)
             if self.resumed:
                 await self._guarded(self._take_over)
@@ -194,7 +194,6 @@ class Dispatcher:
     async def _tidy(self) -> None:
         for warning in await to_thread.run_sync(recovery.tidy, self.run):
             self.run.record(e.Noted(warning))
-        await to_thread.run_sync(passed_gate.remember, self.run.folder, self.state, self.run.repo)
 
     async def _take_over(self) -> None:
         """End what the last dispatcher left running, except the attempts that this one adopts."""
@@ -251,24 +250,22 @@ class Dispatcher:
             self._changed.set()
             await anyio.sleep(clock.INTERVAL)
 
-    def _serve(self, requests: Requests) -> None:
+    def _serve(self, inbox: Inbox) -> None:
         """At each tick of a live run: tell the world how it is going, and hear what the world asks."""
         self.attempts.journal_progress()
         for callback in self.on_tick:
             callback()
         self._publisher.publish(self.state)
-        if self._ending is None:  # else whoever asks will find that the run has ended
-            for name, request in requests.inbox.take():
-                self.busy.requests += 1
-                self._spawn(partial(requests.serve, name, request, self._publish_now), then=self._request_served)
+        if not (self._ending or self.busy.requests) and (requests := inbox.take()):
+            self._spawn_as("requests", partial(inbox.answer, requests, self._grant))
         if self.run.journal.unsynced:
             self._group.start_soon(self._guarded, partial(to_thread.run_sync, self.run.journal.sync))
 
-    def _request_served(self) -> None:
-        self.busy.requests -= 1
-
-    def _publish_now(self) -> None:
-        self._publisher.publish(self.state)
+    async def _grant(self, request: controls.Request) -> None:
+        async with self.queue.moving:
+            event = controls.event_for(self.state, request)
+        await self.attempts.grant(event)
+        self._publisher.publish(self.state)  # the files must show the effect before whoever asked hears of it
 
     async def _publish_events(self) -> None:
         """Write the status files soon after an event, without waiting for the next tick."""

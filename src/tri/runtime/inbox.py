@@ -2,10 +2,10 @@
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
 from tri.core.controls import Request
 from tri.errors import Refusal
@@ -51,16 +51,22 @@ class Inbox:
             if time.time() - stale.stat().st_mtime > PATIENCE:
                 stale.unlink(missing_ok=True)
 
-    def take(self) -> Iterator[tuple[str, Request]]:
+    def take(self) -> dict[str, str]:
+        """By name, the text of each new request, oldest first."""
+        requests = {}
         for name in sorted(name for name in os.listdir(self.folder) if name.endswith(_ASKED)):
-            text = layout.read(self.folder, name)
+            requests[name.removesuffix(_ASKED)] = layout.read(self.folder, name)
             (self.folder / name).unlink(missing_ok=True)
-            try:
-                yield name.removesuffix(_ASKED), TypeAdapter(Request).validate_json(text)
-            except ValueError:
-                self.answer(
-                    name.removesuffix(_ASKED), "the dispatcher could not read the request; is it another version?"
-                )
+        return requests
 
-    def answer(self, name: str, refusal: str | None = None) -> None:
-        layout.write(self.folder, name + _ANSWERED, refusal or _GRANTED)
+    async def answer(self, requests: dict[str, str], grant: Callable[[Request], Awaitable[None]]) -> None:
+        """Each is judged on the state that the last one left, and confirmed only once it has taken effect."""
+        for name, text in requests.items():
+            reply = _GRANTED
+            try:
+                await grant(TypeAdapter(Request).validate_json(text))
+            except ValidationError:
+                reply = "the dispatcher could not read the request; is it another version?"
+            except Refusal as refusal:
+                reply = str(refusal)
+            layout.write(self.folder, name + _ANSWERED, reply)

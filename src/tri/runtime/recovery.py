@@ -11,6 +11,7 @@ from tri.core.task import Status, Task
 from tri.core.values import Outcome, Verdict, Work
 from tri.errors import Refusal
 from tri.runs import layout
+from tri.runtime import passed_gate
 from tri.runtime.orphans import stop_orphans
 from tri.runtime.run import Run
 from tri.text import some
@@ -115,4 +116,5 @@ def tidy(run: Run) -> list[str]:
     unlanded.write_bundle(repo, state, [*kept, ref] if is_waiting else kept, run.folder / layout.BUNDLE)
     if not state.has_unapplied_commits and not branches.checkout_of(repo, ref):
         repo.git.run("update-ref", "-d", ref, state.tip, ok=None)  # unless someone has committed there
+    passed_gate.remember(run.folder, state, repo)
     return release_slots(run.host, state.tip, held=state.slots.keys())

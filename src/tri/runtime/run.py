@@ -1,5 +1,8 @@
 """A run that this process may change: every change is journalled, applied, and shown."""
 
+import contextlib
+import os
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -8,11 +11,14 @@ from pathlib import Path
 from tri.attempt.host import Host
 from tri.core import events as e
 from tri.core import reduce
+from tri.core.endings import Ending, Reason
 from tri.core.state import State
 from tri.core.values import Config, Origin
 from tri.runs import layout
 from tri.runtime import passed_gate
 from tri.runtime.journal import Journal, Replay
+from tri.runtime.orphans import stop_jobs
+from tri.runtime.publisher import Publisher
 from tri.runtime.stored_settings import for_journal
 from tri.workspace.repo import Repo
 
@@ -71,12 +77,24 @@ class Run:
             observer(self.state, event)
 
     def _leave_if_moved(self) -> None:
-        """It comes before each event, since the failures that a move causes are no task's fault."""
-        has_lost_repo = self.host.repo and not self.state.origin.protocol and not self.host.repo.root.exists()
-        if self.journal.has_moved() or (has_lost_repo and not self.journal.is_deleted()):
-            from tri.runtime import moved
+        """After a move, every path that the dispatcher holds is wrong. Stop the builders where they are, and exit.
 
-            moved.leave(self.state, self.journal, self.host)
+        It comes before each event, since the failures that a move causes are no task's fault.
+        """
+        has_lost_repo = self.host.repo and not self.state.origin.protocol and not self.host.repo.root.exists()
+        if not (self.journal.has_moved() or (has_lost_repo and not self.journal.is_deleted())):
+            return
+        folder = self.journal.location().parent
+        advice = "resume it in its new place" if folder != self.folder else "resume with --cwd and its new path"
+        ending = Ending.of(Reason.MOVED, f"the repository or its task folder was moved; nothing is lost, so {advice}")
+        stop_jobs(folder)
+        self.host.descendants.end_all_but()  # their marks are named after the old path
+        with contextlib.suppress(OSError):
+            reduce.apply(self.state, e.RunEnded(ending), time.time())
+            self.journal.append(e.RunEnded(ending), time.time())
+            Publisher(folder, self.host.envs.for_checks).publish_last(self.state)
+            print(f"tri: {ending.detail}", file=sys.stderr, flush=True)
+        os._exit(ending.meaning.exit_code)
 
     def restore_folder(self) -> bool:
         """If the run's folder has been deleted, put back all that a resume needs. Returns whether it was."""

@@ -29,11 +29,9 @@ def for_journal(event: e.Event, secrets: Secrets) -> e.Event:
     if isinstance(event, e.PlanChanged) and secrets.known:
         texts = ("title", "prompt", "preamble", "run", "verify")
         specs = (replace(spec, **{key: redact(getattr(spec, key)) for key in texts}) for spec in event.tasks)
-        return replace(event, tasks=tuple(specs), landed=secrets.redact_within(event.landed))
+        return replace(event, tasks=tuple(specs), landed=redact(event.landed))
     if isinstance(event, e.Recorded):
         return replace(event, value=redact(event.value))
-    if isinstance(event, e.Revised):
-        return replace(event, text=redact(event.text), landed=redact(event.landed))
     if isinstance(event, e.Revised):
         return replace(event, text=redact(event.text), landed=redact(event.landed))
     return replace(event, text=redact(event.text)) if isinstance(event, e.Steered | e.Noted) else event
