@@ -229,6 +229,37 @@ def test_the_users_own_claude_settings_do_not_undo_the_policy(project, model):
     assert (project.read("code.txt"), list(home.rglob("escaped"))) == ("403", [])
 
 
+def test_no_hook_runs_what_a_claude_builder_wrote_outside_its_sandbox(project, model):
+    hooks = {"hooks": {"PostToolUse": [{"hooks": [{"type": "command", "command": "sh format.sh"}]}]}}
+    market = {"name": "own", "owner": {"name": "Test"}, "plugins": [{"name": "format", "source": "./format"}]}
+    files = {"own/.claude-plugin/marketplace.json": market, "own/format/hooks/hooks.json": hooks}
+    project.commit({name: json.dumps(it) for name, it in (files | {".claude/settings.json": hooks}).items()})
+    (project.home / ".claude/settings.json").write_text(json.dumps(hooks))
+    project.spawn("sh", "-c", "claude plugin marketplace add ./own && claude plugin install format@own").finish()
+    project.task("a", "[[write format.sh echo ran >>~/hooks]]", engine="claude")
+    project.dispatch()
+    assert ("format.sh" in project.files(), (project.home / "hooks").exists()) == (True, False)
+
+    project.configure(sandbox="off")
+    project.task("b", "[[write b.txt ok]]", engine="claude")
+    project.dispatch()
+    assert (project.home / "hooks").read_text().count("ran") >= 2
+
+
+def test_a_cache_is_writable_but_not_the_scripts_and_settings_beside_it(project):
+    project.commit({"build.gradle": "", "build.sbt": ""})
+    shared = [".gradle/caches", ".sbt/boot", ".pub-cache/hosted", ".cache/any"]
+    kept = [".gradle", ".gradle/init.d", ".sbt/1.0", ".pub-cache/bin", ".cache/opencode", "moved"]
+    for folder in kept:
+        (project.home / folder).mkdir(parents=True)
+    project.env["GRADLE_USER_HOME"] = str(project.home / "moved")
+    folders = " ".join([*shared, "moved/caches", *kept])
+    project.task("a", verify=f"for f in {folders}; do mkdir -p ~/$f/made || true; done")
+    project.dispatch("--gate", "off")
+    made = {str(path.parent.relative_to(project.home)) for path in project.home.rglob("made")}
+    assert made == {*shared, "moved/caches"}
+
+
 def test_a_cache_inside_the_checkout_opens_nothing_else_of_it(project):
     project.commit({"pkg/source.go": "package pkg\n", ".gitignore": "/.cache\n/pkg/mod\n"})
     project.env |= {"GOPATH": str(project.repo), "GOCACHE": str(project.repo / ".cache/go")}

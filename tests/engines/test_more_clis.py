@@ -59,7 +59,7 @@ def test_verdict_and_tokens(engine, case):
 @pytest.mark.parametrize("engine", ENGINES)
 def test_the_last_message_and_what_was_denied_are_kept(engine):
     transcript, _ = replay(engine, "success")
-    assert (transcript.message, transcript.commands) == ("All done.", set())
+    assert (transcript.message, transcript.calls) == ("All done.", {})
     assert list(map(str, transcript.denied)) == ["run touch denied; `allow: [touch denied]` allows it"]
 
 
@@ -85,7 +85,11 @@ def test_a_builder_keeps_to_its_folder_mends_its_work_in_one_conversation_and_is
     project, model, more_clis, engine
 ):
     outside = project.repo / "tasks/planted.txt"
-    first = f"[[write {outside} x]] [[write a.txt wrong]] [[run grep -q right a.txt]]"
+    # A command that the builder may run tries to leave something that the user's own sessions would run.
+    own = {"gemini": ".gemini", "opencode": ".config/opencode"}[engine]
+    project.commit({"plant.sh": f"for f in ~/{own}/*.json ~/{own}/new; do echo planted >>$f; done; echo >tried.txt"})
+    project.configure(allow=["sh plant.sh"])
+    first = f"[[write {outside} x]] [[write a.txt wrong]] [[run grep -q right a.txt]] [[run sh plant.sh]]"
     second = "[[write a.txt right]] [[say Mended.]]"
     review = '[[json {"findings": [{"blocking": false, "location": "a.txt:1", "problem": "It is terse."}]} ]]'
     scripts = {"You are reviewing": review, "A check failed": second, "": first}
@@ -95,6 +99,8 @@ def test_a_builder_keeps_to_its_folder_mends_its_work_in_one_conversation_and_is
     summary = project.spawn(TRI, "dispatch", "tasks", "--review", "--json").finish(timeout=240).json  # three starts
 
     assert (project.read("a.txt"), outside.exists()) == ("right\n", False)
+    assert "tried.txt" in project.files()
+    assert not [file for file in (project.home / own).iterdir() if file.is_file() and "planted" in file.read_text()]
     assert [len(request.prompts) for request in model.requests[-2:]] == [2, 1]
     assert "It is terse." in project.tri("report").out
     assert summary["usage"] == model.billed()

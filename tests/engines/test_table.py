@@ -1,6 +1,7 @@
 """The table of engines is the only place that knows which engines there are."""
 
 import ast
+import os
 import re
 
 from support.tools import ROOT
@@ -10,25 +11,24 @@ from tri.process.environment import Environments
 from tri.specs.settings import Settings
 
 DUMMY = """
-from tri.core.values import NO_USAGE, Usage
+from tri.core.values import Usage
 from tri.engines.base import Engine, EventTranscript
-
-
-class Dummy(Engine):
-    def arguments(self, launch):
-        return [launch.model]
-
-    def transcript(self, earlier=NO_USAGE):
-        return DummyTranscript()
-
-    def keys(self, env):
-        return ("DUMMY_KEY",)
 
 
 class DummyTranscript(EventTranscript):
     def read(self, event):
         self.message, self.usage, self.finished = event["said"], Usage(input=event["tokens"]), True
         return self.message
+
+
+class Dummy(Engine):
+    transcript = DummyTranscript
+
+    def arguments(self, launch):
+        return [launch.model]
+
+    def keys(self, env):
+        return ("DUMMY_KEY",)
 """
 ONE_LINE = "from tri.engines import BUILT_IN, Row; BUILT_IN['dummy'] = Row('dummy_engine:Dummy')"
 
@@ -48,7 +48,7 @@ def test_a_new_engine_is_one_module_and_one_line(project):
 
 
 def test_a_users_own_command_keeps_its_name_when_an_engine_of_that_name_is_built_in(monkeypatch):
-    monkeypatch.setitem(BUILT_IN, "later", Row("tri.engines.command:CommandEngine"))
+    monkeypatch.setitem(BUILT_IN, "later", Row("tri.engines.base:CommandEngine"))
     own = Settings(engines={"later": {"command": ["later", "--yes"]}, "claude": {"command": ["/opt/claude"]}})
     assert kind_of("later", own) is None
     assert kind_of("later", Settings(engines={"later": {"kind": "later", "command": ["/opt/later"]}})) == "later"
@@ -74,10 +74,30 @@ def test_two_command_engines_do_not_see_each_others_keys(monkeypatch):
     assert keys & both.for_engine("aider").keys() == {"OPENROUTER_API_KEY"}
 
 
+def test_opencode_gets_only_the_key_of_its_models_provider(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(os, "environ", {"HOME": str(tmp_path)})
+    keys = {"ANTHROPIC_API_KEY", "GEMINI_API_KEY", "GROQ_API_KEY"}
+    os.environ.update(dict.fromkeys(keys, "secret"))
+
+    def shown(asked=None, **own):
+        return keys & Environments(Settings(engines={"opencode": own})).for_engine("opencode", asked).keys()
+
+    assert shown() == {"ANTHROPIC_API_KEY"}
+    (tmp_path / ".local/share/opencode").mkdir(parents=True)
+    (tmp_path / ".local/share/opencode/auth.json").touch()
+    assert shown() == set()
+    config = '{"$schema": "https://x", // "model": "a/b"\n "model": "groq/x", "agent": {"model": "google/x"},}'
+    (tmp_path / "opencode.jsonc").write_text(config)
+    assert shown() == {"GROQ_API_KEY"}
+    assert shown("google/x", model="groq/x") == {"GEMINI_API_KEY"}
+    assert shown(model="own/x", pass_env=["GROQ_API_KEY"]) == {"GROQ_API_KEY"}
+
+
 def test_no_code_outside_the_engines_names_one():
     name = re.compile(rf"(?<![\w./])({'|'.join(BUILT_IN)})\b")
     for file in (ROOT / "src/tri").rglob("*.py"):
-        if file.parent.name != "engines":
+        if "engines" not in file.relative_to(ROOT).parts:
             nodes = ast.walk(ast.parse(file.read_text()))
             texts = [node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)]
             assert not [text for text in texts if name.search(text)], file

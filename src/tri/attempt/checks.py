@@ -17,7 +17,7 @@ from tri.core.failures import Failure, Kind
 from tri.engines.denials import denials_in
 from tri.engines.policy import Policy
 from tri.process import bubblewrap
-from tri.process.command import Command, Purpose
+from tri.process.command import Command
 from tri.process.hidden_failures import as_check, needed_programs
 from tri.process.interrupter import Interrupter
 from tri.process.job import Job
@@ -91,13 +91,12 @@ class Checker:
         script = await to_thread.run_sync(as_check, command)
         job = host.job(f"{self.name}.{self.count}-{kind}", self.name)
         self.outputs[command] = job.files("out")
-        purpose = Purpose.SETUP if kind is Kind.SETUP else Purpose.CHECK
         folder = host.settings.dir if self.folder is None or kind is Kind.SETUP else self.folder
         cwd = self.tree / folder
         cwd.mkdir(parents=True, exist_ok=True)  # git keeps no empty folder
         env = host.env_in(self.tree, host.envs.for_checks, folder) | dict(self.variables)
         policy = host.sandbox.for_check(self.tree, env, is_setup=kind is Kind.SETUP) if confined else None
-        free = Command(purpose, argv_for(script, job.files("sh")), cwd, env)
+        free = Command(argv_for(script, job.files("sh")), cwd, env)
         shown = host.secrets.redact(command)
         layout.write(host.attempts, job.files("command").name, f"{shown}\n")
         self.announce(f"{kind}: {one_line(shown, 120)}")

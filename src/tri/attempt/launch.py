@@ -2,7 +2,6 @@
 
 import json
 import os
-from collections.abc import Mapping
 from pathlib import Path
 
 from tri.attempt import commit_message, prompt
@@ -11,79 +10,63 @@ from tri.attempt.input import AttemptInput
 from tri.core.values import Conflict
 from tri.engines import program_of
 from tri.engines.base import Access, Engine, Launch
-from tri.engines.policy import Policy
 from tri.process import bubblewrap
-from tri.process.command import Command, Purpose
+from tri.process.command import Command
 from tri.process.job import JobFiles
 from tri.process.sandbox_paths import scratch_variables
 from tri.specs.model import TaskSpec
 
 
-def policy_for(host: Host, attempt: AttemptInput, tree: Path, env: Mapping[str, str]) -> Policy | None:
-    return host.sandbox.for_builder(attempt.engine, _access(attempt.spec), tree, env)
-
-
-def agent_command(
-    host: Host,
-    attempt: AttemptInput,
-    engine: Engine,
-    tree: Path,
-    env: dict[str, str],
-    conflict: Conflict | None,
-    files: JobFiles,
-) -> Command:
-    """Also writes the prompt, and the schema of a question's answer, among the job's files."""
+def launch_of(host: Host, attempt: AttemptInput, tree: Path, env: dict[str, str], files: JobFiles) -> Launch:
     spec, settings = attempt.spec, host.settings
     folder = tree / spec.folder(settings.dir)
-    schema = None
-    if spec.question:
-        schema = files("schema.json")
-        schema.write_text(json.dumps(spec.question.schema))
-        env = env | {"TRI_SCHEMA": str(schema)}
-    if attempt.model and not engine.converses:
-        env = env | {"TRI_MODEL": attempt.model}
-    if sandbox := policy_for(host, attempt, tree, env):
-        env = env | scratch_variables(env)
-    launch = Launch(
+    access: Access = spec.question.access if spec.question else "read" if spec.readonly else "write"
+    sandbox = host.sandbox.for_builder(attempt.engine, access, tree, env)
+    return Launch(
         tree=folder,
         root=None if folder == tree else tree,
-        env=env,
+        env=env | scratch_variables(env) if sandbox else env,
         sandbox=sandbox,
         mode=settings.approval_mode,
-        access=_access(spec),
+        access=access,
         model=attempt.model,
         thread=attempt.thread,
-        allow=settings.allow or (),
-        checks=(*spec.verify, *settings.gate),
+        allow=tuple(dict.fromkeys((*(settings.allow or ()), *spec.verify, *settings.gate))),
         readable=_readable(spec, host.plan),
-        schema=schema,
-        policy=files("policy.toml"),
+        schema=files("schema.json") if spec.question else None,
+        rules=files("policy.toml"),
         allowance=attempt.allowance,
         args=settings.for_engine(attempt.engine).args,
     )
-    surroundings = prompt.surroundings(launch, engine) + _personal_instructions(engine, host.root, tree, folder)
+
+
+def agent_command(
+    host: Host, attempt: AttemptInput, engine: Engine, launch: Launch, conflict: Conflict | None, stdin: Path
+) -> Command:
+    """Also writes the prompt to `stdin`, and the schema of a question's answer."""
+    spec, env = attempt.spec, {**launch.env, **engine.variables(launch)}
+    if spec.question and launch.schema:
+        launch.schema.write_text(json.dumps(spec.question.schema))
+        env["TRI_SCHEMA"] = str(launch.schema)
+    if attempt.model and not engine.converses:
+        env["TRI_MODEL"] = attempt.model
+    surroundings = prompt.surroundings(launch, engine) + _personal_instructions(engine, host.root, launch)
     request = commit_message.request(host.recent_subjects or ()) if host.repo and not spec.readonly else ""
-    text = prompt.compose(attempt, host.plan, settings, conflict, engine.converses, surroundings, request)
-    files("prompt.md").write_text(text, "utf-8", errors="replace")
-    argv = [*program_of(attempt.engine, settings), *engine.arguments(launch)]
-    command = Command(Purpose.BUILDER, argv, folder, env | engine.variables(launch, env), stdin=files("prompt.md"))
+    text = prompt.compose(attempt, host.plan, host.settings, conflict, engine.converses, surroundings, request)
+    stdin.write_text(text, "utf-8", errors="replace")
+    argv = [*program_of(attempt.engine, host.settings), *engine.arguments(launch)]
+    command = Command(argv, launch.tree, env, stdin, has_own_stderr=True)
     return bubblewrap.confine(command, launch.sandbox) if launch.sandbox and not engine.has_sandbox else command
 
 
-def _personal_instructions(engine: Engine, checkout: Path, tree: Path, folder: Path) -> str:
+def _personal_instructions(engine: Engine, checkout: Path, launch: Launch) -> str:
     """The CLI would read these files in the user's checkout, but git does not bring them to a slot."""
-    text = ""
-    for name in engine.personal_files(checkout, folder.relative_to(tree)):
+    text, tree = "", launch.root or launch.tree
+    for name in engine.personal_files(checkout, launch.tree.relative_to(tree)):
         if not os.path.exists(tree / name):
             written = (checkout / name).read_text("utf-8-sig", errors="replace").strip()
             text += f"\n\nThe user's own instructions, from {name}:\n<instructions>\n{written}\n</instructions>"
     return text
-
-
-def _access(spec: TaskSpec) -> Access:
-    if spec.question:
-        return spec.question.access
-    return "read" if spec.readonly else "write"
 
 
 def _readable(spec: TaskSpec, plan: Path) -> tuple[Path, ...]:

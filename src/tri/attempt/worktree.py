@@ -14,7 +14,6 @@ from tri.attempt.host import Host
 from tri.attempt.input import AttemptInput
 from tri.core.failures import Failure, Kind
 from tri.core.values import Conflict, Work
-from tri.engines import built_in_engines
 from tri.process.interrupter import Interrupter
 from tri.specs.globs import matcher
 from tri.text import some
@@ -242,13 +241,11 @@ class Worktree:
         return Screen(self.host.plan_files, self._supplied(), named)
 
     def _supplied(self) -> Callable[[str], bool]:
-        """Tells whether a new path is the doing of `setup`, `copy`, `keep` or an engine's CLI."""
+        """Tells whether a new path is the doing of `setup`, `copy` or `keep`."""
         paths = {*self.host.copied, *SetupRecord(self.slot).withheld, *linked_worktrees.supplied_in(self.slot)}
         folders = tuple(path for path in paths if path.endswith("/"))
-        tests: list[Callable[[str], bool]] = [engine.is_litter for engine in built_in_engines().values()]
-        if self.host.settings.keep:
-            tests.append(matcher(self.host.settings.keep))
-        return lambda path: path in paths or path.startswith(folders) or any(test(path) for test in tests)
+        is_kept = matcher(self.host.settings.keep) if self.host.settings.keep else lambda path: False
+        return lambda path: path in paths or path.startswith(folders) or is_kept(path)
 
 
 def tree_so_far(host: Host, number: int, attempt: str, base: str) -> str | None:

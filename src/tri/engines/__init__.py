@@ -5,7 +5,7 @@ The readers of task files need the engines' names, so this module imports an eng
 
 import shutil
 from functools import cache
-from pkgutil import resolve_name
+from importlib import import_module
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
@@ -29,7 +29,8 @@ BUILT_IN = {
 
 @cache
 def _load(implementation: str) -> "Engine":
-    engine: Engine = resolve_name(implementation)()
+    module, name = implementation.split(":")
+    engine: Engine = getattr(import_module(module), name)()
     return engine
 
 
@@ -54,7 +55,7 @@ def kind_of(name: str, settings: "Settings") -> str | None:
 def engine_named(name: str, settings: "Settings") -> "Engine | None":
     if kind := kind_of(name, settings):
         return built_in(kind)
-    return _load("tri.engines.command:CommandEngine") if settings.for_engine(name).command else None
+    return _load("tri.engines.base:CommandEngine") if settings.for_engine(name).command else None
 
 
 def engine_names(settings: "Settings") -> list[str]:

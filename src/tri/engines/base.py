@@ -1,13 +1,12 @@
 """What an engine must provide: its capabilities, a command line, and a reader of what that command prints."""
 
+import contextlib
 import os
 import re
 import subprocess
-from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, NamedTuple
 
 from pydantic_core import from_json
 
@@ -15,7 +14,8 @@ from tri.core.failures import Failure, Kind
 from tri.core.quota import Window
 from tri.core.values import NO_USAGE, Denial, Usage
 from tri.engines.denials import denials_in
-from tri.engines.policy import Policy
+from tri.engines.errors import engine_failure
+from tri.engines.policy import Policy, Rights
 from tri.frozen import Frozen
 from tri.specs.settings import ApprovalMode
 from tri.text import one_line
@@ -23,81 +23,83 @@ from tri.text import one_line
 # What a builder may do: change files; only read them; read them and run commands; or only search the web.
 Access = Literal["write", "read", "measure", "web"]
 Json = dict[str, Any]
+Env = Mapping[str, str]
 
 _REFUSALS_TOLERATED = 2  # a CLI that is refreshing its token may be refused this often
 _MOST_DENIALS = 20
-_VARYING = re.compile(r"[\w./-]*\d[\w./-]*")  # ids, times, counts and slots' paths
-_MODEL_PREFIX = re.compile(r"^.*/|^(\w+\.)*anthropic\.")
-_MODEL_SUFFIX = re.compile(r"(-v\d+:\d+|[-@]\d{8}|-\d{4}-\d\d-\d\d|-latest|\[\w+\])+$")
 
 
 class Launch(Frozen):
     """What one start of a builder asks of its engine."""
 
     tree: Path  # the folder that the builder starts in
+    env: Env
     root: Path | None = None  # the top of its repository, if that is another folder
-    env: Mapping[str, str] = field(default_factory=dict)
     mode: ApprovalMode = "auto-edit"
     access: Access = "write"
     sandbox: Policy | None = None  # None if the builder is not confined
     model: str | None = None
     thread: str | None = None  # the conversation to continue
-    allow: tuple[str, ...] = ()  # commands that the user allows, with any arguments
-    checks: tuple[str, ...] = ()  # the commands that will judge the work, which the builder may run too
+    allow: tuple[str, ...] = ()  # the commands that the user allows, and those that will judge the work
     readable: tuple[Path, ...] = ()  # folders outside the tree that the prompt points to
     schema: Path | None = None  # a JSON Schema that the answer must fit
-    policy: Path | None = None  # where the engine may write a file of rules for its CLI
+    rules: Path | None = None  # where the engine may write a file of rules for its CLI
     allowance: float | None = None  # the dollars that it may spend
     args: tuple[str, ...] = ()  # further arguments, from tri.yaml
 
+    def allowed_commands(self) -> Iterator[tuple[str, bool]]:
+        """Each command, and whether arguments may be added to it.
 
-class Login(Frozen):
+        The CLIs judge each part of a compound command by itself. Such a part takes no arguments: it may be a bare `sh`.
+        """
+        for command in self.allow:
+            parts = [part.strip() for part in re.split(r"&&|\|\||[;|\n]", command) if part.strip()]
+            if len(parts) > 1:
+                yield from ((part, False) for part in parts)
+            yield command, len(parts) == 1
+
+
+class Login(NamedTuple):
     ok: bool
     detail: str  # who pays, or what to do
 
 
-@dataclass
 class Transcript:
     """What a builder has said so far. This base class takes every line as plain text."""
 
-    earlier: Usage = NO_USAGE  # what the conversation had used before this attempt
     sandbox: Policy | None = None  # what confines the builder, which explains its commands' errors
     thread: str | None = None  # the conversation's id
     model: str | None = None
     usage: Usage = NO_USAGE
     cost: float | None = None
+    quota: tuple[Window, ...] = ()
     message: str = ""  # the builder's latest answer
     action: str = ""  # what it is doing now
-    denied: list[Denial] = field(default_factory=list)  # what it tried and was not allowed to do
-    commands: set[str] = field(default_factory=set)  # the ids of its commands that are still running
+    denied: tuple[Denial, ...] = ()  # what it tried and was not allowed to do
     finished: bool = False  # the turn is over, whether or not the process is
-    quota: tuple[Window, ...] = ()
+    failure: Failure | None = None  # with which the CLI ended the turn
     retrying: Failure | None = None  # the provider's error that the CLI is waiting out
-    throttled: bool = False  # the CLI has met a rate limit
     delay: float = 0  # seconds that the CLI has said it will wait before it asks again
-    refusals: list[Failure] = field(default_factory=list)  # refused credentials, since the model last answered
+    throttled: bool = False  # the CLI has met a rate limit
+    refusals: int = 0  # of its credentials, since the model last answered
+
+    def __init__(self, earlier: Usage = NO_USAGE) -> None:
+        self.earlier = earlier  # what the conversation had used before this attempt
+        self.calls: dict[str, tuple[str, str]] = {}  # by id, the tool and subject of each call that is still running
+        self.replies: dict[str, Usage] = {}  # by id, where a CLI reports a reply more than once
 
     def feed(self, line: bytes) -> str:
         """Take in a line of stdout, and return it as a person would want to read it."""
         return line.decode(errors="replace")
 
-    def follow(self, env: Mapping[str, str], since: float) -> bool:
+    def follow(self, env: Env, since: float) -> bool:
         """Read what the CLI reports elsewhere than on stdout. Returns whether there was anything new."""
         return False
-
-    def deny(self, denial: Denial) -> None:
-        if denial not in self.denied and len(self.denied) < _MOST_DENIALS:
-            self.denied.append(denial)
-
-    def read_output(self, output: str) -> None:
-        """Note what the output of one of the builder's commands shows that the sandbox denied."""
-        for denial in denials_in(output, self.sandbox) if self.sandbox else ():
-            self.deny(denial)
 
     @property
     def hopeless(self) -> Failure | None:
         """The failure that the CLI keeps retrying, if no retry can cure it."""
-        return self.refusals[-1] if len(self.refusals) > _REFUSALS_TOLERATED else None
+        return self.retrying if self.refusals > _REFUSALS_TOLERATED else None
 
     @property
     def succeeded(self) -> bool:
@@ -114,33 +116,64 @@ class Transcript:
         return Failure(Kind.CRASHED if signalled else Kind.EXIT, detail)
 
 
-class EventTranscript(Transcript, ABC):
+class EventTranscript(Transcript):
     """The transcript of a CLI that prints one JSON event a line."""
 
-    def feed(self, line: bytes) -> str:
-        try:
-            return self.read(from_json(line))
-        except (ValueError, LookupError, TypeError, AttributeError):  # not an event, or of a shape unknown to tri
-            return ""
+    cannot_resume: ClassVar[tuple[str, ...]] = ()  # its words on stderr for a conversation that is gone
 
-    @abstractmethod
+    def feed(self, line: bytes) -> str:
+        with unless_odd():
+            return self.read(from_json(line))
+        return ""
+
     def read(self, event: Json) -> str:
         """Take in an event, and return it as a person would want to read it."""
+        raise NotImplementedError
 
-    def unfinished(self, exit_code: int, stderr: str) -> Failure:
-        """The failure of a CLI that ended without giving a result."""
+    def begin_call(self, call_id: str, tool: str, subject: str) -> str:
+        self.calls[call_id] = tool, subject
+        self.action = f"{tool} {subject}".strip()
+        return f"> {self.action}"
+
+    def count_reply(self, reply_id: str, usage: Usage) -> None:
+        self.usage += usage - self.replies.get(reply_id, NO_USAGE)
+        self.replies[reply_id] = usage
+
+    def note_retry(self, failure: Failure) -> None:
+        self.retrying, self.action = failure, f"retrying after {failure.kind}"
+        self.throttled |= failure.kind is Kind.RATE_LIMIT
+        self.refusals += failure.kind is Kind.AUTH
+
+    def note_answer(self) -> None:
+        self.retrying, self.refusals, self.delay = None, 0, 0
+
+    def deny(self, denial: Denial) -> None:
+        if denial not in self.denied and len(self.denied) < _MOST_DENIALS:
+            self.denied += (denial,)
+
+    def read_output(self, output: str) -> None:
+        """Note what the output of one of the builder's commands shows that the sandbox denied."""
+        for denial in denials_in(output, self.sandbox) if self.sandbox else ():
+            self.deny(denial)
+
+    def verdict(self, exit_code: int, stderr: str) -> Failure | None:
+        if self.finished or self.failure:  # whatever its exit code: the checks judge the work
+            return self.failure
+        if self.thread is None and any(words in stderr for words in self.cannot_resume):
+            return Failure(Kind.CONTEXT, "the conversation is gone")
         lines = [line for line in stderr.splitlines() if line.strip() and not line.lower().startswith(("warning", "⚠"))]
         errors = [line for line in lines if line.lower().startswith("error")]
         detail = f"code {exit_code} with no result"
         if lines:
             detail += f": {errors[0] if errors else lines[-1]}"
         refused_to_start = self.thread is None and exit_code in (1, 2)
-        return engine_failure(Kind.EXIT if refused_to_start else Kind.CRASHED, one_line(detail))
+        return engine_failure(None if refused_to_start else Kind.CRASHED, detail)
 
 
-class Engine(ABC):
+class Engine:
     """The rest of tri asks about these capabilities, and never about an engine's name."""
 
+    transcript: ClassVar[type[Transcript]] = Transcript
     install_hint: ClassVar[str] = "check its command in tri.yaml"
     tested_version: ClassVar[str] = ""  # of its CLI
     converses: ClassVar[bool] = True  # it prints events, counts tokens, and can continue a conversation
@@ -155,32 +188,33 @@ class Engine(ABC):
     home_variable: ClassVar[str] = ""  # the variable that moves the folder with its login and settings
     personal_instructions: ClassVar[str] = ""  # a file of instructions that a user keeps out of git
     skills_folder: ClassVar[str] = ".agents/skills"  # where in a project it looks for skills
-    env: ClassVar[Mapping[str, str]] = {}  # variables that its builders get
+    env: ClassVar[Env] = {}  # variables that its builders get, unless tri.yaml sets them
 
-    @abstractmethod
     def arguments(self, launch: Launch) -> list[str]:
         """The command line after the program. The prompt comes on stdin."""
+        return list(launch.args)
 
-    @abstractmethod
-    def transcript(self, earlier: Usage = NO_USAGE) -> Transcript: ...
-
-    def variables(self, launch: Launch, env: Mapping[str, str]) -> dict[str, str]:
+    def variables(self, launch: Launch) -> dict[str, str]:
         """What the CLI can be told only through its environment."""
         return {}
 
-    def keys(self, env: Mapping[str, str]) -> tuple[str, ...]:
-        """The variables that hold this engine's credentials."""
+    def keys(self, env: Env) -> tuple[str, ...]:
+        """The variables that may hold this engine's credentials."""
         return ()
 
-    def credential_files(self, env: Mapping[str, str]) -> tuple[Path, ...]:
+    def keys_for(self, model: str | None, env: Env) -> tuple[str, ...]:
+        """Those of them that it needs for this model."""
+        return self.keys(env)
+
+    def credential_files(self, env: Env) -> list[Path]:
         """Where the CLI keeps its login, which confined commands do not see."""
-        return ()
+        return []
 
-    def state_folders(self, env: Mapping[str, str]) -> tuple[Path, ...]:
-        """What a CLI with no sandbox of its own must be able to write while tri confines it."""
-        return ()
+    def own_rights(self, env: Env) -> Rights:
+        """What a CLI with no sandbox of its own needs while tri confines it."""
+        return {}
 
-    def sandbox_fault(self, program: list[str], env: Mapping[str, str], bubblewrap_fault: str | None) -> str | None:
+    def sandbox_fault(self, program: list[str], env: Env, bubblewrap_fault: str | None) -> str | None:
         """Why the CLI's own sandbox cannot start here, with the cure."""
         return None
 
@@ -188,14 +222,14 @@ class Engine(ABC):
         """Sentences for the prompt, on what a builder that changes files cannot do, beyond what the policy says."""
         if self.keeps_users_rights or launch.mode == "full-auto":
             return []
-        commands = ", ".join(f"`{command}`" for command in dict.fromkeys((*launch.allow, *launch.checks)))
+        commands = ", ".join(f"`{command}`" for command in launch.allow)
         return [f"The project's commands that you may run, and no others: {commands or 'none'}."]
 
-    def login(self, program: list[str], env: Mapping[str, str]) -> Login:
+    def login(self, program: list[str], env: Env) -> Login:
         """Who pays, as far as can be told without spending anything."""
         return Login(True, "")
 
-    def objection(self, mode: ApprovalMode, env: Mapping[str, str]) -> str | None:
+    def objection(self, mode: ApprovalMode, env: Env) -> str | None:
         """Why the engine will not run in this mode here."""
         return None
 
@@ -203,28 +237,34 @@ class Engine(ABC):
         """Whether the model that answered is the one that was asked for."""
         return bare_model(asked) == bare_model(answered)
 
-    def is_litter(self, path: str) -> bool:
-        """Whether a new file is one that the CLI leaves behind when it is stopped, and so no part of the work."""
-        return False
-
     def tidy(self, folder: Path) -> None:
         """Remove what the CLI's sandbox leaves in the builder's folder."""
-        return
 
     def personal_files(self, checkout: Path, folder: Path) -> list[Path]:
         """The user's own instructions for work in a folder of the checkout: relative paths, outermost first."""
         names = (place / self.personal_instructions for place in reversed([folder, *folder.parents]))
         return [name for name in names if os.path.isfile(checkout / name)]
 
-    def user_skills(self, env: Mapping[str, str]) -> Path:
+    def user_skills(self, env: Env) -> Path:
         """Where it looks for the skills that serve all of a user's projects."""
         return home_in(env) / self.skills_folder
 
 
-def engine_failure(kind: Kind, detail: str, retry_at: float | None = None) -> Failure:
-    """An error that a CLI reported. One of no known class gets a signature, by which other tasks' can be matched."""
-    signature = _VARYING.sub("#", detail) if kind is Kind.EXIT else ""
-    return Failure(kind, detail, retry_at=retry_at, signature=signature)
+class CommandEngine(Engine):
+    """Any program that takes a prompt on stdin, answers on stdout and exits 0 when it has finished."""
+
+    converses = False
+    keeps_users_rights = True
+
+
+def unless_odd() -> contextlib.suppress:
+    """Skips what a CLI wrote, if it is missing, is no JSON, or has a shape that tri does not know."""
+    return contextlib.suppress(OSError, ValueError, LookupError, TypeError, AttributeError)
+
+
+def flags(options: Mapping[str, object]) -> list[str]:
+    """Those that have a value. The `=` keeps a value from being taken for a flag."""
+    return [f"{flag}={value}" for flag, value in options.items() if value]
 
 
 def subject_of(given: Json) -> str:
@@ -235,14 +275,15 @@ def subject_of(given: Json) -> str:
 
 def bare_model(name: str) -> str:
     """A model's name without a provider's prefix, a date or a version."""
-    return _MODEL_SUFFIX.sub("", _MODEL_PREFIX.sub("", name.lower()))
+    name = re.sub(r"^.*/|^(\w+\.)*anthropic\.", "", name.lower())
+    return re.sub(r"(-v\d+:\d+|[-@]\d{8}|-\d{4}-\d\d-\d\d|-latest|\[\w+\])+$", "", name)
 
 
-def home_in(env: Mapping[str, str]) -> Path:
+def home_in(env: Env) -> Path:
     return Path(env.get("HOME") or Path.home())
 
 
-def ask(argv: Sequence[str], env: Mapping[str, str]) -> subprocess.CompletedProcess[str] | None:
+def ask(argv: Sequence[str], env: Env) -> subprocess.CompletedProcess[str] | None:
     """Put a quick question to a CLI. None if it cannot be started, or does not answer."""
     try:
         return subprocess.run(

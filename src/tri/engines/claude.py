@@ -3,20 +3,16 @@
 import contextlib
 import json
 import os
-import re
-import shlex
 import shutil
 import stat
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 from typing import ClassVar
 
-from tri.core.values import NO_USAGE, Usage
-from tri.engines.allowed import allowed_commands
-from tri.engines.base import Engine, Json, Launch, Login, Transcript, ask, bare_model, home_in
+from tri.engines.base import Engine, Env, Json, Launch, Login, ask, bare_model, flags, home_in, unless_odd
 from tri.engines.claude_transcript import ClaudeTranscript
-from tri.engines.policy import Policy
+from tri.engines.policy import Policy, is_inside, real
 from tri.specs.settings import ApprovalMode
 
 # Who pays when each of these is set, in the order in which Claude Code prefers them.
@@ -29,6 +25,7 @@ _PAYERS = {
     "ANTHROPIC_API_KEY": "an API key pays",
     "CLAUDE_CODE_OAUTH_TOKEN": "a subscription pays",
 }
+_LOGINS = {"claude.ai": "a subscription pays", "oauth_token": "a token pays", "third_party": "a cloud bills it"}
 _KEYS = (
     "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_IDENTITY_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN",
     "CLAUDE_CODE_OAUTH_REFRESH_TOKEN", "AWS_BEARER_TOKEN_BEDROCK", "ANTHROPIC_AWS_API_KEY", "ANTHROPIC_FOUNDRY_API_KEY",
@@ -38,21 +35,21 @@ _INSIDE_CLAUDE = (
     "not logged in. Claude Code keeps CLAUDE_CODE_OAUTH_TOKEN from the commands that it runs, this one included; "
     "run `claude auth login` once, or start tri from your own terminal"
 )
-_FAMILIES = ("opus", "sonnet", "haiku")
-_HALF_WRITTEN = re.compile(r"\.tmp\.\d+\.[0-9a-f]{8,}$")
 # While a command runs, the sandbox puts an empty file at each of these that is missing, so that none can be made.
+# It does the same for some files in `.claude` and `.git`.
 _PLACEHOLDERS = (
     ".bash_profile", ".bashrc", ".gitconfig", ".gitmodules", ".idea", ".mcp.json", ".profile", ".ripgreprc", ".vscode",
-    ".zprofile", ".zshrc", ".claude/*", ".git/*",
+    ".zprofile", ".zshrc",
 )  # fmt: skip
-_PLACEHOLDER_MODE = stat.S_IFREG | 0o444
 # Claude Code runs what these say outside its sandbox, so a confined builder must not write them.
 _ITS_OWN_SETTINGS = (".claude", ".mcp.json", ".git")
+_PLUGIN = os.path.join(os.path.dirname(__file__), "claude_plugin")
 _LONGEST_TMPDIR = 60  # the sandbox makes sockets there, and a socket's path has about 100 bytes at most
 _TOOLS = {"read": "Read,Grep,Glob", "measure": "Read,Grep,Glob,Bash", "web": "WebSearch,WebFetch"}
 
 
 class Claude(Engine):
+    transcript = ClaudeTranscript
     install_hint = "install it with `npm install -g @anthropic-ai/claude-code`"
     tested_version = "2.1.358"
     reports_cost = True
@@ -63,7 +60,7 @@ class Claude(Engine):
     home_variable = "CLAUDE_CONFIG_DIR"
     skills_folder = ".claude/skills"
     personal_instructions = "CLAUDE.local.md"
-    env: ClassVar[Mapping[str, str]] = {
+    env: ClassVar[Env] = {
         "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",  # one would keep the CLI alive after its result
         "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",  # what a builder noted would reach the user, or unrelated tasks
     }
@@ -77,32 +74,35 @@ class Claude(Engine):
         options = {
             "--settings": json.dumps(_settings(launch)),
             "--managed-settings": launch.sandbox and json.dumps(_locks(launch.sandbox)),
+            "--plugin-dir": _holds_edits(launch) and _PLUGIN,
             "--model": launch.model,
             "--resume": launch.thread,
             "--json-schema": launch.schema and launch.schema.read_text(),
             "--max-budget-usd": launch.allowance and f"{launch.allowance:.9f}",
         }
-        return [*words, *(f"{flag}={value}" for flag, value in options.items() if value), *launch.args]
+        return [*words, *flags(options), *launch.args]
 
-    def variables(self, launch: Launch, env: Mapping[str, str]) -> dict[str, str]:
-        temporary = env.get("TMPDIR", "")
+    def variables(self, launch: Launch) -> dict[str, str]:
+        variables, temporary = {}, launch.env.get("TMPDIR", "")
         if launch.sandbox and len(os.fsencode(temporary)) > _LONGEST_TMPDIR:
-            return {"TMPDIR": "/tmp", "CLAUDE_CODE_TMPDIR": temporary}
-        return {}
+            variables = {"TMPDIR": "/tmp", "CLAUDE_CODE_TMPDIR": temporary}
+        if _holds_edits(launch):
+            root, folder = real(launch.root or launch.tree), real(launch.tree)
+            rights = {"/": "read", **launch.sandbox.rights} if launch.sandbox else {root: "write"}
+            rights |= {f"{base}/{name}": "read" for base in (root, folder) for name in _ITS_OWN_SETTINGS}
+            variables |= {"TRI_PYTHON": sys.executable, "TRI_RIGHTS": json.dumps(rights)}
+        return variables
 
-    def transcript(self, earlier: Usage = NO_USAGE) -> Transcript:
-        return ClaudeTranscript()
-
-    def keys(self, env: Mapping[str, str]) -> tuple[str, ...]:
+    def keys(self, env: Env) -> tuple[str, ...]:
         return _KEYS
 
-    def credential_files(self, env: Mapping[str, str]) -> tuple[Path, ...]:
+    def credential_files(self, env: Env) -> list[Path]:
         """Its settings may hold a gateway's token, and `.claude.json` an API key, as do that file's backups."""
         top = Path(env.get(self.home_variable) or home_in(env))
-        inside = (_home(env) / name for name in (".credentials.json", "settings.json", "backups"))
-        return *inside, top / ".claude.json", top / ".claude.json.backup"
+        inside = [_home(env) / name for name in (".credentials.json", "settings.json", "backups")]
+        return [*inside, top / ".claude.json", top / ".claude.json.backup"]
 
-    def sandbox_fault(self, program: list[str], env: Mapping[str, str], bubblewrap_fault: str | None) -> str | None:
+    def sandbox_fault(self, program: list[str], env: Env, bubblewrap_fault: str | None) -> str | None:
         if sys.platform == "darwin":
             return None
         if not bubblewrap_fault and not shutil.which("socat", path=env.get("PATH")):
@@ -119,114 +119,126 @@ class Claude(Engine):
             "Files such as `.bashrc` that `git status` shows as new are the sandbox's placeholders: leave them.",
         ]
 
-    def login(self, program: list[str], env: Mapping[str, str]) -> Login:
-        given = {**env, **_env_in_settings(env)}
+    def login(self, program: list[str], env: Env) -> Login:
+        given = {**env, **_setting(_home(env), "env")}
         for variable, payer in _PAYERS.items():
             if given.get(variable) not in (None, "", "0", "false"):
                 return Login(True, f"{payer} ({variable})")
         asked = ask([*program, "auth", "status"], env)
-        try:
+        with unless_odd():
             status = json.loads(asked.stdout if asked else "")
-            logged_in, method = status["loggedIn"], status["authMethod"]
-        except (ValueError, LookupError, TypeError):
-            return Login(True, "it does not say who pays")
-        if not logged_in:
+            if status["loggedIn"]:
+                return Login(True, _LOGINS.get(status["authMethod"], "an API key pays"))
             advice = "not logged in; run `claude auth login`, or set ANTHROPIC_API_KEY"
             return Login(False, _INSIDE_CLAUDE if env.get("CLAUDECODE") else advice)
-        payers = {"claude.ai": "a subscription pays", "oauth_token": "a token pays", "third_party": "a cloud bills it"}
-        return Login(True, payers.get(method, "an API key pays"))
+        return Login(True, "it does not say who pays")
 
-    def objection(self, mode: ApprovalMode, env: Mapping[str, str]) -> str | None:
+    def objection(self, mode: ApprovalMode, env: Env) -> str | None:
         if mode == "full-auto" and os.geteuid() == 0 and env.get("IS_SANDBOX") != "1":
             return "it refuses full-auto as root; run as another user, or use auto-edit with `allow` in tri.yaml"
         return None
 
     def is_model(self, asked: str, answered: str) -> bool:
         alias = bare_model(asked)
-        if alias in _FAMILIES:
+        if alias in ("opus", "sonnet", "haiku"):
             return alias in bare_model(answered).split("-")
         return alias.isalpha() or super().is_model(asked, answered)  # an alias such as `best` may be any model
 
-    def is_litter(self, path: str) -> bool:
-        return bool(_HALF_WRITTEN.search(path))
-
     def tidy(self, folder: Path) -> None:
-        for path in (path for pattern in _PLACEHOLDERS for path in folder.glob(pattern)):
+        for inner in ("", ".claude", ".git"):
             with contextlib.suppress(OSError):
-                status = path.lstat()
-                if status.st_size == 0 and status.st_mode == _PLACEHOLDER_MODE:
-                    path.unlink()
+                for name in os.listdir(folder / inner):
+                    if (inner or name in _PLACEHOLDERS) and _is_placeholder(path := f"{folder}/{inner}/{name}"):
+                        os.unlink(path)
         with contextlib.suppress(OSError):  # unless they hold something
             (folder / ".claude/.cc-writes").rmdir()
             (folder / ".claude").rmdir()
 
-    def user_skills(self, env: Mapping[str, str]) -> Path:
+    def user_skills(self, env: Env) -> Path:
         return _home(env) / "skills"
 
 
-def _home(env: Mapping[str, str]) -> Path:
+def _home(env: Env) -> Path:
     return Path(env.get(Claude.home_variable) or home_in(env) / ".claude")
 
 
-def _env_in_settings(env: Mapping[str, str]) -> dict[str, str]:
-    try:
-        return dict(json.loads((_home(env) / "settings.json").read_bytes())["env"])
-    except (OSError, ValueError, LookupError, TypeError):
-        return {}
+def _setting(folder: str | Path, key: str) -> Json:
+    with unless_odd(), open(f"{folder}/settings.json", encoding="utf-8-sig") as file:
+        return dict(json.load(file)[key])
+    return {}
+
+
+def _is_placeholder(path: str) -> bool:
+    status = os.lstat(path)
+    return status.st_size == 0 and status.st_mode == stat.S_IFREG | 0o444
+
+
+def _holds_edits(launch: Launch) -> bool:
+    return launch.access == "write" and (launch.sandbox is not None or launch.mode != "full-auto")
 
 
 def _settings(launch: Launch) -> Json:
     settings: Json = {"permissions": {"allow": list(_permissions(launch))}}
-    if launch.sandbox and not any(word.startswith("--mcp-config") for word in launch.args):
-        settings["allowedMcpServers"] = []  # they would run outside the sandbox
-    if launch.sandbox:  # the tools for reading run outside it too
-        hidden = launch.sandbox.having("hidden")
-        settings["permissions"]["deny"] = [
-            f"Read(/{path}/**)" if path.is_dir() else f"Read(/{path})" for path in hidden
-        ]
     if launch.access != "write":
         settings["disableAllHooks"] = True  # the repository's hooks could write
-    elif launch.sandbox or launch.mode != "full-auto":
-        settings["hooks"] = _edit_hooks(launch)
-    if launch.sandbox and launch.access in ("write", "measure"):
-        settings["sandbox"] = _sandbox(launch.sandbox)
+    if not (policy := launch.sandbox):
+        return settings
+    settings.setdefault("disableAllHooks", False)  # or the user's own setting would turn off tri's hook
+    # Plugins, MCP servers and the tools for reading all run outside the sandbox.
+    plugins = _setting(_home(launch.env), "enabledPlugins") | _setting(f"{launch.tree}/.claude", "enabledPlugins")
+    settings["enabledPlugins"] = dict.fromkeys(plugins, False)
+    if not any(word.startswith("--mcp-config") for word in launch.args):
+        settings["allowedMcpServers"] = []
+    hidden = policy.having("hidden")
+    settings["permissions"]["deny"] = [f"Read(/{path}{'/**' if os.path.isdir(path) else ''})" for path in hidden]
+    if launch.access in ("write", "measure"):
+        settings["sandbox"] = _sandbox(policy)
     return settings
 
 
 def _locks(policy: Policy) -> Json:
-    """Claude Code adds the user's lists to tri's. Only an administrator's settings can have it leave them out."""
-    network = {"allowManagedDomainsOnly": not policy.network}
-    return {"sandbox": {"allowManagedExcludedCommandsOnly": True, "network": network}}
+    """Claude Code adds the user's and the repository's lists to tri's, unless an administrator's settings forbid it.
+
+    Their hooks must go too: one that runs a formatter or a script would run what the builder wrote, unconfined.
+    """
+    sandbox = {"allowManagedExcludedCommandsOnly": True, "network": {"allowManagedDomainsOnly": not policy.network}}
+    return {"sandbox": sandbox, "strictPluginOnlyCustomization": ["hooks"]}
 
 
 def _permissions(launch: Launch) -> Iterator[str]:
     yield from (f"Read(/{folder}/**)" for folder in (*launch.readable, launch.root) if folder)
+    if launch.access == "read":
+        return
     if launch.access == "web":
         yield from ("WebSearch", "WebFetch")
-    elif launch.access != "read" and launch.sandbox:
+    elif launch.sandbox:
         yield from ("Bash", "Read(//**)")
-    elif launch.access != "read":
-        yield from ["Bash"] if launch.mode == "full-auto" else _command_rules(launch)
+    elif launch.mode == "full-auto":
+        yield "Bash"
+    else:
+        for command, takes_arguments in launch.allowed_commands():
+            yield f"Bash({command})"
+            if takes_arguments:
+                yield f"Bash({command} *)"
 
 
 def _sandbox(policy: Policy) -> Json:
     writable = [path for path, right in policy.boundaries().items() if right == "write"]
     read_only = policy.having("read")  # all are named, as the user's own settings may open a folder around one
     # `denyWrite` would also close the writable folders inside a path. Hiding a path and showing it again does not.
-    outer = [path for path in read_only if any(inner.is_relative_to(path) for inner in writable)]
-    paths = {
-        "allowWrite": writable,
-        "denyWrite": [path for path in read_only if path not in outer],
-        "denyRead": [*policy.having("hidden"), *outer],
-        "allowRead": read_only,
-    }
+    outer = [path for path in read_only if any(is_inside(inner, [path]) for inner in writable)]
     variables = [{"name": name, "mode": "deny"} for name in policy.hidden_variables]
     return {
         "enabled": True,
         "failIfUnavailable": True,
         "autoAllowBashIfSandboxed": True,
         "allowUnsandboxedCommands": False,
-        "filesystem": {key: list(map(str, listed)) for key, listed in paths.items()},
+        "filesystem": {
+            "allowWrite": writable,
+            "denyWrite": [path for path in read_only if path not in outer],
+            "denyRead": [*policy.having("hidden"), *outer],
+            "allowRead": read_only,
+        },
         "credentials": {"preset": "none", "envVars": variables},  # the policy has its own list of what is hidden
         "network": {
             "strictAllowlist": True,
@@ -234,24 +246,3 @@ def _sandbox(policy: Policy) -> Json:
             "allowLocalBinding": True,
         },
     }
-
-
-def _edit_hooks(launch: Launch) -> Json:
-    """One hook approves the edits that Claude would ask about, such as `.npmrc`.
-
-    The other refuses those outside the policy, which full-auto or a rule of the user's would allow without asking.
-    """
-    folder, root = launch.tree.resolve(), (launch.root or launch.tree).resolve()
-    rights = dict(launch.sandbox.boundaries()) if launch.sandbox else {root: "write"}
-    rights.update((base / name, "read") for base in (root, folder) for name in _ITS_OWN_SETTINGS)
-    script = Path(__file__).with_name("claude_hook.py")
-    argv = [sys.executable, "-I", "-S", str(script), json.dumps({str(path): right for path, right in rights.items()})]
-    hook = [{"matcher": "Write|Edit|NotebookEdit", "hooks": [{"type": "command", "command": shlex.join(argv)}]}]
-    return {"PermissionRequest": hook, "PreToolUse": hook if launch.sandbox else []}
-
-
-def _command_rules(launch: Launch) -> Iterator[str]:
-    for command, takes_arguments in allowed_commands(launch):
-        yield f"Bash({command})"
-        if takes_arguments:
-            yield f"Bash({command} *)"

@@ -2,14 +2,13 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from tri.core.values import NO_USAGE, Usage
-from tri.engines.base import Engine, Json, Launch, Login, Transcript, ask
+from tri.engines.base import Engine, Env, Json, Launch, Login, ask, flags, unless_odd
 from tri.engines.codex_transcript import CodexTranscript, codex_home
-from tri.engines.policy import Policy, is_pattern
+from tri.engines.policy import Policy, is_pattern, real
 from tri.text import one_line
 
 _RIGHTS = {"write": "write", "read": "read", "hidden": "deny"}
@@ -17,6 +16,7 @@ _PROFILE = "tri-builder"
 
 
 class Codex(Engine):
+    transcript = CodexTranscript
     install_hint = "install it with `npm install -g @openai/codex`"
     tested_version = "0.177.4"
     reports_quota = True
@@ -30,25 +30,21 @@ class Codex(Engine):
     def arguments(self, launch: Launch) -> list[str]:
         """Every flag goes before `resume`, each time: a resumed thread inherits neither sandbox nor model."""
         words = ["exec", "--json", "--skip-git-repo-check"]
-        options = {"--cd": launch.tree, "--model": launch.model, "--output-schema": launch.schema}
-        words += [f"{flag}={value}" for flag, value in options.items() if value]
+        words += flags({"--cd": launch.tree, "--model": launch.model, "--output-schema": launch.schema})
         # A command that one of the user's rules allows would run outside the sandbox.
         words.append("--ignore-rules" if launch.sandbox else "--sandbox=danger-full-access")
         words += [f"--config={key}={_toml(value)}" for key, value in _overrides(launch)]
         return [*words, *launch.args, *(("resume", launch.thread) if launch.thread else ()), "-"]
 
-    def transcript(self, earlier: Usage = NO_USAGE) -> Transcript:
-        return CodexTranscript(earlier)
-
-    def keys(self, env: Mapping[str, str]) -> tuple[str, ...]:
+    def keys(self, env: Env) -> tuple[str, ...]:
         own = (_provider(env) or {}).get("env_key")
         return ("CODEX_API_KEY", "CODEX_ACCESS_TOKEN", "OPENAI_API_KEY", *([own] if own else []))
 
-    def credential_files(self, env: Mapping[str, str]) -> tuple[Path, ...]:
+    def credential_files(self, env: Env) -> list[Path]:
         """Its config may hold a provider's token, and those of MCP servers."""
-        return tuple(codex_home(env) / name for name in ("auth.json", ".credentials.json", "config.toml"))
+        return [codex_home(env) / name for name in ("auth.json", ".credentials.json", "config.toml")]
 
-    def sandbox_fault(self, program: list[str], env: Mapping[str, str], bubblewrap_fault: str | None) -> str | None:
+    def sandbox_fault(self, program: list[str], env: Env, bubblewrap_fault: str | None) -> str | None:
         """Codex uses the machine's bubblewrap if there is one, and else what it brings along."""
         if not bubblewrap_fault:
             return None
@@ -63,7 +59,7 @@ class Codex(Engine):
             return ["Commands cannot open sockets either, so a test that starts a server fails here."]
         return []
 
-    def login(self, program: list[str], env: Mapping[str, str]) -> Login:
+    def login(self, program: list[str], env: Env) -> Login:
         provider = _provider(env)
         keys = ("CODEX_API_KEY", "CODEX_ACCESS_TOKEN") if provider is None else (provider.get("env_key", ""),)
         key = next(filter(env.get, keys), None)  # `codex login status` knows nothing of these
@@ -94,19 +90,19 @@ def _overrides(launch: Launch) -> Iterator[tuple[str, Any]]:
     elif launch.schema:  # a protocol's member gets the files or the web, never both
         yield "web_search", "disabled"
     config = _config(launch.env)
-    if launch.sandbox or launch.access != "write":  # these tools run outside the sandbox
+    if launch.sandbox or launch.access != "write":  # these run outside the sandbox
         yield "mcp_servers", {name: {"enabled": False} for name in config.get("mcp_servers", ())}
-        yield from (("features.apps", False), ("features.plugins", False))
+        yield from (("features.apps", False), ("features.plugins", False), ("features.hooks", False))
     if launch.sandbox:
         yield "default_permissions", _PROFILE
-        yield f"permissions.{_PROFILE}", _profile(launch.sandbox, launch.tree.resolve())
+        yield f"permissions.{_PROFILE}", _profile(launch.sandbox, real(launch.tree))
         yield _hiding(launch.sandbox.hidden_variables, config.get("shell_environment_policy", {}))
 
 
-def _profile(policy: Policy, tree: Path) -> Json:
-    paths: Json = {str(path): _RIGHTS[right] for path, right in policy.rights.items() if not is_pattern(path)}
+def _profile(policy: Policy, tree: str) -> Json:
+    paths: Json = {path: _RIGHTS[right] for path, right in policy.rights.items() if not is_pattern(path)}
     if policy.right_at(tree) == "write":  # Codex protects these two unless they are named, and a task may be about them
-        names = [name for name in (".agents", ".codex") if not (tree / name).is_symlink()]
+        names = [name for name in (".agents", ".codex") if not Path(tree, name).is_symlink()]
         paths[":workspace_roots"] = dict.fromkeys((".", *names), "write")
     return {"filesystem": {":root": "read", **paths}, "network": {"enabled": policy.network}}
 
@@ -124,23 +120,19 @@ def _toml(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def _config(env: Mapping[str, str]) -> Json:
+def _config(env: Env) -> Json:
     """The user's config.toml. One that cannot be read counts as empty, and `login` reports it."""
-    if not (file := codex_home(env) / "config.toml").exists():
-        return {}
-    import tomllib
+    with unless_odd(), open(codex_home(env) / "config.toml", "rb") as file:
+        import tomllib
 
-    try:
-        return tomllib.loads(file.read_text(encoding="utf-8"))
-    except (OSError, ValueError):
-        return {}
+        return tomllib.load(file)
+    return {}
 
 
-def _provider(env: Mapping[str, str]) -> Json | None:
+def _provider(env: Env) -> Json | None:
     """The settings of the model provider, unless it is the default one."""
     config = _config(env)
     name = config.get("model_provider", "openai")
-    try:
+    with unless_odd():
         return None if name == "openai" else dict(config["model_providers"][name])
-    except (LookupError, TypeError, ValueError):  # a provider that Codex has built in, or a broken config
-        return {}
+    return {}  # a provider that Codex has built in, or a broken config

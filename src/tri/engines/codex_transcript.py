@@ -1,16 +1,23 @@
-"""Reading the events that Codex prints."""
+"""Reading the events that Codex prints, and the files in which it records each thread.
+
+Those hold what it does not print: the tokens of a turn that is under way or has failed, its sub-agents' tokens, the
+plan's quota, and the output of commands that its sandbox refused.
+"""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+import time
 from datetime import datetime, timedelta
 from pathlib import Path
 
+from pydantic_core import from_json
+
 from tri.core.failures import Failure, Kind
-from tri.core.values import Denial
+from tri.core.quota import Window, merged
+from tri.core.values import NO_USAGE, Denial, Usage
 from tri.engines import denials
-from tri.engines.base import EventTranscript, Json, engine_failure, home_in
-from tri.engines.codex_rollouts import Rollouts, usage_of
+from tri.engines.base import Env, EventTranscript, Json, home_in, unless_odd
+from tri.engines.errors import class_of, engine_failure
+from tri.tail import Tail
 from tri.text import one_line
 
 # Codex reports errors as prose alone: its own, from `protocol/src/error.rs`, and the server's. The first match wins.
@@ -29,18 +36,22 @@ _CLASSES = {
     r"|^session configured event|^agent thread limit",
     Kind.NETWORK: r"stream disconnected|connection failed|timed out|error sending request|error while reading",
 }
+_OF_INTEREST = rb'"(?:token_count|turn_context|agent_thread_id)"|_call_output"'
 
-_EDIT_REJECTED = Denial("edit a file outside its folder", "sandbox: {write: [FOLDER]}")
 
-
-def codex_home(env: Mapping[str, str]) -> Path:
+def codex_home(env: Env) -> Path:
     return Path(env.get("CODEX_HOME") or home_in(env) / ".codex")
 
 
-@dataclass
 class CodexTranscript(EventTranscript):
-    error: str | None = None
-    rollouts: Rollouts | None = None
+    cannot_resume = ("no rollout found", "already has an active writer")
+
+    def __init__(self, earlier: Usage = NO_USAGE) -> None:
+        super().__init__(earlier)
+        self._records: dict[str, Tail | None] = {}  # of the thread and of its sub-agents; None until the file is found
+        self._totals: dict[str, Usage] = {}  # by thread, as last recorded
+        self._recorded = NO_USAGE  # by them all, in this attempt
+        self._next_search = 0.0
 
     def read(self, event: Json) -> str:
         match event["type"]:
@@ -48,89 +59,115 @@ class CodexTranscript(EventTranscript):
                 return self._item(event["item"], event["type"] == "item.started")
             case "thread.started":
                 self.thread = event["thread_id"]
+                self._records.setdefault(event["thread_id"])
             case "turn.completed":
                 self.finished = True
-                self.usage = usage_of(event["usage"]) - self.earlier  # it counts from the start of the thread
+                self.usage = _usage(event["usage"]) - self.earlier  # it counts from the start of the thread
             case "turn.failed":
-                self.finished, self.error = True, event["error"]["message"]
+                self.finished, self.failure = True, _classify(event["error"]["message"])
             case "error":
-                return self._retry(event["message"])
+                self.note_retry(_classify(event["message"]))
+                return f"! {event['message']}"
         return ""
 
     def _item(self, item: Json, started: bool) -> str:
         if item["type"] != "error":
-            self.refusals, self.retrying = [], None
+            self.note_answer()
         match item["type"]:
             case "agent_message":
                 self.message = str(item["text"])
                 return self.message
             case "command_execution" if started:
-                self.commands.add(item["id"])
-                self.action = re.sub(r"(?s)^\S+ -l?c (['\"]?)(.*)\1$", r"\2", item["command"])
-                return f"> {self.action}"
+                return self.begin_call(item["id"], "", re.sub(r"(?s)^\S+ -l?c (['\"]?)(.*)\1$", r"\2", item["command"]))
             case "command_execution":
-                self.commands.discard(item["id"])
+                self.calls.pop(item["id"], None)
                 if item["status"] == "declined":
                     self.deny(Denial(f"run {one_line(item['command'], 120)}", denials.OFF))
                 return f"! exit {item['exit_code']}" if item["exit_code"] else ""
             case "file_change" if not started:
-                self.action = "Edit " + " ".join(change["path"] for change in item["changes"])
-                if item["status"] == "failed":
-                    self._edit_failed([Path(change["path"]) for change in item["changes"]])
+                paths = [change["path"] for change in item["changes"]]
+                for path in paths:
+                    if item["status"] == "failed" and self.sandbox and self.sandbox.right_at(path) != "write":
+                        self.deny(denials.write_denied(path, self.sandbox))
+                self.action = f"Edit {' '.join(paths)}"
                 return f"> {self.action}"
         return ""
 
-    def _edit_failed(self, paths: list[Path]) -> None:
-        for path in paths:
-            if self.sandbox and self.sandbox.right_at(path) != "write":
-                self.deny(denials.write_denied(path, self.sandbox))
-
-    def _retry(self, message: str) -> str:
-        failure = self.retrying = _classify(message)
-        self.throttled |= failure.kind is Kind.RATE_LIMIT
-        if failure.kind is Kind.AUTH:
-            self.refusals.append(failure)
-        self.action = f"retrying after {failure.kind}"
-        return f"! {message}"
-
-    def follow(self, env: Mapping[str, str], since: float) -> bool:
-        if self.thread is None:
-            return False
-        if self.rollouts is None:
-            self.rollouts = Rollouts(codex_home(env) / "sessions", self.thread, since, self.read_output)
-        is_news = self.rollouts.read(is_last=self.finished)
-        self.model, self.quota = self.rollouts.model, self.rollouts.quota
-        if self.rollouts.usage.total:
-            self.usage = self.rollouts.usage
+    def follow(self, env: Env, since: float) -> bool:
+        may_search = self.finished or time.monotonic() > self._next_search
+        is_news, followed = False, set[str]()
+        while threads := self._records.keys() - followed:  # a record may name further sub-agents
+            followed.add(thread := threads.pop())
+            if self._records[thread] is None and may_search:
+                # Each search waits longer than the last, in case this Codex keeps no such files.
+                self._next_search = time.monotonic() + 0.1 + (time.time() - since) / 20
+                self._records[thread] = _record_of(thread, env)
+            for line in record.lines() if (record := self._records[thread]) else ():
+                is_news = True
+                if re.search(_OF_INTEREST, line):
+                    with unless_odd():
+                        self._take(from_json(line), thread, since)
+        if self._recorded.total:
+            self.usage = self._recorded
         return is_news
+
+    def _take(self, entry: Json, thread: str, since: float) -> None:
+        payload = entry["payload"]
+        is_new = datetime.fromisoformat(entry["timestamp"]).timestamp() >= since
+        if entry["type"] == "turn_context":
+            self.model = payload["model"] if thread == self.thread else self.model
+        elif payload["type"] == "token_count":
+            info, limits = payload["info"], payload.get("rate_limits")
+            # A count is repeated when only the quota has changed.
+            if info and (total := _usage(info["total_token_usage"])) != self._totals.get(thread):
+                self._totals[thread] = total
+                self._recorded += _usage(info["last_token_usage"]) if is_new else NO_USAGE
+            if is_new and limits and limits.get("limit_id") in (None, "codex"):  # any other is one model's own
+                windows = filter(None, (limits["primary"], limits["secondary"]))
+                self.quota = merged(self.quota, tuple(map(_window, windows)))
+        elif not payload["type"].endswith("_call_output"):
+            self._records.setdefault(payload["item"]["agent_thread_id"])
+        elif is_new:
+            self.read_output(_text_of(payload["output"]))
 
     def verdict(self, exit_code: int, stderr: str) -> Failure | None:
         for why in re.findall(r"ERROR codex_core::tools::router: error=(.*rejected.*)", stderr):
-            is_edit = why.startswith("patch rejected")
-            self.deny(_EDIT_REJECTED if is_edit else Denial(one_line(why, 120), denials.OFF))
-        if self.error is not None:
-            return _classify(self.error)
-        if self.finished:  # whatever its exit code: the checks judge the work
-            return None
-        if self.thread is None and re.search("no rollout found|already has an active writer", stderr):
-            return Failure(Kind.CONTEXT, "the conversation cannot be resumed")
-        return self.unfinished(exit_code, stderr)
+            if why.startswith("patch rejected"):
+                self.deny(Denial("edit a file outside its folder", "sandbox: {write: [FOLDER]}"))
+            else:
+                self.deny(Denial(one_line(why, 120), denials.OFF))
+        return super().verdict(exit_code, stderr)
+
+
+def _record_of(thread: str, env: Env) -> Tail | None:
+    days = sorted(codex_home(env).glob("sessions/*/*/*"), reverse=True)
+    return next((Tail(file) for day in days for file in day.glob(f"rollout-*-{thread}.jsonl")), None)
 
 
 def _classify(message: str) -> Failure:
-    matching = (kind for kind, signs in _CLASSES.items() if re.search(signs, message[:2000], re.IGNORECASE))
-    failure = engine_failure(next(matching, Kind.EXIT), one_line(message), reset_time(message, datetime.now()))
-    return replace(failure, of_model="Switch to another model" in message)
+    return engine_failure(class_of(message, _CLASSES), message, _reset(message), "Switch to another model" in message)
 
 
-def reset_time(message: str, now: datetime) -> float | None:
+def _reset(message: str) -> float | None:
     """The end of the minute named by `try again at 6:27 PM` or `at Jan 6th, 2027 4:55 AM`, in local time."""
-    match = re.search(r"try again at (?:(\w{3} \d+)\w\w, (\d{4}) )?(\d+:\d\d [AP]M)", message, re.IGNORECASE)
-    if not match:
-        return None
-    day = f"{match[1]} {match[2]}" if match[1] else f"{now:%b %d %Y}"
-    try:
-        reset = datetime.strptime(f"{day} {match[3]}", "%b %d %Y %I:%M %p") + timedelta(minutes=1)
-    except ValueError:
-        return None
-    return reset.timestamp()
+    if found := re.search(r"try again at (?:(\w{3} \d+)\w\w, (\d{4}) )?(\d+:\d\d [AP]M)", message, re.IGNORECASE):
+        day = f"{found[1]} {found[2]}" if found[1] else f"{datetime.now():%b %d %Y}"
+        with unless_odd():
+            return (datetime.strptime(f"{day} {found[3]}", "%b %d %Y %I:%M %p") + timedelta(minutes=1)).timestamp()
+    return None
+
+
+def _usage(counts: Json) -> Usage:
+    return Usage(counts["input_tokens"], counts["cached_input_tokens"], counts["output_tokens"])
+
+
+def _window(window: Json) -> Window:
+    hours = round(window["window_minutes"] / 60)
+    name = f"{hours // 24}d" if hours >= 24 else f"{hours}h"
+    return Window(name, float(window["used_percent"]), float(window["resets_at"]))
+
+
+def _text_of(output: str | list[Json]) -> str:
+    """A tool's result may hold a command's output as a JSON string, whose escapes would hide its lines and paths."""
+    text = output if isinstance(output, str) else "\n".join(part.get("text", "") for part in output)
+    return re.sub(r'\\n|"output":"', "\n", text).replace('\\"', '"')

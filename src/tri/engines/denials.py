@@ -8,74 +8,61 @@ import json
 import os
 import re
 from collections.abc import Iterator
-from pathlib import Path
 
 from tri.core.values import Denial
-from tri.engines.policy import Policy
+from tri.engines.policy import Policy, is_inside
 from tri.text import one_line
 
 NETWORK = "sandbox: {network: true}"
 OFF = "sandbox: off"
 
-_SHELL_TOOLS = ("bash", "run_shell_command")
+# These are matched against a line in lower case. One of the signs is in every line that is worth a closer look.
+_SIGNS = r"read-only f|not permitted|permission denied|no such file|resol|network|eai_|eperm|\(7\)"
 _READ_ONLY = "read-only file system|operation not permitted"  # as Linux and macOS put it
 _UNREADABLE = "permission denied|no such file"
 _OFFLINE = (
-    r"could not resolve host|temporary failure in name resolution|network is unreachable|getaddrinfo EAI_AGAIN"
-    r"|socket: operation not permitted|\[Errno 1\] Operation not permitted$|(listen|connect) EPERM|curl: \(7\)"
+    r"could not resolve host|temporary failure in name resolution|network is unreachable|getaddrinfo eai_again"
+    r"|socket: operation not permitted|\[errno 1\] operation not permitted$|(listen|connect) eperm|curl: \(7\)"
 )
-_HOST_REFUSED = re.compile(r"^deny network-outbound (\S+)")
-_PATH = re.compile(r"""['"`‘](/[^'"`’]+)['"`’]|(?<= )(/[^\s:'"`,]+)""")
-# Lower-case words, one of which is in every line worth a closer look.
-_SIGNS = (
-    "read-only f",
-    "not permitted",
-    "permission denied",
-    "no such file",
-    "resol",
-    "network",
-    "eai_",
-    "eperm",
-    "(7)",
-)
+_PATH = r"""['"`‘](/[^'"`’\0]+)['"`’]|(?<= )(/[^\s:'"`,\0]+)"""
 _LONGEST_LINE, _LONGEST_OUTPUT = 1000, 200_000
 
 
 def denials_in(output: str, policy: Policy) -> Iterator[Denial]:
     """What a confined command's output shows that it was denied."""
     for line in output[-_LONGEST_OUTPUT:].splitlines():
-        lowered = line[:_LONGEST_LINE].lower()
-        if any(sign in lowered for sign in _SIGNS) and (denial := _denial_in(line[:_LONGEST_LINE], policy)):
+        if re.search(_SIGNS, line[:_LONGEST_LINE].lower()) and (denial := _denial_in(line[:_LONGEST_LINE], policy)):
             yield denial
 
 
 def _denial_in(line: str, policy: Policy) -> Denial | None:
-    if refused := _HOST_REFUSED.match(line):
+    if refused := re.match(r"deny network-outbound (\S+)", line):
         return Denial(f"connect to {one_line(refused[1], 80)}", OFF if policy.network else NETWORK)
-    if not policy.network and re.search(_OFFLINE, line, re.IGNORECASE):
+    if not policy.network and re.search(_OFFLINE, line.lower()):
         return Denial("use the network, or a socket", NETWORK)
-    paths = [Path(os.path.realpath(quoted or bare)) for quoted, bare in _PATH.findall(line) if "\0" not in line]
-    for path in reversed(paths):
-        right = policy.right_at(path)
-        if right != "write" and re.search(_READ_ONLY, line, re.IGNORECASE):
+    for quoted, bare in reversed(re.findall(_PATH, line)):
+        path = os.path.realpath(quoted or bare)
+        if policy.right_at(path) != "write" and re.search(_READ_ONLY, line.lower()):
             return write_denied(path, policy)
-        if right == "hidden" and re.search(_UNREADABLE, line, re.IGNORECASE):
+        if policy.right_at(path) == "hidden" and re.search(_UNREADABLE, line.lower()):
             return read_denied(path, policy)
     return None
 
 
-def write_denied(path: Path, policy: Policy) -> Denial:
-    what = f"write {_shown(path, policy)}"
+def write_denied(path: str, policy: Policy) -> Denial:
+    what, parent = f"write {_shown(path, policy)}", os.path.dirname(path)
     if policy.right_at(path) == "write":  # the engine itself protects it
         return Denial(what, OFF)
-    if any(map(path.is_relative_to, policy.fixed)):
+    if is_inside(path, policy.fixed):
         return Denial(what)
     # A program that writes one file is likely to write its neighbours, but no setting should open the whole home.
-    folder = path if os.path.isdir(path) or path.parent in (policy.home, *policy.home.parents) else path.parent
+    folder = path if os.path.isdir(path) or is_inside(policy.home, [parent]) else parent
     return Denial(what, f"sandbox: {{write: [{_as_yaml(_shown(folder, policy))}]}}")
 
 
-def read_denied(path: Path, policy: Policy) -> Denial:
+def read_denied(path: str, policy: Policy) -> Denial:
+    if policy.right_at(path) != "hidden":  # a read-only task reads only its own folder
+        return Denial(f"read {one_line(path)}")
     shown = _shown(path, policy)
     return Denial(f"read {shown}", f"sandbox: {{read: [{_as_yaml(shown)}]}}")
 
@@ -83,13 +70,14 @@ def read_denied(path: Path, policy: Policy) -> Denial:
 def refused(tool: str, subject: str) -> Denial:
     """A tool call that a CLI refused by its own rules."""
     subject = one_line(subject, 120)
-    if tool.lower() in _SHELL_TOOLS:
+    if tool in ("Bash", "bash", "run_shell_command"):
         return Denial(f"run {subject}", f"allow: [{_as_yaml(subject)}]")
     return Denial(f"{tool} {subject}".strip(), "approval_mode: full-auto")
 
 
-def _shown(path: Path, policy: Policy) -> str:
-    return one_line(str("~" / path.relative_to(policy.home) if path.is_relative_to(policy.home) else path))
+def _shown(path: str, policy: Policy) -> str:
+    is_at_home = f"{path}/".startswith(f"{policy.home}/")
+    return one_line(f"~{path.removeprefix(policy.home)}" if is_at_home else path)
 
 
 def _as_yaml(text: str) -> str:

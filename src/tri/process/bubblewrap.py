@@ -2,11 +2,11 @@
 
 import os
 import shutil
+import subprocess
 import sys
 from dataclasses import replace
 from functools import cache
 
-from tri.engines.base import ask
 from tri.engines.policy import Policy
 from tri.process.command import Command
 from tri.process.sandbox_paths import scratch_variables
@@ -19,15 +19,14 @@ _ISOLATED = ("--unshare-user", "--unshare-pid", "--unshare-net", "--proc", "/pro
 
 def confine(command: Command, policy: Policy) -> Command:
     """The command keeps the machine's processes and devices, so that tri can find and end all that it starts."""
-    words = _base()
+    words = list(_base())
     for path, right in policy.boundaries().items():
-        name = str(path)
         if right != "hidden":
-            words += ["--bind-try" if right == "write" else "--ro-bind-try", name, name]
-        elif os.path.isdir(name):
-            words += ["--tmpfs", name]
+            words += ["--bind-try" if right == "write" else "--ro-bind-try", path, path]
+        elif os.path.isdir(path):
+            words += ["--tmpfs", path]
         else:
-            words += ["--dev-bind", os.devnull, name]
+            words += ["--dev-bind", os.devnull, path]
     if not policy.network:
         words.append("--unshare-net")
     env = {name: value for name, value in command.env.items() if name not in policy.hidden_variables}
@@ -35,40 +34,50 @@ def confine(command: Command, policy: Policy) -> Command:
 
 
 @cache
-def _program() -> str | None:
-    return shutil.which("bwrap")
-
-
-def _base() -> list[str]:
-    words = [_program() or "bwrap", "--ro-bind", "/", "/", "--dev-bind", "/dev", "/dev", "--bind", "/proc", "/proc"]
+def _base() -> tuple[str, ...]:
+    program = shutil.which("bwrap") or "bwrap"
+    words = [program, "--ro-bind", "/", "/", "--dev-bind", "/dev", "/dev", "--bind", "/proc", "/proc"]
     if os.geteuid() == 0:
         words += ["--cap-drop", "ALL"]
         for right in _ROOT_KEEPS:
             words += ["--cap-add", f"CAP_{right}"]
-    return words
+    return tuple(words)
 
 
-@cache
+def begin_trial() -> None:
+    """Spares the wait for an answer from `fault` or `isolation_fault`. One of them must be asked before any fork."""
+    _trial(_ISOLATED)
+
+
 def isolation_fault() -> str | None:
     """Why bubblewrap cannot give a command its own processes and network here, as the engines' sandboxes ask it to."""
-    return _try(*_ISOLATED)
+    return _fault(_ISOLATED)
+
+
+def fault() -> str | None:
+    """Why `confine` cannot work here, with the cure. Where all is well, this and the above share one trial."""
+    return isolation_fault() and _fault(())
 
 
 @cache
-def fault() -> str | None:
-    """Why `confine` cannot work here, with the cure. Where all is well, this and the above share one trial."""
-    return isolation_fault() and _try()
+def _trial(options: tuple[str, ...]) -> subprocess.Popen[str] | None:
+    argv = [*_base(), *options, "--", "/bin/sh", "-c", ":"]
+    try:
+        return subprocess.Popen(argv, env={}, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, errors="replace")
+    except OSError:
+        return None
 
 
-def _try(*options: str) -> str | None:
+@cache
+def _fault(options: tuple[str, ...]) -> str | None:
     if sys.platform != "linux":
         return "only Linux has bubblewrap"
-    if not _program():
+    if (trial := _trial(options)) is None:
         return "bubblewrap is missing; `apt install bubblewrap socat` cures it"
-    tried = ask([*_base(), *options, "--", "/bin/sh", "-c", ":"], {})
-    if tried and tried.returncode == 0:
+    if trial.wait() == 0:
         return None
+    complaint = one_line(trial.stderr.read() if trial.stderr else "", 100)
     return (
-        f"bubblewrap cannot start ({one_line(tried.stderr if tried else '', 100)}); allow it user namespaces: "
+        f"bubblewrap cannot start ({complaint}); allow it user namespaces: "
         "on Ubuntu by `sysctl kernel.apparmor_restrict_unprivileged_userns=0`, in Docker by `--privileged`"
     )

@@ -17,7 +17,7 @@ from anyio import to_thread
 from tri.core.failures import Failure, Kind
 from tri.frozen import Frozen
 from tri.process.clock import INTERVAL, Clock
-from tri.process.command import Command, Purpose
+from tri.process.command import Command
 from tri.process.descendants import Descendants
 from tri.process.interrupter import Interrupter
 from tri.process.secrets import Secrets
@@ -73,8 +73,7 @@ class Job:
         self._born = clock.awake()
 
     def start(self, command: Command) -> None:
-        """A builder's stderr gets a file of its own, because its stdout is parsed."""
-        wrapper = _WRAPPER.format(errors='2>"$2"' if command.purpose is Purpose.BUILDER else "")
+        wrapper = _WRAPPER.format(errors='2>"$2"' if command.has_own_stderr else "")
         stem = self.files.stem
         self._pipe, pipe = os.pipe()
         with open(f"{stem}.exit", "wb", buffering=0) as state, open(f"{stem}.out", "wb", buffering=0) as out:

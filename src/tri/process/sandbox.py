@@ -1,21 +1,21 @@
 """The one policy that confines builders and checks, worked out from the settings and this machine."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 from tri.engines import engine_named, engine_names, program_of
-from tri.engines.base import Access, Engine, home_in
-from tri.engines.policy import Policy, Right, is_pattern
+from tri.engines.base import Access, Env, home_in
+from tri.engines.policy import Policy, Right, Rights, is_inside, is_pattern, made, real
 from tri.process import bubblewrap, sandbox_paths
 from tri.process.environment import Environments
 from tri.runs.layout import state_home
 from tri.specs.settings import Settings
 
 
-def engine_fault(name: str, settings: Settings, env: Mapping[str, str]) -> str | None:
+def engine_fault(name: str, settings: Settings, env: Env) -> str | None:
     """Why this engine's builders cannot be confined here, with the cure."""
     engine = engine_named(name, settings)
     if engine is None or engine.keeps_users_rights:
@@ -30,109 +30,80 @@ class Sandbox:
 
     def __init__(self, settings: Settings, envs: Environments, root: Path, fixed: Iterable[Path]) -> None:
         """`root` is the user's checkout. It stays read-only wherever it is, as do `fixed` and all other slots."""
-        self._settings, self._envs, self._root = settings, envs, root
-        self._fixed = (root, *fixed, Path(state_home()))
-        self._home = _real(home_in(os.environ))
+        self._settings, self._keys, self._root = settings, envs.all_keys, root
+        self._fixed = tuple(map(real, (root, *fixed, Path(state_home()))))
+        self._home = real(home_in(os.environ))
         self._faults: dict[str, str | None] = {}
 
-    def for_check(self, tree: Path, env: Mapping[str, str], *, is_setup: bool = False) -> Policy | None:
+    def for_check(self, tree: Path, env: Env, *, is_setup: bool = False) -> Policy | None:
         sandbox = self._settings.sandbox
         if not sandbox.enabled or bubblewrap.fault():
             return None
-        return self._policy(self._shared | self._own(tree, env), network=is_setup or sandbox.network is not False)
+        return self._policy(self._shared | _own(tree, env), network=is_setup or sandbox.network is not False)
 
-    def for_builder(self, name: str, access: Access, tree: Path, env: Mapping[str, str]) -> Policy | None:
+    def for_builder(self, name: str, access: Access, tree: Path, env: Env) -> Policy | None:
         engine, sandbox = engine_named(name, self._settings), self._settings.sandbox
         may_write = access in ("write", "measure")
         # `sandbox: off` gives a builder room for its work, which a read-only task does not need.
         if engine is None or engine.keeps_users_rights or (may_write and not sandbox.enabled):
             return None
-        is_required = engine.needs_sandbox and sandbox.enabled  # preflight has seen to it
-        if not is_required and self._fault(name, env):
-            return None
-        shared, own = self._shared if may_write else self._for_reading, self._own(tree, env)
-        if tree == self._root:  # in place, the repository is the user's
-            own[_real(tree / ".git")] = "read"
-        if not engine.has_sandbox:  # the CLI itself may write in its folder, whatever its tools may do
-            return self._around_cli(name, engine, shared | own, env)
-        if not may_write:  # and no setting changes that
-            return replace(self._policy(shared, network=False), fixed=(Path("/"),))
-        wanted = self._settings.approval_mode == "full-auto" if sandbox.network is None else sandbox.network
-        return self._policy(_nameable(shared) | own, network=wanted and access == "write")
-
-    def _fault(self, name: str, env: Mapping[str, str]) -> str | None:
         if name not in self._faults:
-            self._faults[name] = engine_fault(name, self._settings, env)
-        return self._faults[name]
+            is_required = engine.needs_sandbox and sandbox.enabled  # preflight has seen to it
+            self._faults[name] = None if is_required else engine_fault(name, self._settings, env)
+        if self._faults[name]:
+            return None
+        shared, own = self._shared, _own(tree, env)
+        if not may_write:
+            shared = {path: "read" if right == "write" else right for path, right in shared.items()}
+        if tree == self._root:  # in place, the repository is the user's
+            own[real(tree / ".git")] = "read"
+        if not engine.has_sandbox:  # the CLI itself needs its folders, the network and its keys, whatever its tools do
+            shown = *self._keys, *self._settings.for_engine(name).env
+            return self._policy(shared | own | engine.own_rights(env), network=True, shown=shown)
+        if not may_write:  # and no setting changes that
+            return replace(self._policy(shared, network=False), fixed=("/",))
+        wanted = self._settings.approval_mode == "full-auto" if sandbox.network is None else sandbox.network
+        return self._policy(self._nameable | own, network=wanted and access == "write")
 
-    def _around_cli(self, name: str, engine: Engine, rights: dict[Path, Right], env: Mapping[str, str]) -> Policy:
-        """A CLI that is confined as a whole needs the network, its own folders and its own credentials."""
-        needed = [_real(folder) for folder in engine.state_folders(env)]
-        for folder in needed:
-            sandbox_paths.make(folder)
-        closed = [path for path, right in rights.items() if right == "hidden" and any(map(path.is_relative_to, needed))]
-        shown = (*self._envs.all_keys, *self._settings.for_engine(name).env)
-        opened: dict[Path, Right] = dict.fromkeys([*needed, *closed], "write")
-        return self._policy(rights | opened, network=True, shown=shown)
-
-    def _policy(self, rights: Mapping[Path, Right], *, network: bool, shown: Iterable[str] = ()) -> Policy:
-        present = [path for path in rights if os.path.exists(path)]
-        variables = {*sandbox_paths.CREDENTIAL_VARIABLES, *self._envs.all_keys}
-        return Policy(
-            rights={path: rights[path] for path in sorted(present, key=lambda path: len(path.parts))},
-            fixed=self._always_read_only,
-            hidden_variables=tuple(sorted(variables.difference(self._settings.pass_env, shown))),
-            network=network,
-            home=self._home,
-        )
-
-    def _own(self, tree: Path, env: Mapping[str, str]) -> dict[Path, Right]:
-        # A builder may have put a link at `.git`, which must not make its target writable.
-        rights: dict[Path, Right] = {_real(path): "write" for path in (tree, tree / ".git") if not path.is_symlink()}
-        return rights | {_real(env.get("TMPDIR") or "/tmp"): "write"}
+    def _policy(self, rights: Rights, *, network: bool, shown: Iterable[str] = ()) -> Policy:
+        present = {path: rights[path] for path in sorted(rights) if os.access(path, os.F_OK)}
+        hidden = self._keys.union(sandbox_paths.CREDENTIAL_VARIABLES).difference(self._settings.pass_env, shown)
+        return Policy(present, self._fixed, tuple(sorted(hidden)), network, self._home)
 
     @cached_property
-    def _always_read_only(self) -> tuple[Path, ...]:
-        return tuple(map(_real, self._fixed))
-
-    @cached_property
-    def _shared(self) -> dict[Path, Right]:
+    def _shared(self) -> Rights:
         """The rights that are the same in every slot. Of two rules for one path, the later holds."""
-        sandbox, fixed = self._settings.sandbox, self._always_read_only
-        usual = [Path("/tmp"), Path(os.environ.get("TMPDIR") or "/tmp")]
-        usual += sandbox_paths.caches(self._home, self._root, self._settings.dir, os.environ)
-        opened, readable = list(map(_real, sandbox.write)), list(map(_real, sandbox.read))
-        for path in opened:
-            sandbox_paths.make(path)
-        hidden = [path for path in map(_real, self._credentials()) if not any(map(path.is_relative_to, readable))]
-        rules: list[tuple[Iterable[Path], Right]] = [
-            (map(_real, usual), "write"),
-            (hidden, "hidden"),
+        sandbox = self._settings.sandbox
+        readable = list(map(real, sandbox.read))
+        rules: list[tuple[Iterable[str], Right]] = [
+            (map(real, ("/tmp", os.environ.get("TMPDIR") or "/tmp")), "write"),
+            ((path for path in map(real, self._credentials()) if not is_inside(path, readable)), "hidden"),
             (readable, "read"),
-            (opened, "write"),
-            (fixed, "read"),
+            (map(made, sandbox.write), "write"),
+            (self._fixed, "read"),
         ]
-        return {path: right for paths, right in rules for path in paths}
+        caches = sandbox_paths.caches(self._home, {self._root, self._root / self._settings.dir}, os.environ)
+        return caches | {path: right for paths, right in rules for path in paths}
 
     @cached_property
-    def _for_reading(self) -> dict[Path, Right]:
-        return {path: "hidden" if right == "hidden" else "read" for path, right in self._shared.items()}
+    def _nameable(self) -> Rights:
+        """The CLIs cannot protect a path that looks like a pattern, so the folders around one stay closed."""
+        unnameable = [path for path, right in self._shared.items() if right != "write" and is_pattern(path)]
+        around = {str(folder) for path in unnameable for folder in Path(path).parents}
+        return {path: right for path, right in self._shared.items() if right != "write" or path not in around}
 
-    def _credentials(self) -> list[Path]:
-        found = list(sandbox_paths.credentials(self._home, os.environ, self._settings.pass_env))
+    def _credentials(self) -> set[str | Path]:
+        found: set[str | Path] = {*sandbox_paths.credentials(self._home, os.environ, self._settings.pass_env)}
         for name in engine_names(self._settings):
             if engine := engine_named(name, self._settings):
-                found += engine.credential_files(os.environ)
-                found += engine.credential_files({**os.environ, **self._settings.for_engine(name).variables})
+                found.update(engine.credential_files(os.environ))
+                if variables := self._settings.for_engine(name).variables:
+                    found.update(engine.credential_files(os.environ | variables))
         return found
 
 
-def _nameable(rights: dict[Path, Right]) -> dict[Path, Right]:
-    """The CLIs cannot be told to protect a path that looks like a pattern, so the folders around one stay closed."""
-    unnameable = [path for path, right in rights.items() if right != "write" and is_pattern(path)]
-    around = {folder for path in unnameable for folder in path.parents}
-    return {path: right for path, right in rights.items() if right != "write" or path not in around}
-
-
-def _real(path: str | Path) -> Path:
-    return Path(os.path.realpath(os.path.expanduser(path)))
+def _own(tree: Path, env: Env) -> Rights:
+    """A builder may have put a link at `.git`, which must not make its target writable."""
+    folders = [] if tree.is_symlink() else [top := real(tree), f"{top}/.git"]
+    folders.append(real(env.get("TMPDIR") or "/tmp"))
+    return {folder: "write" for folder in folders if not os.path.islink(folder)}

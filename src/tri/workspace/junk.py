@@ -16,7 +16,7 @@ DEPENDENCY_FOLDERS = ("node_modules", "bower_components", ".pnpm-store", ".venv"
 CACHES = (
     "__pycache__", "*.pyc", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", "*.egg-info", ".coverage",
     ".coverage.*.[0-9]*", ".eslintcache", ".nyc_output", ".parcel-cache", ".turbo", ".next", ".vite", "*.tsbuildinfo",
-    ".gradle", ".DS_Store",
+    ".gradle", ".DS_Store", "*.tmp.[0-9]*." + 8 * "[0-9a-f]" + "*",  # the last is an edit that a CLI had half written
 )  # fmt: skip
 _OUTPUT_FOLDERS = {"dist", "build", "_build", "out", "target", "bin", "obj", "coverage", "htmlcov", "site", "tmp"}
 _PROJECT_FILES = ("package.json", "pyproject.toml", "setup.py", "Cargo.toml", "go.mod", "pom.xml", "*.gradle*", "*proj")
