@@ -16,19 +16,20 @@ from starlette.routing import Route
 from tri.core.controls import find_task
 from tri.core.task import Task
 from tri.dashboard import actions, patches
-from tri.dashboard.board import Board, Json
+from tri.dashboard.board import Board
 from tri.dashboard.details import MOST_LINES, Details, latest
+from tri.dashboard.document import report_of
 from tri.dashboard.page import page
+from tri.dashboard.timeline import Json
 from tri.errors import Refusal
+from tri.operations.status import files_of
 from tri.runs import layout
 from tri.text import clip, printable
-from tri.views.digest import digest
-from tri.views.signal import signal
-from tri.views.status import status
 
 INTERVAL = 0.05
 REST = 3  # it sleeps this many times as long as it worked, so that a huge run's dashboard leaves the processor free
 MOST_HELD = 4  # streams that pages keep open. A browser has six connections to a server, for all of its tabs.
+_RUN_FILES = {"signal": layout.SIGNAL, "digest": layout.DIGEST, "status": layout.STATUS}
 _SLICE = 0.3  # seconds spent on a long log before what was read is sent
 
 
@@ -40,12 +41,12 @@ class Api:
         self.had_page = False  # whether it was a browser that watched
         self.last_request = 0.0
         self.closing = False
-        of_the_run = self.signal, self.digest, self.status, self.state, self.events, self.report
         of_one_thing = self.task, self.log, self.diff, self.files, self.gate
         routes = [
             Route("/", self.page),
-            *(Route(f"/api/{answer.__name__}", answer) for answer in of_the_run),
-            *(Route(f"/api/{answer.__name__}/{{id:path}}", answer) for answer in of_one_thing),
+            *(Route(f"/api/{name}", self.run_file) for name in _RUN_FILES),
+            *(Route(f"/api/{it.__name__}", it) for it in (self.state, self.events, self.report)),
+            *(Route(f"/api/{it.__name__}/{{id:path}}", it) for it in of_one_thing),
             Route("/api/task/{id:path}", self.act_on_task, methods=["POST"]),
             Route("/api/run", self.act_on_run, methods=["POST"]),
         ]
@@ -62,14 +63,9 @@ class Api:
     async def page(self, _: Request) -> Response:
         return HTMLResponse(page({"state": self.board().since(0)}))
 
-    async def signal(self, _: Request) -> Response:
-        return _text(signal(self.board().state, time.time()) + "\n")
-
-    async def digest(self, _: Request) -> Response:
-        return _text(digest(self.board().state, time.time()))
-
-    async def status(self, _: Request) -> Response:
-        return _text(status(self.board().state, time.time(), layout.read(self.run, layout.DASHBOARD)))
+    async def run_file(self, request: Request) -> Response:
+        files = await to_thread.run_sync(files_of, str(self.board().run))
+        return _text(files[_RUN_FILES[request.url.path.removeprefix("/api/")]].rstrip("\n") + "\n")
 
     async def state(self, _: Request) -> Response:
         return _json(self.board().since(0))
@@ -82,8 +78,6 @@ class Api:
         return self._stream(request, self._updates(int(since) if since.isdecimal() else 0))
 
     async def report(self, _: Request) -> Response:
-        from tri.dashboard.document import report_of  # its parser is slow to import, and only protocols need it
-
         return _json({"document": report_of(self.board().run)})
 
     async def task(self, request: Request) -> Response:

@@ -1,21 +1,18 @@
 """A run as the page shows it. Each part has a version, so that a viewer is sent only what changed."""
 
-import contextlib
 import copy
 import time
 from collections import defaultdict
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 from tri.core import events as e
 from tri.core import graph, proofs, reduce, review_policy
-from tri.core.events import RunEnded
 from tri.core.state import State
 from tri.core.task import UNDER_WAY, Status, Task
 from tri.core.values import NO_USAGE, Progress
 from tri.dashboard import actions
-from tri.dashboard.timeline import Timeline
+from tri.dashboard.timeline import Json, Timeline, stage_of
 from tri.errors import Refusal
 from tri.runs import layout, lock
 from tri.runtime.journal import DIED, Replay, look_around
@@ -23,7 +20,6 @@ from tri.text import one_line
 from tri.views import advice, wording
 from tri.views.summary import overview, task_row
 
-Json = dict[str, Any]
 TICK = 1.0  # seconds between updates while nothing happens but the clock
 
 
@@ -34,8 +30,6 @@ class Board:
         self.version = version
         self.problem = ""  # why the journal cannot be read to its end
         self._replay = Replay(run)
-        self._rounds: list[str] = []  # the phases in which a protocol added tasks
-        self._round_of: dict[str, int] = {}
         self._died = False
         self._drawn = 0.0
         self._drawn_from: object = None
@@ -43,7 +37,6 @@ class Board:
         self._plan: Json = {}
         self._plan_version = 0
         self._rows: dict[str, tuple[int, object, Json]] = {}  # by id: its version, what it was made from, the row
-        self._span_versions: dict[int, int] = {}
 
     @property
     def state(self) -> State:
@@ -51,13 +44,14 @@ class Board:
         state = self._replay.state
         if self._died:
             state = copy.copy(state)
-            reduce.apply(state, RunEnded(DIED), state.now)
+            reduce.apply(state, e.RunEnded(DIED), state.now)
             look_around(self.run, state)
         return state
 
     def refresh(self) -> "Board":
         """Catch up with the journal. Raises a Refusal if there is nothing to show at all."""
         was_live = lock.is_live(self.run)  # first, as the run may end while it is read
+        self.timeline.version = self.version + 1
         replanned = self._read()
         if self.problem and not self._replay.has_begun:
             raise Refusal(self.problem)
@@ -82,7 +76,7 @@ class Board:
             "version": self.version,
             "run": self._head,
             "tasks": [row for changed, _, row in self._rows.values() if changed > seen],
-            "spans": [self.timeline.spans[index] for index, changed in self._span_versions.items() if changed > seen],
+            "spans": [span for span in self.timeline.spans if span["version"] > seen],
         }
         return update | {"plan": self._plan} if is_whole else update
 
@@ -95,9 +89,7 @@ class Board:
         try:
             for at, event in self._replay.read():
                 self.timeline.note(self._replay.state, event, at)
-                if isinstance(event, e.PlanChanged):
-                    replanned = True
-                    self._note_round(_stage(self._replay.state), event)
+                replanned |= isinstance(event, e.PlanChanged)
         except FileNotFoundError:
             self.problem = f"run {self.run.name} has no journal; it has not begun, or was cleaned away"
         except Refusal as refusal:
@@ -106,17 +98,9 @@ class Board:
             self.problem = ""
         return replanned
 
-    def _note_round(self, stage: str, event: e.PlanChanged) -> None:
-        if not stage:
-            return
-        if stage not in self._rounds[-1:]:
-            self._rounds.append(stage)
-        for spec in event.tasks:
-            self._round_of.setdefault(spec.id, len(self._rounds) - 1)
-
     def _replan(self, state: State) -> None:
-        path = [] if self._rounds else graph.critical_path(task.spec for task in state.tasks.values())
-        self._plan = {"criticalPath": path, "rounds": list(self._rounds)}
+        path = [] if self.timeline.rounds else graph.critical_path(task.spec for task in state.tasks.values())
+        self._plan = {"criticalPath": path, "rounds": list(self.timeline.rounds)}
         self._plan_version = self.version
         self._rows.clear()
 
@@ -124,27 +108,18 @@ class Board:
         self._head = self._heading(state, now)
         for task in state.tasks.values():
             why = wording.why(state, task, now)
-            source = (  # making a row is slow, so it is made again only if one of these has changed
-                task.version,
-                why,
-                len(task.steering),
-                task.approved,
-                task.undone,
-                task.proof,
-                state.ending,
-                task.status in UNDER_WAY and now,
-            )
+            # Making a row is slow, so it is made again only if one of these has changed.
+            clock = now if task.status in UNDER_WAY else None
+            source = task.version, why, len(task.steering), task.approved, task.undone, task.proof, state.ending, clock
             if task.id not in self._rows or self._rows[task.id][1] != source:
                 self._rows[task.id] = self.version, source, self._row(state, task, why, now)
-        self._span_versions |= dict.fromkeys(sorted(self.timeline.touched), self.version)
-        self.timeline.touched.clear()
 
     def _heading(self, state: State, now: float) -> Json:
         return overview(state, now) | {
             "project": Path(state.origin.root).name,
             "source": state.origin.protocol or Path(state.origin.source).name,
             "started": state.started,
-            "stage": _stage(state),
+            "stage": stage_of(state),
             "detail": one_line(wording.cause(state), 600),
             "knownCost": round(state.cost, 6),
             "engines": _use_by_engine(state),
@@ -164,10 +139,8 @@ class Board:
 
     def _report_stamp(self, state: State) -> float | None:
         """When an ended protocol wrote its report, which tells the page to fetch it."""
-        with contextlib.suppress(FileNotFoundError):
-            if state.origin.protocol and state.ending:
-                return (self.run / layout.REPORT).stat().st_mtime
-        return None
+        report = self.run / layout.REPORT
+        return report.stat().st_mtime if state.origin.protocol and state.ending and report.exists() else None
 
     def _row(self, state: State, task: Task, why: str, now: float) -> Json:
         row = task_row(state, task, now)
@@ -176,7 +149,7 @@ class Board:
             "why": one_line(why, 300),
             "error": row["error"] and one_line(row["error"], 300),
             "dependsOn": [need for need in task.spec.depends_on if need in state.tasks],
-            "round": self._round_of.get(task.id),
+            "round": self.timeline.round_of.get(task.id),
             "attempts": len(task.attempts),
             "undone": task.undone,
             "doubt": _doubt(state, task),
@@ -200,10 +173,6 @@ def _question(state: State) -> str | None:
     if not state.origin.protocol:
         return None
     return one_line(str(state.origin.arguments.get("brief", {}).get("subject") or state.origin.protocol), 2000)
-
-
-def _stage(state: State) -> str:
-    return one_line(str(state.records.get("phase", "")), 60)
 
 
 def _use_by_engine(state: State) -> dict[str, Json]:

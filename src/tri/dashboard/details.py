@@ -4,18 +4,19 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import asdict
+from itertools import islice
 from pathlib import Path
 
 from tri.core.task import Attempt, Task
 from tri.dashboard import actions
-from tri.dashboard.board import Board, Json
+from tri.dashboard.board import Board
+from tri.dashboard.timeline import Json
 from tri.operations.diff import diff
 from tri.operations.logs import GATE, LogReader
 from tri.process.job import JobFiles
 from tri.runs import layout
 from tri.tail import last_text
 from tri.text import printable
-from tri.views import evidence
 
 MOST_LINES = 2000
 MOST_CHECKS = 12
@@ -45,9 +46,9 @@ class Details:
             },
             "dependants": self.state.dependants.get(task.id, []),
             "history": [self._attempt(task, attempt) for attempt in task.attempts],
-            "remarks": [remark._asdict() for remark in self.board.timeline.remarks.get(task.id, ())],
+            "remarks": self.board.timeline.remarks[task.id],
             "message": printable(task.message),
-            "checks": self._checks_of(task),
+            "checks": [*islice(self._checks_of(task), MOST_CHECKS), *self._proof(task)],
             "review": self._review(task),
             "actions": actions.for_task(self.state, task),
         }
@@ -63,20 +64,22 @@ class Details:
     def _review(self, task: Task) -> Json:
         """Why a reviewer was called, and what it found."""
         concerns = task.examination.concerns if task.examination else ()
-        findings = [("blocking" if it.blocking else "remark", it) for it in evidence.findings(task)]
+        findings = [("blocking" if it.blocking else "remark", it) for it in task.review.findings]
         findings += [("overruled", it) for it in task.review.overruled]
         return {
             "concerns": list(map(printable, concerns)),
             "findings": [{"kind": kind, "text": printable(str(finding))} for kind, finding in findings],
         }
 
-    def _checks_of(self, task: Task) -> list[Json]:
+    def _checks_of(self, task: Task) -> Iterator[Json]:
         """The checks of its attempts, and of the gate's runs on its work, the newest run first."""
-        runs = [(attempt.started, self._attempt_checks(task, attempt)) for attempt in task.attempts[-MOST_CHECKS:]]
-        for at, number in self.board.timeline.gates.get(task.id, [])[-MOST_CHECKS:]:
-            runs.append((at, self.gate(number)["checks"]))
-        runs.sort(key=lambda run: run[0], reverse=True)
-        return [check for _, checks in runs for check in checks][:MOST_CHECKS] + self._proof(task)
+        for span in reversed(self.board.timeline.spans_of[task.id]):
+            number = span["number"]
+            if span["kind"] == "gate":
+                yield from self.gate(number)["checks"]
+            else:
+                is_running = span["end"] is None and not self.state.ending
+                yield from self._checks(task.attempt_name(number), f"attempt {number}", is_running)
 
     def _proof(self, task: Task) -> list[Json]:
         """On the code before, a check is meant to be red, so that gets no failure's mark."""
@@ -86,12 +89,13 @@ class Details:
     def _attempt(self, task: Task, attempt: Attempt) -> Json:
         failure = attempt.failure
         unfinished = "interrupted" if self.state.ending and task.id not in self.state.orphans else None
+        early = {span["number"]: span["early"] for span in self.board.timeline.spans_of[task.id] if "early" in span}
         return {
             "number": attempt.number,
             "engine": attempt.engine,
             "model": attempt.progress.model or attempt.agent.model,
             "slot": attempt.slot,
-            "early": self.board.timeline.early.get((task.id, attempt.number), []),
+            "early": early.get(attempt.number) or [],
             "isRecheck": attempt.recheck,
             "isReview": attempt.review,
             "at": attempt.started,
@@ -103,10 +107,6 @@ class Details:
             "error": printable(str(failure or "")),
             "evidence": printable(failure.evidence) if failure else "",
         }
-
-    def _attempt_checks(self, task: Task, attempt: Attempt) -> list[Json]:
-        name, is_running = task.attempt_name(attempt.number), not (attempt.ended or self.state.ending)
-        return list(self._checks(name, f"attempt {attempt.number}", is_running))
 
     def _checks(self, name: str, of: str, is_running: bool) -> Iterator[Json]:
         """Each check's own files say what it ran and how that ended. The spec may have been edited since."""

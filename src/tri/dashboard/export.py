@@ -5,10 +5,11 @@ from pathlib import Path
 
 from tri.core.task import Status, Task
 from tri.dashboard import patches
-from tri.dashboard.board import Board, Json
+from tri.dashboard.board import Board
 from tri.dashboard.details import Details, latest
 from tri.dashboard.document import report_of
 from tri.dashboard.page import page
+from tri.dashboard.timeline import Json
 from tri.errors import Refusal
 from tri.operations.report import write_report
 

@@ -61,8 +61,6 @@ def _listen(run: Path, port: int) -> socket.socket:
     while True:
         try:
             return socket.create_server((HOST, port))
-        except OverflowError:
-            raise Refusal(f"--port {port} is not a port; choose one from 1024 to 65535") from None
         except OSError as error:
             if error.errno == errno.EADDRINUSE and lease(run, port).exists():
                 lease(run, port).unlink(missing_ok=True)

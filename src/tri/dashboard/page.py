@@ -7,7 +7,7 @@ from functools import cache
 from importlib.resources import files
 from string import Template
 
-from tri.dashboard.board import Json
+from tri.dashboard.timeline import Json
 
 _STYLES = "theme", "page", "graph", "timeline", "panel"
 # Joined in this order into one scope, since a page opened from a file cannot import modules.

@@ -4,7 +4,7 @@ import ast
 import os
 import re
 
-from tri.dashboard.board import Json
+from tri.dashboard.timeline import Json
 from tri.text import printable
 
 LONGEST = 500_000  # characters of a patch that are shown

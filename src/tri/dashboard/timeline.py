@@ -1,6 +1,7 @@
-"""What happened when: attempts by slot, gates and pauses, on the run's own clock."""
+"""What the state forgets: when attempts, gates and pauses ran, who stepped in, and a protocol's rounds."""
 
-from typing import Any, NamedTuple
+from collections import defaultdict
+from typing import Any
 
 from tri.core import events as e
 from tri.core.failures import Failure
@@ -8,43 +9,36 @@ from tri.core.state import State
 from tri.core.task import Status
 from tri.text import one_line
 
-Span = dict[str, Any]
-
-
-class Remark(NamedTuple):
-    """Something that a person or an agent did to a task."""
-
-    at: float
-    what: str
-    by: str
-    text: str = ""
+Json = dict[str, Any]
 
 
 class Timeline:
-    """Times are seconds of elapsed time, so the night between a stop and its resume takes no room."""
+    """A span's times are seconds of elapsed time, so the night between a stop and its resume takes no room."""
 
     def __init__(self) -> None:
-        self.spans: list[Span] = []
-        self.touched: set[int] = set()  # the spans that changed since this was last emptied
-        self.remarks: dict[str, list[Remark]] = {}
-        self.gates: dict[str, list[tuple[float, int]]] = {}  # by task: (time, number) of the gate's runs on it
-        self.early: dict[tuple[str, int], list[str]] = {}  # by task and attempt, what it needed that had yet to land
-        self._latest: dict[tuple[str, str], int] = {}  # (kind, task or engine) -> its last span
+        self.version = 0  # which marks each span that changes
+        self.spans: list[Json] = []
+        self.spans_of = defaultdict[str, list[Json]](list)  # by task: its attempts, and the gate's runs on its work
+        self.remarks = defaultdict[str, list[Json]](list)  # by task: what a person or an agent did to it
+        self.rounds: list[str] = []  # the stages in which a protocol added tasks
+        self.round_of: dict[str, int] = {}
+        self._latest: dict[tuple[str, str], Json] = {}  # by kind, and task or engine
 
     def note(self, state: State, event: e.Event, at: float) -> None:
         """`at` is the event's own time. The state's clock stands still once the run has ended."""
         now = round(state.elapsed(state.now), 2)
         match event:
+            case e.PlanChanged() if stage := stage_of(state):
+                if stage not in self.rounds[-1:]:
+                    self.rounds.append(stage)
+                for spec in event.tasks:
+                    self.round_of.setdefault(spec.id, len(self.rounds) - 1)
             case e.AttemptStarted():
-                self._end(("attempt", event.task), now, "interrupted")
                 task = state.tasks[event.task]
-                number = task.attempt.number
-                self._begin(
-                    "attempt", task.id, now, lane=event.slot, task=task.id, number=number, isReview=event.review
-                )
-                if unlanded := [need for need in task.needs if state.tasks[need].status is Status.LANDING]:
-                    self.early[task.id, number] = unlanded
-                    self._amend(("attempt", task.id), early=unlanded)
+                early = [need for need in task.needs if state.tasks[need].status is Status.LANDING]
+                about = {"task": task.id, "number": task.attempt.number, "isReview": event.review}
+                span = self._begin(("attempt", task.id), now, lane=event.slot, early=early or None, **about)
+                self.spans_of[task.id].append(span)
             case e.AttemptEnded():
                 self._end(("attempt", event.task), now, _kind(event.outcome.failure))
             case e.LandingRefused():
@@ -53,51 +47,51 @@ class Timeline:
                 for task_id in event.commits:
                     self._end(("attempt", task_id), now, "passed")
             case e.GateStarted():
-                self._end(("gate", ""), now, "interrupted")
-                self._begin("gate", "", now, number=state.gate_runs, tasks=event.tasks)
+                span = self._begin(("gate", ""), now, number=state.gate_runs, tasks=event.tasks)
                 for task_id in event.tasks:
-                    self.gates.setdefault(task_id, []).append((at, state.gate_runs))
+                    self.spans_of[task_id].append(span)
             case e.GateEnded():
                 self._end(("gate", ""), now, _kind(event.failure), detail=one_line(str(event.failure or "")))
             case e.EnginePaused() | e.EngineThrottled() if event.until > state.now:
-                self._cut_pause(event.engine, now)  # the new pause replaces what is left of an earlier one
                 until = round(now + event.until - state.now, 2)
-                self._begin("pause", event.engine, now, lane=event.engine, end=until, outcome=_limit(event))
+                self._begin(("pause", event.engine), now, lane=event.engine, end=until, outcome=_limit(event))
             case e.RunResumed():
                 for engine in state.engines:
-                    self._cut_pause(engine, now)
-                self._end(("gate", ""), now, "interrupted")
+                    self._end(("pause", engine), now)
+                self._end(("gate", ""), now)
             case e.Steered():
                 what = "revision asked" if isinstance(event, e.Revised) else "steered"
-                self._remark(event.task, Remark(at, what, event.by, event.text))
+                self.remarks[event.task].append({"at": at, "what": what, "by": event.by, "text": event.text})
             case e.Killed() | e.Skipped() | e.Approved():
                 what = type(event).__name__.lower()
-                self._remark(event.task, Remark(at, what, event.by))
+                self.remarks[event.task].append({"at": at, "what": what, "by": event.by})
                 if state.tasks[event.task].status is not Status.RUNNING:
                     self._end(("attempt", event.task), now, what)
             case e.Reopened() | e.Undone():
                 for task_id in event.tasks:
-                    self._remark(task_id, Remark(at, type(event).__name__.lower(), event.by))
+                    self.remarks[task_id].append({"at": at, "what": type(event).__name__.lower(), "by": event.by})
 
-    def _begin(self, kind: str, subject: str, now: float, **fields: Any) -> None:
-        self._latest[kind, subject] = len(self.spans)
-        self.spans.append({"index": len(self.spans), "kind": kind, "start": now, "end": None})
-        self._amend((kind, subject), **fields)
+    def _begin(self, key: tuple[str, str], now: float, **fields: Any) -> Json:
+        self._end(key, now)
+        self._latest[key] = span = {"index": len(self.spans), "kind": key[0], "start": now, "end": None}
+        self.spans.append(span)
+        self._amend(key, **fields)
+        return span
 
-    def _end(self, key: tuple[str, str], now: float, outcome: str, **fields: Any) -> None:
-        if key in self._latest and self.spans[self._latest[key]]["end"] is None:
-            self._amend(key, end=now, outcome=outcome, **fields)
-
-    def _cut_pause(self, engine: str, now: float) -> None:
-        if (key := ("pause", engine)) in self._latest:
-            self._amend(key, end=min(now, self.spans[self._latest[key]]["end"]))
+    def _end(self, key: tuple[str, str], now: float, outcome: str = "interrupted", **fields: Any) -> None:
+        """End a span that is open, or cut a pause short."""
+        if span := self._latest.get(key):
+            if span["end"] is None:
+                self._amend(key, end=now, outcome=outcome, **fields)
+            elif span["end"] > now:
+                self._amend(key, end=now)
 
     def _amend(self, key: tuple[str, str], **fields: Any) -> None:
-        self.spans[self._latest[key]].update(fields)
-        self.touched.add(self._latest[key])
+        self._latest[key].update(fields, version=self.version)
 
-    def _remark(self, task_id: str, remark: Remark) -> None:
-        self.remarks.setdefault(task_id, []).append(remark)
+
+def stage_of(state: State) -> str:
+    return one_line(str(state.records.get("phase", "")), 60)
 
 
 def _limit(event: e.EnginePaused | e.EngineThrottled) -> str:
