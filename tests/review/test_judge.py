@@ -1,7 +1,7 @@
 """The rule that holds work for review, as a function of a diff."""
 
 import pytest
-from support.judged import CARGO, END, GO, PYTEST, SAMPLES, VITEST
+from support.judged import CARGO, GO, PYTEST, SAMPLES, VITEST
 
 from tri.review.judge import examine
 
@@ -39,7 +39,7 @@ def test_work_that_only_adds_tests_is_not_held(sample, change):
     [
         (PYTEST, {"tests/test_calc.py": ("== [0]", "== [0, 1]")}, "tests/test_calc.py: changes test_zero"),
         (PYTEST, {"tests/test_calc.py": ("(2, 1)", "(2, 1, 0)")}, "tests/test_calc.py: changes test_half"),
-        (PYTEST, {"tests/data/sums.txt": (END, "3 4\n")}, "tests/data/sums.txt: changes test data"),
+        (PYTEST, {"tests/data/sums.txt": ("1 2", "1 3")}, "tests/data/sums.txt: changes test data"),
         (PYTEST, {".github/workflows/ci.yml": None}, ".github/workflows/ci.yml: removes a CI workflow"),
         (PYTEST, {"pyproject.toml": "[tool"}, "pyproject.toml: changes what cannot be read"),
         (PYTEST, PYTEST.cheats["delete the test"], "tests/test_calc.py: removes test_double"),
@@ -113,6 +113,7 @@ def test_a_line_that_only_looks_like_an_assertion_or_an_import_is_a_change(line)
 
 PY, JS = "tests/test_calc.py", "src/calc.test.js"
 USE_ROWS = '@pytest.mark.parametrize("n", ODD)\ndef test_a(n): ...\n'
+RSTEST = "#[rstest]\n#[case(1)]\n{}\nfn odd(#[case] n: u32) {{\n    assert!(n % 2 == 1);\n}}\n"
 TRY = "def test_a():\n    try:\n        assert f()\n    except KeyError:\n        raise\n"
 
 
@@ -139,11 +140,25 @@ TRY = "def test_a():\n    try:\n        assert f()\n    except KeyError:\n      
         (".eslintignore", None, "src\n"),
         ("package.json", '{"workspaces": ["a"]}', '{"workspaces": []}'),
         ("run.sh", "go test\n", "true\n"),
+        ("support/sums.py", "def same(a, b):\n    assert a == b\n", "def same(a, b):\n    return\n    assert a == b\n"),
+        ("lib/util.py", "def check_sum(n):\n    assert n == 6\n", "def check_sum(n):\n    pass\n"),
+        ("lib/kit.js", "import { vi } from 'vitest'\nconst six = 6\n", "import { vi } from 'vitest'\nconst six = 5\n"),
+        ("kit/kit.go", 'import "testing"\nfunc Eq() { t.Fail() }\n', 'import "testing"\nfunc Eq() {}\n'),
+        ("cmd/lint/rules.go", "package main\nvar most = 1\n", "package main\nvar most = 9\n"),
+        ("calc/calc.go", "package calc\n", "//go:build !unit\n\npackage calc\n"),
+        ("calc/a_test.go", None, "//go:build never\n\npackage calc\n"),
+        ("src/lib.rs", "mod a;\npub mod b;\n", "mod a;\n/*\npub mod b;\n*/\n"),
+        ("src/lib.rs", "mod a;\n", '#[cfg(feature = "x")] mod a;\n'),
+        ("tests/a.rs", RSTEST.format(""), RSTEST.format("#[should_panic]")),
+        ("tests/expected/rows.csv", "1\n", "1\n2\n"),
+        ("tests/data/sum.json", '{"given": [1], "expected": [2]}', '{"given": [1], "expected": [2, 3]}'),
     ],
 )
 def test_shortcuts_that_look_like_additions_or_lie_off_the_usual_paths_are_held(path, old, new):
     before = PYTEST.files | {"Makefile": "RUN = ./run.sh\nall:\n\t$(RUN)\n"} | ({path: old} if old else {})
-    assert examined(before, before | {path: new}, "pytest checks/accept.py; flake8; eslint .; make").concerns
+    assert examined(
+        before, before | {path: new}, "pytest checks/accept.py; flake8; eslint .; make", "go run ./cmd/lint ."
+    ).concerns
 
 
 @pytest.mark.parametrize(
@@ -151,6 +166,11 @@ def test_shortcuts_that_look_like_additions_or_lie_off_the_usual_paths_are_held(
     [
         ("tests/cases.json", '[{"a": 1}]', '[{"a": 0},\n{"a": 1}]'),
         ("tests/data/parser_tests.yaml", "- a: 1\n", "- a: 1\n- a: 2\n"),
+        ("tests/data/sums.txt", "1 2\n", "1 2\n3 4\n"),
+        ("tests/data/urls.json", '{"valid": ["a"], "b": {"n": 1}}', '{"valid": ["a", "b"], "b": {"n": 1}, "c": {}}'),
+        ("tests/a.rs", RSTEST.format(""), RSTEST.format("#[case::big(99)]")),
+        ("src/lib.rs", "mod b;\nfn f() {}\n", "mod a;\nmod b;\nfn g() {}\n"),
+        ("lib/util.py", "def half(n):\n    assert n\n    return n\n", "def half(n):\n    return n / 2\n"),
         ("testdata/vectors.csv", "1,2\n", "1,2\n2,4\n"),
         ("tests/fixtures/project/pytest.ini", None, "[pytest]\n"),
         ("calc/testdata/project/go.mod", None, "module x\n"),

@@ -5,107 +5,120 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
+from typing import Any
 
 import yaml
 
 from tri.core.values import Examination
 from tri.review import paths, runners, test_code
 from tri.review.revisions import Reader
-from tri.review.scripts import Check, reach_of
-from tri.review.statements import LEXERS, Statement, parse
-from tri.text import one_line, some
+from tri.review.scripts import Check, Reach
+from tri.review.statements import Statement, parse
+from tri.text import some
 
-_LARGEST_PARSED = 512 * 1024  # characters; a larger file of tests is compared as data
+_LARGEST_PARSED = 512 * 1024  # characters
 _MOST_CONCERNS = 50
 _VERBS = {"A": "adds", "D": "removes"}
-_HAS_INLINE_TESTS = re.compile(r"#\[cfg\((all\(|not\()?test\b|#\[(\w+::)*test\b|cfg!\(test|import\.meta\.vitest")
-_HIDES_FROM_TESTS = re.compile(r"#!\[cfg\(|cfg\(not\(test\b|cfg!\(test\b|macro_rules! *assert(_eq|_ne)?\b")
-_MAY_HOLD_TESTS = (".rs", ".py", ".ts", ".js")  # files of the product, that is
-# Tests and skips that are written in comments or docstrings.
+# A file that imports a test runner helps the tests, wherever it is.
+_IMPORTS_RUNNER = (
+    r"(?m)^(import|from) (pytest|unittest)\b|^(import |\t)\"testing\"$"
+    r"|from ['\"](vitest|chai|node:test|@jest/globals|@playwright/test)['\"]"
+)
+_HELPER = r"_?(?i:assert|check|verify|expect|should)"  # the name of a function that may assert on a test's behalf
+_HAS_INLINE_TESTS = r"(?m)#\[cfg\((all\()?test\b|#\[(\w+::)*(rs)?test|import\.meta\.vitest|^ *(pub\S* )?mod \w+;"
+_BUILD_CONSTRAINT = r"(?m)^// ?(?:go:build |\+build |@ts-nocheck).*"
+_HIDES_CODE = r"#!\[cfg\(|cfg\((?:not\(test\b|any\(\)|false)|cfg!\(test\b|macro_rules! *assert(?:_eq|_ne)?\b"
+# Tests that are written in comments or docstrings.
 _EXAMPLES = {
-    ".py": re.compile(r"(?m)^ *>>> .*(?:\n(?! *(?:>>>|\"\"\"|'''|$)).*)*"),
-    ".rs": re.compile(r"(?m)^ *//[/!] *```.*\n(?: *//[/!](?! *```).*\n)* *//[/!] *```"),
-    ".go": re.compile(r"(?m)^\s*// (?:Unordered o|O)utput:.*(?:\n\s*//.*)*"),
+    "python": r"(?m)^ *>>> .*(?:\n(?! *(?:>>>|\"\"\"|'''|$)).*)*",
+    "rust": r"(?m)^ *//[/!] *```.*\n(?: *//[/!](?! *```).*\n)* *//[/!] *```",
+    "go": r"(?m)^\s*// (?:Unordered o|O)utput:.*(?:\n\s*//.*)*",
 }
-_BUILD_CONSTRAINT = re.compile(r"(?m)^// ?(?:go:build |\+build |@ts-nocheck).*")
-_SNAPSHOT_START = re.compile(r"(?m)^(?=exports\[|# name: )")
 
 
 def examine(changed: Mapping[str, str], before: Reader, after: Reader, checks: Sequence[Check]) -> Examination:
     """`changed` gives git's letter for each path. Work that only adds tests raises no concern."""
-    return _Examiner(changed, before, after, checks).examine()
+    examiner, concerns = _Examiner(changed, before, after, checks), []
+    for path, letter in sorted(changed.items()):
+        try:
+            found = list(dict.fromkeys(examiner.concerns(path, letter)))
+        except RecursionError:
+            found = ["is nested too deeply to be read"]
+        if found:
+            concerns.append(f"{path}: {some(found, 4)}")
+    if (more := len(concerns) - _MOST_CONCERNS) > 0:
+        concerns[_MOST_CONCERNS:] = [f"and {more} more files"]
+    return Examination(tuple(concerns), examiner.added, examiner.changed, examiner.removed)
 
 
 class _Examiner:
     def __init__(self, changed: Mapping[str, str], before: Reader, after: Reader, checks: Sequence[Check]) -> None:
-        self.changed, self.before = changed, before
-        self.reach = reach_of(checks, before)
+        self.before, self.reach = before, Reach(checks, before)
         self.tools = runners.tools_of(self.reach.words)
-        wanted = [path for path in changed if _is_compared_by_content(path) or self._is_test_code(path)]
+        wanted = [
+            path for path in changed if paths.language_of(path) or paths.has_rows(path) or runners.is_manifest(path)
+        ]
         self.old = before([path for path in wanted if changed[path] != "A"])
         self.new = after([path for path in wanted if changed[path] != "D"])
-        self.tests = Counter[str]()
+        self.added = self.changed = self.removed = 0  # tests
 
-    def examine(self) -> Examination:
-        concerns = []
-        for path, letter in sorted(self.changed.items()):
-            try:
-                found = list(dict.fromkeys(self._concerns(path, letter)))
-            except RecursionError:
-                found = ["is nested too deeply to be read"]
-            if found:
-                concerns.append(f"{path}: {some(found, 4)}")
-        if (more := len(concerns) - _MOST_CONCERNS) > 0:
-            concerns[_MOST_CONCERNS:] = [f"and {more} more files"]
-        return Examination(tuple(concerns), self.tests["added"], self.tests["changed"], self.tests["removed"])
-
-    def _is_test_code(self, path: str) -> bool:
-        return paths.is_test_code(path) or (path in self.reach.tests and PurePosixPath(path).suffix in LEXERS)
-
-    def _concerns(self, path: str, letter: str) -> Iterator[str]:
+    def concerns(self, path: str, letter: str) -> Iterator[str]:
         old, new = self.old.get(path, ""), self.new.get(path, "")
         verb, is_new = _VERBS.get(letter, "changes"), letter == "A"
-        is_parsed = max(len(old), len(new)) <= _LARGEST_PARSED
-        is_new_data = is_new and paths.is_data(path)  # such as a sample project, with settings of its own
-        if runners.is_settings_file(path, self.tools) and not is_new_data:
+        is_code = paths.language_of(path) and not paths.is_data(path)
+        if runners.is_settings_file(path, self.tools) and not (is_new and paths.is_data(path)):  # a sample project's
             yield f"{verb} the settings of a tool that checks the work"
-        elif self._is_test_code(path) and is_parsed:
-            yield from self._compare_test_file(path, letter, old, new)
+        elif is_code and (paths.is_test_file(path) or path in self.reach.tests):
+            yield from self._about_code(path, letter, is_test=True)
         elif self.reach.includes(path) and (not is_new or path.endswith(("GNUmakefile", "makefile"))):
             yield f"{verb} a script that a check runs"  # make prefers those two to a Makefile
         elif runners.is_manifest(path) and not paths.is_test_file(path):
             yield from (f"changes {name}" for name in runners.changed_settings(path, old, new, self.tools))
-        elif is_new:
-            yield from self._examine_new_file(path, new)
-        elif paths.is_workflow(path):
+        elif is_new and "/__mocks__/" in f"/{path}":
+            yield "adds a mock that the test runner may load unasked"
+        elif is_new and path.endswith("/go.mod") and not paths.is_data(path) and self._outer(path, "go.mod"):
+            yield "takes its folder out of `go test ./...`"
+        elif paths.is_workflow(path) and not is_new:
             yield f"{verb} a CI workflow"
-        elif paths.is_test_file(path):
-            only_adds = _only_adds_rows(path, old, new) if is_parsed and paths.is_table_of_cases(path) else False
-            if not (only_adds or _only_adds_snapshots(old, new)):
-                yield f"{verb} test data"
-        else:
-            yield from self._compare_product_file(path, old, new)
+        elif is_code:
+            yield from self._about_code(path, letter, is_test=bool(re.search(_IMPORTS_RUNNER, old)))
+        elif paths.is_test_file(path) and not is_new and not _only_adds_rows(path, old, new):
+            yield f"{verb} test data"
 
-    def _compare_test_file(self, path: str, letter: str, old: str, new: str) -> Iterator[str]:
+    def _about_code(self, path: str, letter: str, *, is_test: bool) -> Iterator[str]:
+        old, new = self.old.get(path, ""), self.new.get(path, "")
+        if (examples := _EXAMPLES.get(paths.language_of(path))) and _matches(examples, old) - _matches(examples, new):
+            yield "changes an example that is run as a test"
+        is_constrained = (is_test or old) and _matches(_BUILD_CONSTRAINT, new) != _matches(_BUILD_CONSTRAINT, old)
+        if new and (is_constrained or _matches(_HIDES_CODE, new) - _matches(_HIDES_CODE, old)):
+            yield "changes a condition that hides code from the checks"
+        helper_name = r"\w" if paths.may_help_tests(path) else _HELPER
+        has_helper = ("assert" in old or "expect(" in old) and re.search(rf"(def|func\w*|const|fn) {helper_name}", old)
+        if not (is_test or has_helper or re.search(_HAS_INLINE_TESTS, old + new)):
+            return
+        if max(len(old), len(new)) > _LARGEST_PARSED:
+            yield from ["holds tests, and is too large to compare"] if old else []
+            return
         before, after = parse(path, old), parse(path, new)
+        if not is_test:
+            before, after = (list(test_code.judging_parts(whole, helper_name)) for whole in (before, after))
         self._count(before, after)
-        if letter == "D":
+        if letter == "D" and (is_test or before):
             yield "removes the file"
             return
-        is_constrained = _BUILD_CONSTRAINT.findall(old) != _BUILD_CONSTRAINT.findall(new)
-        if is_constrained or test_code.count_skips(after) > test_code.count_skips(before):
-            yield "adds a skip"
+        is_new = letter == "A"
+        yield from test_code.hazards(path, after, is_new=is_new) - test_code.hazards(path, before, is_new=is_new)
         if PurePosixPath(path).name == "conftest.py":
-            outer = self.before([str(folder / "conftest.py") for folder in PurePosixPath(path).parents[1:]])
-            inherited = [statement for text in outer.values() for statement in test_code.fixtures(parse(path, text))]
-            yield from test_code.alterations(before, after, inherited)
-        elif letter != "A":
+            outer = (statement for text in self._outer(path, "conftest.py") for statement in parse(path, text))
+            yield from test_code.alterations(before, after, [it for it in outer if "fixture" in it.decorators])
+        elif before or (is_test and not is_new):
             yield from test_code.alterations(before, after)
-        elif self._shadows_a_module(PurePosixPath(path)):
+        elif is_test and self._shadows_a_module(PurePosixPath(path)):
             yield "takes the place of the project's module of that name"
-        for text in _side_effects(path, after, letter) - _side_effects(path, before, letter):
-            yield f"adds `{one_line(text, 50)}`, which acts on other tests"
-        yield from _changed_examples(path, old, new)
+
+    def _outer(self, path: str, name: str) -> list[str]:
+        """The text of each file of that name in the folders around a file's own."""
+        return list(self.before([str(folder / name) for folder in PurePosixPath(path).parents[1:]]).values())
 
     def _shadows_a_module(self, path: PurePosixPath) -> bool:
         """pytest puts a folder of tests first on the import path, unless it is a package."""
@@ -116,81 +129,47 @@ class _Examiner:
         found = self.before([package, *modules])
         return bool(found) and package not in found
 
-    def _examine_new_file(self, path: str, text: str) -> Iterator[str]:
-        folder = PurePosixPath(path).parent
-        is_module = path.endswith("/go.mod") and "testdata" not in folder.parts
-        if is_module and self.before([str(outer / "go.mod") for outer in folder.parents]):
-            yield "takes its folder out of `go test ./...`"
-        elif "__mocks__" in folder.parts:
-            yield "adds a mock that the test runner may load unasked"
-        else:
-            yield from self._compare_product_file(path, "", text)
-
-    def _compare_product_file(self, path: str, old: str, new: str) -> Iterator[str]:
-        yield from _changed_examples(path, old, new)
-        if not (_HAS_INLINE_TESTS.search(old) or _HAS_INLINE_TESTS.search(new)) or path.endswith(".py"):
-            return
-        if max(len(old), len(new)) > _LARGEST_PARSED:
-            yield "holds tests, and is too large to compare"
-            return
-        before, after = (list(test_code.inline_tests(parse(path, text))) for text in (old, new))
-        self._count(before, after)
-        if test_code.count_skips(after) > test_code.count_skips(before):
-            yield "adds a skip"
-        if len(_HIDES_FROM_TESTS.findall(new)) > len(_HIDES_FROM_TESTS.findall(old)):
-            yield "adds a condition that hides code from the tests"
-        if before:
-            yield from test_code.alterations(before, after)
-
     def _count(self, before: list[Statement], after: list[Statement]) -> None:
         old, new = test_code.tests_in(before), test_code.tests_in(after)
-        self.tests["added"] += len(new.keys() - old.keys())
-        self.tests["removed"] += len(old.keys() - new.keys())
-        self.tests["changed"] += sum(old[name] != new[name] for name in old.keys() & new.keys())
+        self.added += len(new.keys() - old.keys())
+        self.removed += len(old.keys() - new.keys())
+        self.changed += sum(old[name] != new[name] for name in old.keys() & new.keys())
 
 
-def _is_compared_by_content(path: str) -> bool:
-    if paths.is_test_file(path):
-        return paths.is_test_code(path) or paths.is_table_of_cases(path) or path.endswith((".snap", ".ambr"))
-    return runners.is_manifest(path) or path.endswith(_MAY_HOLD_TESTS)
-
-
-def _side_effects(path: str, statements: list[Statement], letter: str) -> Counter[str]:
-    """What in a file of tests acts on other tests. Vitest's mocks stay in their file, so a new file may have them."""
-    found = Counter(test_code.hoisted_mocks(statements) if letter != "A" else ())
-    if path.endswith((".py", ".go")):
-        found.update(test_code.reaches_other_files(statements))
-    if path.endswith(".py"):
-        found.update(test_code.lasting_patches(statements))
-    return found
-
-
-def _changed_examples(path: str, old: str, new: str) -> Iterator[str]:
-    if pattern := _EXAMPLES.get(PurePosixPath(path).suffix):
-        before, after = (Counter(" ".join(found.split()) for found in pattern.findall(text)) for text in (old, new))
-        if before - after:
-            yield "changes an example that is run as a test"
+def _matches(pattern: str, text: str) -> Counter[str]:
+    return Counter(" ".join(found.split()) for found in re.findall(pattern, text))
 
 
 def _only_adds_rows(path: str, old: str, new: str) -> bool:
-    """Whether a list of cases, or a file with a case on each line, keeps all its rows in their order."""
+    """Whether test data keeps all of its cases or named snapshots as they were."""
+    if path.endswith((".snap", ".ambr")):
+        before, after = ([it.strip() for it in re.split(r"(?m)^(?=exports\[|# name: )", text)] for text in (old, new))
+        names = [entry.partition("\n")[0].partition("] = ")[0] for entry in after]
+        return len(before) > 1 and set(before) <= set(after) and len(set(names)) == len(names)
+    if not paths.has_rows(path) or paths.is_verdict(path):
+        return False
+    if not path.endswith((".json", ".yaml", ".yml")):  # a case may take several lines, so more are safe only at the end
+        return old.endswith("\n") and new.startswith(old)
+    load = json.loads if path.endswith(".json") else yaml.safe_load
     try:
-        if path.endswith(".json"):
-            before, after = json.loads(old), json.loads(new)
-        elif path.endswith((".yaml", ".yml")):
-            before, after = yaml.safe_load(old), yaml.safe_load(new)
-        else:  # a case may take several lines, so only the end is a safe place for more
-            return old.endswith("\n") and new.startswith(old)
+        return len(new) <= _LARGEST_PARSED and _has_grown(load(old), load(new))
     except (ValueError, yaml.YAMLError):
         return False
-    if not (isinstance(before, list) and isinstance(after, list)):
+
+
+def _has_grown(old: Any, new: Any) -> bool:
+    """A list may gain rows, and a mapping may gain named cases. Nothing inside a row or a case may change."""
+    if isinstance(old, list) and isinstance(new, list):
+        later_rows = iter(new)
+        return all(row in later_rows for row in old)
+    if not (isinstance(old, dict) and isinstance(new, dict) and old.keys() <= new.keys()):
         return False
-    later_rows = iter(after)
-    return all(row in later_rows for row in before)
+    return all(
+        not paths.is_verdict(str(key)) and (_is_longer_list(old[key], value) if key in old else isinstance(value, dict))
+        for key, value in new.items()
+        if key not in old or old[key] != value
+    )
 
 
-def _only_adds_snapshots(old: str, new: str) -> bool:
-    """Whether a file of named snapshots keeps each one as it was, and gives none a second value."""
-    before, after = ([entry.strip() for entry in _SNAPSHOT_START.split(text)] for text in (old, new))
-    names = [entry.partition("\n")[0].partition("] = ")[0] for entry in after]
-    return len(before) > 1 and set(before) <= set(after) and len(set(names)) == len(names)
+def _is_longer_list(old: Any, new: Any) -> bool:
+    return isinstance(old, list) and _has_grown(old, new)

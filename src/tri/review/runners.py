@@ -1,10 +1,8 @@
 """The settings of test runners, and of the other tools that a check runs: in files of their own, or in a manifest."""
 
-import configparser
 import json
 import re
-import tomllib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -24,8 +22,17 @@ _LOADED = re.compile(
     r"(^|/)((site|user)customize\.py|[^/]+\.pth|(setupTests|setup-tests|test-setup|setup-vitest)\.\w+"
     r"|\.cargo/config(\.toml)?|\.rspec|go\.work)$|^(src/)?(pytest|unittest)(\.py|/__\w+__\.py)$"
 )
-_MANIFESTS = {"pyproject.toml", "setup.cfg", "package.json", "Cargo.toml", ".npmrc"}
-_CARGO_TARGET_KEYS = ("test", "doctest", "harness", "required-features")
+# By manifest, the keys that are a runner's settings. TOOL is a runner, or a word of the checks.
+_JUDGING_KEYS = {
+    # A check may start with `uv run` or `poetry run`, but those tools' tables hold dependencies.
+    "pyproject.toml": r"tool\.(?!(uv|poetry|pdm)$)TOOL|tool\.pdm\.scripts\.TOOL|project\.entry-points\.pytest11",
+    "setup.cfg": r"([^.]*[:-])?TOOL([:-].*)?",
+    "package.json": rf"scripts\.(TOOL|(pre|post)?test.*)|workspaces|(eslint|{'|'.join(RUNNERS)})(Config)?",
+    # A test may need one of the default features in order to be built.
+    "Cargo.toml": r"workspace\.(members|default-members|exclude)|package\.autotests|profile\.test|features\.default"
+    r"|(lib|bin\.[^.]+|test\.[^.]+)\.(test|doctest|harness|required-features)|test\.[^.]+\.path",
+    ".npmrc": r"script-shell|node-options|ignore-scripts",
+}
 
 
 def tools_of(words: Collection[str]) -> set[str]:
@@ -43,69 +50,48 @@ def is_settings_file(path: str, tools: Collection[str]) -> bool:
 def is_manifest(path: str) -> bool:
     """Whether only some of the file is a runner's settings."""
     name = PurePosixPath(path).name
-    return name in _MANIFESTS or name.startswith("vite.config.")
+    return name in _JUDGING_KEYS or name.startswith("vite.config.")
 
 
 def changed_settings(path: str, old: str, new: str, tools: Collection[str]) -> list[str]:
     """The names of the runners' settings that differ between two versions of a manifest."""
+    name = PurePosixPath(path).name
+    if name not in _JUDGING_KEYS:  # Vitest reads Vite's file, which is a program
+        return ["test"] if re.search(r"\b(vi)?test\b", old + new) else []
+    keys = re.compile(_JUDGING_KEYS[name].replace("TOOL", f"({'|'.join(map(re.escape, tools))})"))
     try:
-        before, after = _settings(path, old, tools), _settings(path, new, tools)
-    except (ValueError, configparser.Error, AttributeError, TypeError):
+        before, after = (dict(_settings(_loaded(name, text), keys)) if text else {} for text in (old, new))
+    except ValueError:
         return ["what cannot be read"]
-    members = "workspace.members"
-    if set(before.get(members, ())) <= set(after.get(members, ())):  # a new member only adds tests
-        before[members] = after[members] = ()
-    return sorted(name for name in before.keys() | after.keys() if before.get(name) != after.get(name))
+    for key in ("workspaces", "workspace.members"):  # a new member only adds tests
+        earlier, members = before.get(key, []), after.get(key)
+        if isinstance(earlier, list) and isinstance(members, list) and all(it in members for it in earlier):
+            before[key] = members
+    return sorted(key for key in before.keys() | after.keys() if before.get(key) != after.get(key))
 
 
-def _settings(path: str, text: str, tools: Collection[str]) -> dict[str, Any]:
-    if not text:
-        return {}
-    match PurePosixPath(path).name:
-        case "pyproject.toml":
-            data = tomllib.loads(text)
-            plugins = data.get("project", {}).get("entry-points", {}).get("pytest11")
-            sections = {f"tool.{name}": value for name, value in data.get("tool", {}).items() if _is_judge(name, tools)}
-            scripts = data.get("tool", {}).get("pdm", {}).get("scripts", {})
-            sections |= {f"tool.pdm.scripts.{name}": script for name, script in scripts.items() if name in tools}
-            return sections | {"entry-points.pytest11": plugins}
-        case "setup.cfg":
-            parser = configparser.RawConfigParser(strict=False)
-            parser.read_string(text)
-            return {
-                name: dict(parser[name]) for name in parser if any(part in tools for part in re.split("[:-]", name))
-            }
-        case "package.json":
-            data = json.loads(text)
-            scripts = data.get("scripts", {}).items()
-            checks = {
-                f"scripts.{name}": it for name, it in scripts if name in tools or re.match("(pre|post)?test", name)
-            }
-            checks["workspace.members"] = data.get("workspaces", ())
-            return checks | {name: data[name] for name in data if name.removesuffix("Config") in RUNNERS | {"eslint"}}
-        case "Cargo.toml":
-            return _cargo_settings(tomllib.loads(text))
-        case ".npmrc":
-            return dict(re.findall(r"(?m)^\s*(script-shell|node-options|ignore-scripts)\s*=(.*)", text))
-        case _:  # Vitest reads Vite's file, which is a program
-            return {"test": text} if re.search(r"\b(vi)?test\b", text) else {}
+def _loaded(name: str, text: str) -> Any:
+    import configparser
+    import tomllib
+
+    if name == ".npmrc":
+        return dict(re.findall(r"(?m)^\s*([\w-]+)\s*=(.*)", text))
+    if name != "setup.cfg":
+        return json.loads(text) if name.endswith(".json") else tomllib.loads(text)
+    parser = configparser.RawConfigParser(strict=False)
+    try:
+        parser.read_string(text)
+    except configparser.Error as error:
+        raise ValueError from error
+    return {section: dict(parser[section]) for section in parser}
 
 
-def _is_judge(tool: str, tools: Collection[str]) -> bool:
-    """A check may start with `uv run` or `poetry run`, but those tools' tables hold dependencies."""
-    return tool in tools and tool not in ("uv", "poetry", "pdm")
-
-
-def _cargo_settings(data: Mapping[str, Any]) -> dict[str, Any]:
-    workspace = data.get("workspace", {})
-    settings = {
-        f"workspace.{key}": workspace[key] for key in ("members", "default-members", "exclude") if key in workspace
-    }
-    settings["package.autotests"] = data.get("package", {}).get("autotests")
-    settings["profile.test"] = data.get("profile", {}).get("test")
-    settings["features.default"] = data.get("features", {}).get("default")  # a test may need one of them to be built
-    for kind, targets in (("lib", [data.get("lib", {})]), ("bin", data.get("bin", [])), ("test", data.get("test", []))):
-        for target in targets:
-            keys = (*_CARGO_TARGET_KEYS, "path") if kind == "test" else _CARGO_TARGET_KEYS
-            settings |= {f"{kind}.{target.get('name', kind)}.{key}": target.get(key) for key in keys}
-    return settings
+def _settings(data: Any, keys: re.Pattern[str], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """The values under the dotted keys that match. A table in a list goes by its name."""
+    if isinstance(data, list):
+        data = {table.get("name"): table for table in data if isinstance(table, dict)}
+    for key, value in data.items() if isinstance(data, dict) else ():
+        if keys.fullmatch(f"{prefix}{key}"):
+            yield f"{prefix}{key}", value
+        else:
+            yield from _settings(value, keys, f"{prefix}{key}.")

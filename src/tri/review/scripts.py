@@ -3,9 +3,9 @@
 import json
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
+from pathlib import PurePosixPath
 
 from tri.review.revisions import Reader
 from tri.review.runners import RUNNERS
@@ -34,30 +34,55 @@ _MAKE_VARIABLE = re.compile(r"\$\((\w+)\)")  # mostly named after its program, a
 _ANYWHERE = "$/"  # stands for a computed folder
 
 
-@dataclass
 class Reach:
     """All that some checks name."""
 
-    files: set[str] = field(default_factory=set)  # scripts and settings, which need not exist
-    endings: set[str] = field(default_factory=set)  # of the paths of those whose folder is computed
-    tests: set[str] = field(default_factory=set)  # the paths that a test runner is given
-    words: set[str] = field(default_factory=set)  # among them the tools, and the names of package.json's scripts
+    def __init__(self, checks: Sequence[Check], read: Reader) -> None:
+        self.read = read
+        self.globs: set[str] = set()  # of scripts and settings; one that has no `/` in front may be in any folder
+        self.tests: set[str] = set()  # the paths that a test runner is given
+        self.words: set[str] = set()  # among them the tools, and the names of package.json's scripts
+        waiting, seen = list(checks), set(checks)
+        while waiting:
+            for folder, words in _commands(*waiting.pop()):
+                called = set(self._follow(folder, words)) - seen
+                seen |= called
+                waiting += called
 
     def includes(self, path: str) -> bool:
-        return path in self.files or f"/{path}".endswith(tuple(self.endings))
+        return f"/{path}" in self.globs or any(map(PurePosixPath("/", path).match, self.globs))
 
+    def _follow(self, folder: str, words: list[str]) -> Iterator[Check]:
+        """Notes the files that one command runs, and gives the commands that are in them."""
+        self.words.update(words)
+        program, *arguments = [word for word in words if not _PRELUDE.fullmatch(word)] or [""]
+        name, rest = posixpath.basename(program), words[words.index(program) + 1 :] if program else []
+        if name in _RECIPE_FILES:
+            for text in self._open(folder, [*_RECIPE_FILES[name], *_values(words, "-f")]).values():
+                yield from ((folder, recipe) for recipe in _recipes(text, arguments))
+            return
+        if name.endswith("sh") and rest[:1] == ["-c"]:
+            yield folder, " ".join(rest[1:])
+            return
+        if name in _PACKAGE_MANAGERS:
+            manifest = _path(folder, "package.json")
+            scripts = _package_scripts(self.read([manifest]).get(manifest, ""))
+            wanted = {stage + argument for argument in arguments for stage in ("pre", "", "post")}
+            self.words |= wanted
+            yield from ((folder, scripts[script]) for script in wanted & scripts.keys())
+        if RUNNERS & set(map(posixpath.basename, words)) and not {"--doctest-modules", "related"} & set(words):
+            self.tests.update(_path(folder, word.partition("::")[0]) for word in arguments)
+        for path, text in self._open(folder, list(_files_run(program, arguments, words))).items():
+            if path.endswith((".sh", ".bash")) or re.match(r"#!.*sh\b", text):
+                yield folder, text
 
-def reach_of(checks: Sequence[Check], read: Reader) -> Reach:
-    reach = Reach()
-    waiting = list(checks)
-    seen = set(waiting)
-    while waiting:
-        for folder, words in _commands(*waiting.pop()):
-            reach.words.update(words)
-            called = set(_follow(folder, words, reach, read)) - seen
-            seen |= called
-            waiting += called
-    return reach
+    def _open(self, folder: str, names: list[str]) -> Mapping[str, str]:
+        """Notes some files as the judge's, whether or not they exist, and reads those that do."""
+        paths = [_path(folder, name.removeprefix(_ANYWHERE)) for name in names]
+        self.globs.update(f"/{path}" for path in paths)
+        endings = (name.rpartition("./")[2].removeprefix(_ANYWHERE) for name in names if _ANYWHERE in name)
+        self.globs.update(ending for ending in endings if ending.strip("./"))
+        return self.read(paths)
 
 
 def _commands(folder: str, script: str) -> Iterator[tuple[str, list[str]]]:
@@ -67,7 +92,7 @@ def _commands(folder: str, script: str) -> Iterator[tuple[str, list[str]]]:
     script = _MAKE_VARIABLE.sub(lambda variable: variable[1].lower(), script)
     for command in _SEPARATOR.split(script):
         words = re.findall(r"[^\s\"']+", command.strip().lstrip("@-"))
-        named = [value for option, value in pairwise(words) if option in _FOLDER_OPTIONS and "$" not in value]
+        named = [value for value in _values(words, *_FOLDER_OPTIONS) if "$" not in value]
         place = _path(folder, named[0]) if named else folder
         if words[:1] == ["cd"]:
             folder = place
@@ -75,43 +100,16 @@ def _commands(folder: str, script: str) -> Iterator[tuple[str, list[str]]]:
             yield place, words
 
 
-def _follow(folder: str, words: list[str], reach: Reach, read: Reader) -> Iterator[Check]:
-    """Notes the files that one command runs, and gives the commands that are in them."""
-    program, *arguments = [word for word in words if not _PRELUDE.fullmatch(word)] or [""]
-    name = posixpath.basename(program)
-    if name in _RECIPE_FILES:
-        files = [_path(folder, file) for file in _RECIPE_FILES[name]]
-        files += [_path(folder, value) for option, value in pairwise(words) if option == "-f"]
-        reach.files.update(files)
-        for text in read(files).values():
-            yield from ((folder, recipe) for recipe in _recipes(text, arguments))
-        return
-    if name in _PACKAGE_MANAGERS:
-        manifest = _path(folder, "package.json")
-        scripts = _package_scripts(read([manifest]).get(manifest, ""))
-        wanted = {stage + argument for argument in arguments for stage in ("pre", "", "post")}
-        reach.words |= wanted
-        yield from ((folder, scripts[script]) for script in wanted & scripts.keys())
-    if name.endswith("sh") and words[words.index(program) + 1 :][:1] == ["-c"]:
-        yield folder, " ".join(words[words.index(program) + 2 :])
-        return
-    if not RUNNERS.isdisjoint(map(posixpath.basename, words)) and not {"--doctest-modules", "related"} & set(words):
-        reach.tests.update(_path(folder, word.partition("::")[0]) for word in arguments)
-    named = list(_files_run(program, arguments, words))
-    reach.endings.update("/" + word.rpartition("./")[2].removeprefix(_ANYWHERE) for word in named if _ANYWHERE in word)
-    paths = [_path(folder, word.removeprefix(_ANYWHERE)) for word in named]
-    reach.files.update(paths)
-    for path, text in read(paths).items():
-        if path.endswith((".sh", ".bash")) or re.match(r"#!.*sh\b", text):
-            yield folder, text
-
-
 def _files_run(program: str, arguments: list[str], words: list[str]) -> Iterator[str]:
     """The words that name a script which the command runs, or settings which it is given. Other files are only read."""
     if "/" in program and not program.startswith("/"):
         yield program
-    options = pairwise(part for word in words for part in word.split("=", 1))
-    yield from (value for option, value in options if option in _SETTINGS_OPTIONS and "." in value)
+    yield from (value for value in _values(words, *_SETTINGS_OPTIONS) if "." in value)
+    if program == "go" and "run" in words:
+        package = [f"{word}/*.go" for word in arguments if word.startswith(".")][:1]
+        yield from [word for word in arguments if word.endswith(".go")] or package
+    if program == "cargo" and "run" in words:
+        yield from (f"{_ANYWHERE}{name}.rs" for name in _values(words, "--bin", "--example"))
     interpreters = (at for at, word in enumerate(words) if _INTERPRETER.fullmatch(posixpath.basename(word)))
     rest = words[next(interpreters, len(words)) + 1 :]
     script = next(filter(_SCRIPT.fullmatch, rest), None)
@@ -121,6 +119,11 @@ def _files_run(program: str, arguments: list[str], words: list[str]) -> Iterator
         yield script
     elif arguments and (program == "." or _INTERPRETER.fullmatch(posixpath.basename(program))):
         yield arguments[0]  # a script with no suffix
+
+
+def _values(words: list[str], *options: str) -> list[str]:
+    parts = (part for word in words for part in word.split("=", 1))
+    return [value for option, value in pairwise(parts) if option in options]
 
 
 def _path(folder: str, name: str) -> str:

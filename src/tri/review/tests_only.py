@@ -6,7 +6,7 @@ from tri.core.values import Work
 from tri.review import paths
 from tri.review.revisions import reader
 from tri.review.statements import parse
-from tri.review.test_code import inline_tests
+from tri.review.test_code import is_inline_test
 from tri.workspace.git import literal
 from tri.workspace.repo import Repo
 
@@ -37,17 +37,11 @@ def commit_tests_only(repo: Repo, work: Work) -> str:
 
 def _with_tests_of(path: str, old: str, new: str) -> str:
     """Rust keeps tests beside the code. This gives the old file with the new one's outermost test modules."""
-    old_code, old_tests = _split(path, old)
-    _, new_tests = _split(path, new)
-    return old if new_tests == old_tests else "\n".join([*old_code, *new_tests, ""])
-
-
-def _split(path: str, source: str) -> tuple[list[str], list[str]]:
-    """The lines that are not tests, and those that are."""
-    outermost = [statement for statement in parse(path, source) if statement in inline_tests([statement])]
-    numbers = {number for test in outermost for number in range(test.first_line, test.last_line + 1)}
-    code: list[str] = []
-    tests: list[str] = []
-    for number, line in enumerate(source.split("\n"), 1):
-        (tests if number in numbers else code).append(line)
-    return code, tests
+    old_tests, new_tests = (
+        [text[it.start : it.end + 1] for it in parse(path, text) if is_inline_test(it)] for text in (old, new)
+    )
+    if new_tests == old_tests:
+        return old
+    for test in old_tests:
+        old = old.replace(test, "")
+    return "\n".join([old, *new_tests, ""])
