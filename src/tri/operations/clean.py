@@ -64,27 +64,23 @@ def supersede(claim: Claim, repo: Repo | None, *, forced: bool) -> Iterator[str]
     earlier = layout.run_ids(claim.logs)
     for run_id in earlier:
         folder = Path(claim.logs, run_id)
-        may_have_slots = repo and (Pool.of(repo).has_run(run_id) or linked_worktrees.folder_of(repo, run_id).exists())
-        if may_have_slots or (forced and has_live_jobs(folder)):
-            replay = Replay(folder).to_end()
-            if replay.has_begun:
-                yield from _wind_up(replay, repo, forced=forced)
+        if forced and has_live_jobs(folder):
+            yield f"stopped the builders of run {run_id}"
+        elif not (repo and (Pool.of(repo).has_run(run_id) or linked_worktrees.folder_of(repo, run_id).exists())):
+            continue
+        if not (replay := Replay(folder).to_end()).has_begun:
+            continue
+        state = replay.state
+        if forced:
+            stop_orphans(folder, state)
+        if repo and not state.config.in_place and not _is_twin(replay, repo):
+            if not state.count(Status.RUNNING):  # else its slots hold work that is in no commit
+                unlanded.keep(repo, state)
+                yield from release_slots(_host(replay, state.origin, repo), state.tip)
+            _drop_branch_if_merged(repo, state)
     if repo and earlier and forced:
         for ref in repo.refs(*(f"refs/heads/tri/{run_id}" for run_id in earlier)):
             yield f"the earlier run's branch {branches.short_name(ref)} is kept"
-
-
-def _wind_up(replay: Replay, repo: Repo | None, *, forced: bool) -> Iterator[str]:
-    state = replay.state
-    if forced:
-        if has_live_jobs(replay.run):
-            yield f"stopped the builders of run {state.run_id}"
-        stop_orphans(replay.run, state)
-    if repo and not state.config.in_place and not _is_twin(replay, repo):
-        if not state.count(Status.RUNNING):  # else its slots hold work that is in no commit
-            unlanded.keep(repo, state)
-            yield from release_slots(_host(replay, state.origin, repo), state.tip)
-        _drop_branch_if_merged(repo, state)
 
 
 def _host_of(replay: Replay) -> Host | None:
@@ -93,9 +89,7 @@ def _host_of(replay: Replay) -> Host | None:
         origin, repo = relocated(replay.state, replay.run)
     except Refusal:  # the repository is gone
         return None
-    if repo is None or _is_twin(replay, repo):
-        return None
-    return _host(replay, origin, repo)
+    return _host(replay, origin, repo) if repo and not _is_twin(replay, repo) else None
 
 
 def _host(replay: Replay, origin: Origin, repo: Repo) -> Host:
@@ -164,9 +158,9 @@ def _remove_from_git(host: Host, state: State) -> Iterator[str]:
         remove_trees([set_aside])
     doomed = repo.refs(unlanded.prefix(state.run_id), state.ref)
     repo.set_refs(dict.fromkeys(doomed))
-    yield from (_dropped(ref, commit) for ref, commit in doomed.items() if not unlanded.is_held_ref(ref))
+    named = {commit: ref for ref, commit in doomed.items() if not unlanded.is_held_ref(ref)}
+    yield from (_dropped(ref, commit) for commit, ref in named.items())
     # The journal may know of work that no ref names, as a killed dispatcher makes none.
-    named = {commit for ref, commit in doomed.items() if not unlanded.is_held_ref(ref)}
     for task in state.tasks.values():
         if (work := unlanded.unlanded(task)) and work.commit not in named and repo.resolve(work.commit):
             yield _dropped(f"the last commit of {task.id}", work.commit)

@@ -13,8 +13,7 @@ from tri.core.controls import Request, Verb
 from tri.core.state import State
 from tri.core.task import Status, Task
 from tri.errors import Refusal
-from tri.operations import offline, places, preflight
-from tri.operations.project import for_agents, with_other_projects
+from tri.operations import offline, places, preflight, project
 from tri.runs import layout, lock, poll
 from tri.runtime import inbox, recovery
 from tri.runtime.journal import read_state
@@ -67,20 +66,16 @@ def add(run: Path, files: Sequence[Path], by: str | None = None) -> str:
     state = read_state(run)
     specs = places.added_to(state, files)
     if not state.ending:
-        config, in_use = replace(state.config, settings=settings_of(state)), state.engines.keys()
-        preflight.engines_needed(config, specs, [])
-        inferred: list[str] = []
-        for_agents(config, Path(state.origin.root), inferred)
-        has_agents = any(spec.is_agent for spec in specs)
-        instead = f"put the specs in its task folder, then run `tri stop` and `{advice.resume(state)}`"
-        if inferred and has_agents:
-            raise Refusal(f"the run began with no agent task, so it lacks what one needs ({inferred[0]}); {instead}")
-        widened = with_other_projects(config.settings, Path(state.origin.root), specs, infers=has_agents)
-        if (widened.setup, widened.gate) != (config.settings.setup, config.settings.gate):
-            raise Refusal(f"the run is not set up for the project that `dir` names; {instead}")
+        config = replace(state.config, settings=settings_of(state))
+        has, needs = config.settings, project.completed(config, Path(state.origin.root), specs, []).settings
+        if (needs.setup or (), needs.gate) != (has.setup or (), has.gate) or (has.allow is None and needs.allow):
+            raise Refusal(
+                "the run is not set up for these, as it began with no agent task or not in the project that `dir` "
+                f"names; put the specs in its task folder, then run `tri stop` and `{advice.resume(state)}`"
+            )
         preflight.check_commands(config, specs)
-        needing_more = [spec for spec in specs if review_policy.engines_for(config.settings, spec).keys() - in_use]
-        preflight.check_engines(config, needing_more, [])
+        with_new_engine = [it for it in specs if review_policy.engines_for(has, it).keys() - state.engines.keys()]
+        preflight.check_engines(config, with_new_engine, [])
     if not send(run, Request("add", by or whoami(), specs=specs)):
         raise Refusal(f"the run has ended; put the specs in its task folder and run `{advice.resume(state)}`")
     return f"added {some(spec.id for spec in specs)}"

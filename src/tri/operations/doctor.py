@@ -49,12 +49,13 @@ def doctor(place: Path, folder: Path, *, live: bool = False, gate: bool = False)
         settings, file = load_settings(folder, root, project_at(place, root))
         yield Finding(subject, True, str(file or "no tri.yaml; `tri init` writes one"))
         subject, notices = "repository", list[str]()
-        preflight.check_repository(Repo.at(place), Config(settings), notices)
-        yield Finding(subject, True, "; ".join([str(repo and repo.root), *notices]))
+        repo = repo or Repo.at(place)
+        preflight.check_repository(repo, Config(settings), notices)
+        yield Finding(subject, True, "; ".join([str(repo.root), *notices]))
         if gate:
             subject = "gate"
-            yield from _gate(Repo.at(place), settings, folder, is_written=file is not None)
-        yield _slots(Pool.of(Repo.at(place)))
+            yield from _gate(repo, settings, folder, is_written=file is not None)
+        yield _slots(Pool.of(repo))
     except Refusal as refusal:
         yield Finding(subject, False, str(refusal))
     warning = unconfined(installed_engines(settings), True, settings)

@@ -59,9 +59,13 @@ class Past:
 
     @property
     def latest(self) -> Landing | None:
-        """The standing version that came last. Of several that came in one squash, the one that was made last."""
-        standing = [landing for landing in reversed(self.versions) if landing.stands]
-        return max(standing, key=lambda landing: landing.arrival.position if landing.arrival else 0, default=None)
+        return _latest_standing(self.versions)
+
+
+def _latest_standing(versions: Sequence[Landing]) -> Landing | None:
+    """The one that came last. Of several that came in one squash, the one that was made last."""
+    standing = [landing for landing in reversed(versions) if landing.stands]
+    return max(standing, key=lambda landing: landing.arrival.position if landing.arrival else 0, default=None)
 
 
 @dataclass
@@ -261,9 +265,9 @@ class Landed:
         return self._holding[record.base] and not has_lost_one
 
     def _message_of_former(self, task_id: str, needer: TaskSpec) -> str:
-        marks = (it.mark for it in self.landings if it.mark.task == task_id and self._is_from_here(it.mark))
-        own = {it for it in marks if not it.place or places.tag_of(it.place) == places.tag_of(needer.place)}
-        if latest := Past({it: "" for it in self.landings if it.mark in own}).latest:
+        named = [it for it in self.landings if it.mark.task == task_id and self._is_from_here(it.mark)]
+        tag = places.tag_of(needer.place)
+        if latest := _latest_standing([it for it in named if not it.mark.place or places.tag_of(it.mark.place) == tag]):
             return self._done_by(latest).message
         for run_id, record in reversed(self.records.runs.items()):
             success, is_unknowable = record.successes.get(task_id), self.repo is None or record.in_place

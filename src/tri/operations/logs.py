@@ -3,7 +3,6 @@
 import re
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
@@ -22,18 +21,11 @@ GATE = "gate"  # stands for the last run of the gate, unless a task has that id
 _LONGEST = 20_000
 
 
-@dataclass
-class _Source:
-    tail: Tail
-    transcript: Transcript
-    heading: str  # shown before its first line
-    is_drained: bool = False
-
-
 class LogReader:
     def __init__(self, run: Path, state: State) -> None:
         self.folder, self.state, self.secrets = run / layout.ATTEMPTS, state, secrets_of(state).and_doubtful()
-        self._sources: dict[str, _Source] = {}
+        self._sources: dict[str, tuple[Tail, Transcript]] = {}
+        self._drained: set[str] = set()
         self._announced: set[str] = set()
 
     def read(self, task: Task) -> Iterator[str]:
@@ -76,20 +68,20 @@ class LogReader:
             yield line
 
     def _follow(self, file: str, heading: str, over: bool, transcript: Transcript | None = None) -> Iterator[str]:
-        source = self._sources.setdefault(file, _Source(Tail(self.folder / file), transcript or Transcript(), heading))
-        for lines in self._chunks(source, over):
-            readable = "\n".join(filter(None, map(source.transcript.feed, lines)))
+        tail, transcript = self._sources.setdefault(file, (Tail(self.folder / file), transcript or Transcript()))
+        for lines in self._chunks(tail, over):
+            readable = "\n".join(filter(None, map(transcript.feed, lines)))
             said = printable(re.sub("\r\n?", "\n", self.secrets.redact(readable)))
             if shown := [text if len(text) < _LONGEST else clip(text, _LONGEST) for text in said.splitlines()]:
-                yield from self._once(file, source.heading)
+                yield from self._once(file, heading)
                 yield from shown
 
-    def _chunks(self, source: _Source, over: bool) -> Iterator[list[bytes]]:
-        while source.tail.unread():
-            yield source.tail.read()
-        if over and not source.is_drained:
-            source.is_drained = True
-            yield [source.tail.unterminated()]
+    def _chunks(self, tail: Tail, over: bool) -> Iterator[list[bytes]]:
+        while tail.unread():
+            yield tail.read()
+        if over and tail.path not in self._drained:
+            self._drained.add(tail.path)
+            yield [tail.unterminated()]
 
 
 def log_lines(run: Path, name: str, *, follow: bool = False) -> Iterator[str | None]:

@@ -9,6 +9,8 @@ from tri.engines import default_engine
 from tri.specs.settings import ApprovalMode
 
 PARALLEL = 4
+# The flags that set the `Config` field of the same name.
+_CONFIG_FLAGS = "branch", "cluster", "fail_fast", "pull_request", "max_tokens", "max_cost", "max_time", "max_quota"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,37 +57,21 @@ class Options:
 
 def overlay(config: Config, options: Options) -> Config:
     """The configuration with the flags that were given laid over it."""
-    cluster = config.cluster if options.cluster is None else options.cluster
-    settings = {
-        "engine": options.engine or (None if cluster else default_engine(config.settings)),  # workers have their own
-        "approval_mode": options.approval_mode,
-        "review": "all" if options.review else None,
-    }
-    flags = {
-        "engine": options.engine,
-        "approval_mode": options.approval_mode,
-        "concurrency": options.concurrency or options.parallel,
-        "review": options.review,
-    }
     given = {
-        "concurrency": options.concurrency or (_parallel_width(config) if options.parallel else None),
-        "gate_mode": options.gate,
-        "branch": options.branch,
-        "max_tokens": options.max_tokens,
-        "max_cost": options.max_cost,
-        "max_time": options.max_time,
-        "max_quota": options.max_quota,
-        "fail_fast": options.fail_fast or None,
-        "cluster": options.cluster,
-        "pull_request": options.pull_request or None,
+        name: value for name in _CONFIG_FLAGS if (value := getattr(options, name)) is not None and value is not False
     }
     config = replace(
-        config,
-        settings=config.settings.model_copy(update={key: value for key, value in settings.items() if value}),
-        flagged=tuple(key for key, value in flags.items() if value or key in config.flagged),
-        unattended=is_ci() and not options.detach,
+        config, **given, gate_mode=options.gate or config.gate_mode, unattended=is_ci() and not options.detach
     )
-    return replace(config, **{key: value for key, value in given.items() if value is not None})  # type: ignore[arg-type]
+    settings = {"engine": options.engine, "approval_mode": options.approval_mode, "review": options.review and "all"}
+    settings = {key: value for key, value in settings.items() if value}
+    flagged = [*config.flagged, *settings]
+    if options.concurrency or options.parallel:
+        config = replace(config, concurrency=options.concurrency or _parallel_width(config))
+        flagged.append("concurrency")
+    if not (options.engine or config.cluster):  # workers have their own
+        settings["engine"] = default_engine(config.settings)
+    return replace(config, settings=config.settings.model_copy(update=settings), flagged=tuple(dict.fromkeys(flagged)))
 
 
 def _parallel_width(config: Config) -> int:

@@ -190,7 +190,7 @@ def _refuse_in_place(state: State) -> None:
 
 def runs(logs: str) -> Iterator[State]:
     """The folder's dispatches, newest first."""
-    for run_id in reversed(layout.run_ids(logs) if os.path.isdir(logs) else []):
+    for run_id in reversed(layout.run_ids(logs)):
         with contextlib.suppress(Refusal):  # one that cannot be read is no reason to leave a landed task as it is
             if not (state := read_state(Path(logs, run_id))).origin.protocol:
                 yield state

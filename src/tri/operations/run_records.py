@@ -72,7 +72,7 @@ class RunRecords:
     ) -> "RunRecords":
         """As stored, and brought up to date with the journals. That of the run `at_hand` need not be read again."""
         records = cls.stored(logs)
-        run_ids = layout.run_ids(logs) if os.path.isdir(logs) else []
+        run_ids = layout.run_ids(logs)
         if disown:
             records.disowned = list(dict.fromkeys([*records.runs, *run_ids]))
         for run_id in run_ids:
