@@ -18,7 +18,7 @@ class CheckoutWatch:
         """`changes` are the checkout's uncommitted paths at the start."""
         self.run = run
         self._files = self._with_times(changes)
-        self._commit, self._ref = self._position()
+        self._commit, self._ref = run.repo.first_head, run.repo.first_ref
 
     async def look(self) -> None:
         for warning in await to_thread.run_sync(lambda: list(self._news())):

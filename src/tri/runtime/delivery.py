@@ -74,7 +74,7 @@ def _copy_commits(run: Run, target: str, onto: str) -> BranchRewritten:
     state, repo = run.state, run.repo
     # The user may have picked, rebased or squashed some of them by hand.
     theirs = {commit.identity for commit in history.log(repo, history.WITH_TRAILERS, onto, f"^{state.tip}")}
-    ours = history.log(repo, "--raw", "--first-parent", state.tip, f"^{state.delivered(target)}", f"^{onto}")
+    ours = history.log(repo, "--first-parent", state.tip, f"^{state.delivered(target)}", f"^{onto}")
     commits = [commit for commit in ours if commit.identity not in theirs]
     changes = [commit.as_change(mark) for commit in commits for mark in commit.marks]
     received = {it.change.commit for it in landings.find(repo, onto, [state.tip], changes) if it.stands}
