@@ -230,7 +230,7 @@ class Runs(RuleBasedStateMachine):
         assert schedule.running_on(state, "claude") <= 2
         under_way = {task.id for task in state.having(*UNDER_WAY)}
         for task in state.tasks.values():
-            assert task.retries_left >= 0
+            assert task.retries_spent <= task.spec.retry_limit
             assert sum(attempt.ended is None for attempt in task.attempts) == (task.status is Status.RUNNING)
             if task.id in under_way:
                 assert task.approved or not task.spec.needs_approval

@@ -29,7 +29,8 @@ def start(state: State, task: Task, event: e.AttemptStarted) -> None:
     state.green.pop(NO_COMMIT, None)
     state.red.pop(NO_COMMIT, None)
     number, steering = len(task.attempts) + 1, len(task.steering)
-    agent = ladder.agent_on(state.config.settings, task, event.engine)
+    settings = state.config.settings
+    agent = ladder.agent_on(settings, event.engine, ladder.next_agent(settings, task))
     attempt = Attempt(number, event.engine, event.slot, event.base, state.now, steering, event.allowance, agent)
     attempt.recheck, attempt.review = event.recheck, event.review
     task.attempts.append(attempt)

@@ -39,10 +39,9 @@ def next_agent(settings: Settings, task: Task) -> Agent:
     return reviewer(settings, task.spec) if task.review.is_due else builder(settings, task)
 
 
-def agent_on(settings: Settings, task: Task, engine: str) -> Agent:
-    """Who makes the next attempt if it runs on that engine. A fallback knows other models, so it uses its own."""
-    wanted = next_agent(settings, task)
-    return wanted if wanted.engine == engine else _with_model(settings, Agent(engine))
+def agent_on(settings: Settings, engine: str, wanted: Agent | None) -> Agent:
+    """Who makes an attempt if it runs on that engine. A fallback knows other models, so it uses its own."""
+    return wanted if wanted and wanted.engine == engine else _with_model(settings, Agent(engine))
 
 
 def climbing(settings: Settings, task: Task, failure: Failure, verdict: Verdict) -> Verdict:

@@ -57,7 +57,7 @@ def _is_engines_error(state: State, task: Task, failure: Failure) -> bool:
         return False
     earlier = state.engine(task.engine).unknown_errors
     met_by = [task.id, *(other for signature, other in earlier if signature == failure.signature)]
-    return len(set(met_by)) > 1 and (len(met_by) > len(set(met_by)) or task.retries_left <= 0)
+    return len(set(met_by)) > 1 and (len(met_by) > len(set(met_by)) or task.retries_spent >= task.spec.retry_limit)
 
 
 def _excuse(state: State, task: Task, outcome: Outcome, failure: Failure) -> Verdict | None:
@@ -79,8 +79,7 @@ def _excuse(state: State, task: Task, outcome: Outcome, failure: Failure) -> Ver
 
 def judge(state: State, task: Task, failure: Failure, now: float, jitter: float = 0) -> Verdict:
     """What follows from a failure of the task's builder, its command or its work."""
-    spent = task.retries - task.retries_forgiven
-    verdict = _respond(state, task, failure, now, jitter, spent, task.spec.retry_limit)
+    verdict = _respond(state, task, failure, now, jitter, task.retries_spent, task.spec.retry_limit)
     return ladder.climbing(state.config.settings, task, failure, verdict)
 
 
@@ -121,7 +120,7 @@ def pause_for_quota(state: State, now: float) -> e.EnginePaused | None:
         if limit := state.config.quota_limit(name):
             engine = state.engine(name)
             until = max((window.resets_at for window in engine.quota if window.used >= limit), default=0)
-            if until > max(now, engine.paused_until):
+            if until > max(now, engine.pauses.get(None, 0)):
                 return e.EnginePaused(name, until, by_choice=True)
     return None
 

@@ -7,7 +7,7 @@ from tri.core import attempt_steps, plan_steps, transitions
 from tri.core import events as e
 from tri.core.failures import Failure, Kind
 from tri.core.schedule import fallbacks
-from tri.core.state import GATE, LONG_PAUSE, NO_COMMIT, EngineState, State, model_label
+from tri.core.state import GATE, LONG_PAUSE, NO_COMMIT, EngineState, State, pause_label
 from tri.core.task import UNDER_WAY, Status
 from tri.core.values import Config, Origin
 
@@ -183,24 +183,24 @@ def _rewrite_branch(state: State, event: e.BranchRewritten) -> None:
 
 def _take_out(state: State, event: e.EnginePaused | e.EngineRetired) -> None:
     """Pause or retire an engine. A long pause wants attention, unless a fallback can stand in."""
-    engine, much_later = state.engine(event.engine), state.now + LONG_PAUSE
+    engine = state.engine(event.engine)
     if isinstance(event, e.EngineRetired):
         engine.retired = event.failure
         engine.unknown_errors.clear()
-    elif event.model is None:
-        if not engine.is_out(state.now):  # an earlier pause is over, and this one is news
-            state.attention.pop(("paused", event.engine), None)
-        engine.paused_until, engine.paused_by_choice = event.until, event.by_choice
     else:
-        engine.paused_models[event.model] = event.until
-        _, *others = fallbacks(state, event.engine)
-        if engine.is_out(much_later, event.model) and all(state.engine(it).is_out(much_later) for it in others):
-            transitions.raise_attention(state, "paused", model_label(event.engine, event.model))
+        if engine.back_at(event.model) <= state.now:  # an earlier pause is over, and this one is news
+            state.attention.pop(("paused", pause_label(event.engine, event.model)), None)
+        engine.pauses[event.model] = event.until
+        if event.model is None:
+            engine.paused_by_choice = event.by_choice
     for task in state.slots.values():  # those that waited for it as their fallback
         transitions.enqueue(state, task)
+    much_later = state.now + LONG_PAUSE
     for name, paused in list(state.engines.items()):
-        if not paused.retired and all(state.engine(it).is_out(much_later) for it in fallbacks(state, name)):
-            transitions.raise_attention(state, "paused", name)
+        has_stand_in = any(state.engine(other).back_at() <= much_later for other in fallbacks(state, name)[1:])
+        for model, until in paused.pauses.items():
+            if until > much_later and not (paused.retired or has_stand_in):
+                transitions.raise_attention(state, "paused", pause_label(name, model))
 
 
 def _pass_idly(state: State, seconds: float) -> None:

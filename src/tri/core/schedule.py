@@ -1,6 +1,7 @@
 """Which task starts next: the one with the longest remaining path whose engine has room."""
 
 import heapq
+import math
 from itertools import count
 
 from tri.core import turns
@@ -66,8 +67,7 @@ def is_waiting(state: State, now: float) -> bool:
         return True
     for name, lane in {(task.engine, state.lane(task)) for task in state.having(Status.PENDING) if not task.unmet}:
         for other in fallbacks(state, name):
-            engine = state.engine(other)
-            if not engine.retired and max(engine.back_at(state.model_on(other, lane)), engine.throttled_until) > now:
+            if now < max(state.back_at(other, lane), state.engine(other).throttled_until) < math.inf:
                 return True
     return any(task.not_before > now for task in state.delayed.values())
 
@@ -114,12 +114,10 @@ def _route(state: State, name: str, lane: Lane, now: float) -> str | None:
     if lane is None:
         return name
     for other in fallbacks(state, name):
-        engine = state.engine(other)
-        if engine.is_out(now, state.model_on(other, lane)):
-            continue
-        width = _width(state, other, now)
-        is_full = width is not None and running_on(state, other) >= width
-        return None if is_full or engine.throttled_until > now else other
+        if state.back_at(other, lane) <= now:
+            width = _width(state, other, now)
+            is_full = width is not None and running_on(state, other) >= width
+            return None if is_full or state.engine(other).throttled_until > now else other
     return None
 
 

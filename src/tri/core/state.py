@@ -3,6 +3,7 @@
 Only the reducer changes it: `reduce`, with the `transitions` and `*_steps` modules that it calls.
 """
 
+import math
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
@@ -25,16 +26,15 @@ Lane = Agent | None
 ReadyEntry = tuple[bool, int, int, int, str]  # (is new, -rank, index, version, id): the smallest starts first
 
 
-def model_label(engine: str, model: str) -> str:
-    return f"{engine}:{model or 'default'}"
+def pause_label(engine: str, model: str | None) -> str:
+    return engine if model is None else f"{engine}:{model or 'default'}"
 
 
 @dataclass(slots=True)
 class EngineState:
     ready: dict[Lane, list[ReadyEntry]] = field(default_factory=dict)  # heaps of the tasks that could start now
-    paused_until: float = 0
+    pauses: dict[str | None, float] = field(default_factory=dict)  # by model, or None for all of them: until when
     paused_by_choice: bool = False
-    paused_models: dict[str, float] = field(default_factory=dict)  # and until when
     quota: tuple[Window, ...] = ()
     has_answered: bool = False  # so it has reported its quota, if it ever will
     unknown_errors: list[tuple[str, str]] = field(default_factory=list)  # (signature, task), since it last built
@@ -43,11 +43,9 @@ class EngineState:
     width: int | None = None  # as narrowed by rate limits
     retired: Failure | None = None
 
-    def is_out(self, now: float, model: str | None = None) -> bool:
-        return self.retired is not None or self.back_at(model) > now
-
-    def back_at(self, model: str | None) -> float:
-        return max(self.paused_until, 0 if model is None else self.paused_models.get(model, 0))
+    def back_at(self, model: str | None = None) -> float:
+        """When it can be used again, which is never once it is retired."""
+        return math.inf if self.retired else max(self.pauses.get(None, 0), self.pauses.get(model, 0))
 
 
 @dataclass(slots=True, eq=False)
@@ -187,10 +185,9 @@ class State:
     def lane(self, task: Task) -> Lane:
         return None if task.only_checks_next else ladder.next_agent(self.config.settings, task)
 
-    def model_on(self, engine: str, lane: Lane) -> str:
-        """Empty for the CLI's default. A fallback knows other models, so it uses its own."""
-        wanted = lane if lane and lane.engine == engine else self.config.settings.for_engine(engine)
-        return wanted.model or ""
+    def back_at(self, engine: str, lane: Lane) -> float:
+        """When that engine can take a task of that lane."""
+        return self.engine(engine).back_at(ladder.agent_on(self.config.settings, engine, lane).model or "")
 
     @property
     def spent(self) -> float:

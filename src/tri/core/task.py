@@ -203,8 +203,8 @@ class Task:
         return self.attempts[-1]
 
     @property
-    def retries_left(self) -> int:
-        return self.spec.retry_limit - (self.retries - self.retries_forgiven)
+    def retries_spent(self) -> int:
+        return self.retries - self.retries_forgiven
 
     @property
     def snapshot(self) -> Snapshot:

@@ -75,8 +75,7 @@ def _engine_to_wait_for(state: State, task: Task, lane: Lane) -> str:
     if lane is None:
         return last
     has_conversation = task.thread and not task.review.is_due and last in fallbacks(state, lane.engine)
-    is_usable = has_conversation and not state.engine(last).is_out(state.now, state.model_on(last, lane))
-    return last if is_usable else lane.engine
+    return last if has_conversation and state.back_at(last, lane) <= state.now else lane.engine
 
 
 def wait_again(state: State, task: Task) -> None:

@@ -48,8 +48,7 @@ def _is_using_its_turn(state: State, task: Task, now: float) -> bool:
         return task.has_turn
     if ("approval_needed", task.id) in state.attention:
         return False
-    is_paused = state.engine(task.engine).is_out(now, state.model_on(task.engine, state.lane(task)))
-    return task.is_ready and task.not_before <= now and not is_paused
+    return task.is_ready and max(task.not_before, state.back_at(task.engine, state.lane(task))) <= now
 
 
 def _compete(task: Task, other: Task) -> bool:

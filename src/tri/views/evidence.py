@@ -26,11 +26,6 @@ def findings(task: Task) -> tuple[Finding, ...]:
     return task.review.findings
 
 
-def reviews(task: Task) -> int:
-    """How many of its attempts were reviewers'."""
-    return sum(attempt.review for attempt in task.attempts)
-
-
 def unproven(state: State) -> int:
     return sum(map(proofs.is_unproven, state.by_status[Status.SUCCESS].values()))
 

@@ -3,7 +3,7 @@
 from tri.core import events as e
 from tri.core import ladder
 from tri.core.failures import Failure, Kind
-from tri.core.state import State, model_label
+from tri.core.state import State, pause_label
 from tri.core.task import Status, Task
 from tri.core.values import Proof, Verdict
 from tri.text import one_line, some
@@ -47,7 +47,7 @@ def _line(state: State, event: e.Event) -> str | None:
         case e.PlanChanged() if event.by and event.tasks and not state.origin.protocol:
             return f"added {wording.names([spec.id for spec in event.tasks])} by {event.by}"
         case e.EnginePaused():
-            name = event.engine if event.model is None else model_label(event.engine, event.model)
+            name = pause_label(event.engine, event.model)
             why = "max quota" if event.by_choice else "usage limit"
             return f"paused {name} until {wording.clock(event.until, dated=True)}: {why}"
         case e.EngineThrottled():

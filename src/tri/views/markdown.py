@@ -1,6 +1,7 @@
 """Other people's text in Markdown. Only in code does a forge leave addresses, @mentions and #numbers alone."""
 
 import re
+import textwrap
 
 from tri.text import one_line, printable
 
@@ -19,6 +20,11 @@ def fenced(text: str) -> str:
     text = printable(text)
     fence = _ticks_around(text, 3)
     return f"{fence}text\n{text}\n{fence}"
+
+
+def wrapped(text: str, width: int) -> str:
+    """Prose, fenced. A forge does not wrap the lines of a code block."""
+    return fenced("\n".join(textwrap.fill(line, width, break_on_hyphens=False) for line in text.strip().splitlines()))
 
 
 def _ticks_around(text: str, least: int) -> str:

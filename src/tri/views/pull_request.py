@@ -5,7 +5,6 @@ has written around it, and the section of a run whose journal is on another mach
 """
 
 import re
-import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -15,7 +14,7 @@ from tri.frozen import Frozen
 from tri.text import clip, one_line
 from tri.units import plural
 from tri.views import evidence, wording
-from tri.views.markdown import code, fenced
+from tri.views.markdown import code, wrapped
 
 LARGEST = 65_000  # bytes; GitHub refuses a description of over 65,536 characters
 _MESSAGE_SIZES = 2000, 400, 0  # bytes of each builder's message: the first with which the description fits
@@ -141,13 +140,13 @@ class _Writer:
         yield f"### {self._code(change.subject)}\n\n" + "\n".join(f"- {fact}" for fact in facts)
         message = (task.message if task else "") or change.body
         if message and self.message_size:
-            yield fenced(_wrapped(clip(self._safe(message), self.message_size)))
+            yield wrapped(clip(self._safe(message), self.message_size), 100)
 
     def _evidence(self, state: State, task: Task) -> Iterator[str]:
         yield f"Evidence: {self._code(evidence.line(state, task), 400)}"
         if task.spec.verify:
             yield "Checks: " + ", ".join(self._code(command, 120) for command in task.spec.verify)
-        for finding in evidence.findings(task)[:_MOST_FINDINGS]:
+        for finding in task.review.findings[:_MOST_FINDINGS]:
             yield f"Its reviewer remarked: {self._code(str(finding), 400)}"
         for finding in task.review.overruled[:_MOST_FINDINGS]:
             yield f"Its reviewer objected, and was overruled: {self._code(str(finding), 400)}"
@@ -160,11 +159,6 @@ class _Writer:
     def _safe(self, text: str) -> str:
         """Without secrets, and without anything that an update would take for one of tri's own marks."""
         return self.redact(text).replace("<!-- tri", "<!-- (tri)")
-
-
-def _wrapped(text: str) -> str:
-    """A forge does not wrap the lines of a code block."""
-    return "\n".join(textwrap.fill(line, 100, break_on_hyphens=False) for line in text.strip().splitlines())
 
 
 def _word(text: str) -> str:

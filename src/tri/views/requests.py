@@ -1,13 +1,12 @@
 """What `tri pr --follow` tells a builder of a red check or a review comment, and what it tells the reviewer after."""
 
-import textwrap
 from collections.abc import Callable
 
 from tri.core.state import State
 from tri.core.task import Status, Task
 from tri.text import clip
 from tri.views import wording
-from tri.views.markdown import code, fenced
+from tri.views.markdown import code, fenced, wrapped
 
 _LONGEST_COMMENT = 8000  # bytes
 _QUOTED = (
@@ -43,5 +42,5 @@ def reply(state: State, task: Task, redact: Callable[[str], str]) -> str:
         why = redact(wording.why(state, task, state.now))
         return f"tri asked a coding agent to deal with this, and it failed: {code(why, 400)}"
     done = f"revised this in {task.commit[:12]}" if task.commit else "changed nothing"
-    said = "\n".join(textwrap.fill(line, 80) for line in clip(redact(task.message), 2000).strip().splitlines())
-    return f"A coding agent run by tri {done}." + (f" It said:\n\n{fenced(said)}" if said else "")
+    said = clip(redact(task.message), 2000).strip()
+    return f"A coding agent run by tri {done}." + (f" It said:\n\n{wrapped(said, 80)}" if said else "")

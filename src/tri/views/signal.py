@@ -21,8 +21,7 @@ def _live(state: State, now: float) -> str:
         reason, subject = concern
         if reason == "failed":
             task = state.tasks[subject]
-            spent = task.retries - task.retries_forgiven
-            rest = f"failed:{task.failure and task.failure.kind} retry:{spent}/{task.spec.retry_limit}"
+            rest = f"failed:{task.failure and task.failure.kind} retry:{task.retries_spent}/{task.spec.retry_limit}"
         elif reason == "paused":
             rest = f"usage_limit until={wording.clock(pauses[subject], dated=True)} {active}"
         else:

@@ -69,7 +69,7 @@ def task_row(state: State, task: Task, now: float) -> dict[str, Any]:
         "note": task.note or None,
         "checked": evidence.line(state, task) or None,
         "proof": task.proof,
-        "findings": [asdict(finding) for finding in evidence.findings(task)],
+        "findings": [asdict(finding) for finding in task.review.findings],
         "builtBy": str(task.last_build.agent) if task.attempts and task.spec.is_agent else None,
     }
 

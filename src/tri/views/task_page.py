@@ -22,11 +22,12 @@ def task_page(state: State, task: Task, now: float) -> str:
 
 
 def task_data(state: State, task: Task, now: float) -> dict[str, Any]:
+    attempts, reviews = _tries(task)
     return task_row(state, task, now) | {
         "title": task.spec.title,
         "why": wording.why(state, task, now),
-        "attempts": len(task.attempts) - evidence.reviews(task),
-        "reviews": evidence.reviews(task),
+        "attempts": attempts,
+        "reviews": reviews,
         "evidence": evidence_of(task) or None,
         "message": task.message or None,
         "next": _next(state, task),
@@ -40,14 +41,15 @@ def _lines(state: State, task: Task, now: float) -> Iterator[str]:
     if task.attempts:
         took = format_duration(task.duration(state.clock(now)))
         tokens = f", {wording.spending(task.usage, task.cost)}" if task.usage.total else ""
-        reviews = f", {plural(evidence.reviews(task), 'review')}" if evidence.reviews(task) else ""
+        attempts, reviews = _tries(task)
+        tries = plural(attempts, "attempt") + (f", {plural(reviews, 'review')}" if reviews else "")
         builder = task.last_build.agent if task.rung else task.last_build.engine
-        yield f"{builder}, {plural(len(task.attempts) - evidence.reviews(task), 'attempt')}{reviews}, {took}{tokens}"
+        yield f"{builder}, {tries}, {took}{tokens}"
     if line := evidence.line(state, task):
         yield f"evidence: {line}"
     if task.examination and task.examination.concerns:
         yield f"touches its checks: {one_line('; '.join(task.examination.concerns), 300)}"
-    remarks = [finding for finding in evidence.findings(task) if not finding.blocking]
+    remarks = [finding for finding in task.review.findings if not finding.blocking]
     yield from (f"remark: {one_line(str(finding), 300)}" for finding in remarks[:_MOST_REMARKS])
     if output := evidence_of(task):
         yield output
@@ -60,6 +62,12 @@ def _lines(state: State, task: Task, now: float) -> Iterator[str]:
         yield f"to overrule the reviewer: {advice.command(state, 'approve', task.id)}"
     if command := _next(state, task):
         yield f"next: {command}"
+
+
+def _tries(task: Task) -> tuple[int, int]:
+    """How many of its attempts were not reviewers', and how many were."""
+    reviews = sum(attempt.review for attempt in task.attempts)
+    return len(task.attempts) - reviews, reviews
 
 
 def evidence_of(task: Task) -> str:

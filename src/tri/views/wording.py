@@ -1,5 +1,6 @@
 """The phrases that several views share."""
 
+import math
 import time
 from collections import Counter
 from collections.abc import Iterable
@@ -8,7 +9,7 @@ from tri.core import merge_queue, schedule, turns
 from tri.core.endings import Reason
 from tri.core.failures import Kind
 from tri.core.quota import Window, current
-from tri.core.state import LONG_PAUSE, State, model_label
+from tri.core.state import LONG_PAUSE, State, pause_label
 from tri.core.task import SETTLED, UNDER_WAY, Status, Task
 from tri.core.values import Usage
 from tri.text import one_line, short_id, some
@@ -94,11 +95,8 @@ def names(ids: list[str], most: int = 3) -> str:
 
 def pauses(state: State, now: float) -> dict[str, float]:
     """The engines and the models that wait for a usage limit to reset, and until when."""
-    ends = {}
-    for name, engine in state.engines.items():
-        ends[name] = engine.paused_until
-        ends |= {model_label(name, model): until for model, until in engine.paused_models.items()}
-    return {name: until for name, until in ends.items() if until > now}
+    ends = ((name, model, until) for name, engine in state.engines.items() for model, until in engine.pauses.items())
+    return {pause_label(name, model): until for name, model, until in ends if until > now}
 
 
 def quota_left(windows: Iterable[Window], now: float) -> str:
@@ -176,15 +174,13 @@ def _wait(state: State, task: Task, now: float) -> str:
         return "waits for approval"
     if task.review.has_failed and task.review.is_due and task.failure:
         return task.failure.detail
-    usable = {name: state.engine(name) for name in schedule.fallbacks(state, task.engine)}
-    engines = list(usable.values())
-    if engines and all(engine.retired for engine in engines):
-        return one_line(f"{task.engine} cannot be used: {engines[0].retired}")
+    lane = state.lane(task)
+    until = min(state.back_at(name, lane) for name in schedule.fallbacks(state, task.engine))
+    if until == math.inf:
+        return one_line(f"{task.engine} cannot be used: {state.engine(task.engine).retired}")
     if state.ending:
         return "a resume continues it" if task.attempts else "not started"
-    lane = state.lane(task)
-    returns = [engine.back_at(state.model_on(name, lane)) for name, engine in usable.items() if not engine.retired]
-    if lane and (until := min(returns, default=0)) > now:
+    if lane and until > now:
         return f"{task.engine} is paused until {clock(until)}"
     if task.not_before > now:
         return f"retries in {format_duration(task.not_before - now)} after {task.failure}"
