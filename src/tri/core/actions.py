@@ -84,7 +84,7 @@ Action = (
 )
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Busy:
     """What the dispatcher has in flight. Unlike the run's state, it is gone when the dispatcher is."""
 

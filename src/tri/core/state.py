@@ -30,7 +30,7 @@ def pause_label(engine: str, model: str | None) -> str:
     return engine if model is None else f"{engine}:{model or 'default'}"
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class EngineState:
     ready: dict[Lane, list[ReadyEntry]] = field(default_factory=dict)  # heaps of the tasks that could start now
     pauses: dict[str | None, float] = field(default_factory=dict)  # by model, or None for all of them: until when
@@ -48,7 +48,7 @@ class EngineState:
         return math.inf if self.retired else max(self.pauses.get(None, 0), self.pauses.get(model, 0))
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class State:
     run_id: str
     config: Config

@@ -40,7 +40,7 @@ SETTLED = (Status.SUCCESS, Status.SKIPPED)
 UNDER_WAY = (Status.RUNNING, Status.LANDING)
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Attempt:
     number: int
     engine: str
@@ -67,7 +67,7 @@ class Snapshot(Frozen):
     message: str
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Review:
     """Where a task stands with its reviewer."""
 
@@ -89,7 +89,7 @@ class Review:
         return bool(self.passed_by or self.approved_by)
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class Task:
     spec: TaskSpec
     digest: str

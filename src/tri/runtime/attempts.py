@@ -20,7 +20,6 @@ from tri.core.events import AttemptEnded, Event, Killed, Progressed, Skipped, St
 from tri.core.failures import Failure, Kind
 from tri.core.task import Status, Task
 from tri.core.values import Outcome, Progress, Verdict
-from tri.runtime import reviews
 from tri.runtime.run import Run
 from tri.workspace import unlanded
 
@@ -131,6 +130,8 @@ class Attempts:
                 preparation.interrupt(Failure(Kind.STOPPED))
                 await preparation.over.wait()
             if task.attempt.review:
+                from tri.runtime import reviews  # most runs have none
+
                 outcome = await reviews.ask(self.run, self.runner, task, attempt, job)
             else:
                 outcome = await self.runner.run(attempt, job)
