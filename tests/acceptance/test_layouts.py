@@ -70,6 +70,7 @@ def package(**keys):
 
 
 PIP, PYTEST = "uv pip install -q -p .venv", ".venv/bin/python -m pytest"
+PIPENV = "PIPENV_VENV_IN_PROJECT=1 pipenv"
 TOX = "[testenv]\ndeps =\n  mock>=4\n  py27: six\n  -r{toxinidir}/dev.txt\nextras = cli\n"
 
 
@@ -115,6 +116,8 @@ TOX = "[testenv]\ndeps =\n  mock>=4\n  py27: six\n  -r{toxinidir}/dev.txt\nextra
             PYTEST,
         ),
         ({"pyproject.toml": "tool.poetry.group.dev.dependencies.pytest = '*'"}, f"{PIP} pytest", PYTEST),
+        ({"Pipfile": '[dev-packages]\npytest = "*"'}, f"{PIPENV} install --dev --skip-lock", PYTEST),
+        ({"Pipfile": "pytest-cov", "Pipfile.lock": '{"develop": {"pytest": {}}}'}, f"{PIPENV} sync --dev", PYTEST),
         ({"Cargo.toml": "[workspace]"}, "cargo fetch", "cargo test --workspace"),
         ({"pom.xml": "", "../mvnw": ""}, None, "sh ../mvnw -B test"),
         ({"build.gradle.kts": ""}, None, "gradle --no-daemon check"),
@@ -122,7 +125,7 @@ TOX = "[testenv]\ndeps =\n  mock>=4\n  py27: six\n  -r{toxinidir}/dev.txt\nextra
     ],
 )
 def test_what_is_proposed(files, setup, gate, tmp_path, monkeypatch):
-    monkeypatch.setattr(shutil, "which", {"uv", "npx", "bun"}.__contains__)
+    monkeypatch.setattr(shutil, "which", {"uv", "npx", "bun", "pipenv"}.__contains__)
     (tmp_path / ".git").mkdir()
     (tmp_path / "app/tests").mkdir(parents=True)
     for name, text in files.items():

@@ -161,6 +161,15 @@ def test_teardown_undoes_each_setup_also_of_a_run_that_was_killed(project):
     assert not list(project.box.glob("db-*"))
 
 
+def test_after_a_teardown_the_next_dispatch_installs_nothing_again(project):
+    project.program("pnpm", "mkdir -p node_modules; echo >node_modules/lib; echo install >>$BOX/log")
+    project.configure(setup=["pnpm install", "echo up >>$BOX/log"], teardown="echo down >>$BOX/log")
+    for id in "ab":
+        project.task(id)
+        project.dispatch()
+    assert project.note("log").split() == ["install", "up", "down", "up", "down"]
+
+
 def test_a_commit_or_a_change_of_branch_in_the_checkout_is_mentioned(project):
     project.task("a", f"echo >a.txt; git -C '{project.repo}' commit -q --allow-empty -m Stray")
     assert "main got a new commit during the run" in project.dispatch().text

@@ -10,6 +10,7 @@ import os
 import re
 import shutil
 import stat
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from fnmatch import translate
 from functools import cache
@@ -24,27 +25,23 @@ _MANIFESTS = (
     ".yarnrc*", ".pnpmfile.cjs", "uv.toml", "tox.ini", ".nvmrc", ".node-version", ".python-version", ".tool-versions",
 )  # fmt: skip
 _RUNTIMES = ("node", "python3", "ruby")
-_is_manifest_name = re.compile("|".join(map(translate, _MANIFESTS))).match
+_MANIFEST = "|".join(map(translate, _MANIFESTS))
 # By path, what identifies a file's content. A folder has a closing slash, and stands for the names in it.
 Contents = Mapping[str, str]
 
 
-def folders(contents: Contents) -> dict[str, str]:
-    names: dict[str, list[str]] = {}
-    for path in sorted(path for path in contents if not path.endswith("/")):
-        while True:
-            folder, _, name = path.rpartition("/")
-            is_known = f"{folder or '.'}/" in names
-            names.setdefault(f"{folder or '.'}/", []).append(name)
-            if is_known or not folder:
-                break
-            path = folder
-    return {folder: "/".join(own) for folder, own in names.items()}
+def with_folders(contents: Contents) -> dict[str, str]:
+    names: defaultdict[str, set[str]] = defaultdict(set)
+    for path in contents:
+        while path and not path.endswith("/"):
+            path, _, name = path.rpartition("/")
+            names[f"{path or '.'}/"].add(name)
+    return {**contents, **{folder: "/".join(sorted(own)) for folder, own in names.items()}}
 
 
 @cache
 def is_manifest(path: str) -> bool:
-    return bool(_is_manifest_name(path.rpartition("/")[2]))
+    return bool(re.match(_MANIFEST, path.rpartition("/")[2]))
 
 
 def manifests(contents: Contents) -> list[str]:
@@ -86,9 +83,9 @@ def was_read(root: Path, paths: Iterable[str]) -> set[str]:
 
 def copied_to(root: Path, paths: Iterable[str], outputs: Iterable[str]) -> set[str]:
     """Those that an output is a copy of. A copy that is a clone or a hard link reads nothing."""
-    by_size: dict[int, list[str]] = {}
+    by_size = defaultdict(list)
     for output, about in _stats(root, outputs):
-        by_size.setdefault(about.st_size, []).append(output)
+        by_size[about.st_size].append(output)
     return {
         path
         for path, about in _stats(root, paths)

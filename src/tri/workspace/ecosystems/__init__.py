@@ -5,23 +5,28 @@ import re
 from pathlib import Path
 
 from tri.workspace.ecosystems import node
-from tri.workspace.ecosystems.found import PYTHON_MANIFESTS, Inferred, text_of, way_up
+from tri.workspace.ecosystems.found import PYTHON_MANIFESTS, Inferred, has_any, text_of, way_up
 
 _GRADLE = ("build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts")
 MANIFESTS = ("package.json", *PYTHON_MANIFESTS, "Cargo.toml", "go.mod", "pom.xml", *_GRADLE)
 
 
 def infer(folder: Path) -> Inferred:
-    from tri.workspace.ecosystems import python  # its parsers are slow to import
-
     found = Inferred()
-    for look in (node.look, python.look, _rust, _go, _java):
+    for look in (node.look, _python, _rust, _go, _java):
         look(folder, found)
     if not found.gate:
         targets = re.findall(r"^(build|lint|check|test) *:(?!=)", text_of(folder / "Makefile"), re.MULTILINE)
         found.add_checks(*(f"make {target}" for target in dict.fromkeys(targets)))
     found.allow = list(dict.fromkeys(found.allow))
     return found
+
+
+def _python(folder: Path, found: Inferred) -> None:
+    if has_any(folder, PYTHON_MANIFESTS):
+        from tri.workspace.ecosystems import python  # its parsers are slow to import
+
+        python.look(folder, found)
 
 
 def _rust(folder: Path, found: Inferred) -> None:
@@ -55,7 +60,7 @@ def _java(folder: Path, found: Inferred) -> None:
         maven = wrapper("mvnw") or "mvn"
         found.add_checks(f"{maven} -B test")
         found.allow += [f"{maven} test", f"{maven} compile"]
-    elif any((folder / name).exists() for name in _GRADLE):
+    elif has_any(folder, _GRADLE):
         gradle = wrapper("gradlew") or "gradle"
         found.add_checks(f"{gradle} --no-daemon check")
         found.allow += [f"{gradle} {task}" for task in ("test", "check", "build")]

@@ -1,26 +1,29 @@
 """What tri works out about a project, and helpers for reading its files."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
-PYTHON_MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "tox.ini")
+PYTHON_MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "tox.ini", "Pipfile")
 
 
-@dataclass
 class Inferred:
     """Commands and globs are relative to the project's folder."""
 
-    setup: list[str] = field(default_factory=list)
-    allow: list[str] = field(default_factory=list)  # never a whole package manager
-    keep: list[str] = field(default_factory=list)
-    gate: list[str] = field(default_factory=list)  # only ever proposed
-    proposed_setup: list[str] = field(default_factory=list)  # it would replace an environment that the user may rely on
-    is_member: bool = False  # of a workspace in a folder above, whose install covers it
+    def __init__(self) -> None:
+        self.setup: list[str] = []
+        self.allow: list[str] = []  # never a whole package manager
+        self.keep: list[str] = []
+        self.gate: list[str] = []  # only ever proposed
+        self.proposed_setup: list[str] = []  # it would replace an environment that the user may rely on
+        self.is_member = False  # of a workspace in a folder above, whose install covers it
 
     def add_checks(self, *commands: str) -> None:
         self.gate += commands
         self.allow += commands
+
+
+def has_any(folder: Path, names: Iterable[str]) -> bool:
+    return any((folder / name).exists() for name in names)
 
 
 def text_of(path: Path) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tri.specs.commands import run_in
-from tri.workspace.ecosystems.found import Inferred, text_of, way_up
+from tri.workspace.ecosystems.found import Inferred, has_any, text_of, way_up
 
 _LOCKS = {
     "pnpm-lock.yaml": "pnpm",
@@ -29,7 +29,7 @@ _SCRIPTS = ("build", "typecheck", "lint", "test")
 
 
 def look(folder: Path, found: Inferred) -> None:
-    has_own_lock = any((folder / name).exists() for name in _LOCKS)
+    has_own_lock = has_any(folder, _LOCKS)
     if not (has_own_lock or (folder / "package.json").exists()):
         return
     way = "." if has_own_lock else way_up(folder, _is_workspace) or "."
@@ -60,7 +60,7 @@ def _manager(top: Path) -> tuple[str, str]:
     """The package manager and its version, which may be only the first number."""
     if pin := re.match(r"(npm|pnpm|yarn|bun)@(\d[\w.-]*)", str(_manifest(top).get("packageManager"))):
         return pin[1], pin[2]
-    if any((top / name).exists() for name in ("pnpm-lock.yaml", "pnpm-workspace.yaml")):
+    if has_any(top, ("pnpm-lock.yaml", "pnpm-workspace.yaml")):
         lock_format = text_of(top / "pnpm-lock.yaml").removeprefix("lockfileVersion: ").lstrip("'")[:1]
         return "pnpm", {"5": "7", "6": "8"}.get(lock_format, "10")
     tool = next((tool for name, tool in _LOCKS.items() if (top / name).exists()), "npm")

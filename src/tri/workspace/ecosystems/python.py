@@ -1,4 +1,4 @@
-"""Python projects: locked by uv or Poetry, or described by pyproject.toml, setup.py, requirements files or tox."""
+"""Python projects: managed by uv, Poetry or Pipenv, or described by pyproject.toml, setup.py, requirements or tox."""
 
 import configparser
 import re
@@ -18,8 +18,6 @@ _TEST_FOLDERS = (".", "*", "test*/*", "*/test*", "src/*", "src/*/test*")
 
 
 def look(folder: Path, found: Inferred) -> None:
-    if not any((folder / name).exists() for name in PYTHON_MANIFESTS):
-        return
     project = _toml(folder / "pyproject.toml")
     described = "\n".join(text_of(folder / name) for name in PYTHON_MANIFESTS)
     workspace = way_up(folder, lambda place: bool(_table(_toml(place / "pyproject.toml"), "tool.uv.workspace")))
@@ -36,6 +34,11 @@ def look(folder: Path, found: Inferred) -> None:
         found.setup.append(f"POETRY_VIRTUALENVS_IN_PROJECT=true {_program('poetry')} install --no-interaction")
         runner = "poetry run " if shutil.which("poetry") else ".venv/bin/"
         _add_tools(found, described, text_of(folder / "poetry.lock"), runner, "poetry run ")
+    elif (folder / "Pipfile").exists():
+        lock = text_of(folder / "Pipfile.lock")
+        install = "sync --dev" if lock else "install --dev --skip-lock"
+        found.setup.append(f"PIPENV_VENV_IN_PROJECT=1 {_program('pipenv')} {install}")
+        _add_tools(found, described, lock or text_of(folder / "Pipfile"), ".venv/bin/python -m ", "pipenv run ")
     else:
         _without_lock(folder, project, described, found)
 
@@ -50,7 +53,8 @@ def _add_tools(found: Inferred, described: str, lock: str, runner: str, usual_ru
     for tool, command, gate in (("ruff", "ruff check", "ruff check --no-fix"), ("mypy", "mypy", ""), ("pytest",) * 3):
         if tool in described:
             found.allow += [command, usual_runner + command, f"python -m {command}"]
-            if gate and f'name = "{tool}"' in lock:  # it may be configured here, and installed only by a hook
+            # A tool may be configured here, and installed only by a hook. These are the forms of the lock files.
+            if gate and re.search(f'(?m)name = "{tool}"|"{tool}": |^{tool} *=', lock):
                 found.gate.append(runner + gate)
 
 
