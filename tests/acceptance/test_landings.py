@@ -128,3 +128,11 @@ def test_a_revert_follows_a_rename_and_counts_for_nothing_once_it_is_reverted(pr
     assert verdicts(project, change) == {"a": False}
     project.git("revert", "--no-edit", "HEAD")
     assert verdicts(project, change) == {"a": True}
+
+
+def test_reverting_a_later_task_does_not_bring_back_an_earlier_one_with_the_same_lines(project):
+    changes = [land(project, "a", {"x": "red\n"})]
+    project.git("revert", "--no-edit", "HEAD")
+    changes += [land(project, "b", {"x": "red\n"}), land(project, "c", {"x": "green\n"})]
+    project.git("revert", "--no-edit", "HEAD")
+    assert verdicts(project, *changes) == {"a": False, "b": True, "c": False}

@@ -90,8 +90,8 @@ class Commit(Frozen):
 
     @property
     def reverts(self) -> list[str]:
-        """The first seven digits of each commit that it says it reverts."""
-        return re.findall(r"This reverts commit ([0-9a-f]{7})", self.message)
+        """The sha, or its start, of each commit that it says it reverts."""
+        return re.findall(r"This reverts commit ([0-9a-f]{7,})", self.message)
 
     @property
     def is_one_task(self) -> bool:

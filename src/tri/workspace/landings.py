@@ -67,18 +67,19 @@ def _pair(commits: list[Commit], changes: Sequence[Change], content: Content) ->
 class _Judge:
     def __init__(self, repo: Repo, head: str, commits: list[Commit], landings: list[Landing], content: Content) -> None:
         self.repo, self.head, self.content = repo, head, content
-        # The commits that hold one task's change and nothing else.
-        self.plain = {
-            it.commit.sha
-            for it in landings
-            if it.commit and it.commit.is_one_task and it.commit.edits == it.change.edits
-        }
-        self.reverts: dict[str | Mark, list[Commit]] = defaultdict(list)  # by a sha's start or a mark, oldest first
+        # The commits that can bring no other task's change: each holds just one task's, or takes back such a commit.
+        exact = (it.commit for it in landings if it.commit and it.commit.edits == it.change.edits)
+        self.plain = {commit.sha for commit in exact if commit.is_one_task}
+        self.reverts: dict[str | Mark, list[Commit]] = defaultdict(list)  # by the sha or the mark that they name
         self.steps: dict[str, list[_Step]] = defaultdict(list)  # by file, oldest first
+        shas = {commit.sha[:7]: commit.sha for commit in commits}
         for commit in commits:
+            named = [sha for start in commit.reverts if (sha := shas.get(start[:7], "")).startswith(start)]
             if len(commit.reverts) <= max(1, len(commit.undoes)):  # else it is a squash, in which they may cancel out
-                for target in commit.undoes or ([] if commit.marks else commit.reverts):
+                for target in commit.undoes or ([] if commit.marks else named):
                     self.reverts[target].append(commit)
+                    if not commit.is_squash and (commit.undoes or target in self.plain):
+                        self.plain.add(commit.sha)
             for edit in commit.edits:
                 self.steps[edit.path].append((commit, edit))
         self.later: dict[str, list[tuple[Landing, Edit]]] = defaultdict(list)  # by file, the landings judged so far
@@ -108,7 +109,7 @@ class _Judge:
         # A squash lists its commits in either order, so there only the count can tell.
         if mark and commit.undoes.count(mark) >= commit.marks.count(mark):
             return commit
-        reverts = self.reverts[commit.sha[:7]] + (self.reverts[mark] if mark else [])
+        reverts = self.reverts[commit.sha] + (self.reverts[mark] if mark else [])
         return next((it for it in reverts if it.position > commit.position and not self._revert_of(it)), None)
 
     def _arrival(self, edits: Sequence[Edit], start: int) -> Commit | None:
