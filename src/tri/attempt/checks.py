@@ -18,13 +18,13 @@ from tri.engines.denials import denials_in
 from tri.engines.policy import Policy
 from tri.process import bubblewrap
 from tri.process.command import Command
-from tri.process.hidden_failures import as_check, needed_programs
+from tri.process.hidden_failures import as_check, is_plain, needed_programs
 from tri.process.interrupter import Interrupter
 from tri.process.job import Job
 from tri.process.shell import argv_for
 from tri.process.shell_syntax import BadSyntax
 from tri.runs import layout
-from tri.tail import last_text
+from tri.tail import last_text, size_of
 from tri.text import one_line
 
 _NOT_FOUND = 127  # a shell's exit code
@@ -59,9 +59,8 @@ class Checker:
             except BadSyntax as error:
                 failure = Failure(Kind.PLAN, f"`{one_line(command, 80)}` is not valid shell, at {error}")
             if failure:
-                return (
-                    failure if failure is self.interrupter.interruption else self.host.secrets.redact_failure(failure)
-                )
+                is_ours = failure is not self.interrupter.interruption
+                return self.host.secrets.redact_failure(failure) if is_ours else failure
         return None
 
     async def _confirmed(self, kind: Kind, command: str) -> Failure | None:
@@ -88,7 +87,7 @@ class Checker:
     async def _run_one(self, kind: Kind, command: str, *, confined: bool = True) -> Failure | None:
         host = self.host
         self.count += 1
-        script = await to_thread.run_sync(as_check, command)
+        script = command if is_plain(command) else await to_thread.run_sync(as_check, command)
         job = host.job(f"{self.name}.{self.count}-{kind}", self.name)
         self.outputs[command] = job.files("out")
         folder = host.settings.dir if self.folder is None or kind is Kind.SETUP else self.folder
@@ -106,6 +105,9 @@ class Checker:
         self.announce("")
         if stopped:
             layout.write(host.attempts, job.files("stopped").name, f"{stopped.kind}\n")
+        elif job.exit_code == 0 and not size_of(job.files("out")):  # there is nothing to read, so no thread is needed
+            job.files.redact(host.secrets)
+            return None
         return await to_thread.run_sync(self._judge, kind, command, job, env, policy, stopped)
 
     def _judge(

@@ -81,9 +81,10 @@ class HookChecks:
         self.tree, self.host, self.checker, self.attempt = tree, tree.host, checker, attempt
         self.pre_commit = find(tree.repo, tree.path, "pre-commit")
         self.commit_msg = find(tree.repo, tree.path, "commit-msg")
+        self.found = [hook for hook in (self.pre_commit, self.commit_msg) if hook]
 
     def untried(self) -> list[Hook]:
-        return [it for it in (self.pre_commit, self.commit_msg) if it and it.command not in self.host.tried_hooks]
+        return [hook for hook in self.found if hook.command not in self.host.tried_hooks]
 
     async def try_out(self) -> Failure | None:
         """Run each hook with nothing staged, so that one which cannot run at all is found before a builder is paid."""

@@ -1,7 +1,6 @@
 """One attempt on this machine: prepare, build, commit, check. A later dispatcher can pick up at any step."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 from anyio import to_thread
 
@@ -9,16 +8,14 @@ from tri.attempt import commit_message, rules
 from tri.attempt.builder import Builder
 from tri.attempt.changes import Changes, Unrecordable
 from tri.attempt.checks import Checker
-from tri.attempt.examination import examine_work
-from tri.attempt.fixes import Checks, check_and_fix
 from tri.attempt.hooks import HookChecks
 from tri.attempt.host import Host
 from tri.attempt.input import DEPENDENCY_MESSAGE, AttemptInput, Channel
-from tri.attempt.leaks import leak_in
+from tri.attempt.verification import Verification
 from tri.attempt.workdir import tree_at
 from tri.attempt.worktree import Worktree
 from tri.core.failures import Failure, Kind
-from tri.core.values import Examination, Outcome, Work
+from tri.core.values import Outcome, Work
 from tri.text import one_line, some
 
 
@@ -50,22 +47,22 @@ class _Attempt:
         self._announce("")  # an earlier dispatcher may have journalled a command's start, and not its end
         if failure := await (self._move() if self.attempt.recheck else self._build()):
             return self._outcome(failure)
-        failure = await self._verify()
-        if failure:
-            return None if failure.handling.leaves_checks_to_resume else self._outcome(failure)
-        return replace(self._outcome(None), examination=await self._examine())
+        return await self._verify()
 
     async def _prove(self) -> Failure | None:
         self.checker.expects_red = True
         failure = await self.tree.reset_for_checks(self.attempt.base, self.checker)
         return failure or await self.checker.run(Kind.VERIFY, self.spec.verify)
 
-    async def _examine(self) -> Examination | None:
-        if not (self.work and self.spec.is_agent):
-            return None
-        is_as_built = self.changes.work is not None and self.changes.work.commit == self.work.commit
-        paths = self.changes.paths if is_as_built else {}
-        return await to_thread.run_sync(examine_work, self.host, self.spec, self.work, paths, self.checker.outputs)
+    async def _verify(self) -> Outcome | None:
+        verification = Verification(self.tree, self.checker, self.attempt, self.work)
+        if verification.is_due:
+            self.builder.report(replace(self.builder.progress, action="verifying"))
+            failure = await verification.run()
+            self.work = verification.work
+            if failure:
+                return None if failure.handling.leaves_checks_to_resume else self._outcome(failure)
+        return replace(self._outcome(None), examination=await verification.examine(self.changes))
 
     async def _build(self) -> Failure | None:
         builder = self.builder
@@ -83,12 +80,9 @@ class _Attempt:
             return Failure(Kind.CRASHED, one_line(str(error), 400))
         self.work = None if self.spec.readonly or not changes.work else replace(changes.work, conflict=conflict)
         if failure:
-            await self._leak(changes)  # it cannot land now, but a later command must know which secrets it holds
             return failure
         failure = await self._broken_rule(changes)
         builder.progress = replace(builder.progress, built=True, work=self.work)
-        if self._has_checks() and not failure:
-            self.channel.report(builder.progress)
         return failure
 
     async def _move(self) -> Failure | None:
@@ -115,8 +109,10 @@ class _Attempt:
 
     async def _prepare(self) -> Failure | None:
         self.work, failure = await self.tree.prepare(self.attempt, self.checker)
-        if failure or not (hooks := self._find_hooks()) or not hooks.untried():
+        if failure or self.spec.readonly or not (self.host.settings.hooks and isinstance(self.tree, Worktree)):
             return failure
+        if not (hooks := HookChecks(self.tree, self.checker, self.attempt)).untried():
+            return None
         if failure := await hooks.try_out():
             return failure
         self.work, failure = await self.tree.prepare(self.attempt, self.checker)
@@ -132,59 +128,12 @@ class _Attempt:
             self.work = replace(work, conflict=None)
         if self._may_hear_of_ignored_files() and (failure is None or failure.kind is Kind.NO_CHANGES):
             failure = rules.ignored_source(self.host, changes) or failure
-        leak = await self._leak(changes) if work else None
-        return failure or leak
-
-    async def _leak(self, changes: Changes) -> Failure | None:
-        if changes.work and changes.may_leak:
-            return await to_thread.run_sync(leak_in, self.host, changes.work)
-        return None
+        return failure or (changes.leak if work else None)
 
     def _may_hear_of_ignored_files(self) -> bool:
         """Not twice in a row, as that costs no retry and could go on for ever."""
         last = self.attempt.last_failure
         return self.spec.is_agent and not self.spec.readonly and not (last and last.kind is Kind.IGNORED)
-
-    @cached_property
-    def _hooks(self) -> HookChecks | None:
-        """Ask only once the work is built."""
-        return self._find_hooks() if self.work else None
-
-    def _find_hooks(self) -> HookChecks | None:
-        if self.host.settings.hooks and isinstance(self.tree, Worktree) and not self.spec.readonly:
-            return HookChecks(self.tree, self.checker, self.attempt)
-        return None
-
-    def _has_checks(self) -> bool:
-        return bool(self._checks() or (self._hooks and self._hooks.commit_msg))
-
-    def _checks(self) -> list[Checks]:
-        settings = self.host.settings
-        checks = [Checks(self.spec.verify, self.spec.folder(settings.dir))]
-        if self._hooks and self._hooks.pre_commit:  # first, so that the slower checks see its fixes
-            checks.insert(0, Checks([self._hooks.pre_commit.command], "", staged=True))
-        if self.attempt.takes_gate_fixes:
-            checks.append(Checks(settings.gate, settings.dir))
-        return [it for it in checks if it.commands]
-
-    async def _verify(self) -> Failure | None:
-        if not self._has_checks():
-            return None
-        self.builder.report(replace(self.builder.progress, action="verifying"))
-        failure = None
-        if self._hooks and self.work:
-            self.work, failure = await self._hooks.check_message(self.work)
-        if failure is None:
-            self.work, failure = await check_and_fix(self.tree, self.checker, self.attempt, self.work, self._checks())
-        if self._hooks and failure:
-            failure = self._hooks.explained(failure)
-        if failure is None or not failure.evidence:
-            return failure
-        hints = self.tree.warnings(self.attempt)
-        if removed := some(self.tree.removed, 10):
-            hints.append(f"Ignored files do not land, so these were removed or restored first: {removed}")
-        kind = Kind.VERIFY if failure.kind is Kind.SETUP else failure.kind
-        return replace(failure, kind=kind, evidence="\n".join([failure.evidence, *hints]))
 
     def _outcome(self, failure: Failure | None) -> Outcome:
         secrets = self.host.secrets

@@ -12,6 +12,7 @@ from tri.attempt.changes import Changes, Unrecordable
 from tri.attempt.checks import Checker
 from tri.attempt.host import Host
 from tri.attempt.input import AttemptInput
+from tri.attempt.leaks import leak_in
 from tri.core.failures import Failure, Kind
 from tri.core.values import Conflict, Work
 from tri.process.interrupter import Interrupter
@@ -166,8 +167,8 @@ class Worktree:
         self.slot.files.committed = work.commit if work and taken.is_exact else None
         self._keep_what_does_not_land(attempt, taken)
         kept_in = str(self._kept_folder(attempt))
-        may_leak = self._may_leak(taken.changed)
-        return Changes(taken.changed, work, may_leak, taken.ignored_source, taken.in_submodules, kept_in)
+        leak = self._leak(work, taken.changed) if work else None
+        return Changes(taken.changed, work, leak, taken.ignored_source, taken.in_submodules, kept_in)
 
     def _message(self, attempt: AttemptInput, answer: str) -> str:
         own = own_repository.commit_messages(self.slot.files, attempt.base)
@@ -181,8 +182,10 @@ class Worktree:
         self.host.hold([work.commit])
         return work
 
-    def _may_leak(self, paths: Iterable[str]) -> bool:
-        return any(self.host.secrets.may_be_in(self.path / path) for path in paths)
+    def _leak(self, work: Work, paths: Iterable[str]) -> Failure | None:
+        """A look at the files mostly shows that git need not be asked."""
+        may_leak = any(self.host.secrets.may_be_in(self.path / path) for path in paths)
+        return leak_in(self.host, work) if may_leak else None
 
     def _keep_what_does_not_land(self, attempt: AttemptInput, taken: Snapshot) -> None:
         """The next reset removes these. Ignored source comes back for the task's next attempt."""
@@ -231,7 +234,7 @@ class Worktree:
         if not (changed := files.staged_on(attempt.base)):
             return Changes()
         fixed = self.as_work(attempt, files.git("write-tree"), work.message if work else "")
-        return Changes(changed, fixed, self._may_leak(paths))
+        return Changes(changed, fixed, self._leak(fixed, paths))
 
     def peek(self, base: str) -> str:
         """The tree that would be the builder's work if it stopped now."""

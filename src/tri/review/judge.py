@@ -93,7 +93,8 @@ class _Examiner:
         if new and (is_constrained or _matches(_HIDES_CODE, new) - _matches(_HIDES_CODE, old)):
             yield "changes a condition that hides code from the checks"
         helper_name = r"\w" if paths.may_help_tests(path) else _HELPER
-        has_helper = ("assert" in old or "expect(" in old) and re.search(rf"(def|func\w*|const|fn) {helper_name}", old)
+        definitions = re.split(r"\b(?:def|fn|function) |(?<=\n)(?:export )?const ", old)[1:]
+        has_helper = any(re.match(helper_name, it) and re.search(r"\bassert|\bexpect\(", it) for it in definitions)
         if not (is_test or has_helper or re.search(_HAS_INLINE_TESTS, old + new)):
             return
         if max(len(old), len(new)) > _LARGEST_PARSED:
