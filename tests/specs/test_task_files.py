@@ -67,6 +67,15 @@ def test_which_files_are_tasks(plans):
     assert set(read.plan.ignored) == {*others, "t2-analysis.md", "template.md"}
 
 
+def test_a_design_beside_specs_is_read_by_them_unless_it_is_plainly_a_task(plans):
+    assert list(plans.read({"design.md": "# Design\nUse SQLite."}).tasks) == ["design"]
+    read = plans.read({"api.md": "Do it.", "changelog.md": "Write one."})
+    assert (list(read.tasks), read.plan.ignored) == (["api", "changelog"], ("design.md",))
+    assert read["api"].context == ("design.md",)
+    assert "design" in plans.read({"api.md": spec("depends_on: [design]")}).tasks
+    assert "design" in plans.read({"api.md": "Do it.", "design.md": spec("size: S")}).tasks
+
+
 @pytest.mark.parametrize(
     "line",
     [

@@ -2,7 +2,13 @@
 
 from typing import NamedTuple
 
-from tri.specs.task_keys import engine_name
+from tri.engines import BUILT_IN
+from tri.specs.values import fold
+
+
+def engine_name(text: str) -> str:
+    """The built-in engines in any spelling; other names as typed."""
+    return next((name for name, row in BUILT_IN.items() if fold(text) in map(fold, (name, *row.spellings))), text)
 
 
 class Agent(NamedTuple):

@@ -7,30 +7,39 @@ from functools import cache
 from tri.specs import limits
 from tri.specs.edges import Order
 from tri.specs.entry import Draft, Entry
-from tri.specs.exclusion import keep_apart
+from tri.specs.exclusion import keep_apart, mark_named_files
 from tri.specs.links import Links
 from tri.specs.model import Plan, TaskSpec
-from tri.specs.named_files import mark_named_files
 from tri.specs.selection import Selection
+from tri.specs.status import State
 from tri.text import clip, one_line, some
 
 _BACKGROUND_BYTES = 16_000
+_MOST_NOTES = 30
 
 
 def assemble(draft: Draft, only: Sequence[str] = (), sample: int | None = None) -> Plan:
+    flawed_files = set(draft.problems.files)
     links = Links(draft)
     order = Order(draft, links)
     selection = Selection(draft, links, order, only)
     waits = order.flatten(absent=selection.held.keys() | selection.done)
     mark_named_files(draft)
     if draft.is_checklist:  # of two tasks on one file the later needs the earlier, so --only must see that
-        keep_apart([name for name in order.tasks if name in waits], links, waits, in_order=True)
+        keep_apart(list(waits), links, waits, in_order=True)
     only = selection.sample(sample, waits) if sample else tuple(only)
     kept = selection.needed(waits) if only else waits.keys() | selection.done
-    running = [name for name in order.tasks if name in kept and name in waits]
-    unchosen = (name for name in waits if name not in kept)
-    left_out = selection.left_out(unchosen, "--sample" if sample else "--only")
-    selection.report(running)
+    running = [name for name in waits if name in kept]
+    unchosen = "not chosen by --sample" if sample else "not chosen by --only"
+    left_out = selection.left_out({name: unchosen for name in waits if name not in kept})
+    links.report_unmatched(running)
+    for entry in map(links.entries.__getitem__, running):
+        if not entry.has_content and entry.spec.file not in flawed_files:
+            draft.refuse(entry, "the prompt is empty; write what to do, or give a `run` command")
+        elif len(entry.spec.prompt.encode(errors="replace")) > limits.SPEC_BYTES:
+            draft.refuse(entry, f"{entry.id} is {limits.too_large(limits.SPEC_BYTES)}")
+        elif entry.state is State.STARTED:
+            draft.note("marked as started or in review, and run like any open task", entry.id)
     draft.problems.refuse_if_any()
 
     epics = {name for name, entry in links.entries.items() if entry.epic}
@@ -44,16 +53,17 @@ def assemble(draft: Draft, only: Sequence[str] = (), sample: int | None = None) 
 
     @cache  # most tasks have the same one, and then share its memory
     def preamble(texts: tuple[str, ...]) -> str:
-        return "\n\n".join(_clipped(texts, room))
+        return _storable("\n\n".join(_clipped(texts, room)))
 
     def finish(name: str) -> TaskSpec:
-        entry, owners = links.entries[name], (name, *links.ancestors(name))
-        outside = [other for owner in owners for other in links.waits.get(owner, ()) if other not in links.entries]
+        lineage = [links.entries[owner] for owner in links.lineage(name)]
+        entry = lineage[0]
+        outside = [other for owner in lineage for other in links.waits.get(owner.id, ()) if other not in links.entries]
         rivals = (other for other in conflicts.get(name, ()) if other in kept or other not in links.entries)
         return replace(
             entry.spec,
             title=one_line(entry.spec.title),
-            prompt=_prompt([links.entries[owner] for owner in owners], room),
+            prompt=_storable(_prompt(lineage, room)),
             preamble=preamble(entry.preamble),
             depends_on=_unique([other for other in waits.get(name, ()) if other in kept] + outside),
             conflicts_with=_unique(rivals),
@@ -61,15 +71,28 @@ def assemble(draft: Draft, only: Sequence[str] = (), sample: int | None = None) 
             done=name in selection.done,
         )
 
-    tasks = tuple(finish(name) for name in selection.leaves if name in kept)
-    remarks = (f"{words}: {some(_unique(subjects))}" for words, subjects in draft.remarks.items())
-    notes = tuple(one_line(note, 600) for note in _unique([*draft.notes, *remarks]))
-    ignored, unknown_keys = tuple(draft.ignored), dict(draft.unknown_keys)
-    return Plan(draft.folder, tasks, draft.format, ignored, notes, unknown_keys, draft.tag, left_out, only)
+    tasks = tuple(finish(name) for name in links.entries if name in kept)
+    notes, unknown_keys = _notes(draft, links), dict(draft.unknown_keys)
+    return Plan(draft.folder, tasks, draft.format, draft.ignored, notes, unknown_keys, draft.tag, left_out, only)
+
+
+def _notes(draft: Draft, links: Links) -> tuple[str, ...]:
+    for name, entry in links.entries.items():
+        if entry.for_each is not None:
+            draft.note("a task for each item of", f"{name} ({len(links.children.get(name, ()))})")
+        elif name in links.children or name in links.joins:
+            draft.note("not tasks, but parents or epics that stand for other tasks", name)
+    notes = [f"{words}: {some(_unique(about), 10)}" if about else words for words, about in draft.notes.items()]
+    return tuple(one_line(note, 600) for note in notes[:_MOST_NOTES])
 
 
 def _unique(names: Iterable[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(names))
+
+
+def _storable(text: str) -> str:
+    """JSON can hold a NUL or half of a surrogate pair, which a file or a command line cannot."""
+    return text.encode(errors="replace").decode().replace("\0", "")
 
 
 def _clipped(texts: Iterable[str], room: int) -> list[str]:

@@ -9,32 +9,17 @@ from collections.abc import Collection, Iterable, Mapping
 from graphlib import CycleError, TopologicalSorter
 from heapq import heappop, heappush
 from itertools import chain, pairwise
+from typing import TypeVar
 
 from tri.specs import limits
 from tri.specs.entry import Draft, Stages
 from tri.specs.links import Links
 from tri.specs.status import State
-from tri.text import some
 
 Edges = dict[int, list[int]]  # node -> the nodes that it waits for
+Node = TypeVar("Node")
 
 _NARROW = 8  # a join of so few tasks is cheaper to copy than to follow
-
-
-def sort(nodes: Iterable[int], *edges: Mapping[int, list[int]]) -> list[int] | None:
-    """The nodes in their own order, as far as the edges allow. None if there is a cycle."""
-    sorter = TopologicalSorter({node: chain(*[kind.get(node, ()) for kind in edges]) for node in nodes})
-    try:
-        sorter.prepare()
-    except CycleError:
-        return None
-    ready, ordered = list[int](), []
-    while sorter.is_active():
-        for node in sorter.get_ready():
-            heappush(ready, node)
-        ordered.append(heappop(ready))
-        sorter.done(ordered[-1])
-    return ordered
 
 
 class Order:
@@ -57,23 +42,15 @@ class Order:
         for edges, orders in ((self._hinted, draft.prose), (self._implied, draft.orders)):
             for stages in orders:
                 self._add_stages(stages, edges)
-        untangled = self._sort()
-        self._sorted = untangled or self._untangle()
-        if untangled and draft.is_checklist:
-            self._drop_implied_structure()
-
-    @property
-    def tasks(self) -> list[str]:
-        """The leaves, each after all that it waits for."""
-        return [self._names[node] for node in self._sorted if self._is_task(node)]
+        nodes, kinds = range(len(self._names)), (self._stated, self._hinted, self._implied)
+        if not (ordered := _sort(nodes, *kinds)):
+            self._cut_stated_cycles()
+            self._queue_weaker_cycles()
+        self._sorted = ordered or _sort(nodes, *kinds)
 
     def _node(self, name: str) -> int:
         self._names.append(name)
         return len(self._names) - 1
-
-    def _is_task(self, node: int) -> bool:
-        name = self._names[node]
-        return bool(name) and name not in self._links.children and name not in self._links.joins
 
     def _add(self, name: str) -> None:
         self._start[name] = self._end[name] = self._node(name)
@@ -87,69 +64,57 @@ class Order:
     def _add_stages(self, stages: Stages, edges: Edges) -> None:
         names = ([entry.id for entry in stage if entry.id in self._start] for stage in stages)
         for before, after in pairwise(filter(None, names)):
-            end = self._end[before[0]]
+            end = self._node("") if len(before) > 1 else self._end[before[0]]
             if len(before) > 1:
-                end = self._node("")
                 edges[end] = [self._end[name] for name in before]
             for name in after:
-                if self._start[name] != end:
-                    edges[self._start[name]].append(end)
+                edges[self._start[name]].append(end)
 
-    def _drop_implied_structure(self) -> None:
-        """Where a group's members run in turn, only the first waits for its start, and its end only for the last.
-
-        The other edges would add nothing, and each puts a final message into a prompt, which costs tokens.
-        """
-        parent, followed = self._links.parent, set[int]()
-        for stages in self._draft.orders:
-            for before, after in pairwise(stages):
-                if len(groups := {parent.get(entry.id) for entry in (*before, *after)}) == 1 and None not in groups:
-                    followed.update(self._end[entry.id] for entry in before)
-                    for entry in after:
-                        start, group_start = self._start[entry.id], self._start[parent[entry.id]]
-                        self._stated[start] = [node for node in self._stated[start] if node != group_start]
-        for group in self._links.children:
-            self._stated[self._end[group]] = [node for node in self._stated[self._end[group]] if node not in followed]
-
-    def _sort(self) -> list[int] | None:
-        return sort(range(len(self._names)), self._stated, self._hinted, self._implied)
-
-    def _untangle(self) -> list[int]:
-        """Stated cycles are errors. Where only implied order closes a cycle, its tasks run one at a time."""
-        from tri.specs import cycles
-
-        for knot in cycles.knots(self._stated):
-            self._cut_at_finished(knot)
-        for knot in cycles.knots(self._stated):
-            self._report_cycle(cycles.path(self._stated, knot))
-            self._stated.update({node: [] for node in knot})
-        for queue in cycles.serialise(self._stated, self._hinted, self._implied, sort):
-            names = [self._names[node] for node in queue if self._is_task(node) and not self._is_finished(node)]
-            if len(names) > 1:
-                self._draft.notes.append(
-                    f"dependencies go against the plan's order, so these run in turn: {some(names)}"
-                )
-        return self._sort() or []
+    def _is_task(self, node: int) -> bool:
+        name = self._names[node]
+        return bool(name) and name not in self._links.children and name not in self._links.joins
 
     def _is_finished(self, node: int) -> bool:
-        name = self._names[node]
-        is_leaf = name and name not in self._links.children
-        return bool(is_leaf) and self._links.entries[name].state in (State.DONE, State.CANCELLED)
+        return self._is_task(node) and self._links.entries[self._names[node]].state in (State.DONE, State.CANCELLED)
 
-    def _cut_at_finished(self, knot: set[int]) -> None:
-        """A finished task waits for nothing, so a cycle through one is harmless."""
-        for node in filter(self._is_finished, knot):
-            self._stated[node] = [other for other in self._stated[node] if other not in knot]
+    def _cut_stated_cycles(self) -> None:
+        """A finished task waits for nothing, so a cycle through one is harmless. Any other is an error."""
+        import networkx as nx
 
-    def _report_cycle(self, nodes: list[int]) -> None:
-        names = list(dict.fromkeys(self._names[node] for node in nodes))
-        shown = names if len(names) <= 24 else [*names[:20], f"({len(names) - 21} more)", names[-1]]
-        entry = self._links.entries[names[0]]
-        cause = f"dependency cycle: {' -> '.join([*shown, names[0]])}; remove one of these dependencies"
-        self._draft.problems.add(entry.spec.file, entry.edge_line or entry.line, cause)
+        for knot in _knots(self._stated):
+            for node in filter(self._is_finished, knot):
+                self._stated[node] = [other for other in self._stated[node] if other not in knot]
+        for knot in _knots(self._stated):
+            cycle = nx.find_cycle(nx.DiGraph(_within(self._stated, knot)), min(knot))
+            names = list(dict.fromkeys(self._names[node] for node, _ in cycle))
+            shown = names if len(names) <= 24 else [*names[:20], f"({len(names) - 21} more)", names[-1]]
+            entry = self._links.entries[names[0]]
+            cause = f"dependency cycle: {' -> '.join([*shown, names[0]])}; remove one of these dependencies"
+            self._draft.refuse(entry, cause, entry.edge_line)
+            self._stated.update({node: [] for node in knot})
+
+    def _queue_weaker_cycles(self) -> None:
+        """Replaces the weaker edges of each knot with a queue that respects the stated ones, and if it can the hinted.
+
+        A queue's first node waits for all that the knot waited for, and what waited for the knot waits for its last.
+        """
+        kinds, last_of = (self._stated, self._hinted, self._implied), {}
+        for knot in _knots(*kinds):
+            stated = _within(self._stated, knot)
+            queue = _sort(knot, stated, _within(self._hinted, knot)) or _sort(knot, stated)
+            waits = [other for node in queue for edges in kinds for other in edges.get(node, ())]
+            self._hinted.update({node: [] for node in knot})
+            self._implied.update((node, [before]) for before, node in pairwise(queue))
+            self._implied[queue[0]] = [other for other in waits if other not in knot]
+            last_of.update(dict.fromkeys(queue, queue[-1]))
+            names = [self._names[node] for node in queue if self._is_task(node) and not self._is_finished(node)]
+            if len(names) > 1:
+                self._draft.note("dependencies go against the plan's order, so these run in turn", *names)
+        for node, others in self._implied.items():
+            others[:] = [it if last_of.get(it) == last_of.get(node) else last_of.get(it, it) for it in others]
 
     def flatten(self, absent: Collection[str]) -> dict[str, list[str]]:
-        """The tasks that each task waits for, when the `absent` ones do not run.
+        """The tasks that each task waits for when the `absent` ones do not run. Each is listed after all of those.
 
         A task that follows an absent one in a list still follows those above it. A stated wait for one is just dropped.
         """
@@ -183,14 +148,49 @@ class _Joins:
 
     def tasks_behind(self, waits: list[int], waiter: int) -> list[int]:
         """The tasks among `waits`, and those that its joins stand for."""
-        queue = list(dict.fromkeys(waits))
-        seen = set(queue)
-        for node in queue:
-            behind = self._behind.get(node, [])
-            queue += [other for other in behind if other not in seen]
-            seen.update(behind)
-            if len(behind) > _NARROW:
-                self._used[node] += len(behind)
+        found = reachable(waits, self._behind)
+        for node in found:
+            if (width := len(self._behind.get(node, ()))) > _NARROW:
+                self._used[node] += width
                 if self._used[node] > limits.JOIN_EDGES:  # later waiters wait for this one, which is as safe
                     self._behind[node] = [waiter]
-        return [node for node in queue if node not in self._behind]
+        return [node for node in found if node not in self._behind]
+
+
+def reachable(start: Iterable[Node], edges: Mapping[Node, list[Node]]) -> list[Node]:
+    """These and all that can be reached from them, nearest first."""
+    found = list(dict.fromkeys(start))
+    seen = set(found)
+    for node in found:
+        found += [other for other in dict.fromkeys(edges.get(node, ())) if other not in seen]
+        seen.update(edges.get(node, ()))
+    return found
+
+
+def _sort(nodes: Iterable[int], *kinds: Edges) -> list[int]:
+    """The nodes in their own order, as far as the edges allow. Empty if there is a cycle."""
+    sorter = TopologicalSorter({node: chain(*[edges.get(node, ()) for edges in kinds]) for node in nodes})
+    try:
+        sorter.prepare()
+    except CycleError:
+        return []
+    ready, ordered = list[int](), []
+    while sorter.is_active():
+        for node in sorter.get_ready():
+            heappush(ready, node)
+        ordered.append(heappop(ready))
+        sorter.done(ordered[-1])
+    return ordered
+
+
+def _knots(*kinds: Edges) -> list[set[int]]:
+    """The sets of nodes that all wait for one another. Only a plan with a cycle pays for importing networkx."""
+    import networkx as nx
+
+    graph: nx.DiGraph[int] = nx.compose_all([nx.DiGraph(edges) for edges in kinds])
+    parts = nx.strongly_connected_components(graph)
+    return sorted((part for part in parts if len(part) > 1 or graph.has_edge(min(part), min(part))), key=min)
+
+
+def _within(edges: Edges, knot: set[int]) -> Edges:
+    return {node: [other for other in edges.get(node, ()) if other in knot] for node in sorted(knot)}

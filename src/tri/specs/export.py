@@ -11,7 +11,7 @@ import yaml
 
 from tri.errors import Refusal
 from tri.specs import limits
-from tri.specs.formats.companions import is_documentation, is_never_task, is_template
+from tri.specs.formats.file_names import companions, is_never_task
 from tri.specs.model import Plan, TaskSpec
 from tri.specs.task_keys import PLAIN
 from tri.text import some
@@ -54,8 +54,7 @@ def write_specs(tasks: Sequence[TaskSpec], out: Path) -> list[Path]:
 def _file_names(tasks: Sequence[TaskSpec]) -> list[str]:
     """Named by id, and numbered as well if two would be alike on a file system that ignores case."""
     stems = [re.sub(r"[^\w.-]+", "-", task.id).strip("._-")[:50] or "task" for task in tasks]
-    set_aside = is_never_task, is_documentation, is_template
-    stems = [f"{stem}-task" if any(test(f"{stem}.md") for test in set_aside) else stem for stem in stems]
+    stems = [f"{stem}-task" if is_never_task(f"{stem}.md") or companions([f"{stem}.md"]) else stem for stem in stems]
     if len({stem.casefold() for stem in stems}) < len(stems):
         stems = [f"{number:0{len(str(len(stems)))}}-{stem}" for number, stem in enumerate(stems, 1)]
     return [f"{stem}.md" for stem in stems]

@@ -6,7 +6,6 @@ import stat
 from contextlib import suppress
 from pathlib import Path
 
-from tri.errors import Refusal
 from tri.specs import limits
 from tri.specs.problems import Flaw
 
@@ -18,7 +17,7 @@ def read_text(path: str | Path, limit: int) -> str:
         if not stat.S_ISREG(info.st_mode):  # opening a FIFO would wait for ever
             raise Flaw("not a regular file; remove it, or start its name with _")
         if info.st_size > limit:
-            raise Flaw(f"{info.st_size:,} bytes is over {limits.size_limit(limit)}; split it, or link to the bulk")
+            raise Flaw(f"{info.st_size:,} bytes is {limits.too_large(limit)}")
         with open(path, encoding="utf-8-sig") as file:
             text = file.read()
     except OSError as error:
@@ -53,7 +52,7 @@ def walk(folder: Path) -> tuple[list[str], list[str]]:
         if (real := os.path.realpath(folder / prefix)) in seen:
             continue
         seen.add(real)
-        for item in _listing(folder / prefix):
+        for item in list(os.scandir(folder / prefix)):
             name, is_folder = prefix + item.name, os.path.isdir(item) if item.is_symlink() else item.is_dir()
             if item.name.startswith(".") or (is_folder and item.is_symlink() and _leads_back(item, folder)):
                 continue
@@ -70,11 +69,3 @@ def _leads_back(link: os.DirEntry[str], folder: Path) -> bool:
     """Whether following a link to a folder would list some files twice."""
     target = Path(os.path.realpath(link))
     return target.is_relative_to(folder) or folder.is_relative_to(target)
-
-
-def _listing(folder: Path) -> list[os.DirEntry[str]]:
-    try:
-        with os.scandir(folder) as items:
-            return list(items)
-    except OSError as error:
-        raise Refusal(f"{folder}: cannot be listed ({error.strerror}); fix its permissions or move it") from None

@@ -1,8 +1,9 @@
 """`for_each`: one spec becomes a group, with a task for each of its items."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import cache
 from itertools import accumulate
 
 from tri.specs import limits
@@ -13,18 +14,21 @@ from tri.specs.problems import Flaw, quoted
 from tri.specs.status import State
 from tri.text import some
 
+TrackedFiles = Callable[[], list[str] | None]  # None where there is no repository
+
 _ITEM = re.compile(r"(?<!\$)\{item\}")  # `${item}` belongs to the shell, or to JavaScript
 _GLOB = re.compile(rf"\*|^!|/.*{BRACES.pattern}")
 
 
-def expand(draft: Draft) -> None:
+def expand(draft: Draft, tracked_files: TrackedFiles) -> None:
+    tracked_files = cache(tracked_files)
     entries, draft.entries = draft.entries, []
     sizes: dict[str, int] = {}
     for entry in entries:
         draft.entries.append(entry)
         if entry.for_each is not None:
             with draft.problems.reading(entry.spec.file):
-                items = _items(draft, entry, entry.for_each)
+                items = _items(draft, entry, entry.for_each, tracked_files)
                 _add_tasks(draft, entry, items)
                 sizes[entry.id] = len(items)
     for group in (entry for entry in entries if entry.id in sizes and entry.state is not State.DONE):
@@ -37,18 +41,18 @@ def expand(draft: Draft) -> None:
 def _add_barrier(draft: Draft, group: TaskSpec, waiters: list[Entry]) -> None:
     """Many tasks wait for many items through one task that does nothing, rather than by an edge for each pair."""
     spec = TaskSpec(f"{group.id}:*", f"Every item of {group.id}", group.file, depends_on=(group.id,), run="true")
-    draft.add(Entry(spec, is_barrier=True))
+    draft.add(Entry(spec))
     for entry in waiters:
         needs = tuple(spec.id if name == group.id else name for name in entry.spec.depends_on)
         entry.spec = replace(entry.spec, depends_on=needs)
 
 
-def _items(draft: Draft, group: Entry, typed: tuple[str, ...]) -> list[str]:
+def _items(draft: Draft, group: Entry, typed: tuple[str, ...], tracked_files: TrackedFiles) -> list[str]:
     """What is listed, and then what the globs match."""
     globs = [word for word in typed if _GLOB.search(word)]
     items = [word for word in typed if not _GLOB.search(word)]
     if globs:
-        if (files := draft.tracked_files()) is None:
+        if (files := tracked_files()) is None:
             raise Flaw("`for_each` has a glob, and this is no git repository with a commit; list the items", group.line)
         folder = f"{group.spec.dir}/" if group.spec.dir and not _ITEM.search(group.spec.dir) else ""
         items += _matches(globs, [file.removeprefix(folder) for file in files if file.startswith(folder)])
@@ -77,9 +81,9 @@ def _add_tasks(draft: Draft, group: Entry, items: list[str]) -> None:
     if not group.has_content:
         return  # which is reported as for any other task
     for item in items:
-        task = _task_for(spec, item)
-        draft.add(Entry(task, group.line, state=group.state, status=group.status, parent=spec.id, alone=group.alone))
-        draft.entries[-1].touches = tuple(_filled(name, item) for name in group.touches)
+        entry = Entry(_task_for(spec, item), group.line, state=group.state, status=group.status, parent=spec.id)
+        entry.alone, entry.touches = group.alone, tuple(_filled(name, item) for name in group.touches)
+        draft.add(entry)
     group.spec, group.epic = replace(spec, prompt="", conflicts_with=()), True
     if not items:
         group.state = State.DONE

@@ -1,14 +1,16 @@
 """Matching an id as typed to the task that it means."""
 
+import os
 import re
 from bisect import bisect
-from collections.abc import Callable, Collection, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
-from pathlib import PurePath
 
 from tri.errors import Refusal
 from tri.specs import limits
 from tri.specs.entry import Entry
+from tri.specs.model import TaskSpec
 
 _NUMBERED = re.compile(r"([^\W\d_]*+)[ _-]?(\d++(?:\.\d++)*+[a-z]?)")
 _RANGE = re.compile(r"(.*?\d[a-zA-Z]?) ?(?:[-–—~～]|\.{2,3}|to|through) ?(#?[^\W\d]*+-?\d[\w.]*+)")
@@ -27,15 +29,33 @@ def _plain(name: str) -> str:
     return re.sub(r"(?<!\d)0+(?=\d)", "", name.casefold().removeprefix("#"))
 
 
-def _number(name: str) -> tuple[str, str] | None:
-    """The prefix and number that a name starts with: task and 4 in `task-004-login`."""
-    match = _NUMBERED.match(plain := _plain(name))
-    return (match[1], match[2]) if match and plain[match.end() : match.end() + 1] in "-_ ." else None
+def _keys(name: str, spec: TaskSpec | None) -> Iterator[tuple[str, str]]:
+    """All that a task may be called, each with the way of matching that it belongs to."""
+    yield "case", name.casefold()
+    yield "padding", (plain := _plain(name))
+    if (match := _NUMBERED.match(plain)) and plain[match.end() : match.end() + 1] in "-_ .":  # as in `task-004-login`
+        yield "number", match[2]
+        yield "prefix", f"{match[1]} {match[2]}"
+    if spec:
+        for path in (spec.file.casefold(), os.path.basename(spec.file).casefold()):
+            yield from (("label", path), ("label", os.path.splitext(path)[0]))
+        yield "label", spec.title.casefold()
+
+
+def _readings(typed: str) -> Iterator[tuple[str, str]]:
+    """The `_keys` to look for, strictest first. `4` and `task-4` may mean `BACK-4`, but `api-4` never means `db-4`."""
+    yield "case", typed.casefold()
+    yield "padding", _plain(typed)
+    if match := _NUMBERED.fullmatch(_plain(typed)):
+        prefix, number = match.groups()
+        yield "prefix", f"{prefix} {number}"
+        yield ("number", number) if prefix in ("", "task", "issue") else ("prefix", f"task {number}")
+        if prefix == "t":
+            yield "prefix", f" {number}"
+    yield "label", typed.casefold().removeprefix("./")
 
 
 class Ids:
-    """Exact matches first. Each looser way of matching is tried only if the stricter ones found nothing."""
-
     def __init__(self, entries: Sequence[Entry], known: Collection[str] = ()) -> None:
         self._entries = entries
         self._spanned = 0
@@ -48,13 +68,9 @@ class Ids:
             return [typed]
         if len(typed) > _LONGEST:
             return []
-        return (
-            self._by_case.get(typed.casefold())
-            or self._by_padding.get(_plain(typed))
-            or self._by_number(typed)
-            or self._by_file_or_title.get(typed.casefold().removeprefix("./"))
-            or (self.match(wrapped[wrapped.lastindex or 0]) if (wrapped := _WRAPPED.fullmatch(typed)) else [])
-        )
+        if found := next(filter(None, map(self._index.get, _readings(typed))), None):
+            return found
+        return self.match(wrapped[wrapped.lastindex or 0]) if (wrapped := _WRAPPED.fullmatch(typed)) else []
 
     def span(self, typed: str) -> list[str]:
         """The ids in a range such as `T004-T007` or `T004-007`, in the source's order."""
@@ -74,54 +90,17 @@ class Ids:
         """The most similar id. Only its alphabetical neighbours, from either end, are compared: comparing is slow."""
         from difflib import get_close_matches
 
-        forwards, backwards = self._sorted
+        forwards, backwards = sorted(self._names), sorted(name[::-1] for name in self._names)
         start, end = bisect(forwards, typed), bisect(backwards, typed[::-1])
         near = forwards[max(0, start - 100) : start + 100]
         near += [name[::-1] for name in backwards[max(0, end - 100) : end + 100]]
         folded = {name[:60].casefold(): name for name in near if name != but}
         return next((folded[name] for name in get_close_matches(typed[:60].casefold(), folded, n=1, cutoff=0)), None)
 
-    def _by_number(self, typed: str) -> Sequence[str]:
-        """`T2` for `T2-login`; and `4` or `task-4` for `BACK-4`, but never `api-4` for `db-4`."""
-        if not (match := _NUMBERED.fullmatch(_plain(typed))):
-            return []
-        prefix, number = match.groups()
-        if same := self._numbers.get(f"{prefix} {number}"):
-            return same
-        if prefix in ("", "task", "issue"):
-            return self._numbers.get(number, [])
-        bare = self._numbers.get(f" {number}", []) if prefix == "t" else []
-        return self._numbers.get(f"task {number}") or bare
-
-    def _index(self, keys: Callable[[str], Collection[str]]) -> dict[str, list[str]]:
-        index: dict[str, list[str]] = {}
+    @cached_property
+    def _index(self) -> dict[tuple[str, str], list[str]]:
+        specs, index = {entry.id: entry.spec for entry in self._entries}, defaultdict(list)
         for name in self._names:
-            for key in keys(name):
-                index.setdefault(key, []).append(name)
+            for key in set(_keys(name, specs.get(name))):
+                index[key].append(name)
         return index
-
-    @cached_property
-    def _by_case(self) -> dict[str, list[str]]:
-        return self._index(lambda name: [name.casefold()])
-
-    @cached_property
-    def _by_padding(self) -> dict[str, list[str]]:
-        return self._index(lambda name: [_plain(name)])
-
-    @cached_property
-    def _numbers(self) -> dict[str, list[str]]:
-        """Each id under its number, as `4`, and under its prefix and number, as `task 4`."""
-        return self._index(lambda name: [found[1], " ".join(found)] if (found := _number(name)) else [])
-
-    @cached_property
-    def _by_file_or_title(self) -> dict[str, list[str]]:
-        names = {}
-        for entry in self._entries:
-            file = PurePath(entry.spec.file.casefold())
-            own_file = {str(file), str(file).removesuffix(file.suffix), file.name, file.stem}
-            names[entry.id] = {entry.spec.title.casefold(), *own_file}
-        return self._index(lambda name: names.get(name, ()))
-
-    @cached_property
-    def _sorted(self) -> tuple[list[str], list[str]]:
-        return sorted(self._names), sorted(name[::-1] for name in self._names)

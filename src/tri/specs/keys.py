@@ -1,17 +1,15 @@
 """Matching keys as people type them to a model's fields, and saying by line what is wrong with their values."""
 
-import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache
-from typing import Any, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
 from tri.specs.parsing import Fields
 from tri.specs.problems import quoted
+from tri.specs.values import fold
 
 Report = Callable[[int, str], None]
-Model = TypeVar("Model", bound=BaseModel)
 
 _EXPECTED = {
     "string_type": "should be one piece of text; put it in quotes",
@@ -25,21 +23,12 @@ _EXPECTED = {
 }
 
 
-@lru_cache(maxsize=1024)
-def fold(key: str) -> str:
-    """Keys ignore case, spaces, `-` and `_`."""
-    return re.sub(r"[\s_-]", "", key).casefold()
-
-
-def near_miss(key: str, names: Iterable[str]) -> str | None:
-    """The name that the key is probably a typo of."""
-    return _near_miss(fold(key), tuple(names))
-
-
 @lru_cache(maxsize=1024)  # every spec of a plan tends to have the same unknown keys
-def _near_miss(key: str, names: tuple[str, ...]) -> str | None:
+def near_miss(key: str, names: tuple[str, ...]) -> str | None:
+    """The name that the key is probably a typo of."""
     from difflib import get_close_matches
 
+    key = fold(key)
     similar = {fold(name): name for name in names if abs(len(fold(name)) - len(key)) <= 1}
     swapped = [name for name in similar if sorted(name) == sorted(key)]
     found = swapped or get_close_matches(key, similar, n=1, cutoff=0.8)
@@ -53,38 +42,23 @@ def rename(fields: Fields, names: Mapping[str, str], report: Report) -> tuple[Fi
     for key, value in fields.items():
         if (name := names.get(fold(key))) is None:
             unknown.append(key)
-        elif name in typed:
-            first = typed[name]
-            report(
-                fields.line_of(key), f"{quoted(key)} repeats {quoted(first)} of line {fields.line_of(first)}; keep one"
-            )
-        else:
-            typed[name] = key
-            if value is not None:
-                proper.put(name, value, fields.line_of(key))
+        elif (first := typed.setdefault(name, key)) != key:
+            cause = f"{quoted(key)} repeats {quoted(first)} of line {fields.line_of(first)}; keep one"
+            report(fields.line_of(key), cause)
+        elif value is not None:
+            proper.put(name, value, fields.line_of(key))
     return proper, unknown
 
 
-def validate(model: type[Model], fields: Fields, report: Report) -> Model | None:
-    try:
-        return model.model_validate(fields)
-    except ValidationError as invalid:
-        for error in invalid.errors(include_url=False):
-            name = ".".join(part for part in error["loc"] if isinstance(part, str))
-            report(_line(fields, error["loc"]), f"{name}: {_explain(error)}")
-        return None
-
-
-def _explain(error: Mapping[str, Any]) -> str:
-    if error["type"] == "value_error":
-        return str(error["ctx"]["error"])
-    value = quoted(error["input"]) if isinstance(error["input"], str) else "the value"
-    return f"{value} {_EXPECTED.get(error['type']) or error['msg'].removeprefix('Input ') + '; correct it'}"
-
-
-def _line(fields: Fields, path: Iterable[int | str]) -> int:
-    line, inner = fields.line, fields
-    for key in path:
-        if isinstance(inner, Fields) and isinstance(key, str) and key in inner:
-            line, inner = inner.line_of(key), inner[key]
-    return line
+def bad_values(invalid: ValidationError, fields: Fields) -> Iterator[tuple[str, int, str]]:
+    """For each, the outermost key that it is under, its line, and what is wrong with it."""
+    for error in invalid.errors(include_url=False):
+        path = [key for key in error["loc"] if isinstance(key, str)]
+        line, inner = fields.line, fields
+        for key in path:
+            if isinstance(inner, Fields) and key in inner:
+                line, inner = inner.line_of(key), inner[key]
+        value = quoted(error["input"]) if isinstance(error["input"], str) else "the value"
+        expected = _EXPECTED.get(error["type"]) or error["msg"].removeprefix("Input ") + "; correct it"
+        cause = error["ctx"]["error"] if error["type"] == "value_error" else f"{value} {expected}"
+        yield path[0], line, f"{'.'.join(path)}: {cause}"

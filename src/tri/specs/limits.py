@@ -15,6 +15,10 @@ def size_limit(limit: int) -> str:
     return "the limit of 512 KB for a spec" if limit == SPEC_BYTES else "the limit of 64 MB for a plan"
 
 
+def too_large(limit: int) -> str:
+    return f"over {size_limit(limit)}; split it, or link to the bulk"
+
+
 def check_task_count(count: int, where: object) -> None:
     if count > TASKS:
         raise Refusal(f"{where}: more than the limit of {TASKS:,} tasks; split the plan")

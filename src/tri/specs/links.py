@@ -12,8 +12,8 @@ from tri.specs.formats.trinity import task_id
 from tri.specs.ids import Ids, is_sentence
 from tri.specs.problems import quoted
 from tri.specs.status import State
-from tri.specs.task_keys import NOTHING
-from tri.text import some
+from tri.specs.values import NOTHING
+from tri.text import one_line, some
 
 _BAD_ID = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _LONGEST_ID = 255
@@ -33,8 +33,7 @@ class Links:
         self.waits: dict[str, list[str]] = defaultdict(list)
         self.hints: dict[str, list[str]] = defaultdict(list)
         self.conflicts: dict[str, list[str]] = defaultdict(list)
-        # Whether these are errors depends on whether their task is going to run.
-        self.unmatched: dict[str, list[tuple[str, str]]] = defaultdict(list)  # id -> (relation, id as typed)
+        self._unmatched: list[tuple[Entry, str, str]] = []  # with the relation, and the id as typed
         self._link_parents()
         for entry in self.entries.values():
             self._link(entry)
@@ -43,10 +42,11 @@ class Links:
         # Epics with no tasks of their own, through which others are ordered.
         self.joins = {entry.id for entry in empty if self.waits.get(entry.id) or entry.id in awaited}
 
-    def ancestors(self, name: str) -> Iterator[str]:
+    def lineage(self, name: str) -> Iterator[str]:
+        """The entry itself, then its parent, and so on."""
+        yield name
         while name in self.parent:
-            name = self.parent[name]
-            yield name
+            yield (name := self.parent[name])
 
     def leaves(self, name: str) -> list[str]:
         if name not in self.children:
@@ -65,16 +65,30 @@ class Links:
         advice = f"the nearest id is {quoted(nearest)}" if nearest else "there is no other task"
         return f"unknown id {quoted(typed)}; {advice}"
 
+    def report_unmatched(self, running: Iterable[str]) -> None:
+        """An unknown id is an error only if its task is going to run."""
+        live = {owner for name in running for owner in self.lineage(name)}
+        for entry, relation, typed in self._unmatched:
+            # In another tool's plan, a task that is not there can neither wait nor collide.
+            if entry.id not in live or (relation != "depends on" and self._draft.format != "native"):
+                self._draft.note("unknown ids that no task waits for", f"{entry.id} {relation} {one_line(typed, 40)}")
+                continue
+            cause = f"{entry.id} {relation} {self.explain(typed, entry.id)}"
+            if file := self._draft.elsewhere.get(typed.lower().removeprefix("#")):
+                cause += f"; if it means {file}, which is outside this plan, remove the dependency once that is settled"
+            elif self._draft.format == "taskmd":
+                cause += "; if it is in another folder, dispatch one that holds both, with --only"
+            self._draft.refuse(entry, cause, entry.edge_line)
+
     def _link_parents(self) -> None:
         for entry in self.entries.values():
             matches = self.ids.match(entry.parent) if entry.parent else []
             if len(matches) == 1 and matches[0] in self.entries and matches[0] != entry.id:
                 self.parent[entry.id] = matches[0]
         for name in list(self.parent):
-            if any(depth >= limits.DEPTH for depth, _ in enumerate(self.ancestors(name))):
-                entry = self.entries[name]
+            if any(depth > limits.DEPTH for depth, _ in enumerate(self.lineage(name))):
                 cause = f"its parents form a cycle or nest past the limit of {limits.DEPTH} levels; correct `parent`"
-                self._draft.problems.add(entry.spec.file, entry.line, f"{name}: {cause}")
+                self._draft.refuse(self.entries[name], f"{name}: {cause}")
                 del self.parent[name]
         for name, parent in self.parent.items():
             self.children.setdefault(parent, []).append(name)
@@ -92,12 +106,15 @@ class Links:
                 if entry.is_work and other not in entry.spec.depends_on:
                     self._draft.note("dependencies inferred from the text", f"{name} after {other}")
         for other in self._match(entry, entry.spec.conflicts_with, "conflicts with"):
-            if other != name:
+            if name in self.children or other in self.children:  # as if all members had one name in `touches`
+                for leaf in self.entries.keys() & {*self.leaves(name), *self.leaves(other)}:
+                    self.entries[leaf].touches += (f"\0{name}\0{other}",)
+            elif other != name:
                 self.conflicts[name].append(other)
 
     def _wait(self, edges: dict[str, list[str]], name: str, other: str) -> None:
         # A link between a group and its own member says only that they belong together.
-        if not self.parent or (other not in self.ancestors(name) and name not in self.ancestors(other)):
+        if name == other or not (other in self.lineage(name) or name in self.lineage(other)):
             edges[name].append(other)
 
     def _match(self, entry: Entry, typed_ids: Iterable[str], relation: str) -> Iterator[str]:
@@ -111,7 +128,7 @@ class Links:
             elif not matches and (several := self._several(typed, entry)):
                 yield from several
             elif relation and typed.lower() not in NOTHING and typed not in self._unreadable:
-                self.unmatched[entry.id].append((relation, typed))
+                self._unmatched.append((entry, relation, typed))
             elif not relation and entry.is_work and is_sentence(typed):
                 self._draft.note("words that name no task, and so order nothing", f"{entry.id} after {quoted(typed)}")
 
@@ -136,12 +153,12 @@ def _by_id(draft: Draft) -> dict[str, Entry]:
         name, first = entry.id, entries.get(entry.id)
         if not name.strip() or _BAD_ID.search(name) or len(name) > _LONGEST_ID:
             cause = f"the id {name[:40]!a} is not one line of 1 to {_LONGEST_ID} characters; give the task a plain `id`"
-            draft.problems.add(entry.spec.file, entry.line, cause)
+            draft.refuse(entry, cause)
         elif first is None:
             entries[name] = entry
         elif first.state is entry.state is State.DONE:
-            draft.notes.append(f"two finished tasks have the id {name}; the second is left out")
+            draft.note("two finished tasks share an id, and the second is left out", name)
         else:
             cause = f"duplicate id {quoted(name)}, first at {first.spec.file}:{first.line}; give one of them another id"
-            draft.problems.add(entry.spec.file, entry.line, cause)
+            draft.refuse(entry, cause)
     return entries

@@ -7,7 +7,6 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tri.specs import limits
 from tri.specs.files import peek
 from tri.specs.parsing import Fields, parse_toml, parse_yaml
 from tri.specs.problems import Flaw
@@ -15,6 +14,7 @@ from tri.specs.problems import Flaw
 if TYPE_CHECKING:
     from markdown_it.token import Token
 
+MARKDOWN = (".md", ".markdown")
 _OPENING = re.compile(r"\s*+---[ \t]*+\n")
 _CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*+$", re.MULTILINE)
 _TOML = re.compile(r"\s*+\+{3}[ \t]*+\n((?:(?!\+{3}).*+\n)*+)\+{3}.*+\n?")
@@ -37,24 +37,22 @@ def split_front_matter(text: str) -> tuple[Fields | None, str, int]:
             raise Flaw("the front matter is never closed; end it with a line of ---", first_line - 1)
         return None, text, 1
     head = text[opening.end() : closing.start()]
-    fields = parse_yaml(head, limits.SPEC_BYTES, first_line)
+    fields = parse_yaml(head, first_line)
     if fields is not None and not isinstance(fields, Fields):
         raise Flaw("the front matter holds no keys; write lines like `key: value`, with the space", first_line)
     return fields or Fields(first_line), text[closing.end() + 1 :], first_line + head.count("\n") + 1
 
 
 def split_plan(text: str) -> tuple[Fields | None, str, int]:
-    """As `split_front_matter`, for a whole plan, which may open with a rule or with keys that are of no use to tri."""
+    """As `split_front_matter`, but front matter that cannot be read counts as text: a plan may open with a rule."""
     with suppress(Flaw):
         return split_front_matter(text)
     return None, text, 1
 
 
-def front_of(path: Path) -> Fields | None:
-    """A file's front matter, if it has any that can be read."""
-    with suppress(Flaw):
-        return split_front_matter(peek(path))[0]
-    return None
+def front_of(path: Path) -> Fields:
+    """A file's front matter, which is empty unless it has any that can be read."""
+    return split_plan(peek(path))[0] or Fields()
 
 
 def _other_front_matter(text: str) -> tuple[Fields | None, str, int]:
@@ -63,7 +61,7 @@ def _other_front_matter(text: str) -> tuple[Fields | None, str, int]:
         first_line = text.count("\n", 0, toml.start(1)) + 1
         return parse_toml(toml[1], first_line), text[toml.end() :], toml[0].count("\n") + 1
     if (block := _BLOCK.match(text)) and all(re.search(f"(?m)^{key}:", block[1]) for key in ("id", "status")):
-        fields = parse_yaml(block[1], limits.SPEC_BYTES, text.count("\n", 0, block.start(1)) + 1)
+        fields = parse_yaml(block[1], text.count("\n", 0, block.start(1)) + 1)
         if isinstance(fields, Fields):
             return fields, text, 1
     return None, text, 1

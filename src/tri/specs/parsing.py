@@ -4,14 +4,18 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any, cast
+from pathlib import Path
+from typing import Any
 
 import yaml
 
 from tri.specs import limits
+from tri.specs.files import read_text
 from tri.specs.problems import Flaw, quoted
+from tri.specs.values import fold
 from tri.specs.yaml_quoting import LOADER, has_open_quote, quote_invalid_values
 
+YAML = (".yaml", ".yml")
 _NULLS = {"", "~", "null", "Null", "NULL"}
 _TOO_DEEP = f"nested deeper than the limit of {limits.DEPTH} levels; flatten it"
 _TOO_MANY = f"holds more than the limit of {limits.PIECES:,} values; split the plan"
@@ -48,7 +52,22 @@ class Fields(dict[str, Any]):
         self[key], self.lines[key] = value, line
 
 
-def parse_yaml(text: str, limit: int, first_line: int = 1) -> Any:
+def field(record: Any, *names: str) -> Any:
+    """The value of the first of these keys that the record has. The names are given as `fold` makes them."""
+    items = record.items() if isinstance(record, Fields) else ()
+    found = {fold(key): value for key, value in items if value is not None}
+    return next((found[name] for name in names if name in found), None)
+
+
+def text_field(record: Any, *names: str) -> str:
+    return value.strip() if isinstance(value := field(record, *names), str) else ""
+
+
+def read_yaml(path: Path, limit: int = limits.SPEC_BYTES) -> Any:
+    return parse_yaml(read_text(path, limit), limit=limit)
+
+
+def parse_yaml(text: str, first_line: int = 1, limit: int = limits.SPEC_BYTES) -> Any:
     """Valid YAML is parsed as it stands. Invalid YAML gets a second try, with the offending values quoted."""
     with suppress(yaml.YAMLError):
         return _Builder(text, limit, first_line).document()
@@ -103,11 +122,10 @@ class _Builder:
             raise Flaw(_TOO_MANY, self._line(event))
         if type(event) is yaml.AliasEvent:
             return self._alias(event, depth)
-        if not event.anchor:
-            return self._node(event, depth, key)
         size, deepest, self._deepest = self._size, self._deepest, depth
         value = self._node(event, depth, key)
-        self._anchors[event.anchor] = value, self._size - size, self._deepest - depth
+        if event.anchor:
+            self._anchors[event.anchor] = value, self._size - size, self._deepest - depth
         self._deepest = max(deepest, self._deepest)
         return value
 
@@ -130,6 +148,8 @@ class _Builder:
     def _scalar(self, event: Any, key: str) -> str | None:
         """YAML takes a leading `!` for a tag, and a `#` after a space for a comment. Both may be part of the text."""
         value: str = event.value
+        if "\0" in value:
+            raise Flaw("holds a NUL character; remove it", self._line(event))
         if _has_bang(event):
             value = re.sub(r"\n\s*", " ", self._typed(event, event))
         elif event.style:
@@ -177,23 +197,17 @@ class _Builder:
             if key in fields:
                 raise Flaw(f"the key {quoted(key)} is repeated from line {fields.lines[key]}; keep one", line)
             fields.put(key, self._value(self._next(), depth, key.lower()), line)
-        if "<<" in fields:
-            _merge(fields)
+        merged = fields.pop("<<", [])
+        for source in merged if isinstance(merged, list) else [merged]:
+            if not isinstance(source, Fields):
+                raise Flaw("`<<` takes a mapping; give it an alias of one", fields.line_of("<<"))
+            fields.update({key: value for key, value in source.items() if key not in fields})
         return fields, event
 
 
 def _has_bang(event: Any) -> bool:
     """Whether the value starts with a `!` that is not one of YAML's own tags, such as `!!str`."""
     return bool(event.tag) and event.tag.startswith("!")
-
-
-def _merge(fields: Fields) -> None:
-    merged = fields.pop("<<")
-    for source in merged if isinstance(merged, list) else [merged]:
-        if not isinstance(source, Fields):
-            raise Flaw("`<<` takes a mapping; give it an alias of one", fields.line_of("<<"))
-        for key in [key for key in source if key not in fields]:
-            fields.put(key, source[key], source.line_of(key))
 
 
 def parse_json(text: str, first_line: int = 1) -> Any:
@@ -214,16 +228,14 @@ def parse_json(text: str, first_line: int = 1) -> Any:
     return data
 
 
-def parse_toml(text: str, first_line: int) -> Fields:
+def parse_toml(text: str, first_line: int) -> Any:
     import tomllib
 
     try:
-        as_json = json.dumps(tomllib.loads(text, parse_float=str), default=str)
-    except RecursionError:
-        raise Flaw(_TOO_DEEP, first_line) from None
-    except ValueError as error:
+        as_yaml = json.dumps(tomllib.loads(text, parse_float=str), default=str, ensure_ascii=False)
+    except (ValueError, RecursionError) as error:
         raise Flaw(f"not valid TOML ({error}); fix the front matter", first_line) from None
-    return cast(Fields, parse_json(as_json, first_line))
+    return parse_yaml(as_yaml, first_line)
 
 
 def _marks(text: str) -> int:
@@ -251,17 +263,12 @@ def _id_lines(text: str, line: int) -> Iterator[int]:
 
 def _place(data: Any, lines: Iterator[int], line: int, depth: int) -> None:
     """Gives each object its line, taking the next of `lines` at each `id`."""
-    if not isinstance(data, list | Fields):
-        return
     if depth > limits.DEPTH:
         raise Flaw(_TOO_DEEP, line)
-    if isinstance(data, list):
-        for item in data:
-            _place(item, lines, line, depth + 1)
-        return
-    data.line = line
-    for key, value in data.items():
+    if isinstance(data, Fields):
+        data.line = line
+    for key, value in data.items() if isinstance(data, Fields) else enumerate(data if type(data) is list else ()):
         if key == "id":
-            data.line = next(lines, line)
-        if type(value) is not str:
-            _place(value, lines, data.line, depth + 1)
+            data.line = line = next(lines, line)
+        if isinstance(value, list | Fields):
+            _place(value, lines, line, depth + 1)

@@ -1,33 +1,15 @@
 """The keys of `tri.yaml`."""
 
 import os
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
-from tri.specs.globs import checked_folder, checked_glob
-from tri.specs.model import ReviewMode
-from tri.units import parse_duration, parse_percent
+from tri.specs.values import Folder, Globs, Names, Percent, Review, Seconds, Texts, Words
 
 FILE_NAMES = ("tri.yaml", "tri.yml")
 ApprovalMode = Literal["suggest", "auto-edit", "full-auto"]
-Texts = Annotated[tuple[str, ...], BeforeValidator(lambda value: (value,) if isinstance(value, str) else value)]
-Percent = Annotated[float, BeforeValidator(lambda value: parse_percent(str(value)))]
-Seconds = Annotated[
-    float, BeforeValidator(lambda value: parse_duration(value) if isinstance(value, str) else value), Field(gt=0)
-]
-
-
-def _review_mode(value: object) -> object:
-    word = str(value).strip().lower()
-    word = {"true": "all", "on": "all", "always": "all", "false": "off", "never": "off"}.get(word, word)
-    if word not in get_args(ReviewMode):
-        raise ValueError(f"{str(value)[:40]!r} is not understood; write auto, all or off")
-    return word
-
-
-Review = Annotated[ReviewMode, BeforeValidator(_review_mode)]
-Globs = Annotated[Texts, AfterValidator(lambda globs: tuple(map(checked_glob, globs)))]
+_Variable = Annotated[str, BeforeValidator(lambda value: "" if value is None else value)]
 
 
 class _Keys(BaseModel):
@@ -44,14 +26,14 @@ class Prices(_Keys):
 
 class EngineSettings(_Keys):
     kind: str | None = Field(default=None, description="The built-in engine that this is another account of.")
-    command: Texts = Field(default=(), description="A program that takes the prompt on stdin and answers on stdout.")
+    command: Words = Field(default=(), description="A program that takes the prompt on stdin and answers on stdout.")
     model: str | None = None
     concurrency: int | None = Field(default=None, ge=1, description="The most builders of this engine at once.")
     fallback: str | None = Field(default=None, description="The engine that takes over while this one is unavailable.")
     max_quota: Percent | None = Field(default=None, description="Start no builder once this much of a plan is used.")
-    args: Texts = Field(default=(), description="Further command-line arguments.")
-    env: dict[str, str] = Field(default={}, description="Further environment variables.")
-    pass_env: Texts = Field(default=(), description="Variables that are this engine's own keys.")
+    args: Words = Field(default=(), description="Further command-line arguments.")
+    env: dict[str, _Variable] = Field(default={}, description="Further environment variables.")
+    pass_env: Names = Field(default=(), description="Variables that are this engine's own keys.")
     prices: Prices | None = Field(default=None, description="Lets tri work out a cost that the engine does not report.")
 
     @property
@@ -87,35 +69,31 @@ _UNSET = EngineSettings.model_construct()
 class Settings(_Keys):
     engine: str | None = Field(default=None, description="The engine of tasks that name none.")
     concurrency: int | None = Field(default=None, ge=1, description="The most tasks at once.")
-    approval_mode: ApprovalMode = "auto-edit"
-    dir: Annotated[str, AfterValidator(checked_folder)] = Field(
-        default="", description="The project's folder, from the repository's root. By default, where tri is started."
-    )
+    approval_mode: Annotated[ApprovalMode, BeforeValidator(lambda it: str(it).lower().replace("_", "-"))] = "auto-edit"
+    dir: Folder = Field(default="", description="The project's folder, from the root; else where tri is started.")
     setup: Texts | None = Field(default=None, description="Prepares a slot. Inferred from lock files if absent.")
     teardown: Texts = Field(default=(), description="Undoes what `setup` made outside the slot.")
-    copied: Texts = Field(default=(), alias="copy", description="Ignored files that each slot needs.")
+    copied: Names = Field(default=(), alias="copy", description="Ignored files that each slot needs.")
     keep: Globs = Field(default=(), description="Ignored caches that may stay in a slot.")
-    allow: Texts | None = Field(default=None, description="Commands that a builder may run in auto-edit.")
+    allow: Names | None = Field(default=None, description="Commands that a builder may run in auto-edit.")
     gate: Texts = Field(default=(), description="Must pass on the merged tree before anything lands.")
     hooks: bool = Field(default=True, description="Run the project's pre-commit and commit-msg hooks as checks.")
     protect: Globs = Field(default=(), description="Globs of files that no task may change.")
     review: Review = Field(default="auto", description="Which work is reviewed. auto: what touches its own checks.")
     reviewer: str | None = Field(default=None, description="Who reviews, as engine or engine:model.")
-    escalate: Texts = Field(default=(), description="Who takes over a failing task, each as engine or engine:model.")
+    escalate: Names = Field(default=(), description="Who takes over a failing task, each as engine or engine:model.")
     check_timeout: Seconds = Field(default=1800, description="The limit on each setup, verify and gate command.")
     stall_timeout: Seconds = Field(default=900, description="How long a builder may show no sign of work.")
     backoff: Seconds = Field(default=5, description="The first delay before a retry after a provider's error.")
-    orphan_timeout: Seconds = Field(
-        default=600, description="How long builders may go on after the dispatcher has died."
-    )
-    pass_env: Texts = Field(default=(), description="Credentials that checks and run tasks may see.")
+    orphan_timeout: Seconds = Field(default=600, description="How long builders may outlive the dispatcher.")
+    pass_env: Names = Field(default=(), description="Credentials that checks and run tasks may see.")
     not_secret: Texts = Field(default=(), description="Variables that tri takes for secrets, and that are not.")
     sandbox: Annotated[SandboxSettings, BeforeValidator(_switch)] = Field(
         default=SandboxSettings.model_construct(), description="Adjusts what builders and checks may reach; or `off`."
     )
     on_signal: str | None = Field(default=None, description="A command to run when the signal's first word changes.")
     engines: dict[str, EngineSettings] = {}
-    members: Texts = Field(default=(), description="Who takes part in a protocol, each as engine or engine:model.")
+    members: Names = Field(default=(), description="Who takes part in a protocol, each as engine or engine:model.")
     roles: Texts = Field(default=(), description="A charter for each member of an investigation.")
 
     def for_engine(self, name: str) -> EngineSettings:

@@ -43,8 +43,8 @@ def is_true(value: object) -> bool:
     return str(value).lower() in ("true", "yes")
 
 
-def rank_of(priority: str) -> float:
+def rank_of(priority: object) -> float:
     """Lower goes first: `1`, `P1` or `high`. A task without a priority goes last."""
-    if number := re.fullmatch(r"[pP]?(-?[0-9]{1,9}(?:\.[0-9]+)?)", priority):
+    if number := re.fullmatch(r"[pP]?(-?[0-9]{1,9}(?:\.[0-9]+)?)", str(priority)):
         return float(number[1])
-    return {"critical": 0, "urgent": 0, "high": 1, "medium": 2, "normal": 2, "low": 3}.get(priority.lower(), 1e10)
+    return {"critical": 0, "urgent": 0, "high": 1, "medium": 2, "normal": 2, "low": 3}.get(str(priority).lower(), 1e10)

@@ -5,30 +5,35 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
+from textwrap import dedent
 from zlib import crc32
 
 from tri.specs.files import natural
-from tri.specs.formats import companions, prose
+from tri.specs.formats import file_names
 from tri.specs.formats.outline import Node, Outline
-from tri.specs.formats.prose import NUMBER
 from tri.specs.status import DONE_BOXES
 
+ID = r"(?:TASK-\d++(?=-\d)|T(?:ASK)?)-?\d++(?:[.]\d++)*+[A-Za-z]?"
+NUMBER = r"\d++[a-zA-Z]?(?:\.\d++[a-zA-Z]?)*+"
 _LETTERED = re.compile(
     r"(?P<marks>(?:\[(?:P|US\d++)\] ?|[✅~]++ ?)*+)(?:Task )?[*_`\[]*+"
-    rf"(?P<id>(?P<first>{prose.ID})(?:[-–](?:T-?)?(?P<last>\d{{1,9}}+))?+)"
+    rf"(?P<id>(?P<first>{ID})(?:[-–](?:T-?)?(?P<last>\d{{1,9}}+))?+)"
     r"(?![\w]| ?[-–~] ?T-?\d|–\d)[*_`\]]*+[.:]?(?:\*\*)?(?P<text>.*)"
 )
 _NUMBERED = re.compile(
     rf"\**+(?P<marks>(?:~~)?(?:\(P\) )?)(?:Task )?(?P<id>{NUMBER})(?:\\?[.:)*~])*+(?P<text>(?:\s|(?<=\.)).*|)$"
 )
 LABELLED = re.compile(
-    r"\W*+(?:[\d.]++ ++)?(?P<label>(?i:task|phase|stage|step|story|milestone|sprint|slice|fase|etapa|étape)"
+    r"\W*+(?:[\d.]++ ++)?(?P<label>(?i:task|phase|stage|step|part|story|milestone|sprint|slice|fase|etapa|étape)"
     rf"|任务|阶段|步骤) ?#?(?P<id>{NUMBER}|(?<= )(?:[A-Z]-?{NUMBER}|[A-Z](?:\.\d++)*+|[IVX]++)\b)(?P<text>.*)"
 )
+_DECORATION = re.compile(r"\\?\[(?:P|US\d++)\\?\]|\(P\)|\*\*")
 _WORK = re.compile(r"(?i)^\W*+(?:changes|steps)\b|\b(?:tasks|steps|changes|implementation|phases|plan)\W*+$")
 _PLACEHOLDER = re.compile(r"(?i)\W*+(?:none|nothing|n/a)(?:\W*+$| [-–—(]| yet| currently)")
 _STATUS_ONLY = re.compile(r"(?i)\W*+status\**+:\W*+\w++(?: \w++)?\W*+$")
 _FLOW = re.compile(r"(?i)\b(?:flows?|journeys?|walkthrough|how it works|scenarios?)\W*+$")
+_ABOUT_WORK = re.compile(r"(?i)step|task|change|implement|plan|execut|approach|solution|fix|to-?do|\bwork\b|实施|步骤")
+_NARRATION = re.compile(r"(?i)\W*+(?:the )?(?:user|customer|player|admin|client|server|system|app|agent) \w+s\b")
 _TODOS = re.compile(r"(?i)\W*+to-?dos\W*+$")
 _CRITERIA = re.compile(r"(?i)(?:acceptance|success|exit|completion) (?:criteria|metrics)|definition of done|done when")
 _CHECKS = re.compile(r"(?i)^[\W\d]*+(?:\w++ )?(?:verif|validation|test(?:ing| plan)|review|checkpoint)|checklist\W*+$")
@@ -45,6 +50,14 @@ class Item:
     details: list[str] = field(default_factory=list)  # its other lines
     box: str | None = None
 
+    @property
+    def body(self) -> str:
+        return "\n".join([self.text, dedent("\n".join(self.details))]).strip()
+
+    @property
+    def title(self) -> str:
+        return " ".join(_DECORATION.sub("", self.text[:2000]).split()).lstrip(":：.-–— ")
+
 
 Finder = Callable[[Outline], list[Item]]
 
@@ -56,11 +69,6 @@ def lettered_boxes(outline: Outline) -> list[Item]:
 
 def lettered_headings(outline: Outline) -> list[Item]:
     return _lettered([node for node in outline.nodes if node.level > 1])
-
-
-def lettered_bullets(outline: Outline) -> list[Item]:
-    bullets = (node for node in outline.nodes if not node.level)
-    return _lettered([node for node in bullets if not any(map(prose.is_about_dependencies, node.above()))])
 
 
 def _lettered(nodes: list[Node]) -> list[Item]:
@@ -97,7 +105,8 @@ def labelled_headings(outline: Outline) -> list[Item]:
     """`### Task 3: text` or `## Phase 2`. A phase that holds or lists tasks, or is the whole plan, only groups them."""
     labels = {node: label for node in outline.nodes if (label := label_of(node))}
     headings = [node for node in labels if node.level and not any(map(_is_criteria, node.above()))]
-    headings = _without_flows(headings, outline)
+    doubtful = _flows(outline) | {node for node in headings if labels[node].startswith("part-")}
+    headings = [node for node in headings if node not in doubtful] or headings
     task_ids = {labels[node] for node in headings if not _is_phase(labels[node])}
     groups = {above for node in labels if labels[node] in task_ids for above in node.above()}
     group_labels = {labels[node] for node in headings if node in groups} - task_ids
@@ -108,16 +117,27 @@ def labelled_headings(outline: Outline) -> list[Item]:
     kinds = [labels[node].partition("-")[0] for node in outermost if _is_phase(labels[node])]
     kind = next((kind for kind in kinds if kind != "step"), "" if task_ids else "step")
     outermost = [node for node in outermost if labels[node] in task_ids or labels[node].startswith(f"{kind}-")]
-    return [Item(node, labels[node], LABELLED.sub(r"\g<text>", node.text)) for node in outermost]
+    return [Item(node, labels[node], _after_label(node)) for node in outermost]
 
 
-def _without_flows(headings: list[Node], outline: Outline) -> list[Node]:
-    """The steps that follow a heading such as User flow say what the product does, and are not work."""
-    flow: set[Node] = set()
-    for before, node in pairwise(node for node in outline.nodes if node.level):
-        if label_of(node) == "step-1" and before.level > 1 and _FLOW.search(before.text) and node.parent:
-            flow.update(other for other in node.parent.children if label_of(other).startswith("step-"))
-    return [node for node in headings if node not in flow]
+def _after_label(node: Node) -> str:
+    return LABELLED.sub(r"\g<text>", node.text)
+
+
+def _flows(outline: Outline) -> set[Node]:
+    """The Step headings that may say what the product does, rather than what to do.
+
+    They follow a heading such as User flow, are in a section that is not about the work, or tell what somebody does.
+    """
+    flows: set[Node] = set()
+    for before, first in pairwise([outline.root, *(node for node in outline.nodes if node.level)]):
+        if label_of(first) == "step-1" and (section := first.parent):
+            steps = [node for node in section.children if label_of(node).startswith("step-")]
+            is_aside = section.level > 1 and not (label_of(section) or _ABOUT_WORK.search(section.text))
+            is_story = sum(bool(_NARRATION.match(_after_label(step))) for step in steps) * 2 >= len(steps)
+            if is_aside or is_story or (before.level > 1 and _FLOW.search(before.text)):
+                flows.update(steps)
+    return flows
 
 
 def _is_phase(label: str) -> bool:
@@ -171,17 +191,19 @@ def is_check(node: Node) -> bool:
     return any(_CRITERIA.search(section.text[:60]) or _CHECKS.search(section.text[:60]) for section in sections)
 
 
-FINDERS: dict[str, tuple[Finder, ...]] = {
-    "speckit": (lettered_boxes, lettered_headings, lettered_bullets),
-    "kiro": (numbered_boxes,),
-    "headings": (labelled_headings, numbered_headings),
-    "checklist": (plain_boxes,),
+FORMATS: dict[Finder, str] = {
+    lettered_boxes: "speckit",
+    lettered_headings: "speckit",
+    numbered_boxes: "kiro",
+    labelled_headings: "headings",
+    numbered_headings: "headings",
+    plain_boxes: "checklist",
 }
 
 
 def guess(outline: Outline, path: Path) -> Finder | None:
     """How the document marks its tasks. Weak marks count only if its name says that it is a plan."""
-    is_plan = companions.may_be_plan(path)
+    is_plan = file_names.may_be_plan(path)
     fewest = 1 if is_plan else 2
     lettered, numbered = lettered_boxes(outline), numbered_boxes(outline)
     boxes = [item.node for item in plain_boxes(outline) if not is_check(item.node)]
@@ -189,18 +211,26 @@ def guess(outline: Outline, path: Path) -> Finder | None:
         return lettered_boxes
     is_kiro = is_plan or any("_Requirements:" in line or "# Implementation Plan" in line for line in outline.lines)
     distinct = len({item.id for item in numbered})
-    headings = labelled_headings(outline)
+    flows = _flows(outline)
+    headings = [item for item in labelled_headings(outline) if item.node not in flows]
     is_summary = {item.id for item in numbered} <= {item.id for item in headings}
     if is_kiro and not is_summary and distinct >= fewest and distinct * 2 > max(len(numbered), len(boxes)):
         return numbered_boxes
     if len(lettered_headings(outline)) > 1:
         return lettered_headings
-    is_own_steps = not is_plan and all(item.id.startswith("step-") for item in headings)
+    is_own_steps = not is_plan and all(item.id.startswith(("step-", "part-")) for item in headings)
     if len(headings) >= (2 if headings and _is_phase(headings[0].id) else fewest) and not is_own_steps:
-        return _headings_or_boxes(headings, boxes if is_plan else [], path)
+        finder = _headings_or_boxes(headings, boxes if is_plan else [], path)
+        return None if finder is labelled_headings and sum(map(_is_bare_part, outline.nodes)) > 1 else finder
     if is_plan and boxes:
         return plain_boxes
     return numbered_headings if is_plan and len(numbered_headings(outline)) > 1 else None
+
+
+def _is_bare_part(node: Node) -> bool:
+    """A `## Part 2` that holds neither a box nor a task may be a chapter or a piece of work."""
+    is_part = node.level > 0 and label_of(node).startswith("part-")
+    return is_part and all(inner.box is None and not label_of(inner) for inner in node.below())
 
 
 def _headings_or_boxes(headings: list[Item], boxes: list[Node], path: Path) -> Finder | None:

@@ -10,7 +10,7 @@ from tri.specs.problems import Flaw
 _UNSEEN = re.compile("\x1b\\[[0-9;]{0,20}m|[\u200b\ufeff]")  # what pasting from a terminal or a page leaves
 _START = re.compile(
     r"[\s>]*+(?:#{1,6} ++)?(?:(?:[-*+•]|\d++[.)])\s*+(?=\\?\[)|[-*+]\s++)?"
-    r"(?:\\?\[(?P<box> ?[^\]\\P\s]?\ufe0f? ?)\\?\](?![(\[][\w-]++[:/.]\S)(?P<star>\\?\*(?!\*[\w\[]))?\s*+)?"
+    r"(?:\\?\[(?P<box> ?[^\]\\P\s]?\ufe0f? ?)\\?\](?![(\[][\w-]++[:/.]\S)(?P<star>\\?\*(?!\*[\w\[]))?\s*+)?(?P<text>.*)"
 )
 
 
@@ -27,6 +27,11 @@ class Node:
     parent: "Node | None" = None
     children: list["Node"] = field(default_factory=list)
 
+    @property
+    def intro_end(self) -> int:
+        """Where its first subsection starts."""
+        return next((child.start for child in self.children if child.level), self.end)
+
     def below(self) -> Iterator["Node"]:
         for child in self.children:
             yield child
@@ -41,7 +46,8 @@ class Node:
 
 class Outline:
     def __init__(self, text: str) -> None:
-        text = _UNSEEN.sub("", text).replace("\xa0", " ")
+        self.front, body, first_line = markdown.split_plan(text)
+        text = "\n" * (first_line - 1) + _UNSEEN.sub("", body).replace("\xa0", " ")
         self.lines = [line.expandtabs(4) if line.startswith(("\t", " ")) else line for line in text.split("\n")]
         self.examples = markdown.example_lines(text)
         self.root = last = Node(-1, len(self.lines))
@@ -60,11 +66,11 @@ class Outline:
         while parent.parent and (parent.end <= start or 0 < level <= parent.level):
             parent.end = min(parent.end, start)
             parent = parent.parent
-        marks = _START.match(self.lines[start])
-        assert marks
+        marks = _marks(self.lines[start])
         box = marks["box"] and marks["box"].strip().rstrip("\ufe0f")
-        text = self.lines[start][marks.end() :].rstrip()
-        node = Node(start, parent.end if level else end, level, text, box, bool(marks["star"]), parent)
+        node = Node(
+            start, parent.end if level else end, level, marks["text"].rstrip(), box, bool(marks["star"]), parent
+        )
         parent.children.append(node)
         return node
 
@@ -75,16 +81,14 @@ class Outline:
         """The lines that are not blank, a rule or an example."""
         return (self.lines[n] for n in range(start, end) if n not in self.examples and self.lines[n].strip("- "))
 
-    def intro_end(self, section: Node) -> int:
-        """Where a section's first subsection starts."""
-        return next((child.start for child in section.children if child.level), section.end)
-
     def item_end(self, item: Node, limit: int) -> int:
         """Where a list item ends, with the code blocks and plain bullets that people leave unindented under it."""
         indent, end = _indent(self.lines[item.start]), min(item.end, limit)
         while end < limit and (end in self.examples or not markdown.HEADING.match(self.lines[end])):
             line = self.lines[end]
-            is_directly_under = self.lines[end - 1].strip() and not line.startswith("---") and not _has_box(line)
+            is_directly_under = (
+                self.lines[end - 1].strip() and not line.startswith("---") and _marks(line)["box"] is None
+            )
             if not (end in self.examples or not line.strip() or _indent(line) > indent or is_directly_under):
                 break
             end += 1
@@ -95,6 +99,7 @@ def _indent(line: str) -> int:
     return len(line) - len(line.lstrip())
 
 
-def _has_box(line: str) -> bool:
+def _marks(line: str) -> re.Match[str]:
     marks = _START.match(line)
-    return marks is not None and marks["box"] is not None
+    assert marks  # all of its parts are optional
+    return marks

@@ -1,14 +1,13 @@
 """How far a task of an outline has come, as its box, its heading, its Status line or its steps tell."""
 
 import re
-from collections.abc import Iterable
 from functools import cache
 from itertools import pairwise
 
 from tri.specs import markdown
 from tri.specs.formats.marks import Item, label_of
 from tri.specs.formats.outline import Node, Outline
-from tri.specs.parsing import Fields
+from tri.specs.parsing import text_field
 from tri.specs.status import DONE_BOXES, State, state_of
 
 _BOXES = {"": State.OPEN} | dict.fromkeys(DONE_BOXES, State.DONE) | dict.fromkeys("-~/", State.STARTED)
@@ -27,10 +26,6 @@ _SET_ASIDE = (State.CANCELLED, State.DEFERRED, State.BLOCKED)
 Standing = tuple[State, str]  # and the source's words for it
 
 
-def is_finished(front: Fields | None) -> bool:
-    return front is not None and _state(str(front.get("status") or "")) is State.DONE
-
-
 def is_open_phase(node: Node) -> bool:
     """Whether it is a heading such as `Phase 3`, with no box under it and no mark of being finished."""
     is_phase = node.level > 1 and bool(label_of(node) or re.match(r"(?i)(?:final |last )?task:", node.text))
@@ -40,8 +35,9 @@ def is_open_phase(node: Node) -> bool:
 class States:
     """With `inherits`, what a plan or a section says of itself holds for the tasks in it."""
 
-    def __init__(self, outline: Outline, tasks: set[Node], inherits: bool, finished: bool) -> None:
-        self._outline, self._inherits, self._finished = outline, inherits, finished
+    def __init__(self, outline: Outline, tasks: set[Node], inherits: bool) -> None:
+        self._outline, self._inherits = outline, inherits
+        self._is_finished = _state(text_field(outline.front, "status")) is State.DONE
         self._of_section = cache(self._read_section)
         # Progress may be kept apart from the tasks: `- [x] Phase 1: Tables`, or `| Phase 1 | Done |`.
         ticked = (node for node in outline.nodes if node.box in DONE_BOXES and tasks.isdisjoint(node.above()))
@@ -49,34 +45,30 @@ class States:
         done = (Node(0, 0, text=row[1]) for row in rows if State.DONE in map(state_of, row[2].split("|")))
         self._ticked = set(map(label_of, (*ticked, *done))) - {""}
 
-    def of(self, item: Item, title: str) -> Standing:
-        state, status = self._own(item, title)
-        if state is State.DONE or not self._inherits:
-            return state, status
-        for inherited in map(self._of_section, item.node.above()):
-            is_silent = item.box is None and not status
-            if inherited[0] in _SET_ASIDE or (is_silent and (inherited[0] is State.DONE or self._finished)):
-                return inherited if inherited[0] in _SET_ASIDE else (State.DONE, "")
+    def of(self, item: Item) -> Standing:
+        state, status = self._own(item)
+        for inherited in map(self._of_section, item.node.above()) if self._inherits and state is not State.DONE else ():
+            if inherited[0] in _SET_ASIDE:
+                return inherited
+            if item.box is None and not status and (inherited[0] is State.DONE or self._is_finished):
+                return State.DONE, ""
         return state, status
 
-    def _own(self, item: Item, title: str) -> Standing:
+    def _own(self, item: Item) -> Standing:
         """People drop a task by striking it out, or by starting it with a word such as `SKIPPED` or `Deferred:`."""
-        node, stated = item.node, (State.OPEN, "")
+        node = item.node
+        steps = {step.box for step in node.below() if step.box is not None and step.start < item.end}
         if item.box is not None:
             stated = _BOXES.get(item.box, State.UNKNOWN), f"[{item.box}]"
-        elif _TICKED.search(node.text) or label_of(node) in self._ticked:
-            return State.DONE, ""
+        elif _TICKED.search(node.text) or label_of(node) in self._ticked or (steps and steps <= DONE_BOXES):
+            stated = State.DONE, ""
         else:
-            steps = [step.box for step in node.below() if step.box is not None and step.start < item.end]
-            if steps and DONE_BOXES.issuperset(steps):
-                return State.DONE, ""
             stated = self._status(node, item.end)
         if stated[0] is State.DONE:
             return stated
-        if node.text.lstrip("*").startswith("~~") or re.fullmatch(r"~~[^~]++~~(?: \(.*\))?", title):
+        if node.text.lstrip("*").startswith("~~") or re.fullmatch(r"~~[^~]++~~(?: \(.*\))?", item.title):
             return State.CANCELLED, "struck out"
-        verdict = _VERDICT.match(title)
-        word = (verdict[1] or verdict[2]).lower() if verdict else ""
+        word = (verdict[1] or verdict[2]).lower() if (verdict := _VERDICT.match(item.title)) else ""
         return (state_of(word), word) if word in _DROPPED else stated
 
     def _status(self, node: Node, end: int) -> Standing:
@@ -88,9 +80,10 @@ class States:
             return state_of(remark[1]), remark[1]
         lines = [line.strip() for line in self._outline.prose(node.start + 1, end)]
         own = (line for before, line in pairwise(["", *lines]) if not re.match(r"[^*].*:$", before))
-        bold = (match[1] for line in own if (match := _STATUS.match(line)))
         header = markdown.header(self._outline.text(node.start + 1, min(end, node.start + 20)))
-        return _least_advanced([header["status"], *bold] if "status" in header else bold)
+        statuses = filter(None, [header.get("status"), *(match[1] for line in own if (match := _STATUS.match(line)))])
+        standings = [(_state(status), status) for status in statuses]
+        return min(standings, key=lambda it: it[0] is State.DONE, default=(State.OPEN, ""))  # the least advanced
 
     def _read_section(self, section: Node) -> Standing:
         """A section such as Done or Later, a phase that is ticked, or a plan whose header says that it is finished."""
@@ -102,7 +95,7 @@ class States:
             return State.DEFERRED, f"under {section.text}"
         if label_of(section) and _TICKED.search(section.text):
             return State.DONE, ""
-        state, status = self._status(section, self._outline.intro_end(section))
+        state, status = self._status(section, section.intro_end)
         return (state, status) if state is State.DONE or section.level > 1 else (State.OPEN, "")
 
 
@@ -113,8 +106,3 @@ def _state(status: str) -> State:
         return State.DONE if _TICKED.search(status) else State.OPEN
     readings = (state_of(status), state_of(" ".join(words[:2])), state_of(words[0]))
     return next((state for state in readings if state is not State.UNKNOWN), State.UNKNOWN)
-
-
-def _least_advanced(statuses: Iterable[str]) -> Standing:
-    standings = [(_state(status), status) for status in statuses] or [(State.OPEN, "")]
-    return min(standings, key=lambda standing: standing[0] is State.DONE)

@@ -6,10 +6,10 @@ from itertools import dropwhile, takewhile
 
 from tri.engines import BUILT_IN
 from tri.specs import markdown
+from tri.specs.agents import engine_name
 from tri.specs.ids import is_sentence
-from tri.specs.keys import fold
 from tri.specs.parsing import Fields
-from tri.specs.task_keys import NOTHING, engine_name
+from tri.specs.values import NOTHING, fold
 
 _FILE_ID = re.compile(r"T\d++(?:\.\d++)*+[a-z]?(?=$|[-_ .：:—–]|[^\x00-\x7f])")
 _LABELS = "依赖|依賴|引擎|预估|預估|depends[ _-]?on|dependencies|blocked[ _-]?by|engine|size"

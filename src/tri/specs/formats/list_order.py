@@ -1,13 +1,20 @@
-"""Dependencies written as sentences: `T002 blocks T005-T008`, `After T003: T004`, `T001 → T002`."""
+"""The order of a Markdown list: its `[P]` marks, Kiro's waves, and sentences such as `T002 blocks T005-T008`."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any
 
+from tri.specs import limits
 from tri.specs.entry import Draft, Entry, Stages
-from tri.specs.formats.outline import Node, Outline
+from tri.specs.formats.marks import ID, NUMBER, Item
+from tri.specs.formats.outline import Outline
 from tri.specs.ids import Ids
+from tri.specs.parsing import field, parse_json, text_field
+from tri.specs.problems import Flaw
 
-ID = r"(?:TASK-\d++(?=-\d)|T(?:ASK)?)-?\d++(?:[.]\d++)*+[A-Za-z]?"
+_PARALLEL = re.compile(r"\\?\[P\\?\]|\(P\)")
 _MENTION = re.compile(rf"(?<![A-Za-z0-9]){ID}(?:(?: ?(?:[-–—~]|\.{{2,3}}|to|through) ?{ID})|[-–]\d++)?(?![A-Za-z0-9])")
 _RUN = rf"[\s:：*_`\[(←]*+(?:tasks? )?((?:{_MENTION.pattern}(?:[\s,;&+/、`*]|and\b|\([^()\n]{{0,60}}\))*+)++)"
 _NEGATION = r"(?<!not )(?<!n't )(?<!no )"
@@ -27,11 +34,67 @@ _CONNECTOR = re.compile(
 # `T004: T001, T002`, or the same in a table's first two cells
 _PAIR = re.compile(rf"[\s|*-]*+({ID})[*\s]*+[|:]((?:[\s,*]|{_MENTION.pattern})++)(?:\||$)")
 _DENIAL = re.compile(r"(?:\bnot|n't|\bno|\bnever) (?:\w++ )?$", re.IGNORECASE)
+_ASIDE = re.compile(r"\b(?:parallel with|alongside|but not|except)\b")  # the tasks named after it are not waited for
 _DRAWING = re.compile(r"(?m)[│├└┌┬┴┐┘┼↓▼]|[+|`\\]--|^[ |]*+[|v] *+$|-->")
 _BESIDE = re.compile(r"(?i)parall?el|concurrent|independent|alongside|\bnot\b|n't|[并並][行列]|병렬")
 _SENTENCE_END = re.compile(r"; |\. (?=[A-Z])|(?<=[\w)\]]) {3,}+(?=T-?\d)")
-NUMBER = r"\d++[a-zA-Z]?(?:\.\d++[a-zA-Z]?)*+"
 _DEPENDS = re.compile(r"(?m)(?:^[ \t*+-]*+(_)?|(_))\**+(?i:depends(?: on)?|dependencies|blocked by)[*_]*+[:：](.*)")
+
+
+def prefixes(name: str) -> list[str]:
+    """2.1.3, 2.1 and 2 for 2.1.3."""
+    parts = name.split(".")[: limits.DEPTH + 2]
+    return [".".join(parts[:length]) for length in range(len(parts), 0, -1)]
+
+
+def by_marks(draft: Draft, leaves: dict[Item, Entry]) -> Stages:
+    """The tasks in turn, except that neighbours marked as parallel share a stage."""
+    stages: list[list[Entry]] = []
+    open_until = -1  # a parallel task that starts after this line has a heading, a paragraph or a parent above it
+    for item, entry in leaves.items():
+        is_parallel = _PARALLEL.search(item.text) and draft.repeats[item.id] < 2
+        if not is_parallel or item.node.start > open_until:
+            stages.append([])
+        stages[-1].append(entry)
+        open_until = item.end if is_parallel else -1
+    return stages
+
+
+def by_waves(draft: Draft, outline: Outline, leaves: Sequence[Entry]) -> list[Stages]:
+    """Empty if there are no waves. A task that no wave lists, usually a checkpoint, runs alone after all above it."""
+    wave_of = {name: number for number, wave in enumerate(_waves(draft, outline)) for name in wave}
+    for name in sorted(wave_of.keys() - {entry.id for entry in draft.entries}):
+        draft.note("the waves name tasks that are not in the list", name)
+    stages: dict[tuple[int, int], list[Entry]] = defaultdict(list)
+    listed_as_one: dict[str, list[list[Entry]]] = defaultdict(list)
+    latest = -1
+    for place, entry in enumerate(leaves, 1):
+        if listed := next((name for name in prefixes(entry.id) if name in wave_of), None):
+            stages[wave_of[listed], 0].append(entry)
+            listed_as_one[listed].append([entry])
+            latest = max(latest, wave_of[listed])
+        else:
+            stages[latest, place].append(entry)
+    return [[stages[key] for key in sorted(stages)], *listed_as_one.values()] if wave_of else []
+
+
+def _waves(draft: Draft, outline: Outline) -> list[list[str]]:
+    for block in (block for block in reversed(outline.code_blocks) if '"waves"' in block):
+        with suppress(Flaw):
+            if any(waves := list(map(_members, _as_list(field(parse_json(block), "waves"))))):
+                return waves
+        draft.note("the block of waves cannot be read, so tasks run in the file's order")
+    return []
+
+
+def _as_list(value: Any) -> list[Any]:
+    return list(value.values()) if isinstance(value, dict) else value if isinstance(value, list) else []
+
+
+def _members(wave: Any) -> list[str]:
+    tasks = _as_list(field(wave, "tasks", "taskids", "items") if isinstance(wave, dict) else wave)
+    names = (task if isinstance(task, str) else text_field(task, "id", "task") for task in tasks)
+    return [match[0] if (match := re.search(NUMBER, name)) else name for name in names]
 
 
 def stated_on_task(text: str, numbered: bool) -> tuple[tuple[str, ...], tuple[str, ...]]:
@@ -48,18 +111,13 @@ def stated_on_task(text: str, numbered: bool) -> tuple[tuple[str, ...], tuple[st
     return tuple(certain), tuple(likely)
 
 
-def is_about_dependencies(node: Node) -> bool:
-    return node.level > 0 and bool(_SECTION.search(node.text)) and not re.match(r"\W*+(?:Phase )?\d", node.text)
-
-
-def stated_in_plan(outline: Outline, draft: Draft) -> Iterator[Stages]:
-    """The order that a Spec Kit plan states in words, beyond what its list already ensures."""
-    sections = filter(is_about_dependencies, outline.nodes)
-    numbers = sorted({number for section in sections for number in range(section.start, section.end)})
-    text = "\n".join(line for line in map(outline.lines.__getitem__, numbers) if len(line) < 4000)
-    stages = [stage for order in draft.orders for stage in order]
-    stage_of = {entry: n for n, stage in enumerate(stages) for entry in stage} if len(draft.orders) == 1 else {}
-    for first, second in _stated_in_sentences(text, draft.entries):
+def stated_in_plan(outline: Outline, entries: list[Entry], stages: Stages) -> Iterator[Stages]:
+    """The order that a Spec Kit plan states in words, beyond what its `stages` already ensure."""
+    headings = (node for node in outline.nodes if node.level and not re.match(r"\W*+(?:Phase )?\d", node.text))
+    numbers = {number for node in headings if _SECTION.search(node.text) for number in range(node.start, node.end)}
+    text = "\n".join(line for line in map(outline.lines.__getitem__, sorted(numbers)) if len(line) < 4000)
+    stage_of = {entry: number for number, stage in enumerate(stages) for entry in stage}
+    for first, second in _stated_in_sentences(text, entries):
         last = max(stage_of.get(entry, 0) for entry in first)
         yield [first, [entry for entry in second if stage_of.get(entry, 0) <= last]]
     # A diagram is not traced. The tasks in it keep the order of the list, which is safe.
@@ -106,7 +164,7 @@ def _claims(sentence: str) -> Iterator[tuple[str, str, bool]]:
     subject = sentence[: connectors[0].start()] if connectors else ""
     ends = [connector.start() for connector in connectors[1:]] + [len(sentence)]
     for connector, end in zip(connectors, ends, strict=False):
-        words = sentence[connector.end() : end]
+        words = _ASIDE.split(sentence[connector.end() : end])[0]
         if _DENIAL.search(sentence[max(0, connector.start() - 30) : connector.start()]):
             return
         if not _MENTION.search(subject):
@@ -116,12 +174,7 @@ def _claims(sentence: str) -> Iterator[tuple[str, str, bool]]:
                 words = halves[1]
             subject = words
         elif connector.lastgroup == "waits":
-            yield _up_to_aside(words), subject, False
+            yield words, subject, False
         else:
-            yield subject, _up_to_aside(words), connector.lastgroup == "arrow"
+            yield subject, words, connector.lastgroup == "arrow"
             subject = words if _MENTION.search(words) else subject
-
-
-def _up_to_aside(words: str) -> str:
-    """The words, without the tasks that they name only to say that those are not waited for."""
-    return re.split(r"\b(?:parallel with|alongside|but not|except)\b", words, maxsplit=1)[0]
