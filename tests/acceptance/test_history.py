@@ -279,3 +279,14 @@ def test_a_spec_that_is_changed_back_runs_again(project):
         project.task("a", f"echo {colour} >a.txt")
         project.dispatch()
     assert project.read("a.txt") == "blue\n"
+
+
+def test_a_resume_does_not_repeat_a_version_that_a_revert_has_brought_back(project):
+    for colour, exit in (("blue", 0), ("red", 0), ("blue", 3)):
+        if exit:
+            (project.box / "broken").touch()
+        project.task("a", f"test ! -e $BOX/broken && echo {colour} >a.txt", retries=0)
+        project.dispatch(exit=exit)
+    project.git("revert", "--no-edit", "HEAD")
+    project.dispatch("--retry-failed")
+    assert (project.read("a.txt"), len(project.starts())) == ("blue\n", 3)

@@ -114,12 +114,17 @@ class Drift:
         closed = {task.id for task in state.having(Status.SKIPPED, *UNDER_WAY)}
         wanted = [spec for spec in self.specs.values() if landed.runs_once(spec) and spec.id not in closed]
         done = those_done({spec.id: standing(spec) for spec in wanted if self._is_new_work(spec)})
-        for spec in wanted:
-            if not self._is_new_work(spec) and state.tasks[spec.id].status is not Status.SUCCESS:
-                # What had landed before this run began is no news: the run may have been forced to do it again.
-                found = standing(spec)
-                if found.run and landed.records.is_later(found.run, state.run_id):
-                    done[spec.id] = found
+        has_base = landed.repo and landed.repo.resolve(state.first_base)
+        at_start = replace(landed, head=state.first_base) if has_base else landed
+        for spec in (spec for spec in wanted if not self._is_new_work(spec)):
+            task = state.tasks[spec.id]
+            is_going_back = task.spec.revisions or task.is_outdated  # to work that is known to have landed
+            if task.status is Status.SUCCESS or not (found := standing(spec)).run or found.run == state.run_id:
+                continue
+            # What was done when this run began is no news: the run may have been forced to do it again.
+            is_later = landed.records.is_later(found.run, state.run_id)
+            if is_later or not (is_going_back or at_start.standing(spec).is_done):
+                done[spec.id] = found
         self.earlier |= {task_id: found.message for task_id, found in done.items()}
 
     def _find_taken_back(self, standing: Callable[[TaskSpec], Standing]) -> None:
