@@ -1,6 +1,7 @@
 """The strategist's controls over a live run."""
 
 import json
+import os
 
 HELD = "echo $TRI_ATTEMPT >>$TRI_TASK.txt; hold"
 
@@ -142,6 +143,10 @@ def test_wait_wakes_once_for_each_of_two_approvals(project):
     for id in "ab":
         project.task(id, approval="required")
     project.dispatch("--detach")
+    reader, nobody = os.pipe()
+    os.close(reader)
+    project.tri("wait", stdout=nobody, exit=4)  # its caller has gone, so the news is still news
+    os.close(nobody)
     for id in "ab":
         assert project.tri("wait", exit=4).out.startswith(f"ATTENTION {id} approval_needed")
         project.tri("wait", "--timeout", "0.3s", exit=5)

@@ -4,11 +4,12 @@ import contextlib
 import os
 import sys
 import time
-from dataclasses import dataclass
 from pathlib import Path
 
 from tri.cli.display import display_for
 from tri.cli.options import has_desktop, show, tell
+from tri.errors import Refusal
+from tri.frozen import Frozen
 from tri.operations import execute
 from tri.operations.options import is_ci
 from tri.operations.report import report_to_ci
@@ -19,8 +20,7 @@ from tri.views.signal import signal
 from tri.views.summary import summary
 
 
-@dataclass(frozen=True, kw_only=True)
-class Output:
+class Output(Frozen):
     """The flags that shape what the user sees, and not what the run does."""
 
     as_json: bool = False
@@ -72,7 +72,6 @@ def _start_dashboard(prepared: Prepared, output: Output) -> list[str]:
     if not open_browser and output.port is None:
         return []
     from tri.dashboard.launch import start
-    from tri.errors import Refusal
 
     try:
         return [f"dashboard: {start(prepared.run.folder, port=output.port, open_browser=open_browser)}"]

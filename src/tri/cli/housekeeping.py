@@ -15,7 +15,8 @@ from tri.units import plural
 
 def list_(folder: o.Dir = None, as_json: o.Json = False) -> None:
     """List a task folder's runs, newest first."""
-    runs = poll.signals_of(folder)
+    logs = layout.find_logs(folder)
+    runs = {run_id: poll.signal_of(os.path.join(logs, run_id)) for run_id in reversed(layout.run_ids(logs))}
     data = {"runs": [{"runId": run_id, "signal": signal} for run_id, signal in runs.items()]}
     rows = [f"{run_id}  {signal}" for run_id, signal in runs.items()]
     o.show("\n".join(rows) or "no runs", data, as_json=as_json)

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import time
 
 from tri.runs import layout, poll
 
@@ -55,13 +56,26 @@ def status(folder: str | None, run_id: str | None, *, as_json: bool) -> int:
 
 
 def wait(folder: str | None, run_id: str | None, timeout: float | None, *, as_json: bool) -> int:
-    run, signal, has_news = poll.wait(folder, run_id, timeout)
+    """Wait until the run ends or newly needs attention."""
+    deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
+    run = layout.find_run(folder, run_id, refused=True)
+    while True:
+        raised = set(layout.read(run, layout.ATTENTION).split())  # read before the signal, as it is written after it
+        seen = set(layout.read(run, layout.ATTENTION_SEEN).split())
+        signal = poll.signal_of(run)
+        is_news = signal.startswith("ATTENTION") and not raised <= seen
+        if not os.path.exists(run):  # a dispatch in preflight has become the run that it resumes
+            run = layout.find_run(folder, run_id, refused=True)
+        elif is_news or poll.is_over(signal) or time.monotonic() >= deadline:
+            break
+        time.sleep(poll.INTERVAL)
     files = _files_of(run)
     if signal == poll.DIED:  # the signal rebuilt from the journal may know a better cause
         signal = files[layout.SIGNAL].strip()
-    files[layout.SIGNAL] = signal
-    _say(_as_json(run, files) if as_json else f"{signal}\n{files[layout.DIGEST]}")
-    return poll.exit_code(signal) if has_news else poll.EXIT_CODES["RUNNING"]
+    was_heard = _say(_as_json(run, files | {layout.SIGNAL: signal}) if as_json else f"{signal}\n{files[layout.DIGEST]}")
+    if is_news and was_heard:  # a `wait` whose caller has gone must not take the next one's news
+        layout.write(run, layout.ATTENTION_SEEN, " ".join(seen | raised))
+    return poll.EXIT_CODES[signal.partition(" ")[0] if is_news or poll.is_over(signal) else "RUNNING"]
 
 
 def _files_of(run: str) -> dict[str, str]:
@@ -76,8 +90,32 @@ def _files_of(run: str) -> dict[str, str]:
 def _as_json(run: str, files: dict[str, str]) -> str:
     import json
 
-    return json.dumps(poll.as_data(run, files), separators=(",", ":")) + "\n"
+    *news, last = files[layout.DIGEST].splitlines() or [""]
+    signal = files[layout.SIGNAL].strip()
+    data = {
+        "runId": os.path.basename(run),
+        "phase": signal.partition(" ")[0],
+        "signal": signal,
+        "digest": news,
+        "next": last.removeprefix("next: "),
+        "counts": _counts(files[layout.STATUS]),
+    }
+    return json.dumps(data, separators=(",", ":")) + "\n"
 
 
-def _say(text: str) -> None:
-    sys.stdout.buffer.write(text.encode(errors="replace"))
+def _counts(status: str) -> dict[str, int]:
+    """The number of tasks in each status, from a line of status.txt such as `3 running, 5 success`."""
+    for line in reversed(status.splitlines()):
+        pairs = [part.partition(" ") for part in line.split(", ")]
+        if all(count.isdecimal() and name.isalpha() for count, _, name in pairs):
+            return {name: int(count) for count, _, name in pairs}
+    return {}
+
+
+def _say(text: str) -> bool:
+    """Returns whether anyone was there to read it."""
+    try:
+        os.write(sys.stdout.fileno(), text.encode(errors="replace"))
+    except OSError:
+        return False
+    return True

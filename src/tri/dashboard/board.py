@@ -24,29 +24,20 @@ TICK = 1.0  # seconds between updates while nothing happens but the clock
 
 
 class Board:
+    state: State  # as of the last refresh
+
     def __init__(self, run: Path, version: int = 0) -> None:
         self.run = run
         self.timeline = Timeline()
         self.version = version
         self.problem = ""  # why the journal cannot be read to its end
         self._replay = Replay(run)
-        self._died = False
         self._drawn = 0.0
         self._drawn_from: object = None
         self._head: Json = {}
         self._plan: Json = {}
         self._plan_version = 0
         self._rows: dict[str, tuple[int, object, Json]] = {}  # by id: its version, what it was made from, the row
-
-    @property
-    def state(self) -> State:
-        """The run's state. If its dispatcher has vanished, a copy is ended, as a resume may yet add to the journal."""
-        state = self._replay.state
-        if self._died:
-            state = copy.copy(state)
-            reduce.apply(state, e.RunEnded(DIED), state.now)
-            look_around(self.run, state)
-        return state
 
     def refresh(self) -> "Board":
         """Catch up with the journal. Raises a Refusal if there is nothing to show at all."""
@@ -55,10 +46,14 @@ class Board:
         replanned = self._read()
         if self.problem and not self._replay.has_begun:
             raise Refusal(self.problem)
-        self._died = not (self._replay.state.ending or was_live or lock.is_live(self.run))
-        look_around(self.run, self._replay.state)
-        state, now = self.state, time.time()
-        facts = self._replay.offset, self._died, self.problem, state.is_latest, state.orphans, self._report_stamp(state)
+        state, now = self._replay.state, time.time()
+        if not (state.ending or was_live or lock.is_live(self.run)):
+            state = copy.copy(state)  # only a copy is ended, as a resume may yet add to the journal
+            reduce.apply(state, e.RunEnded(DIED), state.now)
+        look_around(self.run, state)
+        self.state = state
+        report = self._report_stamp(state)
+        facts = self._replay.offset, state.ending, self.problem, state.is_latest, state.orphans, report
         clock_has_moved = not state.ending and abs(now - self._drawn) >= TICK
         if clock_has_moved or facts != self._drawn_from:
             self.version += 1

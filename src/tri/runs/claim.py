@@ -6,6 +6,7 @@ import os
 import sys
 import time
 from collections.abc import Iterator
+from subprocess import DEVNULL, PIPE, Popen
 
 from tri.errors import Refusal
 from tri.runs import layout, poll
@@ -13,9 +14,15 @@ from tri.runs.lock import FolderLock, acquire
 from tri.text import one_line
 
 SETTLING = "settling"  # held by a dispatcher, its git commands and its watchdog, until the last of them is done
-# The watchdog is a shell that waits for a line, which the dispatcher writes when it ends properly. If the pipe closes
-# with no line, the dispatcher has died, and only then is Python started to say so.
-WATCHDOG = 'read ok || exec "$0" -P -m tri.operations.watchdog "$@"'
+
+
+def start_watchdog(module: str, *args: str, holding: int) -> Popen[bytes]:
+    """A shell that holds a lock, and waits for a line on its stdin, which this process writes when it ends properly.
+
+    If the pipe closes with no line, this process has died, and only then is Python started to run the module.
+    """
+    command = ["/bin/sh", "-c", 'read ok || exec "$0" -P -m "$@"', sys.executable, module, *args]
+    return Popen(command, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, pass_fds=[holding], start_new_session=True)
 
 
 class Claim:
@@ -41,7 +48,9 @@ class Claim:
             os.set_inheritable(self._settling, True)
             self.previous = os.path.basename(os.path.realpath(os.path.join(self.logs, layout.LATEST)))
             self.run, self._ids = "", _ids_from(time.strftime("%Y%m%d-%H%M%S"))
-            self._start_watchdog()
+            self._watchdog = start_watchdog(
+                "tri.operations.watchdog", self.logs, str(self._settling), holding=self._settling
+            )
             self.take_next_id()
         except OSError as error:
             raise Refusal(f"cannot write to {self.logs}: {error.strerror}; tri keeps its runs there") from None
@@ -87,35 +96,18 @@ class Claim:
         """Note the new pid, after a fork."""
         self._lock.announce(self.run_id)
 
-    def _start_watchdog(self) -> None:
-        import subprocess  # not `os.posix_spawn`, which cannot start a session in conda's or uv's Python
-
-        listening, self._lifeline = os.pipe()
-        self._watchdog = subprocess.Popen(
-            ["/bin/sh", "-c", WATCHDOG, sys.executable, self.logs, str(self._settling)],
-            stdin=listening,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            pass_fds=[self._settling],
-            start_new_session=True,
-        )
-        os.close(listening)
-
     def release(self, why: str = "the dispatch was refused") -> None:
         """Let go of the folder. If no run was started, its signal says so and its digest says why."""
         Claim.current = None
         with contextlib.suppress(OSError):
             if not self.started:
                 reasons = [one_line(line, 110) for line in why.splitlines()[:3]]
-                say(
-                    self.run,
-                    "FATAL preflight check:digest.txt",
-                    "\n".join([*reasons, "next: fix that, and run the command again"]),
-                )
-        with contextlib.suppress(OSError):
+                digest = "\n".join([*reasons, "next: fix that, and run the command again"])
+                say(self.run, "FATAL preflight check:digest.txt", digest)
+        assert self._watchdog.stdin is not None
+        with contextlib.suppress(OSError), self._watchdog.stdin as lifeline:
             if poll.is_over(layout.read(self.run, layout.SIGNAL)):  # if not, the watchdog must end the run
-                os.write(self._lifeline, b"\n")
-        os.close(self._lifeline)
+                lifeline.write(b"\n")
         os.close(self._settling)
         self._lock.release()
 

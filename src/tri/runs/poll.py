@@ -1,4 +1,4 @@
-"""What `tri status` and `tri wait` say of a run, from its small files alone."""
+"""How a run stands, from its small files alone."""
 
 import os
 import time
@@ -22,41 +22,6 @@ def signal_of(run: str) -> str:
         signal = layout.read(run, layout.SIGNAL).strip()  # the run may have ended between the two looks
         return signal if is_over(signal) else DIED
     return signal
-
-
-def signals_of(folder: str | os.PathLike[str] | None) -> dict[str, str]:
-    """By run id, newest first."""
-    logs = layout.find_logs(folder)
-    return {run_id: signal_of(os.path.join(logs, run_id)) for run_id in reversed(layout.run_ids(logs))}
-
-
-def exit_code(signal: str) -> int:
-    return EXIT_CODES.get(signal.partition(" ")[0], 3)
-
-
-def wait(folder: str | None, run_id: str | None, timeout: float | None) -> tuple[str, str, bool]:
-    """Wait until the run ends or newly needs attention.
-
-    Returns the run's folder, its signal, and False if it was the timeout that ended the wait.
-    """
-    deadline = None if timeout is None else time.monotonic() + timeout
-    run = layout.find_run(folder, run_id, refused=True)
-    while True:
-        news = set(layout.read(run, layout.ATTENTION).split())  # read before the signal, as it is written after it
-        signal = signal_of(run)
-        if not os.path.exists(run):  # a dispatch in preflight has become the run that it resumes
-            run = layout.find_run(folder, run_id, refused=True)
-            continue
-        if is_over(signal):
-            return run, signal, True
-        if signal.startswith("ATTENTION"):
-            seen = set(layout.read(run, layout.ATTENTION_SEEN).split())
-            if news - seen:
-                layout.write(run, layout.ATTENTION_SEEN, " ".join(seen | news))
-                return run, signal, True
-        if deadline is not None and time.monotonic() >= deadline:
-            return run, signal, False
-        time.sleep(INTERVAL)
 
 
 def is_stale(run: str) -> bool:
@@ -83,25 +48,3 @@ def begun_run(folder: str | os.PathLike[str] | None, run_id: str | None) -> str:
 
 def stored_files(run: str) -> dict[str, str]:
     return {name: layout.read(run, name) for name in (layout.SIGNAL, layout.DIGEST, layout.STATUS)}
-
-
-def as_data(run: str, files: dict[str, str]) -> dict[str, object]:
-    *news, last = files[layout.DIGEST].splitlines() or [""]
-    signal = files[layout.SIGNAL].strip()
-    return {
-        "runId": os.path.basename(run),
-        "phase": signal.partition(" ")[0],
-        "signal": signal,
-        "digest": news,
-        "next": last.removeprefix("next: "),
-        "counts": _counts(files[layout.STATUS]),
-    }
-
-
-def _counts(status: str) -> dict[str, int]:
-    """The number of tasks in each status, from a line of status.txt such as `3 running, 5 success`."""
-    for line in reversed(status.splitlines()):
-        pairs = [part.partition(" ") for part in line.split(", ")]
-        if all(count.isdecimal() and name.isalpha() for count, _, name in pairs):
-            return {name: int(count) for count, _, name in pairs}
-    return {}

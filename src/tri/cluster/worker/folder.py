@@ -5,7 +5,6 @@ Run as a program, it clears one away. That is how builders are stopped when thei
 
 import math
 import os
-import subprocess
 import sys
 import tempfile
 import time
@@ -14,6 +13,7 @@ from pathlib import Path
 
 from tri.cluster.messages import RunInfo
 from tri.runs import layout, lock
+from tri.runs.claim import start_watchdog
 from tri.runtime.orphans import stop_jobs
 from tri.workspace.git import Git
 from tri.workspace.pool import Pool
@@ -21,8 +21,6 @@ from tri.workspace.removal import remove_trees
 from tri.workspace.repo import Repo
 
 _CLEAR_TIMEOUT = 30  # seconds that the watchdog of a restarted worker may need
-# The watchdog waits for a line from the worker. If the worker dies, no line comes, and it clears the folder away.
-_WATCHDOG = 'read ok || exec "$0" -P -m tri.cluster.worker.folder "$1"'
 
 
 class RunFolder:
@@ -30,14 +28,7 @@ class RunFolder:
         """`owner` names the task folder and the worker. It fixes the paths, as a conversation goes on only in those."""
         self.path = Path(layout.state_home(), "cluster", f"{info.run_id}.{layout.name_for(owner)}")
         self._lock = _occupy(self.path)
-        self._watchdog = subprocess.Popen(
-            ["/bin/sh", "-c", _WATCHDOG, sys.executable, self.path],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            pass_fds=[self._lock],
-            start_new_session=True,
-        )
+        self._watchdog = start_watchdog(__name__, str(self.path), holding=self._lock)
         try:
             self.repo = _empty_repository(self.path / "repo", info)
         except Exception:
