@@ -145,6 +145,7 @@ def test_an_empty_value_or_a_dry_run_changes_nothing(project):
     project.dispatch()
     run = project.run_folder
     project.tri("undo", "", exit=2)
+    project.tri("dispatch", "", "--force", cwd=project.tasks, exit=2)
     for flags in (["--force", "--only", ""], ["--retry", ""], ["--resume="], ["--dry-run", "--clean", "0"]):
         project.dispatch(*flags, exit=2)
     assert (project.starts(), project.files(), run.exists()) == (["a"], {"README.md", "a.txt"}, True)

@@ -31,8 +31,9 @@ def _flags(words: list[str]) -> dict[str, str] | None:
     given: dict[str, str] = {}
     rest = iter(words)
     for word in rest:
-        if word in ("--dir", "--run", "--timeout"):
-            flag, value = word, next(rest, "")
+        flag, equals, value = word.partition("=")
+        if flag in ("--dir", "--run", "--timeout"):
+            value = value if equals else next(rest, "")
         elif not word.startswith("-") and names_a_folder(word):
             flag, value = "--dir", word
         else:
