@@ -94,6 +94,7 @@ HIDES_NOTHING = [
     "echo $([ -f missing ] && echo --flag)",
     "grep TODO /dev/null | while read line; do exit 1; done",
     "echo a | grep b | xargs echo",
+    """echo ${unset:-$(echo a; echo b)} "`echo 'c' | cat`" """,
     "echo 'grep -q usage' >judge; sh -c 'echo usage; exit 2' | sh judge",
     "sh -c 'echo $0 $1; false || true' a b",
     "grep TODO /dev/null | tee hits; test ! -s hits",

@@ -21,15 +21,6 @@ from tri.workspace.repo import Repo
 from tri.workspace.slot import Slot
 from tri.workspace.untracked import files_to_copy
 
-# Each of these points a tool at one environment, project or build folder, which all slots and the user would share.
-_SHARED_PLACES = {
-    "VIRTUAL_ENV", "CONDA_PREFIX", "CONDA_DEFAULT_ENV", "POETRY_ACTIVE", "PIPENV_ACTIVE", "PIPENV_PIPFILE",
-    "UV_PROJECT_ENVIRONMENT", "UV_PROJECT", "UV_WORKING_DIR", "PDM_PROJECT", "PIXI_PROJECT_MANIFEST", "PIP_TARGET",
-    "PIP_PREFIX", "TOX_WORK_DIR", "COVERAGE_FILE", "MYPY_CACHE_DIR", "CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR",
-    "CARGO_BUILD_BUILD_DIR", "GOWORK", "MIX_BUILD_PATH", "MIX_BUILD_ROOT", "MIX_DEPS_PATH", "BUNDLE_GEMFILE",
-    "COMPOSER_VENDOR_DIR", "COMPOSE_PROJECT_NAME", "INIT_CWD", "npm_config_local_prefix",
-}  # fmt: skip
-
 
 class Host:
     def __init__(
@@ -111,9 +102,6 @@ class Host:
         """The environment of a command that runs in `folder` of a slot's tree. In place, it is `env` unchanged."""
         if (slot := self._slots_by_path.get(tree)) is None:
             return dict(env)
-        # A value that tri.yaml gives an engine is meant, and `GOWORK=off` names no place.
-        inherited = {name for name in _SHARED_PLACES if env.get(name) == os.environ.get(name) != "off"}
-        own = {name: value for name, value in env.items() if name not in inherited}
-        own |= redirected(own, self.root, tree, folder, self._import_roots)
+        own = redirected(env, self.root, tree, folder, self._import_roots)
         # The ceiling keeps git in `TMPDIR` from finding a repository further up, such as one of the user's dotfiles.
         return own | {"TMPDIR": str(slot.tmp), "TRI_PORT": str(slot.port), "GIT_CEILING_DIRECTORIES": str(slot.home)}

@@ -17,6 +17,14 @@ _VENDOR_KEYS = {
 }  # fmt: skip
 # `tri pr` pushes with these. No builder or check sees one, unless a `pass_env` names it.
 _FORGE_TOKENS = {"GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"}
+# Each of these points a tool at one environment, project or build folder, which all slots and the user would share.
+_SHARED_PLACES = {
+    "VIRTUAL_ENV", "CONDA_PREFIX", "CONDA_DEFAULT_ENV", "POETRY_ACTIVE", "PIPENV_ACTIVE", "PIPENV_PIPFILE",
+    "UV_PROJECT_ENVIRONMENT", "UV_PROJECT", "UV_WORKING_DIR", "PDM_PROJECT", "PIXI_PROJECT_MANIFEST", "PIP_TARGET",
+    "PIP_PREFIX", "TOX_WORK_DIR", "COVERAGE_FILE", "MYPY_CACHE_DIR", "CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR",
+    "CARGO_BUILD_BUILD_DIR", "GOWORK", "MIX_BUILD_PATH", "MIX_BUILD_ROOT", "MIX_DEPS_PATH", "BUNDLE_GEMFILE",
+    "COMPOSER_VENDOR_DIR", "COMPOSE_PROJECT_NAME", "INIT_CWD", "npm_config_local_prefix",
+}  # fmt: skip
 
 
 class Environments:
@@ -59,21 +67,23 @@ class Environments:
 def redirected(
     env: Mapping[str, str], checkout: Path, tree: Path, folder: str, import_roots: Sequence[str]
 ) -> dict[str, str]:
-    """The changes that make tools in `folder` of a slot's tree use that tree's code, and not the checkout's."""
+    """An environment in which tools in `folder` of a slot's tree use that tree's code, and not the checkout's."""
 
     def moved(entry: str) -> str:
         twin = f"{tree}{entry.removeprefix(str(checkout))}"
         return twin if f"{entry}/".startswith(f"{checkout}/") and os.path.exists(twin) else entry
 
-    changes = {}
+    # A value that tri.yaml gives an engine is meant, and `GOWORK=off` names no place.
+    inherited = {name for name in _SHARED_PLACES if env.get(name) == os.environ.get(name) != "off"}
+    own = {name: value for name, value in env.items() if name not in inherited}
     path = [moved(entry) for entry in env.get("PATH", os.defpath).split(os.pathsep)]
     for environment in dict.fromkeys([tree / ".venv", tree / folder / ".venv"]):  # the nearer one wins
         if os.path.isdir(environment / "bin"):
             path.insert(0, str(environment / "bin"))
-            changes["VIRTUAL_ENV"] = str(environment)
-    changes["PATH"] = os.pathsep.join(path)
+            own["VIRTUAL_ENV"] = str(environment)
+    own["PATH"] = os.pathsep.join(path)
     imports = [moved(entry) for entry in env.get("PYTHONPATH", "").split(os.pathsep) if entry]
     imports += [os.path.normpath(tree / root) for root in import_roots]
     if imports:
-        changes["PYTHONPATH"] = os.pathsep.join(imports)
-    return changes
+        own["PYTHONPATH"] = os.pathsep.join(imports)
+    return own

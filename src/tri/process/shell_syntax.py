@@ -107,7 +107,8 @@ def _end(node: _Node) -> int:
 
 def _lists_in(parts: Iterable[Any]) -> Iterator[tuple[str, list[_Node]]]:
     """The outermost lists of statements in some pieces of a command, each with its field of Statement."""
-    for part in (part for part in parts if isinstance(part, dict)):
+    # Bash 3.2 cannot read braces inside `${name:-$(...)}`, so nothing may be put there.
+    for part in (part for part in parts if isinstance(part, dict) and part.get("Type") != "ParamExp"):
         for key, value in part.items():
             nodes = value if isinstance(value, list) else [value]
             if part.get("Type") in ("CmdSubst", "ProcSubst") and key == "Stmts":

@@ -26,17 +26,16 @@ def diff_exhibit(git: Git, base: str, commit: str, *, first: Collection[str] = (
     compare = ("-c", "core.quotePath=false", "diff-tree", "-r", "-M", "--no-ext-diff", "--no-textconv")
     ends = (base, commit, "--", *map(literal, only))
     names = git(*compare, "--numstat", *ends)
-    patches = re.split(r"(?m)^(?=diff --git )", git(*compare, "--patch", f"--unified={CONTEXT_LINES}", *ends) + "\n")[
-        1:
-    ]
+    if not names:
+        return "No change."
+    whole = git(*compare, "--patch", f"--unified={CONTEXT_LINES}", *ends)
+    patches = re.split(r"(?m)^(?=diff --git )", f"{whole}\n")[1:]
     headers = [f" {side}/{path}" for path in first for side in "ab"]
     urgent = [patch for patch in patches if any(header in patch.partition("\n")[0] for header in headers)]
     shown = _fitted(urgent, DIFF_BYTES * 3 // 4)
     others = [patch for patch in patches if patch not in urgent]
     shown += _fitted(others, DIFF_BYTES - sum(map(len, shown)))
-    return (
-        f"Lines added, lines removed, file:\n{clip(names, _LIST_BYTES)}\n\n{''.join(shown)}" if names else "No change."
-    )
+    return f"Lines added, lines removed, file:\n{clip(names, _LIST_BYTES)}\n\n{''.join(shown)}"
 
 
 def _fitted(patches: list[str], room: int) -> list[str]:

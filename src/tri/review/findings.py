@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import Field
 
 from tri.answers import Answer, Invalid, Text, parse, schema_of
-from tri.citations import LengthOf, citation_problems, without_own_folder
+from tri.citations import citation_problems, without_own_folder
 from tri.core.values import Finding
 from tri.review.revisions import Reader
 from tri.text import clip, one_line, printable
@@ -34,7 +34,12 @@ def read_findings(message: str, before: Reader, after: Reader) -> tuple[Finding,
     A wrong location costs a second answer only if the finding blocks. Another finding just loses its location.
     """
     answer = parse(message, _Review, {})
-    length_of = _lengths(before, after)
+
+    @cache
+    def length_of(path: str) -> int | None:
+        texts = [*after([path]).values(), *before([path]).values()]  # what was deleted can only be cited where it was
+        return max((max(1, len(text.splitlines())) for text in texts), default=None)
+
     findings, problems = [], []
     for found in sorted(answer.findings, key=lambda finding: not finding.blocking)[:_MOST_FINDINGS]:
         location = one_line(without_own_folder(found.location))
@@ -46,14 +51,3 @@ def read_findings(message: str, before: Reader, after: Reader) -> tuple[Finding,
     if problems:
         raise Invalid(problems)
     return tuple(findings)
-
-
-def _lengths(before: Reader, after: Reader) -> LengthOf:
-    """A finding about something that the work deleted can only point to where it was."""
-
-    @cache
-    def length_of(path: str) -> int | None:
-        texts = [*after([path]).values(), *before([path]).values()]
-        return max((max(1, len(text.splitlines())) for text in texts), default=None)
-
-    return length_of
