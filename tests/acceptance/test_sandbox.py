@@ -254,7 +254,9 @@ def test_a_cache_is_writable_but_not_the_scripts_and_settings_beside_it(project)
         (project.home / folder).mkdir(parents=True)
     project.env["GRADLE_USER_HOME"] = str(project.home / "moved")
     folders = " ".join([*shared, "moved/caches", *kept])
-    project.task("a", verify=f"for f in {folders}; do mkdir -p ~/$f/made || true; done")
+    with_credentials(project)
+    (project.home / ".cache/bin").symlink_to(project.home / ".ssh/id")
+    project.task("a", verify=[f"for f in {folders}; do mkdir -p ~/$f/made || true; done", "test ! -e ~/.cache/bin"])
     project.dispatch("--gate", "off")
     made = {str(path.parent.relative_to(project.home)) for path in project.home.rglob("made")}
     assert made == {*shared, "moved/caches"}

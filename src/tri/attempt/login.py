@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Iterable
+from collections.abc import Collection
 
 from tri.engines import engine_named, program_of
 from tri.engines.base import Login
@@ -28,12 +28,13 @@ def readiness(name: str, settings: Settings) -> Login:
     return engine.login(program, env)
 
 
-def unconfined(engines: Iterable[str], has_checks: bool, settings: Settings) -> str | None:
+def unconfined(engines: Collection[str], has_checks: bool, settings: Settings) -> str | None:
     """One line on what cannot be confined here, with the cure. None if all can be, or the user wants no sandbox."""
     if not settings.sandbox.enabled:
         return None
     envs = Environments(settings)
-    faults = {"checks run unconfined": bubblewrap.fault()} if has_checks else {}
+    fault = bubblewrap.fault() if engines or has_checks else None
+    faults = {"checks run unconfined": fault} if has_checks else {}
     for name in engines:
         engine = engine_named(name, settings)
         if engine and not engine.needs_sandbox:

@@ -130,9 +130,9 @@ class EventTranscript(Transcript):
         """Take in an event, and return it as a person would want to read it."""
         raise NotImplementedError
 
-    def begin_call(self, call_id: str, tool: str, subject: str) -> str:
-        self.calls[call_id] = tool, subject
-        self.action = f"{tool} {subject}".strip()
+    def begin_call(self, call_id: str, tool: str, arguments: Json) -> str:
+        self.calls[call_id] = tool, subject_of(arguments)
+        self.action = " ".join(self.calls[call_id]).strip()
         return f"> {self.action}"
 
     def count_reply(self, reply_id: str, usage: Usage) -> None:

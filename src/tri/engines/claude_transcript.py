@@ -80,7 +80,7 @@ class ClaudeTranscript(EventTranscript):
 
     def _block(self, block: Json) -> str:
         if block["type"] == "tool_use":
-            return self.begin_call(block.get("id", ""), block["name"], subject_of(block["input"]))
+            return self.begin_call(block.get("id", ""), block["name"], block["input"])
         return str(block.get("text", ""))
 
     def _tool_result(self, block: Json) -> str:

@@ -78,7 +78,8 @@ class CodexTranscript(EventTranscript):
                 self.message = str(item["text"])
                 return self.message
             case "command_execution" if started:
-                return self.begin_call(item["id"], "", re.sub(r"(?s)^\S+ -l?c (['\"]?)(.*)\1$", r"\2", item["command"]))
+                command = re.sub(r"(?s)^\S+ -l?c (['\"]?)(.*)\1$", r"\2", item["command"])  # without its shell
+                return self.begin_call(item["id"], "", {"command": command})
             case "command_execution":
                 self.calls.pop(item["id"], None)
                 if item["status"] == "declined":

@@ -12,19 +12,7 @@ from pydantic_core import from_json
 
 from tri.core.failures import Failure, Kind
 from tri.core.values import Usage
-from tri.engines.base import (
-    Engine,
-    Env,
-    EventTranscript,
-    Json,
-    Launch,
-    Login,
-    bare_model,
-    flags,
-    home_in,
-    subject_of,
-    unless_odd,
-)
+from tri.engines.base import Engine, Env, EventTranscript, Json, Launch, Login, bare_model, flags, home_in, unless_odd
 from tri.engines.denials import refused
 from tri.engines.errors import provider_failure
 from tri.engines.policy import Rights, made, shielded
@@ -56,7 +44,7 @@ class GeminiTranscript(EventTranscript):
                 self.message += event["content"]  # It comes in pieces, and is shown once it is whole.
             case "tool_use":
                 said, self.message = self.message, ""
-                call = self.begin_call(event["tool_id"], event["tool_name"], subject_of(event["parameters"]))
+                call = self.begin_call(event["tool_id"], event["tool_name"], event["parameters"])
                 return f"{said}\n{call}".lstrip()
             case "tool_result":
                 (tool, subject), error = self.calls.pop(event["tool_id"], ("", "")), event.get("error")

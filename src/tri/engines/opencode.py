@@ -8,10 +8,10 @@ from typing import ClassVar
 
 from tri.core.failures import Failure, Kind
 from tri.core.values import Usage
-from tri.engines.base import Engine, Env, EventTranscript, Json, Launch, Login, flags, home_in, subject_of, unless_odd
+from tri.engines.base import Engine, Env, EventTranscript, Json, Launch, Login, flags, home_in, unless_odd
 from tri.engines.denials import refused
 from tri.engines.errors import engine_failure, provider_failure
-from tri.engines.policy import Rights, made, real, shielded
+from tri.engines.policy import Rights, made, shielded
 from tri.specs.settings import ApprovalMode
 from tri.text import one_line
 
@@ -55,7 +55,7 @@ class OpencodeTranscript(EventTranscript):
         return ""
 
     def _tool(self, tool: str, state: Json) -> str:
-        shown, error = self.begin_call("step", tool, subject_of(state["input"])), state.get("error", "")
+        shown, error = self.begin_call("step", tool, state["input"]), state.get("error", "")
         self.used_tool = True
         if error.startswith(_DENIED):
             self.deny(refused(*self.calls["step"]))
@@ -131,9 +131,8 @@ class Opencode(Engine):
         return [_folder(env, "DATA") / "auth.json"]
 
     def own_rights(self, env: Env) -> Rights:
-        written = [made(_folder(env, kind)) for kind in ("DATA", "STATE", "CACHE")]
-        written += map(real, self.credential_files(env))
-        return {**dict.fromkeys(written, "write"), **shielded(_folder(env, "CONFIG"))}
+        written: Rights = {made(_folder(env, kind)): "write" for kind in ("DATA", "STATE", "CACHE")}
+        return written | shielded(_folder(env, "CONFIG"))
 
     def login(self, program: list[str], env: Env) -> Login:
         """With no provider at all, opencode would send the code to a free hosted model that the user never chose."""

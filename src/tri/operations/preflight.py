@@ -12,6 +12,7 @@ from tri.core import review_policy
 from tri.core.values import Config, Origin
 from tri.engines import built_in_engines, engine_named, engine_names
 from tri.errors import Refusal
+from tri.process import bubblewrap
 from tri.process.shell_syntax import syntax_errors
 from tri.specs.model import TaskSpec
 from tri.text import one_line, some
@@ -26,6 +27,8 @@ def check_run(
     config: Config, origin: Origin, repo: Repo | None, to_run: Sequence[TaskSpec], notices: list[str]
 ) -> Config:
     """All that a new or a resumed run must pass. Returns the configuration with what the checks have settled."""
+    if config.settings.sandbox.enabled and not config.cluster and any(task.is_agent for task in to_run):
+        bubblewrap.begin_trial()  # `check_engines` collects it
     check_commands(config, to_run)
     if config.in_place:
         _check_in_place(config, to_run)

@@ -45,7 +45,7 @@ def _base() -> tuple[str, ...]:
 
 
 def begin_trial() -> None:
-    """Spares the wait for an answer from `fault` or `isolation_fault`. One of them must be asked before any fork."""
+    """Spares `fault` its wait. That must then be asked before tri forks, or reaps its children."""
     _trial(_ISOLATED)
 
 

@@ -57,9 +57,10 @@ class Sandbox:
             shared = {path: "read" if right == "write" else right for path, right in shared.items()}
         if tree == self._root:  # in place, the repository is the user's
             own[real(tree / ".git")] = "read"
-        if not engine.has_sandbox:  # the CLI itself needs its folders, the network and its keys, whatever its tools do
-            shown = *self._keys, *self._settings.for_engine(name).env
-            return self._policy(shared | own | engine.own_rights(env), network=True, shown=shown)
+        if not engine.has_sandbox:  # the CLI itself needs its folders, its login and the network, whatever its tools do
+            needed, keys = engine.own_rights(env), (*self._keys, *self._settings.for_engine(name).env)
+            shared = {path: right for path, right in shared.items() if right != "hidden" or not is_inside(path, needed)}
+            return self._policy(shared | own | needed, network=True, shown=keys)
         if not may_write:  # and no setting changes that
             return replace(self._policy(shared, network=False), fixed=("/",))
         wanted = self._settings.approval_mode == "full-auto" if sandbox.network is None else sandbox.network

@@ -83,8 +83,9 @@ def caches(home: str, projects: set[Path], env: Mapping[str, str]) -> Rights:
             folders += [made(f"{base}/{part}") for part in parts]
     rights: Rights = dict.fromkeys(folders, "write")
     for folder in filter(os.path.isdir, folders):
-        run_later = (name for pattern in _RUN_LATER for name in glob(pattern, root_dir=folder))
-        rights |= {real(f"{folder}/{name}"): "read" for name in run_later}
+        for path in (f"{folder}/{name}" for pattern in _RUN_LATER for name in glob(pattern, root_dir=folder)):
+            if not os.path.islink(path):  # a builder may have made it, to have a hidden file shown
+                rights[path] = "read"
     return rights
 
 
