@@ -107,11 +107,11 @@ class Api:
         confirmation = await actions.on_task(self.run, self._board.state, verb, task, text)
         if verb == "revise" and not layout.is_latest(self.run):  # it has begun a new run, which the page now shows
             self._board = Board((self.run.parent / layout.LATEST).resolve(), self._board.version)
-        return _text(confirmation.strip())
+        return _text(confirmation)
 
     async def act_on_run(self, request: Request) -> Response:
         verb, _ = await _asked(request, actions.RUN_VERBS)
-        return _text((await actions.on_run(self.run, self.board().state, verb)).strip())
+        return _text(await actions.on_run(self.run, self.board().state, verb))
 
     def _task(self, request: Request) -> Task:
         state = self.board().state
@@ -200,4 +200,4 @@ def _json(data: Json) -> Response:
 
 
 def _refused(_: Request, refusal: Exception) -> Response:
-    return _text(f"{str(refusal).strip()}\n", 409)
+    return _text(f"{refusal}\n", 409)

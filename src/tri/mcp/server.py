@@ -4,7 +4,6 @@ import inspect
 from collections.abc import Callable
 from typing import Any, NamedTuple, get_args
 
-import anyio
 from mcp import types
 from mcp.server.mcpserver import MCPServer
 from pydantic import Field, ValidationError, create_model
@@ -49,9 +48,8 @@ class _Server(MCPServer[Any]):
             if name not in self._offered:
                 raise Refusal(f"there is no tool {name}")
             words = self._offered[name].command_line(arguments)
-            # A `wait` that its caller gave up on is ended, or it would take the next one's news. A change is finished.
-            with anyio.CancelScope(shield=name in CHANGING):
-                text = await run_tri(*words, ok=EXIT_CODES.values() if name == "wait" else [0])
+            ok = EXIT_CODES.values() if name == "wait" else [0]
+            text = await run_tri(*words, ok=ok, only_reads=name in READ_ONLY)
         except (Refusal, ValidationError) as error:
             return _result(str(error), failed=True)
         return _result(text, failed=False)
