@@ -43,7 +43,7 @@ class Builder:
         self.progress = attempt.adopted or Progress()
         self._folder = attempt.spec.folder(host.settings.dir)
         self._tail = Tail(self.job.files("out"))
-        self._heard_at = self._next_look = host.clock.awake()
+        self._heard_at = host.clock.awake()
         self._started_at = 0.0
         self._redact = lru_cache(64)(host.secrets.redact)  # it is too slow to repeat for every line
 
@@ -114,12 +114,10 @@ class Builder:
 
     def _check(self, now: float) -> Failure | None:
         """At each tick of the clock: take in what is new, and say why the builder should be stopped, if it should."""
-        if now < self._next_look:
-            return None
         if self._read():
             self._heard_at = now
         transcript, silence = self.transcript, now - self._heard_at
-        self._next_look = now + min(silence / 2, _LONGEST_PAUSE)
+        self.job.next_check = now + min(silence / 2, _LONGEST_PAUSE)
         if transcript.finished:
             return _LINGERING if silence > _LINGER else None
         if self.attempt.allowance is not None and (self.progress.cost or 0) >= self.attempt.allowance:

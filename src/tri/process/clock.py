@@ -12,7 +12,7 @@ LONGEST_TICK = 3.0  # a longer gap means that the machine was asleep, or tri was
 
 class Clock:
     def __init__(self) -> None:
-        self.watchers: dict[Callable[[float], None], None] = {}  # an ordered set; each is given `awake()`
+        self.watchers: dict[Callable[[float], None], float] = {}  # each is given `awake()`, from that time on
         self._awake, self._last = 0.0, time.time()
 
     def awake(self) -> float:
@@ -30,8 +30,9 @@ class Clock:
 
     def tick(self) -> None:
         self.slept()
-        for watcher in list(self.watchers):
-            watcher(self._awake)
+        for watcher, due in list(self.watchers.items()):
+            if due <= self._awake:
+                watcher(self._awake)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:

@@ -68,6 +68,7 @@ class Job:
     def __init__(self, files: JobFiles, mark: str, descendants: Descendants, clock: Clock) -> None:
         self.files, self.mark, self.descendants, self.clock = files, mark, descendants, clock
         self._process: subprocess.Popen[bytes] | None = None
+        self.next_check = 0.0  # `wait` skips its `check` until this time
         self._pipe = -1
         self._exit_code: int | None = None
         self._born = clock.awake()
@@ -129,9 +130,10 @@ class Job:
                 reason = Failure(Kind.TIMEOUT, f"after {format_duration(limit)}")
             if reason:
                 scope.cancel()
+            self.clock.watchers[watch] = min(self.next_check, self._born + limit)
 
         with interrupter.interruptible() as scope:
-            self.clock.watchers[watch] = None
+            self.clock.watchers[watch] = 0
             try:
                 await self._ended()
             finally:
