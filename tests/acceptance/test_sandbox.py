@@ -215,6 +215,7 @@ def test_the_users_own_claude_settings_do_not_undo_the_policy(project, model):
     project.repo = project.repo.rename(code / "repo")
     widening = {
         "permissions": {"allow": ["Edit", "Write"], "additionalDirectories": [str(code)]},
+        "disableAllHooks": True,
         "sandbox": {"excludedCommands": ["touch *"], "network": {"allowedDomains": ["127.0.0.1"]}},
     }
     (home / ".claude/settings.json").write_text(json.dumps(widening))

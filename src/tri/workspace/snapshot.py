@@ -19,7 +19,7 @@ class Screen(Frozen):
     """What is no part of a task's work."""
 
     protected: Collection[str]  # no change to these lands
-    is_supplied: Callable[[str], bool]  # whether a new path is the doing of `setup`, `copy`, `keep` or an engine
+    is_supplied: Callable[[str], bool]  # whether a new path is the doing of `setup`, `copy` or `keep`
     named: Sequence[str] = ()  # the task's `files`; what they spell out is meant, even if it looks like junk
 
     def spells_out(self, path: str) -> bool:
