@@ -136,3 +136,22 @@ def test_reverting_a_later_task_does_not_bring_back_an_earlier_one_with_the_same
     changes += [land(project, "b", {"x": "red\n"}), land(project, "c", {"x": "green\n"})]
     project.git("revert", "--no-edit", "HEAD")
     assert verdicts(project, *changes) == {"a": False, "b": True, "c": False}
+
+
+def test_a_squash_that_replaces_a_task_keeps_it_and_brings_no_twin_that_was_reset_away(project):
+    changes = [land(project, "twin", {"shim": "for now\n"})]
+    project.git("reset", "-q", "--hard", "HEAD^")
+    changes.append(land(project, "shim", {"shim": "for now\n"}))
+    before = project.head
+    project.git("rm", "-q", "shim")
+    changes.append(land(project, "unshim", {"final": "for good\n"}))
+    squash(project, before)
+    assert verdicts(project, *changes) == {"twin": False, "shim": True, "unshim": True}
+
+
+def test_a_squash_in_which_a_task_was_undone_and_done_again_leaves_it(project):
+    change = land(project, "a", {"a": "a\n"})
+    project.commit(
+        {"mine": ""}, "Feature\n\n" + project.git("log", "-1", "--format=%B%n%B").replace("-Task", "-Undo", 1)
+    )
+    assert any(it.stands for it in landings.find(Repo.at(project.repo), "HEAD", [], [change]))

@@ -76,7 +76,8 @@ class _Judge:
         for commit in commits:
             named = [sha for start in commit.reverts if (sha := shas.get(start[:7], "")).startswith(start)]
             if len(commit.reverts) <= max(1, len(commit.undoes)):  # else it is a squash, in which they may cancel out
-                for target in commit.undoes or ([] if commit.marks else named):
+                undone = [mark for mark in commit.undoes if commit.undoes.count(mark) > commit.marks.count(mark)]
+                for target in undone if commit.undoes or commit.marks else named:
                     self.reverts[target].append(commit)
                     if not commit.is_squash and (commit.undoes or target in self.plain):
                         self.plain.add(commit.sha)
@@ -119,7 +120,7 @@ class _Judge:
             approaches = self._approaches(edit, start)
             if approaches and self.content.shows(edit, approaches[-1][1].new):
                 arrivals.append(approaches[-1][0])
-            elif (squash := self._squashed_with_successor(edit)) and squash.position >= start:
+            elif (squash := self._squashed_with_successor(edit)) and self._is_new_in(squash, edit, start):
                 arrivals.append(squash)
             elif not approaches:
                 return None
@@ -144,7 +145,7 @@ class _Judge:
         return found
 
     def _squashed_with_successor(self, edit: Edit) -> Commit | None:
-        """If a later task rewrote the edit's lines and then came in a squash, the edit came with it."""
+        """The squash that brought a later task which rewrote the edit's lines."""
         for successor, rewrite in reversed(self.later[edit.path]):
             if successor.stands and successor.arrival and successor.arrival.sha not in self.plain:
                 if not self.content.shows(edit, rewrite.old):
@@ -152,6 +153,11 @@ class _Judge:
                 if not self.content.shows(edit, rewrite.new):
                     return successor.arrival
         return None
+
+    def _is_new_in(self, squash: Commit, edit: Edit, start: int) -> bool:
+        """An edit that a squash's task built on came with that squash, unless the file had such lines already."""
+        before = (step.old for step in squash.edits if step.path == edit.path)
+        return squash.position >= start and not any(self.content.shows(edit, version) for version in before)
 
     def _is_taken_out(self, edit: Edit, arrival: Commit) -> bool:
         """To edit a change, move it or build on it is not to take it out, nor is anything that a later task does."""
@@ -164,7 +170,8 @@ class _Judge:
                 break
             goes_back = step.new in older_versions and self.content.shows(edit, step.old) is not False
             if goes_back or self.content.reverses(step, edit):
-                return not (commit.is_one_task or self.content.moves(commit.edits, edit))
+                is_by_a_task = commit.is_one_task or commit is self._squashed_with_successor(edit)
+                return not (is_by_a_task or self.content.moves(commit.edits, edit))
         return now is False and not self._squashed_with_successor(edit)
 
     def _is_partly_there(self, squash: Commit, landing: Landing) -> bool:
