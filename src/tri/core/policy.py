@@ -115,7 +115,7 @@ def pause_for_quota(state: State, now: float) -> e.EnginePaused | None:
     """An engine that tasks wait for, and whose plan is used as far as the user allows."""
     if state.stopping or not state.count(Status.PENDING):
         return None
-    wanted = [name for name, engine in state.engines.items() if any(engine.ready.values())]
+    wanted = [name for (name, _), ready in state.ready.items() if ready]
     for name in (other for first in wanted for other in fallbacks(state, first)):
         if limit := state.config.quota_limit(name):
             engine = state.engine(name)

@@ -19,8 +19,7 @@ def next_attempt(state: State, now: float) -> AttemptStarted | None:
         return None
     choices = [
         (entry, engine)
-        for name in list(state.engines)
-        for lane, ready in state.engine(name).ready.items()
+        for (name, lane), ready in state.ready.items()
         if ready and (engine := _route(state, name, lane, now)) and (entry := _first_startable(state, ready, now))
     ]
     if not choices:
@@ -42,8 +41,7 @@ def slots_needed_first(state: State) -> int:
     """How many slots to prepare while the first gate runs."""
     if state.config.cluster or state.origin.protocol:
         return 0
-    ready = sum(len(heap) for engine in state.engines.values() for heap in engine.ready.values())
-    return min(state.config.concurrency, ready)
+    return min(state.config.concurrency, sum(map(len, state.ready.values())))
 
 
 def slots_needed_next(state: State) -> int:

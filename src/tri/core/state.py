@@ -32,7 +32,6 @@ def pause_label(engine: str, model: str | None) -> str:
 
 @dataclass(slots=True, eq=False, repr=False)
 class EngineState:
-    ready: dict[Lane, list[ReadyEntry]] = field(default_factory=dict)  # heaps of the tasks that could start now
     pauses: dict[str | None, float] = field(default_factory=dict)  # by model, or None for all of them: until when
     paused_by_choice: bool = False
     quota: tuple[Window, ...] = ()
@@ -66,6 +65,7 @@ class State:
     dependants: dict[str, list[str]] = field(default_factory=dict)
     conflicts: dict[str, set[str]] = field(default_factory=dict)  # by task, those that may not run beside it
     engines: dict[str, EngineState] = field(default_factory=dict)
+    ready: dict[tuple[str, Lane], list[ReadyEntry]] = field(default_factory=dict)  # by engine and lane, a heap
     delayed: dict[str, Task] = field(default_factory=dict)  # backing off
     slots: dict[int, Task] = field(default_factory=dict)
     interruptions: dict[str, Failure] = field(default_factory=dict)  # running tasks that should stop, and why

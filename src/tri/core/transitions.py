@@ -66,7 +66,7 @@ def enqueue(state: State, task: Task) -> None:
         state.delayed[task.id] = task
     task.version += 1
     entry = (task.slot is None, -task.rank, task.index, task.version, task.id)
-    heapq.heappush(state.engine(task.engine).ready.setdefault(lane, []), entry)
+    heapq.heappush(state.ready.setdefault((task.engine, lane), []), entry)
 
 
 def _engine_to_wait_for(state: State, task: Task, lane: Lane) -> str:
@@ -199,9 +199,7 @@ def reindex(state: State) -> None:
     """Work out all that follows from the graph, after a change to it."""
     ordered = graph.in_order(task.spec for task in state.tasks.values())
     ranks = graph.ranks(ordered)
-    state.dependants, state.conflicts = {}, {}
-    for engine in state.engines.values():
-        engine.ready.clear()
+    state.dependants, state.conflicts, state.ready = {}, {}, {}
     outdated = []  # begun without work that they now need, such as a revision, or a skipped task that is retried
     for spec in ordered:
         task = state.tasks[spec.id]

@@ -1,11 +1,11 @@
 """What a reviewer is told."""
 
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
+from tri.core.task import Review, Task
 from tri.core.values import Examination, Finding, Work
-from tri.frozen import Frozen
 from tri.review.exhibits import diff_exhibit, tagged
-from tri.specs.model import TaskSpec
 from tri.workspace.git import Git
 
 _ROLE = """\
@@ -45,33 +45,19 @@ existing file where it belongs."""
 _MOST_COMPARED = 500  # paths that one git command is given
 
 
-class Case(Frozen):
-    """Some work that has passed its checks, and all that is known about it."""
-
-    spec: TaskSpec
-    work: Work
-    examination: Examination
-    claim: str = ""  # the builder's final message
-    steering: tuple[str, ...] = ()
-    documents: tuple[str, ...] = ()  # the paths of the task's `context`
-    earlier_work: Work | None = None  # which the last review blocked
-    earlier_findings: tuple[Finding, ...] = ()
-    overruled: tuple[Finding, ...] = ()  # by the user
-    rejected_answer: str = ""  # an earlier reviewer's, with what was wrong with it
-
-
-def compose(case: Case, git: Git) -> str:
+def compose(task: Task, work: Work, plan: Path, git: Git) -> str:
+    """`plan` is the folder that holds the task's documents."""
     parts = [
         _ROLE,
-        *_task(case),
-        *_work(case, git),
-        *_earlier_review(case, git),
+        *_task(task, plan),
+        *_work(task, work, git),
+        *_earlier_review(task.review, work, git),
         "# How to judge",
         WHAT_BLOCKS,
         _ANSWER,
     ]
-    if case.rejected_answer:
-        parts.append("An earlier answer to this was sent back:\n" + tagged("rejected", case.rejected_answer))
+    if task.review.rejected_answer:
+        parts.append("An earlier answer to this was sent back:\n" + tagged("rejected", task.review.rejected_answer))
     return "\n\n".join(parts) + "\n"
 
 
@@ -79,31 +65,29 @@ def listed(found: Iterable[Finding]) -> str:
     return "\n".join(f"- {finding}" for finding in found)
 
 
-def _task(case: Case) -> Iterator[str]:
+def _task(task: Task, plan: Path) -> Iterator[str]:
     yield "# The task"
-    yield tagged("task", case.spec.prompt.strip())
-    if case.spec.preamble:
-        yield case.spec.quoted_preamble
-    if case.spec.revisions:
+    yield tagged("task", task.spec.prompt.strip())
+    if task.spec.preamble:
+        yield task.spec.quoted_preamble
+    if task.spec.revisions:
         yield "An earlier version has been merged already. The diff shows only what was asked for since."
-    if case.documents:
-        yield "The task comes with these documents: " + ", ".join(case.documents)
-    for message in case.steering:
+    if task.spec.context:
+        yield "The task comes with these documents: " + ", ".join(str(plan / name) for name in task.spec.context)
+    for message in task.steering:
         yield "Whoever runs the task added this while it was being done:\n" + tagged("message", message)
-    if case.overruled:
-        yield "The owner has overruled these findings, so they do not block:\n" + tagged(
-            "findings", listed(case.overruled)
-        )
+    if overruled := task.review.overruled:
+        yield "The owner has overruled these findings, so they do not block:\n" + tagged("findings", listed(overruled))
 
 
-def _work(case: Case, git: Git) -> Iterator[str]:
-    examination, work = case.examination, case.work
+def _work(task: Task, work: Work, git: Git) -> Iterator[str]:
+    examination = task.examination or Examination()
     yield "# Why you were called"
     if examination.concerns:
         yield "The work touches what checks it, which may be right or may be a way to pass without doing the task:"
         yield tagged("changes", "\n".join(examination.concerns))
     else:
-        yield "The owner has all work reviewed." if not case.earlier_work else "An earlier review blocked this task."
+        yield "An earlier review blocked this task." if task.review.blocked else "The owner has all work reviewed."
     yield "# The work"
     touched = [concern.partition(": ")[0] for concern in examination.concerns]
     yield tagged("diff", diff_exhibit(git, work.base, work.commit, first=touched))
@@ -111,18 +95,16 @@ def _work(case: Case, git: Git) -> Iterator[str]:
         yield "The task's checks passed on this work, as it changed them:\n" + tagged("output", examination.output)
     else:
         yield "The task has no checks of its own."
-    if case.claim:
-        yield "The builder says this of its work. It is a claim, and no evidence:\n" + tagged("claim", case.claim)
+    if task.message:
+        yield "The builder says this of its work. It is a claim, and no evidence:\n" + tagged("claim", task.message)
 
 
-def _earlier_review(case: Case, git: Git) -> Iterator[str]:
-    earlier, work = case.earlier_work, case.work
-    if earlier is None:
+def _earlier_review(review: Review, work: Work, git: Git) -> Iterator[str]:
+    if review.blocked is None:
         return
+    earlier, reasons = review.blocked.work, listed(finding for finding in review.findings if finding.blocking)
     yield "# The last review"
-    yield "It blocked an earlier version of the work, for these reasons:\n" + tagged(
-        "findings", listed(case.earlier_findings)
-    )
+    yield "It blocked an earlier version of the work, for these reasons:\n" + tagged("findings", reasons)
     # If other tasks have landed since, their files are no part of the answer.
     paths = git.changed_paths(earlier.base, earlier.commit) | git.changed_paths(work.base, work.commit)
     only = paths if earlier.base != work.base and len(paths) <= _MOST_COMPARED else ()

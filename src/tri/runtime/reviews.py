@@ -9,7 +9,7 @@ from tri.answers import Invalid
 from tri.attempt.input import AttemptInput, Channel, Runner
 from tri.core.failures import Failure, Kind
 from tri.core.task import Task
-from tri.core.values import Examination, Outcome, Work
+from tri.core.values import Outcome, Work
 from tri.review import findings, prompt
 from tri.review.revisions import reader
 from tri.runtime.run import Run
@@ -20,10 +20,9 @@ _QUOTED_ANSWER = 8000
 
 
 async def ask(run: Run, runner: Runner, task: Task, given: AttemptInput, channel: Channel) -> Outcome | None:
-    if task.work is None:  # the run has moved to a clone that lacks it
+    if (work := task.work) is None:  # the run has moved to a clone that lacks it
         return Outcome(task.attempt.progress, Failure(Kind.INTERRUPTED, "the work under review is gone"))
-    case = _case(run, task, task.work)
-    text = await to_thread.run_sync(prompt.compose, case, run.repo.git)
+    text = await to_thread.run_sync(prompt.compose, task, work, run.host.plan, run.repo.git)
     spec = TaskSpec(
         id=task.id,
         title=task.spec.title,
@@ -32,7 +31,7 @@ async def ask(run: Run, runner: Runner, task: Task, given: AttemptInput, channel
         readonly=True,
         size=task.spec.size,
         dir=os.path.relpath("/", f"/{run.host.settings.dir}"),  # the repository's root, where the diff's paths begin
-        question=Question(findings.schema(), case.work.commit),
+        question=Question(findings.schema(), work.commit),
     )
     question = AttemptInput(
         name=given.name,
@@ -41,7 +40,7 @@ async def ask(run: Run, runner: Runner, task: Task, given: AttemptInput, channel
         engine=given.engine,
         model=given.model,
         slot=given.slot,
-        base=case.work.commit,
+        base=work.commit,
         allowance=given.allowance,
         adopted=given.adopted,
         role="reviewer",
@@ -49,23 +48,7 @@ async def ask(run: Run, runner: Runner, task: Task, given: AttemptInput, channel
     outcome = await runner.run(question, channel)
     if outcome is None or outcome.failure:
         return outcome
-    return await to_thread.run_sync(_with_findings, run, case.work, outcome)
-
-
-def _case(run: Run, task: Task, work: Work) -> prompt.Case:
-    review = task.review
-    return prompt.Case(
-        spec=task.spec,
-        work=work,
-        examination=task.examination or Examination(),
-        claim=task.message,
-        steering=tuple(task.steering),
-        documents=tuple(str(run.host.plan / name) for name in task.spec.context),
-        earlier_work=review.blocked.work if review.blocked else None,
-        earlier_findings=tuple(finding for finding in review.findings if finding.blocking),
-        overruled=review.overruled,
-        rejected_answer=review.rejected_answer,
-    )
+    return await to_thread.run_sync(_with_findings, run, work, outcome)
 
 
 def _with_findings(run: Run, work: Work, outcome: Outcome) -> Outcome:

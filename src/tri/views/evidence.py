@@ -7,7 +7,7 @@ from typing import Any
 from tri.core import proofs
 from tri.core.state import State
 from tri.core.task import Status, Task
-from tri.core.values import NO_USAGE, Finding, Progress, Proof, total_cost
+from tri.core.values import NO_USAGE, Progress, Proof, total_cost
 from tri.units import plural
 
 _PROOFS = {Proof.RED: "red before", Proof.GREEN: "green before too", Proof.UNKNOWN: "could not be run before"}
@@ -19,11 +19,6 @@ def line(state: State, task: Task) -> str:
     if not (has_succeeded or task.examination):
         return ""
     return "; ".join(filter(None, [", ".join(_checks(state, task)), _review(task), _tests(task)]))
-
-
-def findings(task: Task) -> tuple[Finding, ...]:
-    """Of its latest review."""
-    return task.review.findings
 
 
 def unproven(state: State) -> int:

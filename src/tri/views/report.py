@@ -12,8 +12,8 @@ from tri.units import format_count, format_duration, plural
 from tri.views import advice, evidence, wording
 from tri.views.markdown import code, fenced
 from tri.views.status import by_urgency
-from tri.views.summary import overview, task_row
-from tri.views.task_page import evidence_of
+from tri.views.summary import overview
+from tri.views.task_page import explained_row
 
 Json = dict[str, Any]
 Redact = Callable[[str], str]
@@ -66,8 +66,7 @@ def _denied(state: State) -> list[Json]:
 
 
 def _row(state: State, task: Task, now: float, redact: Redact) -> Json:
-    row = task_row(state, task, now) | {"title": task.spec.title, "why": wording.why(state, task, now)}
-    row["evidence"] = evidence_of(task) or None
+    row = explained_row(state, task, now)
     return row | {key: redact(row[key]) for key in ("title", "why", "error", "note", "evidence") if row[key]}
 
 

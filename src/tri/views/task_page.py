@@ -21,14 +21,16 @@ def task_page(state: State, task: Task, now: float) -> str:
     return printable("".join(f"{line}\n" for line in _lines(state, task, now)))
 
 
+def explained_row(state: State, task: Task, now: float) -> dict[str, Any]:
+    why, output = wording.why(state, task, now), _output_of(task) or None
+    return task_row(state, task, now) | {"title": task.spec.title, "why": why, "evidence": output}
+
+
 def task_data(state: State, task: Task, now: float) -> dict[str, Any]:
     attempts, reviews = _tries(task)
-    return task_row(state, task, now) | {
-        "title": task.spec.title,
-        "why": wording.why(state, task, now),
+    return explained_row(state, task, now) | {
         "attempts": attempts,
         "reviews": reviews,
-        "evidence": evidence_of(task) or None,
         "message": task.message or None,
         "next": _next(state, task),
     }
@@ -51,7 +53,7 @@ def _lines(state: State, task: Task, now: float) -> Iterator[str]:
         yield f"touches its checks: {one_line('; '.join(task.examination.concerns), 300)}"
     remarks = [finding for finding in task.review.findings if not finding.blocking]
     yield from (f"remark: {one_line(str(finding), 300)}" for finding in remarks[:_MOST_REMARKS])
-    if output := evidence_of(task):
+    if output := _output_of(task):
         yield output
     elif task.message and task.status is Status.SUCCESS:
         yield task.message if task.spec.readonly else clip(task.message, _EVIDENCE_BYTES)
@@ -70,7 +72,7 @@ def _tries(task: Task) -> tuple[int, int]:
     return len(task.attempts) - reviews, reviews
 
 
-def evidence_of(task: Task) -> str:
+def _output_of(task: Task) -> str:
     """The last lines of the output that explains a task's failure. The error itself gives the first."""
     evidence = task.failure.evidence if task.failure and task.status not in SETTLED else ""
     return "\n".join(evidence[-_EVIDENCE_BYTES:].splitlines()[-_EVIDENCE_LINES:])
