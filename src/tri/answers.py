@@ -24,6 +24,10 @@ class Answer(BaseModel):
 
     model_config = ConfigDict(extra="forbid", defer_build=True)
 
+    def problems(self) -> Iterator[str]:
+        """The rules that this answer breaks by itself, whatever was asked."""
+        return iter(())
+
     def parts(self) -> Iterator["Answer"]:
         """This answer, and every model nested in it."""
         yield self

@@ -5,8 +5,8 @@ import signal
 import pytest
 from support import answers as a
 
+from tri.protocols.decide.decision import carried
 from tri.protocols.decide.perspectives import best_match, library, template_named
-from tri.protocols.decide.tally import carried
 
 ASK = "decide", "Which database should we use?", "--option", "SQLite", "--option", "Postgres"
 

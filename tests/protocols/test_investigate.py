@@ -130,7 +130,7 @@ def dispute(outcome, evidence):
     ],
 )
 def test_only_evidence_settles_a_case(changes, problem):
-    assert problem in "\n".join(Synthesis(**a.synthesis(**changes)).problems(set()))
+    assert problem in "\n".join(Synthesis(**a.synthesis(**changes)).problems_with(set()))
 
 
 @pytest.mark.parametrize(

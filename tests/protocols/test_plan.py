@@ -19,7 +19,7 @@ def test_a_plan_goes_back_until_dispatch_would_accept_it(project, council):
     asked = project.prompts("planner")[0]
     assert all(text in asked for text in ("Add an API", ">\nUse tabs.\nBe brief.", "A loan has a", "Cut by layer"))
     assert "not a JSON object" in council.complaint("planner", 2)
-    assert "cycle: db -> api -> db" in council.complaint("planner", 3)
+    assert "cycle: api -> db -> api" in council.complaint("planner", 3)
     assert "schema: that id is taken" in council.complaint("planner", 4)
     assert project.read("work/schema.md") == "# Mine\n"
     assert shown.out == council.report == project.tri("report").out
@@ -66,15 +66,15 @@ def test_a_file_that_appears_meanwhile_is_kept_and_the_plan_is_not_paid_for_twic
 def test_each_threshold_sends_a_plan_back(tasks, problem):
     snapshot = Snapshot(None, "")
     snapshot.__dict__["files"] = {f"src/{n}.py": "" for n in range(9)}
-    assert problem in "\n".join(PlannerAnswer(**a.blueprint(tasks=tasks)).problems(snapshot))
+    assert problem in "\n".join(PlannerAnswer(**a.blueprint(tasks=tasks)).problems_in(snapshot))
 
 
 def test_specs_that_an_interrupted_run_wrote_count_as_written(project):
     blueprint, out = PlannerAnswer(**a.blueprint(tasks=[a.task("a", files=["/Makefile"]), a.task("b")])), project.tasks
-    assert not list(blueprint.problems(Snapshot(Repo.at(project.repo), "HEAD")))
+    assert not list(blueprint.problems_in(Snapshot(Repo.at(project.repo), "HEAD")))
     blueprint.write(out)
     (out / "b.md").unlink()
-    assert blueprint.write(out) == ["a.md", "b.md"]
+    blueprint.write(out)
     assert (out / "b.md").exists()
 
 

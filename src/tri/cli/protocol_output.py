@@ -16,12 +16,12 @@ from tri.units import format_duration, plural
 
 def show_roles(protocol: Protocol[Any], *, as_json: bool) -> int:
     """For `--dry-run`: who plays each role, and the most calls that it can take."""
-    rows = [(role.seat.role, role.most_calls, str(role.seat.member)) for role in protocol.roles()]
+    rows = [(seat.role, calls, str(seat.member)) for seat, calls in protocol.roles()]
     roles = [{"role": role, "member": member, "mostCalls": calls} for role, calls, member in rows]
     most = sum(calls for _, calls, _ in rows)
     width = max(len(role) for role, _, _ in rows)
     lines = [f"{role:{width}}  {calls:>5}  {member}" for role, calls, member in [("role", "calls", "member"), *rows]]
-    builders = ", and a builder for each task" if protocol.args.builds else ""
+    builders = ", and a builder for each task" if protocol.builds else ""
     total = f"at most {plural(most, 'call')}{builders}; retries are extra"
     data = {"protocol": protocol.name, "roles": roles, "mostCalls": most}
     show("\n".join([*lines, total]), data, as_json=as_json)

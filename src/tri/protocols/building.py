@@ -13,16 +13,18 @@ from tri.operations import preflight
 from tri.protocols.panel import Panel
 from tri.protocols.snapshot import Snapshot
 from tri.specs.model import TaskSpec
+from tri.text import clip
 from tri.views import wording
+from tri.workspace.branches import short_name
 
 NO_COMMAND = "true"  # what a task runs that is only there to be approved, or for its `verify`
 
 
-def start_builders(panel: Panel, specs: Sequence[TaskSpec], earlier: dict[str, str] | None = None) -> None:
+def start_builders(panel: Panel, phase: str, specs: Sequence[TaskSpec], earlier: dict[str, str] | None = None) -> None:
     """`earlier` holds the last message of each of these tasks that an earlier run has landed."""
     state = panel.state
     preflight.engines_needed(state.config, specs, [])
-    panel.show_phase()
+    panel.record("phase", phase)
     change = controls.plan_change(tuple(in_order(specs)), by=state.origin.protocol)
     panel.run.record(replace(change, earlier=earlier or {}))
     if set_aside := tuple(spec.id for spec in specs if state.tasks[spec.id].status is Status.SKIPPED):
@@ -33,6 +35,16 @@ def builders_in(state: State, *statuses: Status) -> list[Task]:
     """The tasks that are neither a question, an approval nor a check. With `statuses`, only those that have one."""
     tasks = state.having(*statuses) if statuses else state.tasks.values()
     return [task for task in tasks if not task.spec.question and not _is_approval_or_check(task.spec)]
+
+
+def attempts_in(state: State) -> int:
+    """How many the builders have made."""
+    return sum(len(task.attempts) for task in builders_in(state))
+
+
+def account_of(task: Task, limit: int) -> str:
+    """Why a task failed, and what it printed. Empty if it did not fail."""
+    return f"{task.failure}\n{clip(task.failure.evidence, limit)}" if task.failure else ""
 
 
 def _is_approval_or_check(spec: TaskSpec) -> bool:
@@ -47,11 +59,19 @@ def set_gate(panel: Panel, command: str | None) -> None:
 
 def snapshot_at(panel: Panel, commit: str) -> Snapshot:
     """A commit of the run's branch, together with the files that the user named with `--context`."""
-    return Snapshot(panel.run.repo, commit).with_files_of(panel.snapshot, panel.common_facts["context"])
+    return Snapshot(panel.run.repo, commit).with_files_of(panel.snapshot, panel.context)
 
 
-def task_row(state: State, task: Task) -> dict[str, Any]:
-    """A builder's task, for a prompt or a report."""
+def outcome(state: State) -> dict[str, Any]:
+    """For a report: the builders' tasks, and where their work is."""
+    return {
+        "tasks": [_row(state, task) for task in builders_in(state)],
+        "applied_to": short_name(state.applied_to),
+        "waits_on": state.branch if state.has_unapplied_commits else None,
+    }
+
+
+def _row(state: State, task: Task) -> dict[str, Any]:
     return {
         "id": task.id,
         "title": task.spec.title,

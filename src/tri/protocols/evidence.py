@@ -1,7 +1,9 @@
 """What a claim rests on, and the check that it is really there."""
 
+import glob
 import re
 from collections.abc import Collection, Iterable, Iterator
+from fnmatch import fnmatchcase
 from typing import Literal
 
 from pydantic import Field
@@ -86,39 +88,21 @@ def _put_in_form(item: Evidence, snapshot: Snapshot, access: Access, known: Coll
 
 def _known_command(shortened: str, known: Collection[str]) -> str | None:
     """The shortest command that has been run and holds each piece of the shortened one, in order."""
-    pieces = [piece for piece in map(_squeezed, _ELLIPSIS.split(shortened.strip("`"))) if piece.strip("'\"")]
+    pieces = [" ".join(piece.split()) for piece in _ELLIPSIS.split(shortened.strip("`")) if piece.strip("'\" \n")]
+    pattern = f"* {'*'.join(map(glob.escape, pieces))}*"  # It starts a word, so that `test` is not taken for `pytest`.
     commands = sorted(key.removeprefix("measured ") for key in known if key.startswith("measured "))
-    matching = [command for command in commands if pieces and _starts_with_pieces(_squeezed(command), pieces)]
+    matching = [command for command in commands if pieces and fnmatchcase(f" {' '.join(command.split())}", pattern)]
     return min(matching, key=len, default=None)
-
-
-def _squeezed(command: str) -> str:
-    return " ".join(command.split())
-
-
-def _starts_with_pieces(command: str, pieces: list[str]) -> bool:
-    """The first piece must start a word, so that `test` is not taken for `pytest`."""
-    rest = f" {command}"
-    for piece in (f" {pieces[0]}", *pieces[1:]):
-        _, found, rest = rest.partition(piece)
-        if not found:
-            return False
-    return True
 
 
 def _problems(item: Evidence, snapshot: Snapshot, access: Access) -> Iterator[str]:
     if item.is_firm and not item.location:
         yield "say where you saw it, or call it inferred"
-    elif item.kind == "measured":
-        if access != "measure":
-            yield "you cannot run commands, and were shown no such command, so it is not measured"
-    elif item.kind == "searched":
-        return
-    elif item.is_address:
-        if item.is_firm and access != "web":
-            yield "you have no web access, so it is not direct"
-    elif access == "web":
-        if item.is_firm:
-            yield "you have no files; cite a web address"
-    elif item.is_firm:
+    elif item.kind == "measured" and access != "measure":
+        yield "you cannot run commands, and were shown no such command, so it is not measured"
+    elif item.kind == "direct" and access == "web" and not item.is_address:
+        yield "you have no files; cite a web address"
+    elif item.kind == "direct" and access != "web" and item.is_address:
+        yield "you have no web access, so it is not direct"
+    elif item.kind == "direct" and access != "web":
         yield from citation_problems(item.location, snapshot.length_of)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from tri.attempt.login import readiness
+from tri.core.task import Task
 from tri.engines import BUILT_IN, built_in, engine_named, engine_names, installed_engines, kind_of
 from tri.engines.base import bare_model
 from tri.errors import Refusal
@@ -36,27 +37,37 @@ class Member:
 class Seat:
     """A role, and the member who plays it."""
 
-    role: str
+    charter: str  # the role's title, and after a colon what it does
     member: Member
+
+    @property
+    def role(self) -> str:
+        return one_line(re.split("[:：]", self.charter)[0], 60)
 
 
 class Roster(tuple[Member, ...]):
-    def seat(self, number: int, role: str) -> Seat:
-        """Members take the seats in turn, so that neighbours differ. A role may be `title: what it does`."""
-        title = re.split("[:：]", role)[0]
-        return Seat(one_line(title, 60), self[number % len(self)])
+    def seat(self, number: int, charter: str) -> Seat:
+        """Members take the seats in turn, so that neighbours differ."""
+        return Seat(charter, self[number % len(self)])
 
 
-def roster(flag: Sequence[str], settings: Settings, notices: list[str], *, check_logins: bool) -> Roster:
+def answered_by(task: Task) -> str:
+    """The engine that really took a question, with its model if it said which."""
+    if not task.attempts:
+        return str(Member(task.engine, task.spec.model))
+    return str(Member(task.attempt.engine, task.attempt.progress.model or task.spec.model))
+
+
+def roster(flag: Sequence[str], settings: Settings, notices: list[str] | None) -> Roster:
     """From `--engine`, else `members` or `engine` in tri.yaml, else every engine that can be used here."""
     typed = flag or settings.members or ([settings.engine] if settings.engine else [])
-    names = typed or _usable(settings, notices, check_logins)
+    names = typed or _usable(settings, notices)
     return Roster(_member(name, settings, "--engine" if flag else "tri.yaml: members") for name in names)
 
 
-def _usable(settings: Settings, notices: list[str], check_logins: bool) -> list[str]:
+def _usable(settings: Settings, notices: list[str] | None) -> list[str]:
     installed = installed_engines(settings)
-    if not check_logins or len(installed) < 2:
+    if notices is None or len(installed) < 2:
         return installed or list(BUILT_IN)[:1]  # With none installed, preflight says how to get this one.
     logins = {name: readiness(name, settings) for name in installed}
     notices += [f"{name} is left out: {login.detail}" for name, login in logins.items() if not login.ok]

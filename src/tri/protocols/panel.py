@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Collection, Generator, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic
 
 from pydantic_core import to_jsonable_python
 
@@ -23,8 +23,9 @@ from tri.core.task import UNDER_WAY, Status, Task
 from tri.engines import engine_named
 from tri.protocols import templates
 from tri.protocols.evidence import Access, evidence_in, evidence_problems
-from tri.protocols.members import Member, Roster, Seat
+from tri.protocols.members import Member, Roster, Seat, answered_by
 from tri.protocols.snapshot import Snapshot
+from tri.review.exhibits import tagged
 from tri.runtime.dispatcher import Dispatcher
 from tri.specs.model import Question, TaskSpec
 from tri.text import clip, one_line
@@ -32,8 +33,7 @@ from tri.text import clip, one_line
 MOST_PROBLEMS = 20
 LONGEST_REJECTED_ANSWER = 48_000
 UNHEARD = "the run stopped first"
-_OPEN = (Status.PENDING, Status.CANCELLED, *UNDER_WAY)
-Fact = TypeVar("Fact")
+OPEN = (Status.PENDING, Status.CANCELLED, *UNDER_WAY)
 
 
 class Prompt:
@@ -59,13 +59,28 @@ class Call(Generic[A]):
         return self.panel.absence(self.task)
 
     @property
+    def author(self) -> str:
+        return f"{self.seat.role} ({answered_by(self.task)})"
+
+    @property
     def wrong_model(self) -> str | None:
         """Which model answered, if it had to be the member's own and was not."""
-        attempt, member = self.task.attempt, self.seat.member
-        model = attempt.progress.model
-        is_own = attempt.engine == member.engine and (not model or member.answered_as(model))
-        if self.exact_model and not is_own:
-            return f"answered on {Member(attempt.engine, model)}, not on {member}"
+        engine, model, member = self.task.attempt.engine, self.task.attempt.progress.model, self.seat.member
+        is_own = engine == member.engine and (not model or member.answered_as(model))
+        return f"answered on {Member(engine, model)}, not on {member}" if self.exact_model and not is_own else None
+
+    def check(self, message: str) -> Failure | None:
+        """Why a reply does not count, and what its member is told for the retry."""
+        if self.wrong_model:
+            return Failure(Kind.VOID, self.wrong_model)
+        try:
+            self.read(message)
+        except Invalid as invalid:
+            problems = "".join(f"- {one_line(problem, 500)}\n" for problem in invalid.problems[:MOST_PROBLEMS])
+            rejected = tagged("rejected", clip(message, LONGEST_REJECTED_ANSWER))  # A retry may be a new conversation.
+            advice = "Mend this, and give the whole answer again as one JSON object."
+            evidence = f"You answered:\n{rejected}\n\nYour answer was not accepted:\n{problems}{advice}"
+            return Failure(Kind.ANSWER, one_line(invalid.problems[0]), evidence)
         return None
 
     def __await__(self) -> Generator[Any, None, A]:
@@ -78,11 +93,11 @@ class Call(Generic[A]):
 class Halt(Exception):
     """Ends a protocol's pass, from anywhere in it."""
 
-    def __init__(self, ending: Ending) -> None:
-        self.ending = ending
+    def __init__(self, reason: Reason, detail: str) -> None:
+        self.ending = Ending.of(reason, one_line(detail, 400))
 
 
-class Absent(Halt):
+class Absent(Exception):
     """The protocol cannot go on without these answers. A resume asks for them again."""
 
     def __init__(self, *calls: Call[Any], reason: Reason = Reason.ABSENT, detail: str = "") -> None:
@@ -91,7 +106,7 @@ class Absent(Halt):
         engines = (first.panel.state.engine(task.engine) for task in self.tasks)
         if fault := next((engine.retired for engine in engines if engine.retired), None):
             reason = Reason(fault.kind)  # An engine that cannot be used is the real cause.
-        super().__init__(Ending.of(reason, one_line(detail, 400)))
+        self.ending = Ending.of(reason, one_line(detail, 400))
 
 
 @dataclass(eq=False)
@@ -101,55 +116,50 @@ class Panel:
     dispatcher: Dispatcher
     members: Roster
     snapshot: Snapshot  # what members see, unless a question names another
+    subject: str
+    context: list[str]  # the places in the snapshot that the user pointed to
+    feedback: list[str]
+    web: bool  # researchers search the web
     timeout: float
-    common_facts: dict[str, Any]  # those that every prompt has
     settled: Collection[str]  # questions that stand as they were answered, even if their prompt would differ today
-    pass_number: int = 0  # above 0, the protocol is taking up feedback on how its last pass ended
+    pass_number: int  # above 0, the protocol is taking up feedback on how its last pass ended
+    phase: str = ""  # The status shows it once a task is added, so that a replay does not walk through old phases.
 
     def __post_init__(self) -> None:
         self.run, self.state = self.dispatcher.run, self.dispatcher.state
+        self.research_access: Access = "web" if self.web else "read"
         self.known_evidence: set[str] = set()  # the keys of the firm evidence in the answers so far
         self._absences: dict[str, str] = {}  # as the protocol met them, even if the task has been retried since
         self._last_answered: list[Task] = []
         self._absent_members: set[Member] = set()
-        self._phase = ""
+
+    def record(self, name: str, value: Any) -> None:
+        """Journal a value, which replaces any earlier one of that name in `state.records`."""
+        plain = to_jsonable_python(value)
+        if name not in self.state.records or self.state.records[name] != plain:
+            self.run.record(e.Recorded(name, plain))
 
     def in_this_pass(self, name: str) -> str:
         """The name of a question or a record, made unique to this pass."""
         return f"{name}-f{self.pass_number}" if self.pass_number else name
 
-    def phase(self, name: str) -> None:
-        """The status shows it once something new is asked, so that a replay does not walk through old phases."""
-        self._phase = name
+    def keep(self, name: str, value: Any) -> None:
+        """Journal a value of this pass."""
+        self.record(self.in_this_pass(name), value)
 
-    def show_phase(self) -> None:
-        self.record("phase", self._phase)
+    def kept(self, name: str, default: Any = None) -> Any:
+        return self.state.records.get(self.in_this_pass(name), default)
+
+    def once(self, name: str, act: Callable[[], object]) -> Any:
+        """Act once in this pass, and return the result as JSON data. A replay gets that from the journal."""
+        if self.in_this_pass(name) not in self.state.records:
+            self.keep(name, act())
+        return self.kept(name)
 
     def sole_seat(self, role: str) -> Seat:
         """A role that has one holder goes to the first member that has never been absent."""
         present = [member for member in self.members if member not in self._absent_members]
         return Seat(role, (present or self.members)[0])
-
-    def record(self, name: str, value: Any) -> None:
-        """Journal a value, which replaces any earlier one of that name in `state.records`."""
-        plain = to_jsonable_python(value)
-        if self.state.records.get(name) != plain:
-            self.run.record(e.Recorded(name, plain))
-
-    def once(self, name: str, find: Callable[[], Fact]) -> Fact:
-        """A JSON value that is found once in this pass. A replay gets it from the journal."""
-        name = self.in_this_pass(name)
-        if name not in self.state.records:
-            self.run.record(e.Recorded(name, find()))
-        return self.state.records[name]  # type: ignore[no-any-return]
-
-    def do_once(self, name: str, act: Callable[[], object]) -> None:
-        if self.in_this_pass(name) not in self.state.records:
-            act()
-            self.record(self.in_this_pass(name), True)
-
-    def warn(self, text: str) -> None:
-        self.run.record(e.Noted(text))
 
     def disqualify(self, call: Call[Any], why: str) -> None:
         """Count a member as absent, even if its answer had been accepted."""
@@ -163,7 +173,7 @@ class Panel:
         if task.status is Status.FAILED and task.failure:
             is_void = task.failure.kind in (Kind.READONLY, Kind.VOID)
             return f"void: {task.failure.detail}" if is_void else str(task.failure)
-        return UNHEARD if task.status in _OPEN else task.status.value
+        return UNHEARD if task.status in OPEN else task.status.value
 
     def ask(
         self,
@@ -179,31 +189,27 @@ class Panel:
         snapshot: Snapshot | None = None,
         exact_model: bool = False,
     ) -> Call[A]:
-        """Put a question, and return at once. Each problem that `check` finds goes back to the member.
+        """Put a question, and return at once. Each problem of the answer, or that `check` finds, goes back.
 
         `after` is what the question builds on, for the run's graph. By default that is the last answers.
         """
         name, seen, allowed = self.in_this_pass(name), snapshot or self.snapshot, choices or {}
         known_evidence = set(self.known_evidence)
 
-        def read(message: str) -> A:
+        def read(message: str, *, is_settled: bool = False) -> A:
+            """A settled answer was checked against the files of its own time, which may have changed."""
             answer = parse(message, shape, allowed)
-            if problems := [*evidence_problems(answer, seen, access, known_evidence), *check(answer)]:
+            of_evidence = list(evidence_problems(answer, seen, access, known_evidence))  # This also puts it in form.
+            if not is_settled and (problems := [*of_evidence, *answer.problems(), *check(answer)]):
                 raise Invalid(problems)
             return answer
 
-        def reread(message: str) -> A:
-            """Its citations were checked against the files of its own time, which may have changed."""
-            answer = parse(message, shape, allowed)
-            list(evidence_problems(answer, seen, access, known_evidence))  # This also puts the evidence in form.
-            return answer
-
-        if self._stands(name, reread):
+        if self._stands(name, reread := partial(read, is_settled=True)):
             return Call(self, self.state.tasks[name], seat, reread, exact_model)
         schema = schema_of(shape, allowed)
         spec = TaskSpec(
             name,
-            one_line(seat.role),
+            seat.role,
             prompt=self._fill_in(prompt, seat, schema, access, seen),
             depends_on=tuple(task.id for task in (self._last_answered if after is None else after)),
             engine=seat.member.engine,
@@ -214,7 +220,7 @@ class Panel:
             question=Question(schema, self.snapshot.empty if access == "web" else seen.commit, access),
         )
         call = Call(self, self.add(spec), seat, read, exact_model)
-        self.dispatcher.attempts.answer_checks[name] = partial(_check_answer, call)
+        self.dispatcher.attempts.answer_checks[name] = call.check
         return call
 
     def add(self, spec: TaskSpec) -> Task:
@@ -223,7 +229,7 @@ class Panel:
         digest = replace(spec, prompt=self.run.host.secrets.redact(spec.prompt)).digest
         known = self.state.tasks.get(spec.id)
         if known is None or known.digest != digest:
-            self.show_phase()
+            self.record("phase", self.phase)
             self.run.record(e.PlanChanged((spec,), (digest,), by=self.state.origin.protocol))
         return self.state.tasks[spec.id]
 
@@ -246,7 +252,7 @@ class Panel:
 
     def _stands(self, name: str, read: Callable[[str], object]) -> bool:
         task = self.state.tasks.get(name)
-        if task is None or name not in self.settled or task.status in _OPEN:
+        if task is None or name not in self.settled or task.status in OPEN:
             return False
         try:
             return task.status is not Status.SUCCESS or bool(read(task.message))
@@ -254,17 +260,22 @@ class Panel:
             return False
 
     def _fill_in(self, prompt: Prompt, seat: Seat, schema: dict[str, Any], access: Access, seen: Snapshot) -> str:
-        schema_text = json.dumps(schema, ensure_ascii=False)
-        engine = engine_named(seat.member.engine, self.state.config.settings)
-        project = self.state.config.settings.dir.removesuffix(".")
-        own_facts = {
-            "project_folder": project,
-            "access": access,
-            "schema": None if engine and engine.takes_schema else schema_text,
-            "cites": '"location"' in schema_text,
-            "guides": {} if access == "web" else seen.guides_for(project),
-        }
-        return templates.prompt(prompt.template, **(self.common_facts | prompt.facts | own_facts))
+        settings, schema_text = self.state.config.settings, json.dumps(schema, ensure_ascii=False)
+        engine, project = engine_named(seat.member.engine, settings), settings.dir.removesuffix(".")
+        return templates.prompt(
+            prompt.template,
+            **prompt.facts,
+            subject=self.subject,
+            context=self.context,
+            feedback=self.feedback,
+            web=self.web,
+            charter=seat.charter,
+            project_folder=project,
+            access=access,
+            schema=None if engine and engine.takes_schema else schema_text,
+            cites='"location"' in schema_text,
+            guides={} if access == "web" else seen.guides(project),
+        )
 
     def _is_over(self, call: Call[Any]) -> bool:
         """An answer is checked again here, as it may have come in before a resumed protocol was there to check it."""
@@ -280,20 +291,4 @@ class Panel:
             faults = [state.engine(name).retired for name in schedule.fallbacks(state, task.engine)]
             if all(faults):  # No engine is left that could answer, so the question would wait for ever.
                 self.run.record(e.Killed(task.id, f"tri, as {task.engine} cannot be used ({faults[0]})"))
-        return task.status not in _OPEN
-
-
-def _check_answer(call: Call[Any], message: str) -> Failure | None:
-    if call.wrong_model:
-        return Failure(Kind.VOID, call.wrong_model)
-    try:
-        call.read(message)
-    except Invalid as invalid:
-        problems = "".join(f"- {one_line(problem, 500)}\n" for problem in invalid.problems[:MOST_PROBLEMS])
-        rejected = clip(message, LONGEST_REJECTED_ANSWER).replace("</rejected>", "<\\/rejected>")
-        evidence = (
-            f"You answered:\n<rejected>\n{rejected}\n</rejected>\n\n"  # A retry may be a new conversation.
-            f"Your answer was not accepted:\n{problems}Mend this, and give the whole answer again as one JSON object."
-        )
-        return Failure(Kind.ANSWER, one_line(invalid.problems[0]), evidence)
-    return None
+        return task.status not in OPEN

@@ -1,14 +1,15 @@
 """What every protocol has: its arguments, its roles, a program and a result."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
 from tri.core.endings import Ending
-from tri.protocols.evidence import Access
+from tri.errors import Refusal
 from tri.protocols.members import Roster, Seat
 from tri.protocols.panel import Panel
 from tri.protocols.snapshot import Snapshot
@@ -19,7 +20,6 @@ class Arguments(BaseModel):
     """What the user asked of a protocol. It is journalled, so it may only gain fields, with defaults."""
 
     model_config = ConfigDict(frozen=True, defer_build=True)
-    may_change_on_resume: ClassVar[tuple[str, ...]] = ()  # the fields that no question depends on
 
     subject: str = ""  # the goal, question, problem or request
     engine: tuple[str, ...] = ()
@@ -27,66 +27,49 @@ class Arguments(BaseModel):
     web: bool = False
     timeout: float = 1200
 
+    @classmethod
+    def from_typed(cls, typed: dict[str, Any]) -> Self:
+        """From a command's parameters. One that was left out is None, False or empty, whereas 0 was given."""
+        given = {key: value for key, value in typed.items() if value or type(value) is int}
+        return cls.model_validate({key: given[key] for key in cls.model_fields if key in given})
+
     @property
     def paths(self) -> tuple[str, ...]:
         """The files and folders that members must see, whether or not they are in the repository."""
         return self.context
 
-    @property
-    def builds(self) -> bool:
-        """Whether the run also has builders, whose work lands."""
-        return False
-
-    @property
-    def research_access(self) -> Access:
-        return "web" if self.web else "read"
-
-
-@dataclass(frozen=True)
-class RoleCalls:
-    """A line of `--dry-run`."""
-
-    seat: Seat
-    most_calls: int
-
-
-@dataclass(frozen=True)
-class Invocation:
-    """Where a protocol was started, and with whom."""
-
-    cwd: Path  # the folder that typed paths are relative to
-    root: Path  # the checkout; outside git, the working folder
-    members: Roster
-    settings: Settings
-    shown: dict[str, str]  # by each path as it was typed, its path in the snapshot
-
 
 Args = TypeVar("Args", bound=Arguments)
 
 
+@dataclass
 class Protocol(ABC, Generic[Args]):
-    name: ClassVar[str]
     arguments_type: ClassVar[type[Arguments]]
     # After `--feedback`, whether the earlier passes are replayed from the journal in order to rebuild what they found.
     # A protocol that keeps that elsewhere runs only its latest pass.
     replays_passes: ClassVar[bool] = False
-    panel: Panel  # set once the run is live
 
-    def __init__(self, args: Args, invocation: Invocation) -> None:
-        """Raises a Refusal if the arguments are not sound. Writes nothing."""
-        self.args, self.invocation, self.members = args, invocation, invocation.members
+    name: str
+    args: Args
+    members: Roster
+    settings: Settings
+    cwd: Path  # the folder that typed paths are relative to
+    root: Path  # the checkout; outside git, the working folder
+    builds: bool = field(default=False, init=False)  # the run also has builders, whose work lands
+    measures: bool = field(default=False, init=False)  # members run the project's commands
+    panel: Panel = field(init=False)  # set once the run is live
 
-    @property
-    def needs_subject(self) -> bool:
-        return True
+    @abstractmethod
+    def __post_init__(self) -> None:
+        """Work out what follows from the arguments, and write nothing."""
 
-    @property
-    def runs_commands(self) -> bool:
-        """Whether anyone runs the project's commands, so that worktrees need its `setup`."""
-        return self.args.builds
+    def check(self) -> None:
+        """Raises a Refusal if a new run should not start."""
+        if not self.args.subject:
+            raise Refusal(f"nothing was asked; see `tri {self.name} --help`, or carry on with --resume")
 
-    def check(self, snapshot: Snapshot | None) -> None:
-        """Raises a Refusal if a new run should not start. A dry run has no snapshot."""
+    def check_files(self, snapshot: Snapshot) -> None:
+        """The same, once the files that members would see are known."""
         return
 
     def reuse_key(self, snapshot: Snapshot) -> str | None:
@@ -94,7 +77,8 @@ class Protocol(ABC, Generic[Args]):
         return None
 
     @abstractmethod
-    def roles(self) -> list[RoleCalls]: ...
+    def roles(self) -> Iterator[tuple[Seat, int]]:
+        """For `--dry-run`: each role, and the most calls that it can take."""
 
     @abstractmethod
     async def run(self) -> Ending | None:

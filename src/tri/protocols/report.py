@@ -3,7 +3,6 @@
 import contextlib
 import json
 import time
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +10,11 @@ from pydantic.alias_generators import to_camel
 from pydantic_core import to_jsonable_python
 
 from tri.core.endings import Ending, Reason
+from tri.core.state import State
 from tri.core.task import Task
 from tri.errors import Refusal
-from tri.protocols import feedback, templates
-from tri.protocols.members import Member
+from tri.protocols import templates
+from tri.protocols.members import answered_by
 from tri.protocols.protocol import Protocol
 from tri.runs import layout
 from tri.views import advice, wording
@@ -27,7 +27,7 @@ def write(protocol: Protocol[Any], key: str | None) -> None:
     """`key` is the run's `reuse_key`. A report that has taken up feedback answers another question, so it has none."""
     panel, run, state = protocol.panel, protocol.panel.run, protocol.panel.state
     assert state.ending is not None
-    questions, given = feedback.questions_in(state), panel.common_facts["feedback"]
+    questions = questions_in(state)
     data = {
         "version": VERSION,
         "protocol": protocol.name,
@@ -35,8 +35,8 @@ def write(protocol: Protocol[Any], key: str | None) -> None:
         "phase": state.ending.phase,
         "reason": state.ending.reason,
         "detail": state.ending.detail,
-        "subject": panel.common_facts["subject"],
-        "feedback": given,
+        "subject": panel.subject,
+        "feedback": panel.feedback,
         **protocol.result(),
         "sourced": bool(panel.known_evidence),
         "calls": [_call(task, panel.absence(task)) for task in questions],
@@ -44,7 +44,7 @@ def write(protocol: Protocol[Any], key: str | None) -> None:
         "cost": wording.run_cost(state),
         "duration": round(state.elapsed(state.now), 1),
         "answered_at": max((task.attempt.ended or 0 for task in questions if task.attempts), default=0),
-        "key": None if given else key,
+        "key": None if panel.feedback else key,
         "next": advice.next_command(state, state.now),
         "answer_back": advice.resume(state, "--resume", "--feedback", "TEXT"),
     }
@@ -60,15 +60,16 @@ def stored(run: Path) -> dict[str, Any]:
         raise Refusal(f"run {run.name} left no report; `tri status` says how it ended") from None
 
 
-def fresh_runs(logs: str, key: str) -> Iterator[Path]:
-    """The runs that have lately answered the same question, newest first."""
+def fresh_run(logs: str, key: str) -> Path | None:
+    """The latest run that has lately answered the same question."""
     for run in (Path(logs, run_id) for run_id in reversed(layout.run_ids(logs))):
         with contextlib.suppress(OSError, Refusal):  # The run left no report that can be read.
             if time.time() - (run / DATA).stat().st_mtime > FRESH_FOR:
                 continue
             data = stored(run)
             if data.get("key") == key and is_finished(data) and time.time() - data["answeredAt"] < FRESH_FOR:
-                yield run
+                return run
+    return None
 
 
 def is_finished(data: dict[str, Any]) -> bool:
@@ -76,11 +77,9 @@ def is_finished(data: dict[str, Any]) -> bool:
     return Ending(data["phase"], Reason(data["reason"])).meaning.is_ruling
 
 
-def answered_by(task: Task) -> str:
-    """The engine that really took a question, with its model if it said which."""
-    if not task.attempts:
-        return str(Member(task.engine, task.spec.model))
-    return str(Member(task.attempt.engine, task.attempt.progress.model or task.spec.model))
+def questions_in(state: State) -> list[Task]:
+    """Those that the protocol put. A reviewer's are not among them."""
+    return [task for task in state.tasks.values() if task.spec.question and task.added_by == state.origin.protocol]
 
 
 def _call(task: Task, absence: str | None) -> dict[str, Any]:

@@ -1,15 +1,17 @@
 """What members see: one commit that holds the user's files as they were when the question was asked."""
 
 import contextlib
-import io
 import shutil
 import tempfile
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from tri.errors import Refusal
+from tri.specs import limits
+from tri.specs.files import read_text
+from tri.specs.problems import Flaw
 from tri.text import clip, some
 from tri.workspace.git import Git, literal
 from tri.workspace.repo import Repo
@@ -25,6 +27,8 @@ _NO_DATE = dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), "@0 +0000")
 class Snapshot:
     repo: Repo
     commit: str
+    shown: dict[str, str] = field(default_factory=dict)  # by each path that the user typed, its place here
+    _contents: dict[str, bytes] = field(default_factory=dict, init=False)  # Reading a file starts a git process.
 
     @cached_property
     def files(self) -> dict[str, str]:
@@ -42,40 +46,37 @@ class Snapshot:
         """A commit with no files, for members who search the web."""
         return self.repo.git("commit-tree", self.repo.git("mktree"), stdin="No files", env=_NO_DATE)
 
-    @cached_property
-    def guides(self) -> dict[str, str]:
-        """By its path, the text of each of the project's own documents that every member reads."""
-        paths = [*self.named("AGENTS.md")[:1], *self.named("domain.md")][:MOST_GUIDES]
-        return {path: clip(self.read(path), LONGEST_GUIDE) for path in paths}
+    def guides(self, project: str = "") -> dict[str, str]:
+        """By its path, the text of each document that every member reads.
 
-    def guides_for(self, project: str) -> dict[str, str]:
-        """For a project in a subfolder: its own AGENTS.md too, and none of a project beside it."""
-        if not project:
-            return self.guides
-        own = f"{project}/AGENTS.md"
-        shared = {path: text for path, text in self.guides.items() if not path.lower().endswith("/agents.md")}
-        return shared | ({own: clip(self.read(own), LONGEST_GUIDE)} if own in self.files else {})
+        A project in a subfolder gets the repository's AGENTS.md and its own, and none of a project beside it.
+        """
+        rules = self.named("AGENTS.md")
+        rules = [path for path in rules if path.rpartition("/")[0] in ("", project)] if project else rules[:1]
+        paths = [*rules, *self.named("domain.md")][:MOST_GUIDES]
+        return {path: clip(self.read(path), LONGEST_GUIDE) for path in paths}
 
     def read(self, path: str) -> str:
         """A document that goes into a prompt."""
         with contextlib.suppress(UnicodeDecodeError):
-            if "\0" not in (text := decoded(self.content(path))):
-                return text
+            if "\0" not in (text := self.content(path).decode("utf-8-sig")):
+                return text.replace("\r\n", "\n")
         raise Refusal(f"{path}: not UTF-8 text; save it as UTF-8")
 
     def content(self, path: str) -> bytes:
         """Links are followed, as AGENTS.md often is one. A link that leads to no file of the snapshot is empty."""
-        asked = self.repo.git.run("cat-file", "--batch", "-z", "--follow-symlinks", stdin=f"{self.commit}:{path}\0")
-        heading, _, content = asked.stdout.partition(b"\n")
-        return content[:-1] if b" blob " in heading else b""
+        if path not in self._contents:
+            asked = f"{self.commit}:{path}\0"
+            reply = self.repo.git.run("cat-file", "--batch", "-z", "--follow-symlinks", stdin=asked).stdout
+            heading, _, content = reply.partition(b"\n")
+            self._contents[path] = content[:-1] if b" blob " in heading else b""
+        return self._contents[path]
 
     def length_of(self, path: str) -> int | None:
         """A file's length in lines, 0 for a folder, and None if there is no such path."""
-        if path not in self.files:
-            return 0 if path and PurePosixPath(path) in self._folders else None
-        if path not in self._lengths:
-            self._lengths[path] = max(1, len(self.content(path).splitlines()))
-        return self._lengths[path]
+        if path in self.files:
+            return max(1, len(self.content(path).splitlines()))
+        return 0 if self.under(path.rstrip("/")) else None
 
     def named(self, name: str) -> list[str]:
         """The files of that name, in upper or lower case, outermost first."""
@@ -99,20 +100,13 @@ class Snapshot:
             tree = git("write-tree")
         return Snapshot(self.repo, self.repo.git("commit-tree", tree, "-p", self.commit, stdin="Context", env=_NO_DATE))
 
-    @cached_property
-    def _lengths(self) -> dict[str, int]:
-        """Each file is measured once, because reading one starts a git process."""
-        return {}
 
-    @cached_property
-    def _folders(self) -> set[PurePosixPath]:
-        parents = {path.rpartition("/")[0] for path in self.files}
-        return {folder for parent in map(PurePosixPath, parents) for folder in (parent, *parent.parents)}
-
-
-def decoded(data: bytes) -> str:
-    """UTF-8 as text, with Unix line ends and no byte order mark."""
-    return io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read()
+def read_document(path: Path) -> str:
+    """A document of tri's that the user may have edited."""
+    try:
+        return read_text(path, limits.SPEC_BYTES)
+    except Flaw as flaw:
+        raise Refusal(f"{path}: {flaw}") from None
 
 
 def scratch_repository(place: Path) -> Repo:
@@ -121,15 +115,15 @@ def scratch_repository(place: Path) -> Repo:
     return Repo.at(place)
 
 
-def capture(repo: Repo, root: Path, context: Sequence[Path], notices: list[str]) -> tuple[Snapshot, dict[Path, str]]:
-    """A snapshot of the checkout and of the `context` paths, and where each of those is in it.
+def capture(repo: Repo, root: Path, context: Mapping[str, Path], notices: list[str]) -> Snapshot:
+    """A snapshot of the checkout and of the `context` paths, which are given by how they were typed.
 
     A path below `root` keeps its place. One from elsewhere goes into a folder `context-N`.
     """
     with tempfile.TemporaryDirectory() as scratch:
         staged, nested = _stage_checkout(repo, f"{scratch}/index")
         places = {}
-        for number, path in enumerate(dict.fromkeys(context), 1):
+        for number, path in enumerate(dict.fromkeys(context.values()), 1):
             is_inside = path.is_relative_to(root)
             places[path] = place = str(path.relative_to(root)) if is_inside else f"context-{number}/{path.name}"
             if is_inside and _has(staged, place):
@@ -143,8 +137,10 @@ def capture(repo: Repo, root: Path, context: Sequence[Path], notices: list[str])
                 notices.append(f"--context {place}: {some(left_out, 3)} left out as ignored; {advice}")
         if unseen := [name for name in nested if not _has(staged, name)]:
             notices.append(f"members will not see the nested repositories {some(unseen, 3)}; --context shows them one")
-        tree = staged("write-tree")
-    return Snapshot(repo, repo.commit(tree, repo.resolve("HEAD"), "Uncommitted changes")), places
+        commit = repo.commit(staged("write-tree"), repo.resolve("HEAD"), "Uncommitted changes")
+    snapshot = Snapshot(repo, commit, {typed: places[path] for typed, path in context.items()})
+    snapshot.guides()  # A guide that is not text is refused now, before anything is spent.
+    return snapshot
 
 
 def _stage_checkout(repo: Repo, index: str) -> tuple[Git, list[str]]:

@@ -33,13 +33,11 @@ class Agenda(Answer):
     roles: list[Role] = Field(min_length=4, max_length=6)
     subtasks: list[Subtask] = Field(min_length=2, max_length=MOST_PROPOSALS)
 
-    def role(self, title: str) -> Role:
-        return next(role for role in self.roles if role.title == title)
-
-    def in_order(self) -> list[int]:
-        """The subtasks' numbers, each after those that it depends on."""
-        needs = {number: subtask.depends_on for number, subtask in enumerate(self.subtasks, 1)}
-        return list(TopologicalSorter(needs).static_order())
+    def in_order(self) -> list[Subtask]:
+        """Each subtask after those that it depends on."""
+        numbered = dict(enumerate(self.subtasks, 1))
+        order = TopologicalSorter({number: subtask.depends_on for number, subtask in numbered.items()}).static_order()
+        return [numbered[number] for number in order if number in numbered]
 
     def problems(self) -> Iterator[str]:
         yield from each_once("the role", (role.title for role in self.roles))
@@ -133,7 +131,7 @@ class Judgement(Answer):
     answer: Text = Field(description="The one fused answer, in Markdown, with its gist in the first sentences.")
     risks: list[Text] = Field(description="What is still open or unproven.")
 
-    def problems(self, latest: Mapping[int, int]) -> Iterator[str]:
+    def problems_with(self, latest: Mapping[int, int]) -> Iterator[str]:
         """`latest` holds each proposal's latest version."""
         yield from each_once("a ruling on proposal", (ruling.proposal for ruling in self.rulings), latest)
         for ruling in self.rulings:

@@ -47,6 +47,10 @@ class Chain:
         """The last question that was answered, if there is one."""
         return [call.task for call in self.calls if call.answer][-1:]
 
+    def suffer(self, attack: Attack) -> None:
+        self.attacks.append(attack)
+        self.status = "contested"
+
     def outcome(self) -> dict[str, Any]:
         """For those who build on it."""
         return {

@@ -8,8 +8,6 @@ from pydantic import Field
 from tri.answers import Answer, Score, Text, each_once
 from tri.protocols.evidence import Claim
 
-NONE_OF_THESE = 0
-
 
 class Perspectives(Answer):
     mainstream: Text = Field(description="As `name: what it attends to`, like the other two.")
@@ -23,6 +21,12 @@ class Position(Answer):
     reasoning: Text = Field(description="Why, in a few sentences that name what decided it.")
     risks: list[Text]
     confidence: float = Field(ge=0, le=1)
+
+    @property
+    def own_words(self) -> str:
+        """Its choice, unless that is one of the options as worded."""
+        said = dict(self)
+        return (said.get("proposal") or said.get("amendment") or said.get("answer") or "").strip()
 
 
 class Opinion(Position):
@@ -121,7 +125,3 @@ class Account(Closing):
 
 def candidate_problems(candidates: list[Candidate], proposals: Collection[int]) -> Iterator[str]:
     return each_once("proposal", (number for candidate in candidates for number in candidate.proposals), proposals)
-
-
-def skill_problems(subtasks: list[Subtask]) -> Iterator[str]:
-    return (f"subtask {number} names no skill" for number, subtask in enumerate(subtasks, 1) if not subtask.skill)

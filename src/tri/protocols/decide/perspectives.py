@@ -18,9 +18,7 @@ class Template:
     name: str
     perspectives: list[str]  # three, each as `name: what it attends to`
     words: list[str]  # keywords that point to this template
-    hints: list[str] = field(
-        default_factory=list
-    )  # keywords that are so common that they count only beside one of those
+    hints: list[str] = field(default_factory=list)  # keywords so common that they count only beside one of those
 
 
 @cache
@@ -63,9 +61,5 @@ def _found(keywords: list[str], text: str) -> list[str]:
 
 def _length(keywords: list[str]) -> int:
     """In words. Two Chinese characters say about as much as one, and a keyword inside another counts for nothing."""
-    whole = [keyword for keyword in keywords if not any(_is_part(keyword, other) for other in keywords)]
+    whole = [keyword for keyword in keywords if not any(keyword in other for other in set(keywords) - {keyword})]
     return sum(len(keyword.split()) if keyword.isascii() else max(1, len(keyword) // 2) for keyword in whole)
-
-
-def _is_part(keyword: str, other: str) -> bool:
-    return keyword != other and keyword in other

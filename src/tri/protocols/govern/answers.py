@@ -59,7 +59,7 @@ class WorkPlan(Blueprint):
     rollback: list[Text] = Field(min_length=1, description="How to take it all back, effects outside git included.")
     tokens: int = Field(ge=0, description="The builders' input and output tokens in all, by your estimate.")
 
-    def milestone_problems(self) -> Iterator[str]:
+    def problems(self) -> Iterator[str]:
         ids = [task.id for task in self.tasks]
         placed = [name for milestone in self.milestones for name in milestone.tasks]
         yield from each_once("in the milestones, the task", placed, ids)
@@ -70,13 +70,6 @@ class WorkPlan(Blueprint):
         for command, error in syntax_errors([given.command for given in self.commands if given.command]).items():
             yield f"`{command}` is not valid shell, at {error}"
 
-    def without_needs(self, landed: Collection[str]) -> "WorkPlan":
-        """A dependency on a task that has landed is met already, and its spec is not among these."""
-        plan = self.model_copy(deep=True)
-        for task in plan.tasks:
-            task.depends_on = [need for need in task.depends_on if need not in landed]
-        return plan
-
 
 class Clearance(Answer):
     examined: list[Text] = Field(description="The id of each spec whose text and commands you examined.")
@@ -85,8 +78,7 @@ class Clearance(Answer):
     verdict: Literal["sign", "refuse"]
     reason: Text
 
-    def problems(self, ids: list[str]) -> Iterator[str]:
-        yield from each_once("under `examined`, the spec", self.examined, ids)
+    def problems(self) -> Iterator[str]:
         if self.verdict == "sign" and self.objections:
             yield "`objections` must be empty if you sign"
         if self.verdict == "refuse" and not self.objections:

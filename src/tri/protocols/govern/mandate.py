@@ -1,20 +1,37 @@
-"""govern's roles, and what they have agreed that the builders may do."""
+"""What govern's roles have agreed that the builders may do, and the trail of who decided what."""
 
+import hashlib
 import re
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
 
 from pydantic import BaseModel
+from pydantic_core import to_json
 
+from tri.core import events as e
 from tri.protocols.govern import answers as a
 from tri.protocols.members import Roster, Seat
+from tri.protocols.panel import Call, Panel
+from tri.runtime.journal import Replay
+from tri.specs.load import load_plan
+from tri.specs.model import TaskSpec
+from tri.text import one_line
 
+DRAFTS, WORK_PLANS, RETRIES, MENDS = 3, 2, 2, 2  # at most
 # Whoever checks a document comes right after its author, and so is another member if there is one.
-ROLES = ("architect", "auditor", "controller", "security reviewer", "analyst", "verifier")
+MOST_CALLS = {
+    "architect": DRAFTS,
+    "auditor": DRAFTS,
+    "controller": WORK_PLANS + RETRIES,
+    "security reviewer": WORK_PLANS,
+    "analyst": 1 + RETRIES,
+    "verifier": 1 + MENDS,
+}
+_DECISION = "decision "  # how the name of each decision's record begins
 _ACCEPTANCE = re.compile(r"^## Acceptance *\n(.*?)(?=^#|\Z)", re.MULTILINE | re.DOTALL)
 _LIST_MARKER = re.compile(r"^(?:[-*+]|\d+[.)]) ", re.MULTILINE)
-
-
-def seat_of(members: Roster, role: str) -> Seat:
-    return members.seat(ROLES.index(role), role)
 
 
 class Mandate(BaseModel):
@@ -31,18 +48,44 @@ class Mandate(BaseModel):
     seal: str = ""  # the SHA-256 of the specs that the builders were given
 
     @property
-    def acceptance(self) -> list[str]:
-        """The acceptance points of the order as it was signed."""
-        section = _ACCEPTANCE.search(self.order_text)
-        points = [" ".join(point.split()) for point in _LIST_MARKER.split(section[1] if section else "")]
-        return [point for point in points if point] or ["The order is carried out"]
-
-    @property
     def points(self) -> dict[int, str]:
-        """By number, all that the verifier checks: the acceptance points, and then the auditor's conditions."""
-        conditions = [f"The auditor's condition: {condition}" for condition in self.conditions]
-        return dict(enumerate([*self.acceptance, *conditions], 1))
+        """By number, all that is verified: the acceptance points as they were signed, then the auditor's conditions."""
+        section = _ACCEPTANCE.search(self.order_text)
+        items = [" ".join(item.split()) for item in _LIST_MARKER.split(section[1] if section else "")]
+        acceptance = [item for item in items if item] or ["The order is carried out"]
+        return dict(enumerate([*acceptance, *(f"The auditor's condition: {text}" for text in self.conditions)], 1))
 
     @property
     def commands_by_point(self) -> dict[int, str]:
         return {number: self.commands[point] for number, point in self.points.items() if point in self.commands}
+
+    def specs_on_disk(self, run: Path) -> tuple[TaskSpec, ...]:
+        return load_plan(run / self.specs, format="native").tasks if self.specs else ()
+
+
+def seat_of(members: Roster, role: str) -> Seat:
+    return members.seat(list(MOST_CALLS).index(role), role)
+
+
+def sha256_of(value: object) -> str:
+    return hashlib.sha256(to_json(value)).hexdigest()
+
+
+def record_decision(panel: Panel, key: str, who: str, what: str, why: str = "", signed: str | None = None) -> None:
+    """Add to the trail, once for each key. A signature is a decision that holds the SHA-256 of what was signed."""
+    panel.once(_DECISION + key, lambda: {"who": who, "what": what, "why": one_line(why, 400), "sha256": signed})
+
+
+def record_answer(call: Call[Any], what: str, why: str = "", signed: str | None = None) -> None:
+    record_decision(call.panel, f"{call.task.id} {call.task.digest}", call.author, what, why, signed)
+
+
+def trail(run: Path) -> Iterator[dict[str, Any]]:
+    for at, event in Replay(run).read():
+        step = {"at": time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(at)), "why": "", "sha256": None}
+        if isinstance(event, e.Recorded) and event.name.startswith(_DECISION):
+            yield step | event.value
+        elif isinstance(event, e.Approved | e.Skipped | e.Killed | e.Steered):
+            yield step | {"who": event.by, "what": f"{type(event).__name__.lower()} {event.task}"}
+        elif isinstance(event, e.Applied):
+            yield step | {"who": "tri", "what": f"applied the work as {event.tip[:8]}"}

@@ -22,7 +22,7 @@ class Round(Answer):
     method: Method
     assignments: list[Assignment] = Field(min_length=1)
 
-    def problems(self, members: Mapping[int, str], finders: Mapping[str, list[str]]) -> Iterator[str]:
+    def problems_with(self, members: Mapping[int, str], finders: Mapping[str, list[str]]) -> Iterator[str]:
         """`members` holds each one's model, and `finders` the models behind each standing finding."""
         needed = () if self.method in ("recomputation", "negative_control") else members
         yield from each_once("an assignment for member", (given.member for given in self.assignments), needed)
@@ -78,7 +78,7 @@ class Synthesis(Answer):
     status: Literal["closed", "blocked", "continue"]
     next_round: Round | None = Field(None, description="Null unless the status is `continue`.")
 
-    def problems(self, firm_findings: set[str]) -> Iterator[str]:
+    def problems_with(self, firm_findings: set[str]) -> Iterator[str]:
         """`firm_findings` are the standing ones that have direct or measured evidence."""
         refuted = [refutation.refutes for refutation in self.refutations]
         yield from each_once("a refutation of", refuted)

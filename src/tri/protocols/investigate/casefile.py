@@ -14,7 +14,8 @@ from tri.answers import faults_in
 from tri.errors import Refusal
 from tri.protocols import markdown, templates
 from tri.protocols.evidence import Evidence
-from tri.protocols.investigate.answers import Opening, Synthesis
+from tri.protocols.investigate.answers import Finding, Opening, Refutation, Synthesis
+from tri.protocols.snapshot import read_document
 from tri.runs import layout
 from tri.specs import limits
 from tri.specs.files import read_text
@@ -59,8 +60,9 @@ class Case(BaseModel):
         return {entry.id: entry for entry in self.entries if not entry.refutes and entry.id not in refuted}
 
     @property
-    def refutations(self) -> list[Entry]:
-        return [entry for entry in self.entries if entry.refutes]
+    def finders(self) -> dict[str, list[str]]:
+        """By each standing finding, the models that found it."""
+        return {name: entry.models for name, entry in self.standing.items()}
 
     def next_id(self, letter: str, ahead: int = 0) -> str:
         """The id of the next entry of that letter, or of the one that comes `ahead` places after it."""
@@ -92,13 +94,12 @@ class Case(BaseModel):
     def enter(self, synthesis: Synthesis, credit: Callable[[list[int]], dict[str, Any]]) -> None:
         """Append to the ledger, and write the next stage. `credit` turns members' numbers into an entry's authors."""
         before = len(self.entries)
-        for item in synthesis.findings:
-            self.entries.append(
-                Entry(id=self.next_id("N"), claim=item.claim, evidence=item.evidence, **credit(item.found_by))
-            )
-        for fix in synthesis.refutations:
-            refutation: dict[str, Any] = {"claim": fix.correction, "evidence": fix.evidence, "refutes": fix.refutes}
-            self.entries.append(Entry(id=self.next_id("X"), **refutation, **credit(fix.found_by)))
+        new: list[tuple[str, Finding | Refutation, str | None]] = [(it.claim, it, None) for it in synthesis.findings]
+        new += [(it.correction, it, it.refutes) for it in synthesis.refutations]
+        for claim, item, refutes in new:
+            name, authors = self.next_id("X" if refutes else "N"), credit(item.found_by)
+            entry = Entry(id=name, claim=claim, evidence=item.evidence, round=self.rounds, refutes=refutes, **authors)
+            self.entries.append(entry)
         if added := self.entries[before:]:
             self.documents[LEDGER] += "\n" + templates.document("case/entries", entries=added, round=self.rounds)
         self.stage += 1
@@ -115,7 +116,7 @@ class Case(BaseModel):
             "stage": self.stage,
             "answer": self.latest.get("answer"),
             "findings": list(self.standing.values()),
-            "refutations": self.refutations,
+            "refutations": [entry for entry in self.entries if entry.refutes],
         }
 
 
@@ -135,11 +136,8 @@ class CaseFolder:
     def load(self) -> Case:
         """The case as tri recorded it, but with the brief as it is on disk, since the user may edit that."""
         case = self.recorded()
-        try:
-            if (self.path / BRIEF).exists():
-                case.documents[BRIEF] = read_text(self.path / BRIEF, limits.SPEC_BYTES)
-        except Flaw as flaw:
-            raise Refusal(f"{self.path / BRIEF}: {flaw}") from None
+        if (self.path / BRIEF).exists():
+            case.documents[BRIEF] = read_document(self.path / BRIEF)
         return case
 
     def recorded(self) -> Case:

@@ -5,18 +5,17 @@ from collections.abc import Iterator
 from itertools import cycle, islice
 from typing import Any
 
+from tri.core import events as e
 from tri.core.endings import COMPLETED, Ending, Reason
 from tri.errors import Refusal
 from tri.protocols import templates
 from tri.protocols.evidence import Access, any_firm
 from tri.protocols.investigate import answers as a
 from tri.protocols.investigate.casefile import Case, CaseFolder
-from tri.protocols.members import Seat
-from tri.protocols.panel import Call, Prompt
-from tri.protocols.protocol import Arguments, Invocation, Protocol, RoleCalls
-from tri.protocols.report import answered_by
-from tri.protocols.snapshot import Snapshot
-from tri.text import one_line, some
+from tri.protocols.members import Seat, answered_by
+from tri.protocols.panel import Call, Halt, Prompt
+from tri.protocols.protocol import Arguments, Protocol
+from tri.text import some
 
 ROLES = (
     "Tracer: follow the mechanism step by step through the primary material, and say exactly what happens where.",
@@ -32,12 +31,11 @@ class InvestigateArguments(Arguments):
 
 
 class Investigate(Protocol[InvestigateArguments]):
-    name, arguments_type = "investigate", InvestigateArguments
+    arguments_type = InvestigateArguments
 
-    def __init__(self, args: InvestigateArguments, invocation: Invocation) -> None:
-        super().__init__(args, invocation)
-        self.folder, self.case = CaseFolder(invocation.root, args.case), Case(name=args.case)
-        roles, listed = invocation.settings.roles, invocation.settings.members
+    def __post_init__(self) -> None:
+        args, roles, listed = self.args, self.settings.roles, self.settings.members
+        self.folder, self.case = CaseFolder(self.root, args.case), Case(name=args.case)
         if roles and listed and len(roles) != len(listed):
             raise Refusal(f"tri.yaml has {len(listed)} members and {len(roles)} roles; give each member one role")
         size = len(self.members)
@@ -46,138 +44,111 @@ class Investigate(Protocol[InvestigateArguments]):
         self.charters = list(islice(cycle(roles or ROLES), size))  # each role, with what it does
         self.models = dict(enumerate(map(str, islice(cycle(self.members), size)), 1))  # by member's number
         self.rounds: list[dict[str, Any]] = []  # of this run
+        self.measures = not (args.web or args.no_commands)
+        self.access: Access = "measure" if self.measures else "web" if args.web else "read"
 
-    @property
-    def needs_subject(self) -> bool:
-        return False
-
-    @property
-    def access(self) -> Access:
-        if self.args.web:
-            return "web"
-        return "read" if self.args.no_commands else "measure"
-
-    @property
-    def runs_commands(self) -> bool:
-        return self.access == "measure"
-
-    def check(self, snapshot: Snapshot | None) -> None:
+    def check(self) -> None:
         if not (self.folder.load().question or self.args.subject):
             name = self.case.name
             raise Refusal(f'{name} is a new case; give its question: `tri investigate {name} "..."`')
 
-    def roles(self) -> list[RoleCalls]:
-        lead = RoleCalls(self.members.seat(0, "lead"), 1 + self.args.rounds)
-        return [lead, *(RoleCalls(self._seat(member), self.args.rounds) for member in self.models)]
+    def roles(self) -> Iterator[tuple[Seat, int]]:
+        yield self.members.seat(0, "lead"), 1 + self.args.rounds
+        yield from ((self._seat(member), self.args.rounds) for member in self.models)
 
     async def run(self) -> Ending:
         planned = await self._open()
         for _ in range(self.args.rounds):
-            calls = await self._hear_members(planned)
-            if not calls:
-                return self._blocked(f"round {self.case.rounds} has no valid answer: {self.rounds[-1]['lost']}")
-            synthesis = await self._weigh(planned, calls)
+            synthesis = await self._weigh(await self._hear_members(planned))
             if synthesis.status == "blocked":
-                return Ending.of(Reason.BLOCKED, one_line(synthesis.needs_a_person[0]))
+                raise Halt(Reason.BLOCKED, synthesis.needs_a_person[0])
             if synthesis.next_round is None:
                 return COMPLETED
             planned = synthesis.next_round
         return Ending.of(Reason.STILL_OPEN, f"no rounds are left; `tri investigate {self.case.name}` goes on")
 
     def result(self) -> dict[str, Any]:
-        folder = os.path.relpath(self.folder.path, self.invocation.cwd)
-        facts = self.case.facts() | {"folder": folder, "rounds": self.rounds}
-        return facts | {"question": self.args.subject or self.case.question}
+        folder, question = os.path.relpath(self.folder.path, self.cwd), self.args.subject or self.case.question
+        return self.case.facts() | {"question": question, "folder": folder, "rounds": self.rounds}
 
     async def _open(self) -> a.Round:
         panel = self.panel
-        panel.phase("open")
-        self.case = case = Case.model_validate(panel.once("case", self._load_case))
-        question = panel.common_facts["subject"] = self.args.subject or case.question
+        panel.phase = "open"
+        self.case = case = Case(**panel.once("case", self._load_case))
+        panel.subject = self.args.subject or case.question
         panel.known_evidence.update(item.key for entry in case.entries for item in entry.evidence if item.is_firm)
         opening = await panel.ask(
             "lead-open",
             panel.sole_seat("lead"),
             self._lead_prompt("open", proposed=case.latest.get("next_round")),
             a.Opening,
-            check=lambda answer: answer.round.problems(self.models, self._finders()),
+            check=lambda answer: answer.round.problems_with(self.models, case.finders),
             choices={"member": list(self.models)},
         )
-        case.open(question, opening, panel.common_facts["feedback"])
+        case.open(panel.subject, opening, panel.feedback)
         self._save_once("opened")
         return opening.round
 
-    def _load_case(self) -> dict[str, Any]:
+    def _load_case(self) -> Case:
         """Saving it at once restores any altered document, and marks the case as this run's."""
         case = self.folder.load()
         if case.documents:
             self._save(case, "start")
-        return case.model_dump()
+        return case
 
     async def _hear_members(self, planned: a.Round) -> dict[int, Call[a.Statement]]:
-        """Returns the calls whose answers count."""
+        """Returns the calls whose answers count. If none does, the case is blocked."""
         panel, case, number = self.panel, self.case, self.case.rounds + 1
-        panel.phase(f"round {number}")
+        panel.phase = f"round {number}"
         if planned.method == "rotated_roles":
             case.rotation += 1
-        calls, allowed = {}, panel.state.config.settings.allow
+        calls, read, allowed = {}, case.current_documents(), panel.state.config.settings.allow
         for given in planned.assignments:
-            facts = {"charter": self._charter(given.member), "round": planned, "assignment": given}
-            prompt = Prompt("investigate/member", **facts, documents=case.current_documents(), allowed=allowed)
+            prompt = Prompt("investigate/member", round=planned, assignment=given, documents=read, allowed=allowed)
             name, seat = f"round{number}-m{given.member}", self._seat(given.member)
             calls[given.member] = panel.ask(name, seat, prompt, a.Statement, access=self.access, exact_model=True)
         await panel.wait_for(*calls.values())
         if altered := self._save_once(f"heard-{number}"):
             for call in calls.values():  # They ran side by side, so any of them may have done it.
                 panel.disqualify(call, call.absence or f"void: {some(altered)} changed while it ran")
-        members = panel.once(f"round {number}", lambda: [self._row(it, calls[it.member]) for it in planned.assignments])
+        members = panel.once(f"round {number}", lambda: [_row(it, calls[it.member]) for it in planned.assignments])
         for row in members:
             if row["absent"]:  # A round stays as it was saved, even if that member has been retried since.
-                panel.disqualify(calls[row["member"]], row["absent"])
+                panel.disqualify(calls.pop(row["member"]), row["absent"])
         lost = "; ".join(f"{row['role']}: {row['absent']}" for row in members if row["absent"])
-        self.rounds.append(
-            {"number": number, "aim": planned.aim, "method": planned.method, "members": members, "lost": lost}
-        )
-        case.rounds = number
-        case.documents[f"rounds/{number}.md"] = templates.document(
-            "case/round", **self.rounds[-1], read=case.current_documents()
-        )
+        round = {"number": number, "aim": planned.aim, "method": planned.method, "members": members, "lost": lost}
+        self.rounds.append(round)
+        case.rounds, case.status = number, "open" if calls else "blocked"
+        case.documents[f"rounds/{number}.md"] = templates.document("case/round", **round, read=read)
         self._save_once(f"round-{number}")
-        return {member: call for member, call in calls.items() if call.answer}
+        if not calls:
+            raise Halt(Reason.BLOCKED, f"round {number} has no valid answer: {lost}")
+        return calls
 
-    async def _weigh(self, planned: a.Round, calls: dict[int, Call[a.Statement]]) -> a.Synthesis:
+    async def _weigh(self, calls: dict[int, Call[a.Statement]]) -> a.Synthesis:
         panel, case = self.panel, self.case
-        panel.phase(f"weigh {case.rounds}")
-        standing, finders = case.standing, self._finders()
+        panel.phase = f"weigh {case.rounds}"
 
         def problems(answer: a.Synthesis) -> Iterator[str]:
-            yield from answer.problems({name for name, entry in standing.items() if any_firm(entry.evidence)})
+            yield from answer.problems_with({name for name, entry in case.standing.items() if any_firm(entry.evidence)})
+            finders = case.finders
+            for ahead, finding in enumerate(answer.findings):
+                finders[case.next_id("N", ahead)] = [self.models[member] for member in finding.found_by]
             if answer.next_round:
-                new_finders = {
-                    case.next_id("N", ahead): [self.models[member] for member in finding.found_by]
-                    for ahead, finding in enumerate(answer.findings)
-                }
-                yield from answer.next_round.problems(self.models, finders | new_finders)
+                yield from answer.next_round.problems_with(self.models, finders)
 
         def credit(members: list[int]) -> dict[str, Any]:
             named: list[Call[Any]] = [calls[member] for member in dict.fromkeys(members)] or [lead]
-            by = [f"{call.seat.role} ({answered_by(call.task)})" for call in named]
-            return {"by": by, "models": [str(call.seat.member) for call in named], "round": case.rounds}
+            return {"by": [call.author for call in named], "models": [str(call.seat.member) for call in named]}
 
         prompt = self._lead_prompt("weigh", round=self.rounds[-1], next_id=case.next_id("N"))
-        choices: dict[str, Any] = {"member": list(self.models), "found_by": list(calls), "refutes": list(standing)}
-        lead = panel.ask(
-            f"lead-{case.rounds}", panel.sole_seat("lead"), prompt, a.Synthesis, check=problems, choices=choices
-        )
+        choices: dict[str, Any] = {"member": list(self.models), "found_by": list(calls), "refutes": list(case.standing)}
+        seat = panel.sole_seat("lead")
+        lead = panel.ask(f"lead-{case.rounds}", seat, prompt, a.Synthesis, check=problems, choices=choices)
         synthesis = await lead
         case.enter(synthesis, credit)
         self._save_once(f"stage-{case.stage}")
         return synthesis
-
-    def _blocked(self, why: str) -> Ending:
-        self.case.status = "blocked"
-        self._save_once("blocked")
-        return Ending.of(Reason.BLOCKED, one_line(why, 400))
 
     def _save_once(self, step: str) -> list[str]:
         """Write the case, once for each step. Returns the documents that someone else had changed."""
@@ -187,44 +158,33 @@ class Investigate(Protocol[InvestigateArguments]):
                 raise Refusal(f"run {last} has taken the case over; go on with `tri investigate {self.case.name}`")
             return self._save(self.case, step)
 
-        return self.panel.once(f"filed {step}", save)
+        return list(self.panel.once(f"filed {step}", save))
 
     def _save(self, case: Case, step: str) -> list[str]:
         run = self.panel.run
         filed = run.host.secrets.redact_within(case.model_dump() | {"run": run.state.run_id})
         aside = run.folder / "altered" / step
-        if altered := self.folder.save(Case.model_validate(filed), aside):
-            self.panel.warn(f"restored {some(altered)}, which someone else had changed; their text is in {aside}")
+        if altered := self.folder.save(Case(**filed), aside):
+            run.record(e.Noted(f"restored {some(altered)}, which someone else had changed; their text is in {aside}"))
         return altered
 
     def _lead_prompt(self, name: str, **facts: Any) -> Prompt:
-        team = [{"member": n, "model": model, "charter": self._charter(n)} for n, model in self.models.items()]
-        known = {
-            "team": team,
-            "documents": self.case.current_documents(),
-            "finders": self._finders(),
-            "members_can": self.access,
-        }
-        return Prompt(f"investigate/{name}", **known, **facts)
-
-    def _finders(self) -> dict[str, list[str]]:
-        """By each standing finding, the models that found it."""
-        return {name: entry.models for name, entry in self.case.standing.items()}
-
-    def _charter(self, member: int) -> str:
-        return self.charters[(member - 1 + self.case.rotation) % len(self.charters)]
+        team = [{"member": n, "model": model, "charter": self._seat(n).charter} for n, model in self.models.items()]
+        facts |= {"documents": self.case.current_documents(), "finders": self.case.finders}
+        return Prompt(f"investigate/{name}", team=team, members_can=self.access, **facts)
 
     def _seat(self, member: int) -> Seat:
-        return self.members.seat(member - 1, self._charter(member))
+        return self.members.seat(member - 1, self.charters[(member - 1 + self.case.rotation) % len(self.charters)])
 
-    def _row(self, given: a.Assignment, call: Call[a.Statement]) -> dict[str, Any]:
-        return {
-            "member": given.member,
-            "role": call.seat.role,
-            "configured": str(call.seat.member),
-            "answered": answered_by(call.task),
-            "confirmed": bool(call.task.attempts and call.task.attempt.progress.model),
-            "question": given.question,
-            "statement": call.answer and call.answer.model_dump(),
-            "absent": call.absence,
-        }
+
+def _row(given: a.Assignment, call: Call[a.Statement]) -> dict[str, Any]:
+    return {
+        "member": given.member,
+        "role": call.seat.role,
+        "configured": str(call.seat.member),
+        "answered": answered_by(call.task),
+        "confirmed": bool(call.task.attempts and call.task.attempt.progress.model),
+        "question": given.question,
+        "statement": call.answer,
+        "absent": call.absence,
+    }

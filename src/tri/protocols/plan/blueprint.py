@@ -5,21 +5,19 @@ import re
 import tempfile
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from graphlib import CycleError
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import Field
 
 from tri.answers import Answer, Text, each_once
-from tri.core import graph
 from tri.errors import Refusal
 from tri.protocols.snapshot import Snapshot
 from tri.specs import sizing
 from tri.specs.export import write_specs
 from tri.specs.globs import from_root, matcher
 from tri.specs.load import load_plan
-from tri.specs.model import Size, TaskSpec
+from tri.specs.model import TaskSpec
 from tri.text import one_line, some
 
 MOST_LINES, MOST_TASKS = 500, 30
@@ -32,6 +30,10 @@ class Reading:
 
     documents: tuple[str, ...] = ()  # relative to the task folder; they become the spec's `context`
     in_repository: tuple[str, ...] = ()  # paths that the builder has in its own worktree
+
+    def __add__(self, other: "Reading") -> "Reading":
+        documents, in_repository = self.documents + other.documents, self.in_repository + other.in_repository
+        return Reading(tuple(dict.fromkeys(documents)), tuple(dict.fromkeys(in_repository)))
 
     @property
     def request(self) -> str:
@@ -54,10 +56,6 @@ class PlannedTask(Answer):
     )
     depends_on: list[Text]
     lines: int = Field(description="How many lines it will add or change, by your estimate.")
-
-    @property
-    def size(self) -> Size:
-        return "S" if self.lines <= MOST_LINES // 5 else "M"
 
 
 class Blueprint(Answer):
@@ -86,11 +84,11 @@ class Blueprint(Answer):
             run=(task.run or "").strip() or None,
             verify=tuple(task.verify),
             files=tuple(task.files),
-            size=task.size,
+            size="S" if task.lines <= MOST_LINES // 5 else "M",
             context=reading.documents,
         )
 
-    def problems(
+    def problems_in(
         self, snapshot: Snapshot, project: str = "", known: Collection[str] = (), taken: Collection[str] = ()
     ) -> list[str]:
         """`files` begin at the folder `project`. Tasks may depend on `known` ids, and may not have a `taken` one."""
@@ -99,42 +97,29 @@ class Blueprint(Answer):
         for task in self.tasks:
             found = [*_task_problems(task, {*ids, *known}, taken), *_files_problems(task.files, snapshot, project)]
             problems += [f"{task.id}: {problem}" for problem in found]
-        try:
-            graph.in_order(self.specs())
-        except CycleError as error:
-            problems.append("a dependency cycle: " + " -> ".join(error.args[1]))
-        else:
-            problems += sizing.oversized(self.specs())
-        return problems or self._refusals_of_dispatch(known)
+        if ids:
+            with tempfile.TemporaryDirectory() as scratch:
+                try:  # Whatever `tri dispatch` would refuse, such as a cycle.
+                    write_specs(self.specs(), Path(scratch))
+                    load_plan(Path(scratch), format="native", known=known)
+                    problems += sizing.oversized(self.specs())
+                except Refusal as refusal:
+                    return problems or str(refusal).splitlines()
+        return problems
 
-    def _refusals_of_dispatch(self, known: Collection[str]) -> list[str]:
-        if not self.tasks:
-            return []
-        with tempfile.TemporaryDirectory() as scratch:
-            try:
-                write_specs(self.specs(), Path(scratch))
-                load_plan(Path(scratch), format="native", known=known)
-            except Refusal as refusal:
-                return str(refusal).splitlines()
-        return []
-
-    def texts(self, reading: Reading = NO_READING) -> dict[str, bytes]:
+    def texts(self, reading: Reading) -> dict[str, str]:
         """By its file's name, each spec as it is written."""
         with tempfile.TemporaryDirectory() as scratch:
-            return {path.name: path.read_bytes() for path in write_specs(self.specs(reading), Path(scratch))}
+            return {path.name: path.read_text("utf-8") for path in write_specs(self.specs(reading), Path(scratch))}
 
-    def write(self, out: Path, reading: Reading = NO_READING, *, skip: Collection[str] = ()) -> list[str]:
-        """Write the specs, but for the ids in `skip`, and return all their files' names.
+    def write(self, out: Path, reading: Reading = NO_READING, *, skip: Collection[str] = ()) -> None:
+        """Write the specs, but for the ids in `skip`. One that an interrupted run has written counts as done."""
+        specs = zip(self.specs(reading), self.texts(reading).items(), strict=True)
+        write_specs([spec for spec, (name, text) in specs if spec.id not in skip and text_of(out / name) != text], out)
 
-        No file is overwritten. One that an interrupted run has already written counts as done.
-        """
-        texts, to_write = self.texts(reading), []
-        for spec, (name, text) in zip(self.specs(reading), texts.items(), strict=True):
-            is_written = (out / name).is_file() and (out / name).read_bytes() == text
-            if not (is_written or spec.id in skip):
-                to_write.append(spec)
-        write_specs(to_write, out)
-        return list(texts)
+
+def text_of(path: Path) -> str | None:
+    return path.read_text("utf-8", errors="replace") if path.is_file() else None
 
 
 def _task_problems(task: PlannedTask, ids: Collection[str], taken: Collection[str]) -> Iterator[str]:
@@ -172,7 +157,7 @@ def _is_outside(pattern: str, snapshot: Snapshot) -> bool:
     return is_absolute and not snapshot.under(parts[1])
 
 
-def planning_facts(strategy: Strategy | None, project: str, gate: list[str], *, wants_gate: bool) -> dict[str, Any]:
+def planning_facts(strategy: Strategy | None, project: str, gate: list[str], wants_gate: bool) -> dict[str, Any]:
     """What prompts/plan/rules.j2 needs."""
     return {
         "strategy": strategy,

@@ -3,8 +3,6 @@
 import contextlib
 import json
 import os
-import shutil
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,6 +10,7 @@ from pydantic import TypeAdapter
 from pydantic_core import to_json
 
 from tri.errors import Refusal
+from tri.protocols.panel import Panel
 from tri.protocols.plan.blueprint import Reading
 from tri.protocols.plan.source import Source
 from tri.protocols.snapshot import Snapshot
@@ -57,23 +56,23 @@ class TaskFolder:
 
     def leave(self, leftovers: Leftovers) -> None:
         if leftovers.work:
-            (self.path / OWN).mkdir(parents=True, exist_ok=True)
-            layout.write(self.path / OWN, LATER, to_json(leftovers, indent=1).decode() + "\n")
+            self._write(LATER, to_json(leftovers, indent=1).decode() + "\n")
         else:
             (self.path / OWN / LATER).unlink(missing_ok=True)
 
-    def add_report(self, source: Source) -> str:
-        """Returns its path from this folder."""
-        (self.path / OWN).mkdir(parents=True, exist_ok=True)
-        layout.write(self.path / OWN, f"{source.name}.md", source.text)
-        return f"{OWN}/{source.name}.md"
+    def add_report(self, source: Source | None) -> Reading:
+        if source is None:
+            return Reading()
+        self._write(f"{source.name}.md", source.text)
+        return Reading((f"{OWN}/{source.name}.md",))
 
-    def add_context(self, snapshot: Snapshot, places: Sequence[str], run_id: str) -> Reading:
+    def add_context(self, panel: Panel) -> Reading:
         """Let builders read what `--context` named. What is not committed as the planner saw it is copied here."""
+        snapshot, run_id = panel.snapshot, panel.state.run_id
         head = snapshot.repo.resolve("HEAD")
         committed = Snapshot(snapshot.repo, head).files if head else {}
         copies, in_repository = [], []
-        for place in places:
+        for place in panel.context:
             files = snapshot.under(place)
             uncommitted = [path for path in files if committed.get(path) != snapshot.files[path]]
             if len(uncommitted) < len(files):
@@ -85,12 +84,6 @@ class TaskFolder:
                 copy.write_bytes(snapshot.content(path))
                 copies.append(f"{OWN}/{run_id}/{path}")
         return Reading(tuple(copies), tuple(in_repository))
-
-    def set_aside(self, name: str, into: Path) -> None:
-        """Take a spec out of the folder. It is kept, since the user may have edited it."""
-        into.mkdir(parents=True, exist_ok=True)
-        with contextlib.suppress(FileNotFoundError):
-            shutil.move(self.path / name, into / name)
 
     def add_gate(self, command: str) -> Path | None:
         """Append a gate to the settings that have none, and return their file. None if that would not be valid YAML."""
@@ -107,3 +100,7 @@ class TaskFolder:
                 return file
         file.write_bytes(before)
         return None
+
+    def _write(self, name: str, text: str) -> None:
+        (self.path / OWN).mkdir(parents=True, exist_ok=True)
+        layout.write(self.path / OWN, name, text)

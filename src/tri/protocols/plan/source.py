@@ -19,9 +19,10 @@ class Source:
     text: str
 
 
-def find_source(typed: str, places: list[Path], root: Path) -> Source:
-    """`typed` is a run's id or its folder, `latest`, or a case's name. Runs are sought in each of the places."""
-    runs = [Path(logs, run_id) for logs in map(layout.logs_of, places) for run_id in _run_ids(logs)]
+def find_source(typed: str, cwd: Path, root: Path) -> Source:
+    """`typed` is a run's id or its folder, `latest`, or a case's name. Runs are sought here and at the root."""
+    folders = filter(os.path.isdir, map(layout.logs_of, (cwd, root)))
+    runs = [Path(logs, run_id) for logs in folders for run_id in layout.run_ids(logs)]
     if typed == layout.LATEST:
         for run in sorted(runs, key=lambda run: run.name, reverse=True):
             if (run / report.DATA).exists() and report.stored(run)["protocol"] in _THINKING:
@@ -33,10 +34,6 @@ def find_source(typed: str, places: list[Path], root: Path) -> Source:
     if CaseFolder.exists(root, typed):
         return _of_case(CaseFolder(root, typed))
     raise Refusal(f"--from {typed}: no such run or case here; give a run's id or folder, a case's name, or `latest`")
-
-
-def _run_ids(logs: str) -> list[str]:
-    return layout.run_ids(logs) if os.path.isdir(logs) else []
 
 
 def _of_run(run: Path) -> Source:
