@@ -28,14 +28,17 @@ LABELLED = re.compile(
     rf"|任务|阶段|步骤) ?#?(?P<id>{NUMBER}|(?<= )(?:[A-Z]-?{NUMBER}|[A-Z](?:\.\d++)*+|[IVX]++)\b)(?P<text>.*)"
 )
 _DECORATION = re.compile(r"\\?\[(?:P|US\d++)\\?\]|\(P\)|\*\*")
-_WORK = re.compile(r"(?i)^\W*+(?:changes|steps)\b|\b(?:tasks|steps|changes|implementation|phases|plan)\W*+$")
+_WORK = re.compile(r"(?i)^\W*+(?:changes|steps)\b|\b(?:tasks|steps|changes|implementation|phases|plan|roadmap)\W*+$")
 _PLACEHOLDER = re.compile(r"(?i)\W*+(?:none|nothing|n/a)(?:\W*+$| [-–—(]| yet| currently)")
 _STATUS_ONLY = re.compile(r"(?i)\W*+status\**+:\W*+\w++(?: \w++)?\W*+$")
 _FLOW = re.compile(r"(?i)\b(?:flows?|journeys?|walkthrough|how it works|scenarios?)\W*+$")
 _ABOUT_WORK = re.compile(r"(?i)step|task|change|implement|plan|execut|approach|solution|fix|to-?do|\bwork\b|实施|步骤")
 _NARRATION = re.compile(r"(?i)\W*+(?:the )?(?:user|customer|player|admin|client|server|system|app|agent) \w+s\b")
 _TODOS = re.compile(r"(?i)\W*+to-?dos\W*+$")
-_CRITERIA = re.compile(r"(?i)(?:acceptance|success|exit|completion) (?:criteria|metrics)|definition of done|done when")
+_CRITERIA = re.compile(
+    r"(?i)(?:acceptance|success|exit|completion|validation) (?:criteria|metrics)|definition of done|done when"
+    r"|acceptance tests|(?:test(?:ing)?|verification|validation|qa) checklist"
+)
 _CHECKS = re.compile(r"(?i)^[\W\d]*+(?:\w++ )?(?:verif|validation|test(?:ing| plan)|review|checkpoint)|checklist\W*+$")
 
 
@@ -125,18 +128,21 @@ def _after_label(node: Node) -> str:
 
 
 def _flows(outline: Outline) -> set[Node]:
-    """The Step headings that may say what the product does, rather than what to do.
+    """The headings that may say what the product does, rather than what to do.
 
-    They follow a heading such as User flow, are in a section that is not about the work, or tell what somebody does.
+    Such are the stages of an architecture; and steps that follow a heading such as User flow, that are in a section
+    which is not about the work, or that tell what somebody does.
     """
     flows: set[Node] = set()
     for before, first in pairwise([outline.root, *(node for node in outline.nodes if node.level)]):
-        if label_of(first) == "step-1" and (section := first.parent):
-            steps = [node for node in section.children if label_of(node).startswith("step-")]
+        kind, _, number = label_of(first).partition("-")
+        if number == "1" and (section := first.parent):
+            series = [node for node in section.children if label_of(node).startswith(f"{kind}-")]
             is_aside = section.level > 1 and not (label_of(section) or _ABOUT_WORK.search(section.text))
-            is_story = sum(bool(_NARRATION.match(_after_label(step))) for step in steps) * 2 >= len(steps)
-            if is_aside or is_story or (before.level > 1 and _FLOW.search(before.text)):
-                flows.update(steps)
+            is_story = sum(bool(_NARRATION.match(_after_label(node))) for node in series) * 2 >= len(series)
+            is_flow = is_aside or is_story or (before.level > 1 and _FLOW.search(before.text))
+            if is_flow if kind == "step" else is_aside and re.search(r"(?i)architect|pipeline|flow", section.text):
+                flows.update(series)
     return flows
 
 
@@ -222,9 +228,18 @@ def guess(outline: Outline, path: Path) -> Finder | None:
     if len(headings) >= (2 if headings and _is_phase(headings[0].id) else fewest) and not is_own_steps:
         finder = _headings_or_boxes(headings, boxes if is_plan else [], path)
         return None if finder is labelled_headings and sum(map(_is_bare_part, outline.nodes)) > 1 else finder
-    if is_plan and boxes:
-        return plain_boxes
-    return numbered_headings if is_plan and len(numbered_headings(outline)) > 1 else None
+    if is_plan and len(headings := numbered_headings(outline)) > 1 and not (boxes and _is_to_do_list(path)):
+        return numbered_headings if _count_inside(boxes, headings) * 2 >= len(boxes) else plain_boxes
+    return plain_boxes if is_plan and boxes else None
+
+
+def _is_to_do_list(path: Path) -> bool:
+    return re.search(r"(?i)to-?do|checklist|tasks", path.stem) is not None
+
+
+def _count_inside(boxes: list[Node], headings: list[Item]) -> int:
+    sections = {item.node for item in headings}
+    return sum(not sections.isdisjoint(box.above()) for box in boxes)
 
 
 def _is_bare_part(node: Node) -> bool:
@@ -235,10 +250,8 @@ def _is_bare_part(node: Node) -> bool:
 
 def _headings_or_boxes(headings: list[Item], boxes: list[Node], path: Path) -> Finder | None:
     """Boxes are the tasks of a to-do list, and where most lie outside the headings. None if there is no telling."""
-    sections = {item.node for item in headings}
-    inside = sum(not sections.isdisjoint(box.above()) for box in boxes)
-    is_todo = re.search(r"(?i)to-?do|checklist|tasks", path.stem) and all(_is_phase(item.id) for item in headings)
-    if inside:
+    is_todo = _is_to_do_list(path) and all(_is_phase(item.id) for item in headings)
+    if inside := _count_inside(boxes, headings):
         return plain_boxes if is_todo or inside * 2 < len(boxes) else labelled_headings
     if any(box.parent and _TODOS.match(box.parent.text) for box in boxes):
         return plain_boxes

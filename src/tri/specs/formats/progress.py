@@ -100,8 +100,8 @@ class States:
 
 
 def _state(status: str) -> State:
-    """`Completed 2030-01-02` and `✅` count as finished too."""
-    words = re.findall(r"[^\W\d_]++", status)
+    """`Completed 2030-01-02`, `[x] done` and `✅` count as finished too."""
+    words = re.findall(r"[^\W\d_]{2,}+", status)
     if not words:
         return State.DONE if _TICKED.search(status) else State.OPEN
     readings = (state_of(status), state_of(" ".join(words[:2])), state_of(words[0]))
