@@ -12,9 +12,8 @@ from itertools import chain, pairwise
 from typing import TypeVar
 
 from tri.specs import limits
-from tri.specs.entry import Draft, Stages
+from tri.specs.entry import Draft, Stages, State
 from tri.specs.links import Links
-from tri.specs.status import State
 
 Edges = dict[int, list[int]]  # node -> the nodes that it waits for
 Node = TypeVar("Node")

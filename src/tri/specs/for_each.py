@@ -7,11 +7,10 @@ from functools import cache
 from itertools import accumulate
 
 from tri.specs import limits
-from tri.specs.entry import Draft, Entry
+from tri.specs.entry import Draft, Entry, State
 from tri.specs.globs import BRACES, matcher
 from tri.specs.model import TaskSpec
 from tri.specs.problems import Flaw, quoted
-from tri.specs.status import State
 from tri.text import some
 
 TrackedFiles = Callable[[], list[str] | None]  # None where there is no repository

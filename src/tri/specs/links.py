@@ -6,12 +6,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import PurePath
 
 from tri.specs import limits
-from tri.specs.entry import Draft, Entry
+from tri.specs.entry import Draft, Entry, State
 from tri.specs.files import peek
 from tri.specs.formats.trinity import task_id
 from tri.specs.ids import Ids, is_sentence
-from tri.specs.problems import quoted
-from tri.specs.status import State
+from tri.specs.problems import MOST_SHOWN, quoted
 from tri.specs.values import NOTHING
 from tri.text import one_line, some
 
@@ -55,7 +54,7 @@ class Links:
 
     def explain(self, typed: str, asker: str = "") -> str:
         """Why a typed id matches no one task, and what to do."""
-        if self._draft.problems.full:
+        if self._draft.problems.count >= MOST_SHOWN:  # the error will only be counted
             return ""
         if len(matches := self.ids.match(typed)) > 1:
             return f"{quoted(typed)}, which could be {some(matches)}; write the exact id"

@@ -15,11 +15,11 @@ if TYPE_CHECKING:
     from markdown_it.token import Token
 
 MARKDOWN = (".md", ".markdown")
-_OPENING = re.compile(r"\s*+---[ \t]*+\n")
-_CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*+$", re.MULTILINE)
+_YAML = re.compile(r"(?m)\s*+---[ \t]*+\n((?:(?!(?:---|\.{3})[ \t]*+$).*+\n)*+)(?:---|\.{3})[ \t]*+$\n?")
 _TOML = re.compile(r"\s*+\+{3}[ \t]*+\n((?:(?!\+{3}).*+\n)*+)\+{3}.*+\n?")
-_BLOCK = re.compile(r"\s*+# .*+\s*+```ya?ml *+\n((?:(?!```).*+\n)*+)```")
-_KEY = re.compile(r"""^[ \t]*+["']?\w[\w -]*+["']?[ \t]*+[:：=]""", re.MULTILINE)
+_FENCED = r"(?:(?!```).*+\n)*"
+_UNDER_TITLE = re.compile(rf"\s*+# .*+\s*+```ya?ml *+\n(?={_FENCED}id:)(?={_FENCED}status:)({_FENCED}+)```")
+_UNCLOSED = re.compile(r"""(\s*+)---[ \t]*+\n\s*+["']?\w[\w -]*+["']?[ \t]*+[:：=]""")
 HEADING = re.compile(r" {0,3}(#{1,6})[ \t]++(\S.*)")
 _MAY_HIDE = re.compile(r"```|~~~|<!--")
 _HEADER_FIELD = re.compile(r"[-*_> ]*+([^\W\d][\w /-]{0,24}?)[*_ ]*+[:：][*_ ]*+(.*)")
@@ -27,20 +27,20 @@ _BARE_BOX = re.compile(r"(?m)^([ \t]*+)(?:[-*+•][ \t]*+)?(?=\\?\[ ?[^\]\s]?\uf
 
 
 def split_front_matter(text: str) -> tuple[Fields | None, str, int]:
-    """The front matter if there is any, the body, and the line on which the body starts."""
-    if not (opening := _OPENING.match(text)):
-        return _other_front_matter(text)
-    first_line = opening[0].count("\n") + 1
-    closing = _CLOSING.search(text, opening.end())
-    if not closing:
-        if _KEY.match(text[opening.end() :].lstrip()):
-            raise Flaw("the front matter is never closed; end it with a line of ---", first_line - 1)
-        return None, text, 1
-    head = text[opening.end() : closing.start()]
-    fields = parse_yaml(head, first_line)
-    if fields is not None and not isinstance(fields, Fields):
-        raise Flaw("the front matter holds no keys; write lines like `key: value`, with the space", first_line)
-    return fields or Fields(first_line), text[closing.end() + 1 :], first_line + head.count("\n") + 1
+    """The front matter if there is any, the body, and the line on which the body starts.
+
+    It is YAML between `---` lines, TOML between `+++` lines, or a YAML block with an id and a status under the title.
+    """
+    if block := _YAML.match(text) or _TOML.match(text) or _UNDER_TITLE.match(text):
+        line = text.count("\n", 0, block.start(1)) + 1
+        fields = parse_toml(block[1], line) if block.re is _TOML else parse_yaml(block[1], line)
+        if fields is not None and not isinstance(fields, Fields):
+            raise Flaw("the front matter holds no keys; write lines like `key: value`, with the space", line)
+        end = 0 if block.re is _UNDER_TITLE else block.end()
+        return fields or Fields(line), text[end:], text.count("\n", 0, end) + 1
+    if opening := _UNCLOSED.match(text):
+        raise Flaw("the front matter is never closed; end it with a line of ---", opening[1].count("\n") + 1)
+    return None, text, 1
 
 
 def split_plan(text: str) -> tuple[Fields | None, str, int]:
@@ -53,18 +53,6 @@ def split_plan(text: str) -> tuple[Fields | None, str, int]:
 def front_of(path: Path) -> Fields:
     """A file's front matter, which is empty unless it has any that can be read."""
     return split_plan(peek(path))[0] or Fields()
-
-
-def _other_front_matter(text: str) -> tuple[Fields | None, str, int]:
-    """TOML between `+++` lines, or a block of YAML with an id and a status right under the title."""
-    if toml := _TOML.match(text):
-        first_line = text.count("\n", 0, toml.start(1)) + 1
-        return parse_toml(toml[1], first_line), text[toml.end() :], toml[0].count("\n") + 1
-    if (block := _BLOCK.match(text)) and all(re.search(f"(?m)^{key}:", block[1]) for key in ("id", "status")):
-        fields = parse_yaml(block[1], text.count("\n", 0, block.start(1)) + 1)
-        if isinstance(fields, Fields):
-            return fields, text, 1
-    return None, text, 1
 
 
 @lru_cache(maxsize=1)  # a plan is parsed to tell its format, and then to be read

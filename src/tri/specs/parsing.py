@@ -133,8 +133,7 @@ class _Builder:
         if type(event) is yaml.ScalarEvent:
             self._size += len(event.value) + 1
             return self._scalar(event, key)
-        self._size += 1
-        self._reach(depth + 1, event)
+        self._grow(1, depth + 1, event)
         is_mapping = type(event) is yaml.MappingStartEvent
         value, end = self._mapping(event, depth + 1) if is_mapping else self._list(event, depth + 1, key)
         if key in _COMMAND_KEYS or _has_bang(event) or value == {"item": None}:
@@ -173,19 +172,18 @@ class _Builder:
                 raise Flaw(f"a list of more than the limit of {limits.TASKS:,} tasks; split it", self._line(start))
         return items, event
 
-    def _reach(self, depth: int, event: Any) -> None:
+    def _grow(self, size: int, depth: int, event: Any) -> None:
+        self._size, self._deepest = self._size + size, max(self._deepest, depth)
         if depth > limits.DEPTH:
             raise Flaw(_TOO_DEEP, self._line(event))
-        self._deepest = max(self._deepest, depth)
+        if self._size > self._limit:
+            raise Flaw(f"aliases expand past {limits.size_limit(self._limit)}; use fewer", self._line(event))
 
     def _alias(self, event: Any, depth: int) -> Any:
         if event.anchor not in self._anchors:
             raise yaml.MarkedYAMLError(problem=f"undefined alias *{event.anchor}", problem_mark=event.start_mark)
         value, size, height = self._anchors[event.anchor]
-        self._size += size
-        if self._size > self._limit:
-            raise Flaw(f"aliases expand past {limits.size_limit(self._limit)}; use fewer", self._line(event))
-        self._reach(depth + height, event)
+        self._grow(size, depth + height, event)
         return value
 
     def _mapping(self, start: Any, depth: int) -> tuple[Any, yaml.Event]:

@@ -24,15 +24,10 @@ class Problems:
         self.count = 0
         self.files: set[str] = set()  # those that have a problem
 
-    @property
-    def full(self) -> bool:
-        """Whether further messages will only be counted, so that working out advice for them is a waste."""
-        return len(self._shown) >= MOST_SHOWN
-
     def add(self, file: str, line: int, message: str) -> None:
         self.count += 1
         self.files.add(file)
-        if not self.full:
+        if self.count <= MOST_SHOWN:
             self._shown.append(one_line(f"{file}:{line}: {message}", 900))
 
     @contextmanager
@@ -45,8 +40,7 @@ class Problems:
 
     def refuse_if_any(self) -> None:
         if self.count:
-            hidden = self.count - len(self._shown)
-            rest = f"\nand {plural(hidden, 'more error')}" if hidden else ""
+            rest = f"\nand {plural(self.count - MOST_SHOWN, 'more error')}" if self.count > MOST_SHOWN else ""
             raise Refusal("\n".join(self._shown) + rest)
 
 

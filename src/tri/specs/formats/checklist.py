@@ -7,14 +7,13 @@ from itertools import islice, pairwise
 from pathlib import Path
 
 from tri.specs import limits
-from tri.specs.entry import Draft, Entry
+from tri.specs.entry import DONE_BOXES, Draft, Entry, State
 from tri.specs.files import read_text
 from tri.specs.formats import list_order, marks, progress
 from tri.specs.formats.marks import Finder, Item
 from tri.specs.formats.outline import Node, Outline
 from tri.specs.model import TaskSpec
 from tri.specs.problems import Flaw, quoted
-from tri.specs.status import DONE_BOXES, State
 
 _STEP = re.compile(r"\s*+[-*+] ++(?!_|\**+(?i:requirements?|validates|depends|dependencies)\b)")
 _TESTS = re.compile(

@@ -9,13 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from tri.specs import limits
-from tri.specs.entry import Draft
+from tri.specs.entry import Draft, State, is_true
 from tri.specs.files import walk
 from tri.specs.formats import file_names, task_file
 from tri.specs.keys import near_miss
 from tri.specs.markdown import MARKDOWN, front_of
 from tri.specs.parsing import YAML, Fields, field, read_yaml
-from tri.specs.status import State, is_true
 from tri.specs.task_keys import SURE_KEYS
 from tri.specs.values import fold, id_list
 

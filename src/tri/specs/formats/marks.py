@@ -8,10 +8,10 @@ from pathlib import Path
 from textwrap import dedent
 from zlib import crc32
 
+from tri.specs.entry import DONE_BOXES
 from tri.specs.files import natural
 from tri.specs.formats import file_names
 from tri.specs.formats.outline import Node, Outline
-from tri.specs.status import DONE_BOXES
 
 ID = r"(?:TASK-\d++(?=-\d)|T(?:ASK)?)-?\d++(?:[.]\d++)*+[A-Za-z]?"
 NUMBER = r"\d++[a-zA-Z]?(?:\.\d++[a-zA-Z]?)*+"

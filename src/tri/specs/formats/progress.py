@@ -5,10 +5,10 @@ from functools import cache
 from itertools import pairwise
 
 from tri.specs import markdown
+from tri.specs.entry import DONE_BOXES, State, state_of
 from tri.specs.formats.marks import Item, label_of
 from tri.specs.formats.outline import Node, Outline
 from tri.specs.parsing import text_field
-from tri.specs.status import DONE_BOXES, State, state_of
 
 _BOXES = {"": State.OPEN} | dict.fromkeys(DONE_BOXES, State.DONE) | dict.fromkeys("-~/", State.STARTED)
 _VERDICT = re.compile(r"[(\[]?(?:([A-Z]{6,10}+|NOT NEEDED)\b|([A-Z][a-z]{5,9}+)(?:[:.)\]]| [-–—] ))")

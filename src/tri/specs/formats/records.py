@@ -8,13 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from tri.specs import limits, markdown
-from tri.specs.entry import Draft, Entry
+from tri.specs.entry import DONE_KEYS, Draft, Entry, State, is_true, rank_of, state_of
 from tri.specs.files import read_text
 from tri.specs.keys import near_miss
 from tri.specs.model import TaskSpec
 from tri.specs.parsing import Fields, field, parse_json, read_yaml, text_field
 from tri.specs.problems import Flaw, quoted
-from tri.specs.status import DONE_KEYS, State, is_true, rank_of, state_of
 from tri.specs.task_keys import EDGE_KEYS, GUARDED_EDGES
 from tri.specs.values import fold, id_list
 from tri.text import some

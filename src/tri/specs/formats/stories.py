@@ -5,13 +5,12 @@ from collections import defaultdict
 from pathlib import Path
 
 from tri.specs import limits, markdown
-from tri.specs.entry import Draft, Entry
+from tri.specs.entry import Draft, Entry, State
 from tri.specs.files import natural, peek, read_text, walk
 from tri.specs.formats.task_file import read_markdown, stem_of
 from tri.specs.model import TaskSpec
 from tri.specs.parsing import Fields, field, read_yaml, text_field
 from tri.specs.problems import Flaw
-from tri.specs.status import State
 from tri.specs.values import fold, id_list
 
 _STORY = re.compile(r"(?i)(?:story-)?(\d++)[.-](\d++[a-z]?)(?![^.-])(?!.*(?:review|validation|context|feedback)$)")

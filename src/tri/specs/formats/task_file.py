@@ -10,14 +10,13 @@ from pydantic import ValidationError
 from tri.engines import BUILT_IN
 from tri.specs import limits, markdown, task_keys
 from tri.specs.agents import Agent
-from tri.specs.entry import Draft, Entry
+from tri.specs.entry import DONE_KEYS, Draft, Entry, State, is_true, rank_of, state_of
 from tri.specs.files import read_text
 from tri.specs.formats import trinity
 from tri.specs.keys import Report, bad_values, near_miss, rename
 from tri.specs.model import TaskSpec
 from tri.specs.parsing import Fields, field
 from tri.specs.problems import Flaw, quoted
-from tri.specs.status import DONE_KEYS, State, is_true, rank_of, state_of
 from tri.specs.task_keys import EDGE_KEYS, HINT_KEYS, NAMES, SURE_KEYS, TaskKeys
 from tri.specs.values import fold, id_list
 

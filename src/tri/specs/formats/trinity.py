@@ -13,7 +13,7 @@ from tri.specs.values import NOTHING, fold
 
 _FILE_ID = re.compile(r"T\d++(?:\.\d++)*+[a-z]?(?=$|[-_ .：:—–]|[^\x00-\x7f])")
 _LABELS = "依赖|依賴|引擎|预估|預估|depends[ _-]?on|dependencies|blocked[ _-]?by|engine|size"
-_FIELD = re.compile(rf"\s*+(?:[-*+•]\s++)?[*_]*+({_LABELS})[*_]*+\s*+[:：][*_]*+(.*)", re.IGNORECASE)
+_FIELD = re.compile(rf"(\s*+)(?:[-*+•]\s++)?[*_]*+({_LABELS})[*_]*+\s*+[:：][*_]*+(.*)", re.IGNORECASE)
 _ANY_FIELD = re.compile(rf"(?:{_LABELS})[*_]*+\s*+[:：]", re.IGNORECASE)
 _KEYS = {"引擎": "engine", "engine": "engine", "预估": "size", "預估": "size", "size": "size"}
 _REMARK = re.compile(r"[(（][^()（）]*+[)）]")
@@ -40,13 +40,14 @@ def read_fields(body: str, first_line: int, is_trinity: bool) -> Fields:
     for place, (number, line) in enumerate(lines):
         if not (match := _FIELD.match(line)):
             continue
-        label = fold(match[1])
+        label = fold(match[2])
         if key := _KEYS.get(label):
             counts = key not in fields and (is_trinity or label in markdown.header(body))
-            if counts and (word := _word(key, _plain(match[2]), is_trinity)):
+            if counts and (word := _word(key, _plain(match[3]), is_trinity)):
                 fields.put(key, word, number)
             continue
-        values = [match[2]] if match[2].strip() else _nested_items(line, lines[place + 1 : place + 200])
+        items = (re.match(rf"{match[1]}\s++[-*+]\s++(.*)", text) for _, text in lines[place + 1 : place + 200])
+        values = [match[3]] if match[3].strip() else [item[1] for item in takewhile(bool, items) if item]
         is_certain = is_trinity or (label != "dependencies" and line.lstrip()[0] in "-*+")
         if is_certain:
             fields.put("depends_on", fields.get("depends_on", []), fields.lines.get("depends_on", number))
@@ -57,11 +58,9 @@ def read_fields(body: str, first_line: int, is_trinity: bool) -> Fields:
 
 def section_hints(body: str) -> Iterator[str]:
     """The tasks that start the lines of a Dependencies section, up to a word such as `Blocks` that turns the sense."""
-    if not _SECTION.search(body):
-        return
-    lines = dropwhile(lambda line: not _SECTION.match(line), (line for _, line in markdown.prose_lines(body)))
-    next(lines, None)
-    for line in takewhile(lambda line: not _OTHER_SENSE.search(line), lines):
+    lines = (line for _, line in markdown.prose_lines(body)) if _SECTION.search(body) else ()
+    section = list(dropwhile(lambda line: not _SECTION.match(line), lines))[1:]
+    for line in takewhile(lambda line: not _OTHER_SENSE.search(line), section):
         if (lead := _LEAD.match(line)) and _REFERENCE.match(line, lead.end()):
             yield from (number or name for number, name in _REFERENCE.findall(_plain(line)))
 
@@ -93,11 +92,3 @@ def _ids(value: str) -> Iterator[str]:
             yield reference[1] or reference[2]
         else:
             yield re.sub(r"(?i)^story ", "", part)
-
-
-def _nested_items(parent: str, below: list[tuple[int, str]]) -> Iterator[str]:
-    indent = len(parent) - len(parent.lstrip())
-    for _, line in below:
-        if not (item := re.match(r"(\s*+)[-*+]\s++(.*)", line)) or len(item[1]) <= indent:
-            return
-        yield item[2]
