@@ -69,6 +69,13 @@ def test_a_hook_that_is_red_without_the_work_gets_one_try(project):
     assert project.starts() == ["a", "a", "b", "b"]
 
 
+def test_a_hook_that_a_task_adds_is_not_called_broken_at_its_retry(project):
+    project.git("config", "core.hooksPath", "hooks")
+    adds = "mkdir -p hooks; echo true >hooks/pre-commit; chmod +x hooks/pre-commit"
+    project.task("a", f"{adds}; [ $TRI_ATTEMPT = 2 ]")
+    project.dispatch()
+
+
 def test_a_broken_hook_wastes_no_builder_and_can_be_turned_off(project):
     project.write({".git/hooks/pre-commit": "#!/bin/sh\nno-such-linter\n"})
     (project.repo / ".git/hooks/pre-commit").chmod(0o755)
@@ -100,7 +107,7 @@ def test_a_broken_hook_wastes_no_builder_and_can_be_turned_off(project):
 def test_hooks_that_are_declared_and_not_installed(project, files, pre_commit, commit_msg):
     project.write(files)
     for name, wanted in (("pre-commit", pre_commit), ("commit-msg", commit_msg)):
-        hook = hooks.find(Repo.at(project.repo), project.repo, name)
+        hook = hooks.find(Repo.at(project.repo), project.repo).get(name)
         assert wanted in hook.command if wanted else hook is None
 
 

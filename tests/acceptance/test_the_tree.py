@@ -44,6 +44,15 @@ def test_no_pass_rests_on_a_fix_to_a_file_that_is_not_the_tasks(project):
     assert project.statuses["free"] == "success"
 
 
+def test_a_tracked_cache_may_change_and_a_report_that_never_settles_pays_one_builder(project):
+    project.commit({".coverage": ""})
+    project.task("cached", verify="echo $$ >.coverage")
+    project.task("reported", "echo >report", verify="echo $$ >report", depends_on=["cached"])
+    project.dispatch(exit=1)
+    assert project.starts() == ["cached", "reported"]
+    assert re.match("plan: .* changes report.*stop tracking", project.error("reported"))
+
+
 def test_the_gates_fixes_land_with_no_further_builder(project):
     project.commit({"old.js": "neat\n"})
     project.configure(gate=FIXER)

@@ -71,6 +71,9 @@ def test_ordinary_settings_are_shown_and_doubtful_ones_may_still_land(tmp_path):
 @pytest.mark.parametrize(
     "line",
     [
+        '  "password": null,',
+        '{"db": {"useToken": false}, "port": 1}',
+        "$password = NULL;",
         "GOOGLE_APPLICATION_CREDENTIALS=service-account.json",
         "OAUTH_TOKEN_URL=https://oauth2.example.com/token",
         "STRIPE_WEBHOOK_PATH=/api/webhooks/stripe",

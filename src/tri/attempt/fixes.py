@@ -1,12 +1,16 @@
 """Checks that change tracked files. The tree that passed must be the tree that lands, so no such change is ignored."""
 
 from collections.abc import Callable, Sequence
+from itertools import filterfalse
 
 from tri.attempt.checks import Checker
 from tri.attempt.workdir import Tree
 from tri.attempt.worktree import Worktree
 from tri.core.failures import Failure, Kind
 from tri.text import one_line, some
+from tri.workspace.junk import Junk
+
+UNTRACK = "stop tracking that file, or end the check with `git checkout` of it"
 
 
 async def check_unchanged(
@@ -18,15 +22,18 @@ async def check_unchanged(
 ) -> Failure | None:
     """Run each command on the tree as it is now, until one fails or changes a tracked file of a slot.
 
-    A change to a file that `is_own` is left in place.
+    A change to a file that `is_own` is left in place. One to a cache that the project tracks is undone.
     """
     for command in commands:
         if failure := await checker.run(kind, [command]):
             return failure
         if isinstance(tree, Worktree) and (edited := list(await tree.edits())):
+            edited = list(filterfalse(Junk(tree.path).is_cache, edited))
             if own := list(filter(is_own, edited)):
                 return _fixed(checker, kind, command, own)
-            if failure := await _unless_logs(tree, checker, kind, command, edited):
+            if not edited:
+                await tree.undo_edits()
+            elif failure := await _unless_logs(tree, checker, kind, command, edited):
                 return failure
     return None
 
@@ -48,10 +55,8 @@ async def _unless_logs(tree: Worktree, checker: Checker, kind: Kind, command: st
         return _fixed(checker, kind, command, fixed)
     for path in paths:
         if not (second[path].startswith(first[path]) and first[path].startswith(original[path])):
-            advice = "and anew at each run; stop tracking that file, or end the check with `git checkout` of it"
-            return Failure(
-                Kind.PLAN, f"`{one_line(checker.host.secrets.redact(command), 80)}` changes {one_line(path)}, {advice}"
-            )
+            shown = one_line(checker.host.secrets.redact(command), 80)
+            return Failure(Kind.PLAN, f"`{shown}` changes {one_line(path)}, and anew at each run; {UNTRACK}")
     return None
 
 

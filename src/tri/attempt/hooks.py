@@ -27,6 +27,7 @@ _MEND = "mend the hook, or write `hooks: false` in tri.yaml and retry with --rel
 _CANNOT_RUN = r"\(exited 12[67]\)\Z|\nAn (unexpected )?error has occurred: "
 _NODE_TOOLS = 'export PATH="$PWD/node_modules/.bin:$PATH"; '
 _LEFTHOOK = [f"{dot}lefthook.{suffix}" for dot in ("", ".") for suffix in ("yml", "yaml")]
+_DECLARING = {*_LEFTHOOK, ".pre-commit-config.yaml", "package.json"}
 
 
 class Hook(Frozen):
@@ -35,35 +36,43 @@ class Hook(Frozen):
     is_local: bool = False  # only the user's own checkout has it
 
 
-def find(repo: Repo, tree: Path, name: str) -> Hook | None:
-    """The hook `pre-commit` or `commit-msg`: the one that is installed, or else the one that the project declares."""
-    argument = f" {commit_message.FILE}" if name == "commit-msg" else ""
-    folder = os.path.expanduser(repo.config.get("core.hookspath") or str(repo.common_dir / "hooks"))
+def find(repo: Repo, tree: Path) -> dict[str, Hook]:
+    """`pre-commit` and `commit-msg`, by name. One that is installed wins over one that the project declares."""
+    folder = os.path.expanduser(repo.config.get("core.hookspath") or f"{repo.common_dir}/hooks")
     # husky installs stubs that git ignores. They would run the checkout's scripts, and not the slot's.
     husky = re.fullmatch(r"((?:.*/)?\.husky)(/_)?/?", folder.removeprefix(f"{repo.root}/"))
-    if not husky:
-        for installed in (tree / folder / name, repo.root / folder / name):
-            if installed.is_file() and os.access(installed, os.X_OK):
-                is_local = installed.is_relative_to(repo.common_dir) or not installed.is_relative_to(tree)
-                path = str(installed) if is_local else f"./{installed.relative_to(tree)}"
-                return Hook(shlex.quote(path) + argument, is_local=is_local)
-    script = f"{husky[1] if husky else '.husky'}/{name}"
-    if (tree / script).is_file():
-        return Hook(f"{_NODE_TOOLS}{node.launcher(tree)}sh -e {shlex.quote(script)}{argument}")
-    return _declared(tree, name, argument)
+    texts = {name: text_of(tree / name) for name in os.listdir(tree) if name in _DECLARING}
+    hooks = {}
+    for name, argument in (("pre-commit", ""), ("commit-msg", f" {commit_message.FILE}")):
+        hook = None if husky else _installed(repo, tree, f"{folder}/{name}", argument)
+        script = f"{husky[1] if husky else '.husky'}/{name}"
+        if hook is None and os.path.isfile(os.path.join(tree, script)):
+            hook = Hook(f"{_NODE_TOOLS}{node.launcher(tree)}sh -e {shlex.quote(script)}{argument}")
+        if hook := hook or _declared(tree, texts, name, argument):
+            hooks[name] = hook
+    return hooks
 
 
-def _declared(tree: Path, name: str, argument: str) -> Hook | None:
-    if any(re.search(f"^{name}:", text_of(tree / file), re.MULTILINE) for file in _LEFTHOOK):
+def _installed(repo: Repo, tree: Path, file: str, argument: str) -> Hook | None:
+    for place in dict.fromkeys(os.path.join(top, file) for top in (tree, repo.root)):
+        if os.access(place, os.X_OK) and (installed := Path(place)).is_file():
+            is_local = installed.is_relative_to(repo.common_dir) or not installed.is_relative_to(tree)
+            path = str(installed) if is_local else f"./{installed.relative_to(tree)}"
+            return Hook(shlex.quote(path) + argument, is_local=is_local)
+    return None
+
+
+def _declared(tree: Path, texts: dict[str, str], name: str, argument: str) -> Hook | None:
+    if any(re.search(f"^{name}:", text, re.MULTILINE) for file, text in texts.items() if file in _LEFTHOOK):
         return _if_installed("lefthook", f"run {name}{argument}")
-    if config := text_of(tree / ".pre-commit-config.yaml"):
+    if config := texts.get(".pre-commit-config.yaml"):
         tool = "prek" if shutil.which("prek") and not shutil.which("pre-commit") else "pre-commit"
         if name == "pre-commit":
             return _if_installed(tool, "run")
         if name in config:
             return _if_installed(tool, f"run --hook-stage {name} --commit-msg-filename{argument}")
     try:
-        command = json.loads(text_of(tree / "package.json"))["simple-git-hooks"][name]
+        command = json.loads(texts["package.json"])["simple-git-hooks"][name]
     except (ValueError, LookupError, TypeError):
         return None
     return Hook(f"{_NODE_TOOLS}{node.launcher(tree)}sh -c -- {shlex.quote(str(command))} {name}{argument}")
@@ -79,12 +88,11 @@ class HookChecks:
 
     def __init__(self, tree: Worktree, checker: Checker, attempt: AttemptInput) -> None:
         self.tree, self.host, self.checker, self.attempt = tree, tree.host, checker, attempt
-        self.pre_commit = find(tree.repo, tree.path, "pre-commit")
-        self.commit_msg = find(tree.repo, tree.path, "commit-msg")
-        self.found = [hook for hook in (self.pre_commit, self.commit_msg) if hook]
+        self.found = find(tree.repo, tree.path)
+        self.pre_commit, self.commit_msg = self.found.get("pre-commit"), self.found.get("commit-msg")
 
     def untried(self) -> list[Hook]:
-        return [hook for hook in self.found if hook.command not in self.host.tried_hooks]
+        return [hook for hook in self.found.values() if hook.command not in self.host.tried_hooks]
 
     async def try_out(self) -> Failure | None:
         """Run each hook with nothing staged, so that one which cannot run at all is found before a builder is paid."""
@@ -93,6 +101,8 @@ class HookChecks:
                 failure = await self._run(hook, Work(self.attempt.base, self.attempt.base))
                 if failure and failure.kind is not Kind.VERIFY:
                     return None if failure.kind is Kind.SETUP else failure  # the work so far may mend the setup
+                if hook not in find(self.tree.repo, self.tree.path).values():  # the work so far adds it
+                    continue
                 if failure and re.search(_CANNOT_RUN, failure.evidence):
                     return _broken(self._named(failure, hook))
                 self.host.tried_hooks[hook.command] = failure.evidence if failure else ""

@@ -11,7 +11,7 @@ from tri.attempt import rules
 from tri.attempt.changes import Changes
 from tri.attempt.checks import Checker
 from tri.attempt.excerpt import excerpt
-from tri.attempt.fixes import check_unchanged
+from tri.attempt.fixes import UNTRACK, check_unchanged
 from tri.attempt.hooks import HookChecks
 from tri.attempt.input import AttemptInput
 from tri.attempt.workdir import Tree
@@ -70,7 +70,7 @@ class Verification:
             changes = await self.slot.with_fixes(self.attempt, work, fixed)
             if (work := changes.work) is None or changes.leak:
                 return changes.leak or replace(failure, detail="a check undid all of the work")
-        return failure
+        return Failure(Kind.PLAN, f"{failure.detail}; {UNTRACK}") if failure and failure.made_fixes else failure
 
     async def _check(self, commit: str) -> Failure | None:
         """The hook goes first, so that the slower checks see its fixes."""

@@ -67,9 +67,7 @@ def check_repository(repo: Repo, config: Config, notices: list[str]) -> None:
 
 
 def _about_hooks(repo: Repo, config: Config) -> Iterator[str]:
-    for name in ("pre-commit", "commit-msg"):
-        if not (config.settings.hooks and (hook := hooks.find(repo, repo.root, name))):
-            continue
+    for name, hook in hooks.find(repo, repo.root).items() if config.settings.hooks else ():
         if hook.needs and not shutil.which(hook.needs):
             yield f"warning: the {name} hook runs only if `setup` installs {hook.needs}, which is not on your PATH"
         elif hook.is_local and config.cluster:

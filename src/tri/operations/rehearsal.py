@@ -47,7 +47,7 @@ async def _steps(host: Host, commit: str) -> list[Step]:
         if failure:
             return steps
         steps.append(("gate", settings.gate, await check_unchanged(tree, checker, Kind.GATE, settings.gate)))
-        if settings.hooks and (hook := hooks.find(tree.repo, tree.path, "pre-commit")):
+        if settings.hooks and (hook := hooks.find(tree.repo, tree.path).get("pre-commit")):
             checker.folder = ""
             steps.append(("hook", ["pre-commit, with nothing staged"], await checker.run(Kind.GATE, [hook.command])))
     return steps

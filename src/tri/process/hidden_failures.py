@@ -28,7 +28,8 @@ _FRAME = f"__tri_outer=$$; {_FUNCTIONS}trap __tri_failed=1 USR1; (eval SCRIPT) |
 _MAY_HIDE = re.compile(r"[;|\n`]|[$<]\(|(?<![&>])&(?![&>])")
 
 _GREPS = {"grep", "egrep", "fgrep", "rg"}
-_LOOKUPS = r"(command|type|which|printenv|pgrep|lsof|diff|git config)\b"  # their exit code 1 is an answer
+# Their exit code 1 is an answer.
+_LOOKUPS = r"(command|type|which|compgen|printenv|pgrep|pidof|lsof|diff|expr|git (config|check-ignore|symbolic-ref))\b"
 _COMPARISON = r"""(diff|cmp|case)\b|(test|\[\[?) .* (==?|=~|-eq|-g[et]) (?!0\b|"0?"|'0?')"""
 # Besides a grep or a comparison, these give a verdict on their input. The last are the project's own scripts.
 _JUDGE = (
@@ -134,8 +135,9 @@ class _Watcher:
     def visit_words(self, statement: Statement) -> None:
         """The commands in its substitutions, unless it tests their output, and the script that it gives `sh -c`."""
         is_verdict = _compares(statement) or not _GREPS.isdisjoint(statement.words)
+        expects_errors = r"2>" if _is_test(statement) else r"2> ?/dev/null"
         for body in statement.substitutions if not is_verdict and statement.program != "kill" else ():
-            if not any(re.search(r"2> ?/dev/null|\\`", inner.text) for inner in body):  # its errors are expected
+            if not any(re.search(rf"{expects_errors}|\\`", inner.text) for inner in body):
                 self.visit_list(body, last_is_lost=not statement.is_assignment)
         given = re.search(r"""\b(?:ba)?sh -\w*c ('[^']*'|"[^"$`\\]*")(?!\S)""", statement.text)
         if given and given[1] in statement.words and os.path.basename(_programs(statement)[-1]) in ("sh", "bash"):
@@ -157,10 +159,10 @@ class _Watcher:
             return not _only_filters(command) and (is_heard or not self.harmless_code(stage, pipeline))
 
         first = max((at for at, stage in enumerate(stages) if is_judge(stage)), default=0)
-        # `head` would end a command before it could fail. What reads a stream, or loops, may never end by itself.
+        # `head` or `sed 9q` would end a command before it could fail. What reads a stream, or loops, may never end.
         drains = stages[first].program not in ("", "cat", "tail") and b"pipefail" not in self.source
         for stage in stages[first:]:
-            ending = "; __tri_drain" if drains and stage.program == "head" else ""
+            ending = "; __tri_drain" if drains and stage.program in ("head", "sed") else ""
             if stage is not stages[-1] and not self.may_fail(stage):
                 ending = f" || {self.note(stage, pipeline)}{ending}"
             self.insert(stage.start, "{ " if ending else "")
@@ -194,7 +196,8 @@ class _Watcher:
         if statement.is_negated or _GREPS.isdisjoint(last.words):
             return 1 if last.is_captured and re.match(_LOOKUPS, last.text) else 0
         later = [stage for stage in whole.stages if stage.start > last.start]
-        is_passed_on = bool(later and _only_filters(last)) or any(it.program == "xargs" or it.bodies for it in later)
+        is_narrowed = bool(later) and (_only_filters(last) or later[-1].program in _GREPS)
+        is_passed_on = is_narrowed or any(it.program == "xargs" or it.bodies for it in later)
         saved = [name for stage in whole.stages for name in stage.output_files]
         saved += [stage.words[-1] for stage in later if stage.program == "tee"]
         is_read = any(
@@ -233,12 +236,12 @@ def _counts(statement: Statement) -> bool:
 
 
 def _reads_status(statement: Statement) -> bool:
-    """Whether it acts on the exit code of the statement before it. Printing that code is not acting on it."""
+    """Whether it acts on the exit code of the statement before it. Showing that code is not acting on it."""
     while statement.kind in ("&&", "||"):
         statement = statement.operands[0]
     if statement.words in (["exit"], ["return"]):
         return True
-    only_prints = statement.program in _IDLE and not statement.output_files
+    only_prints = statement.program in _IDLE and not (statement.output_files or statement.is_captured)
     head = statement.text.partition(statement.bodies[0][0].text)[0] if statement.bodies else statement.text
     return not only_prints and bool(re.search(r"\$\{?\?|PIPESTATUS", head))
 

@@ -114,7 +114,9 @@ def _is_real(credential: str) -> bool:
         return True
     if len(credential) < SHORT and re.fullmatch(r"[A-Za-z ]*|[^A-Za-z]*[kKmMsShHdD]?", credential):  # TRUE, 128k, 1.25
         return False
-    if re.fullmatch(r"[A-Za-z][a-z_-]{,8}|\d{,7}|[<\[{$].*[>\]}]|\$[A-Z_]+|[.~]?/[a-z_./-]+|\w+://[^@]*", credential):
+    if re.fullmatch(r"(true|false|null|none|nil|undefined|\d{,7})[,;)}\]]*", credential.lower()):  # as in JSON or code
+        return False
+    if re.fullmatch(r"[A-Za-z][a-z_-]{,8}|[<\[{$].*[>\]}]|\$[A-Z_]+|[.~]?/[a-z_./-]+|\w+://[^@]*", credential):
         return False
     words = set(re.findall(r"[a-z]+", credential.lower()))
     is_common = words <= _COMMON and "01234567890".find("".join(re.findall(r"\d", credential))) >= 0
