@@ -1,6 +1,7 @@
 """Runs stored in format 1 open, resume and undo. The tri that wrote that format makes them here, from git's history."""
 
 import io
+import json
 import signal
 import subprocess
 import sys
@@ -8,6 +9,7 @@ import tarfile
 from pathlib import Path
 
 import pytest
+from support import answers
 
 FORMAT_1 = "56e5809"
 HALFWAY = "echo $TRI_ATTEMPT >>$TRI_TASK.txt; hold"
@@ -118,3 +120,30 @@ def test_a_run_that_was_ended_with_a_builder_at_work(project, old_tri, ending):
     assert project.read("b.txt") == ("1\n" if ending == "killed" else "1\n2\n"), "a live builder is adopted"
     project.assert_nothing_left()
     assert_undoes(project)
+
+
+def test_a_governed_run_that_waits_for_its_go_ahead(project, old_tri):
+    def answer(name, fields, *newer):
+        older = {key: value for key, value in fields.items() if key not in newer}
+        (project.box / f"{name}.json").write_text(json.dumps(older))
+
+    member = 'echo $TRI_TASK >>"$BOX/starts"; cat "$BOX/${TRI_TASK%%-*}.json" || echo built >$TRI_TASK.txt'
+    settings = {"engine": "member", "engines": {"member": {"command": ["sh", "-c", member]}}}
+    project.commit({"tri.yaml": json.dumps(settings)})
+    answer("draft", answers.order())
+    answer("audit", answers.audit())
+    answer("dispatch", answers.dispatch(), "commands", "regression")
+    answer("security", answers.clearance(irreversible=["It drops a table."]))
+    answer("verify", answers.verification())
+    running = old_tri("govern", "Add an API")
+    signal_file = project.repo / ".dispatch-logs/latest/signal"
+    project.wait_until(lambda: signal_file.exists() and "approval_needed" in signal_file.read_text())
+    running.send_signal(signal.SIGINT)
+    running.finish(130)
+
+    assert project.tri("govern", "--resume", "--json", exit=1, env={"CI": "1"}).json["reason"] == "approval_needed"
+    project.tri("approve", "go-ahead")
+    assert project.tri("govern", "--resume", "--json").json["checkedBy"] == [None]
+    asked = [name.partition("-")[0] for name in project.starts()]
+    signed_again = "security"  # a signature covers every field of a spec, and specs have gained some
+    assert asked == ["draft", "audit", "dispatch", "security", signed_again, "schema", "api", "verify"]

@@ -195,7 +195,7 @@ def test_the_verifier_cites_the_diff_and_the_checks_and_what_is_unmet_is_mended(
 
 
 def test_a_point_whose_signed_command_fails_is_unmet_whatever_the_verifier_cites(project, council):
-    head, command = project.head, "grep -q json api.txt"
+    head, command = project.head, "touch by-product && grep -q json api.txt"
     council.says("draft", a.order(acceptance=["The API answers in JSON", "It reads well"]))
     council.says("dispatch", *(a.dispatch(commands=a.commands(*each)) for each in (["grep ("], [command, None])))
     council.says("verify", a.verification(checks=[a.check(1, "schema.txt:1"), a.check(2)]))
@@ -210,5 +210,5 @@ def test_a_point_whose_signed_command_fails_is_unmet_whatever_the_verifier_cites
 
     council.says("mend", "echo json >>api.txt")
     council.run("govern", "--retry-failed")
-    assert project.read("api.txt") == "built\njson\n"
+    assert (project.read("api.txt"), "by-product" in project.files()) == ("built\njson\n", False)
     assert all(text in council.report for text in ("checked 1 of 2 points", "Only the verifier's word"))

@@ -5,7 +5,7 @@ import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 from tri.errors import Refusal
@@ -23,12 +23,15 @@ _NESTED_REPOSITORY = "160000"  # its mode in git's index
 _NO_DATE = dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), "@0 +0000")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Snapshot:
     repo: Repo
     commit: str
     shown: dict[str, str] = field(default_factory=dict)  # by each path that the user typed, its place here
-    _contents: dict[str, bytes] = field(default_factory=dict, init=False)  # Reading a file starts a git process.
+
+    def __post_init__(self) -> None:
+        """Reading a file starts a git process, so what is asked for again and again is cached."""
+        self.guides, self.length_of = cache(self._guides), cache(self._length_of)
 
     @cached_property
     def files(self) -> dict[str, str]:
@@ -46,7 +49,7 @@ class Snapshot:
         """A commit with no files, for members who search the web."""
         return self.repo.git("commit-tree", self.repo.git("mktree"), stdin="No files", env=_NO_DATE)
 
-    def guides(self, project: str = "") -> dict[str, str]:
+    def _guides(self, project: str = "") -> dict[str, str]:
         """By its path, the text of each document that every member reads.
 
         A project in a subfolder gets the repository's AGENTS.md and its own, and none of a project beside it.
@@ -65,14 +68,11 @@ class Snapshot:
 
     def content(self, path: str) -> bytes:
         """Links are followed, as AGENTS.md often is one. A link that leads to no file of the snapshot is empty."""
-        if path not in self._contents:
-            asked = f"{self.commit}:{path}\0"
-            reply = self.repo.git.run("cat-file", "--batch", "-z", "--follow-symlinks", stdin=asked).stdout
-            heading, _, content = reply.partition(b"\n")
-            self._contents[path] = content[:-1] if b" blob " in heading else b""
-        return self._contents[path]
+        asked = self.repo.git.run("cat-file", "--batch", "-z", "--follow-symlinks", stdin=f"{self.commit}:{path}\0")
+        heading, _, content = asked.stdout.partition(b"\n")
+        return content[:-1] if b" blob " in heading else b""
 
-    def length_of(self, path: str) -> int | None:
+    def _length_of(self, path: str) -> int | None:
         """A file's length in lines, 0 for a folder, and None if there is no such path."""
         if path in self.files:
             return max(1, len(self.content(path).splitlines()))

@@ -47,7 +47,7 @@ class Chain:
         """The last question that was answered, if there is one."""
         return [call.task for call in self.calls if call.answer][-1:]
 
-    def suffer(self, attack: Attack) -> None:
+    def add_attack(self, attack: Attack) -> None:
         self.attacks.append(attack)
         self.status = "contested"
 

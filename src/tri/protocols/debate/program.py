@@ -97,7 +97,7 @@ class Debate(Protocol[DebateArguments]):
 
         async def answer(chain: Chain, against: list[tuple[str, a.Point]]) -> None:
             authors = " and ".join(dict.fromkeys(by for by, _ in against))
-            chain.suffer(Attack(len(chain.versions), authors, [point for _, point in against]))
+            chain.add_attack(Attack(len(chain.versions), authors, [point for _, point in against]))
             with contextlib.suppress(Absent):
                 await self._revise(chain)
                 await self._criticise(chain, rounds)
@@ -114,7 +114,7 @@ class Debate(Protocol[DebateArguments]):
             critique = await self._ask(chain, f"critique{version}", "critic", a.Critique, choices=choices)
             own = [point for point in critique.points if point.about in (None, chain.number)]
             chain.points_about_others += [point for point in critique.points if point not in own]
-            chain.suffer(Attack(version, chain.critic.title, own, critique.structural_risk and bool(own)))
+            chain.add_attack(Attack(version, chain.critic.title, own, critique.structural_risk and bool(own)))
             if own:
                 await self._revise(chain)
             if not (own and critique.structural_risk):

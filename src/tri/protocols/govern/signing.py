@@ -14,7 +14,7 @@ from tri.protocols import building, templates
 from tri.protocols.govern import answers as a
 from tri.protocols.govern.mandate import DRAFTS, WORK_PLANS, Mandate, record_answer, record_decision, seat_of, sha256_of
 from tri.protocols.panel import Halt, Panel, Prompt
-from tri.protocols.plan.blueprint import Strategy, planning_facts
+from tri.protocols.plan.blueprint import LIMITS, Strategy
 from tri.protocols.snapshot import read_document
 from tri.runs import layout
 from tri.specs.globs import matcher
@@ -96,7 +96,13 @@ class Signing:
             if not (answer.tasks or built):
                 yield "there must be at least one task"
 
-        facts = planning_facts(self.strategy, settings.dir, gate, wants_gate=not gate)
+        facts = {
+            "strategy": self.strategy,
+            "most": LIMITS,
+            "project": settings.dir,
+            "gate": gate,
+            "wants_gate": not gate,
+        }
         prompt = Prompt("govern/dispatch", **facts, mandate=mandate, reserved=RESERVED, earlier=self.earlier)
         controller, choices = seat_of(panel.members, "controller"), {"point": list(mandate.points)}
         call = panel.ask(f"dispatch-{number}", controller, prompt, a.WorkPlan, check=problems, choices=choices)

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BaseModel, StringConstraints, ValidationError
-from pydantic_core import from_json, to_json
+from pydantic_core import from_json
 
 from tri.answers import faults_in
 from tri.errors import Refusal
 from tri.protocols import markdown, templates
 from tri.protocols.evidence import Evidence
-from tri.protocols.investigate.answers import Finding, Opening, Refutation, Synthesis
+from tri.protocols.investigate.answers import Opening, Synthesis
 from tri.protocols.snapshot import read_document
 from tri.runs import layout
 from tri.specs import limits
@@ -94,18 +94,19 @@ class Case(BaseModel):
     def enter(self, synthesis: Synthesis, credit: Callable[[list[int]], dict[str, Any]]) -> None:
         """Append to the ledger, and write the next stage. `credit` turns members' numbers into an entry's authors."""
         before = len(self.entries)
-        new: list[tuple[str, Finding | Refutation, str | None]] = [(it.claim, it, None) for it in synthesis.findings]
-        new += [(it.correction, it, it.refutes) for it in synthesis.refutations]
-        for claim, item, refutes in new:
-            name, authors = self.next_id("X" if refutes else "N"), credit(item.found_by)
-            entry = Entry(id=name, claim=claim, evidence=item.evidence, round=self.rounds, refutes=refutes, **authors)
-            self.entries.append(entry)
+        for it in synthesis.findings:
+            self._add("N", claim=it.claim, evidence=it.evidence, **credit(it.found_by))
+        for fix in synthesis.refutations:
+            self._add("X", claim=fix.correction, evidence=fix.evidence, refutes=fix.refutes, **credit(fix.found_by))
         if added := self.entries[before:]:
             self.documents[LEDGER] += "\n" + templates.document("case/entries", entries=added, round=self.rounds)
         self.stage += 1
         self.status = "open" if synthesis.status == "continue" else synthesis.status
         self.latest = synthesis.model_dump(exclude={"findings", "refutations", "status"})
         self.documents[self.findings_name] = templates.document("case/findings", **self.facts())
+
+    def _add(self, letter: str, **fields: Any) -> None:
+        self.entries.append(Entry(id=self.next_id(letter), round=self.rounds, **fields))
 
     def facts(self) -> dict[str, Any]:
         lists: dict[str, Any] = {key: self.latest.get(key, []) for key in ("disputes", "unresolved", "needs_a_person")}
@@ -171,7 +172,7 @@ class CaseFolder:
                 shutil.copy(self.path / name, aside)
         (self.path / "rounds").mkdir(parents=True, exist_ok=True)
         # The record is written first, because the documents can be restored from it.
-        layout.write(self.path, RECORD, to_json(case, indent=1).decode() + "\n")
+        layout.write(self.path, RECORD, case.model_dump_json(indent=1) + "\n")
         for name in stale:
             layout.write((self.path / name).parent, Path(name).name, case.documents[name])
         return altered

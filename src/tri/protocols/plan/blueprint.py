@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import Field
 
@@ -21,6 +21,13 @@ from tri.specs.model import TaskSpec
 from tri.text import one_line, some
 
 MOST_LINES, MOST_TASKS = 500, 30
+LIMITS = {  # for prompts/plan/rules.j2
+    "files": sizing.MOST_FILES,
+    "lines": MOST_LINES,
+    "points": sizing.MOST_ACCEPTANCE_POINTS,
+    "levels": sizing.MOST_LEVELS,
+    "words": sizing.MOST_WORDS,
+}
 Strategy = Literal["vertical", "layered", "contract-first"]
 
 
@@ -155,20 +162,3 @@ def _is_outside(pattern: str, snapshot: Snapshot) -> bool:
         return True
     is_absolute = pattern.startswith("/") and len(parts) > 2 and os.path.isdir(f"/{parts[1]}")
     return is_absolute and not snapshot.under(parts[1])
-
-
-def planning_facts(strategy: Strategy | None, project: str, gate: list[str], wants_gate: bool) -> dict[str, Any]:
-    """What prompts/plan/rules.j2 needs."""
-    return {
-        "strategy": strategy,
-        "project": project,
-        "gate": gate,
-        "wants_gate": wants_gate,
-        "most": {
-            "files": sizing.MOST_FILES,
-            "lines": MOST_LINES,
-            "points": sizing.MOST_ACCEPTANCE_POINTS,
-            "levels": sizing.MOST_LEVELS,
-            "words": sizing.MOST_WORDS,
-        },
-    }

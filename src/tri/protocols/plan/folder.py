@@ -3,15 +3,14 @@
 import contextlib
 import json
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
-from pydantic import TypeAdapter
-from pydantic_core import to_json
+from pydantic import BaseModel
 
 from tri.errors import Refusal
 from tri.protocols.panel import Panel
-from tri.protocols.plan.blueprint import Reading
+from tri.protocols.plan.blueprint import NO_READING, Reading
 from tri.protocols.plan.source import Source
 from tri.protocols.snapshot import Snapshot
 from tri.runs import layout
@@ -21,13 +20,12 @@ from tri.specs.settings_file import load_settings
 OWN, LATER = ".plan", "later.json"
 
 
-@dataclass(frozen=True)
-class Leftovers:
+class Leftovers(BaseModel):
     """What a plan left for the next one. It is stored, so it may only gain fields, with defaults."""
 
     goal: str = ""
-    work: list[str] = field(default_factory=list)
-    reading: Reading = field(default_factory=Reading)
+    work: list[str] = []
+    reading: Reading = NO_READING
 
 
 @dataclass(frozen=True)
@@ -48,7 +46,7 @@ class TaskFolder:
     def leftovers(self) -> Leftovers:
         path = self.path / OWN / LATER
         try:
-            return TypeAdapter(Leftovers).validate_json(path.read_text("utf-8-sig"))
+            return Leftovers.model_validate_json(path.read_text("utf-8-sig"))
         except (FileNotFoundError, NotADirectoryError):
             return Leftovers()
         except ValueError:
@@ -56,13 +54,13 @@ class TaskFolder:
 
     def leave(self, leftovers: Leftovers) -> None:
         if leftovers.work:
-            self._write(LATER, to_json(leftovers, indent=1).decode() + "\n")
+            self._write(LATER, leftovers.model_dump_json(indent=1) + "\n")
         else:
             (self.path / OWN / LATER).unlink(missing_ok=True)
 
     def add_report(self, source: Source | None) -> Reading:
         if source is None:
-            return Reading()
+            return NO_READING
         self._write(f"{source.name}.md", source.text)
         return Reading((f"{OWN}/{source.name}.md",))
 

@@ -18,7 +18,7 @@ from tri.protocols import building
 from tri.protocols.members import Seat
 from tri.protocols.panel import Prompt
 from tri.protocols.plan import landed
-from tri.protocols.plan.blueprint import NO_READING, Blueprint, PlannedTask, Reading, Strategy, planning_facts, text_of
+from tri.protocols.plan.blueprint import LIMITS, NO_READING, Blueprint, PlannedTask, Reading, Strategy, text_of
 from tri.protocols.plan.folder import Leftovers, TaskFolder
 from tri.protocols.plan.source import Source, find_source
 from tri.protocols.protocol import Arguments, Protocol
@@ -128,7 +128,7 @@ class Plan(Protocol[PlanArguments]):
         implied_goal = f"Act on what was found about: {source.subject}" if source else survey.leftovers.goal
         panel.subject = self.args.subject or self.progress.goal or implied_goal
         snapshot = building.snapshot_at(panel, survey.tip) if survey.tip else panel.snapshot
-        facts = dict(survey) | planning_facts(self.args.strategy, survey.project, survey.gate, survey.wants_gate)
+        facts = dict(survey) | {"strategy": self.args.strategy, "most": LIMITS}
         plan = await panel.ask(
             name,
             panel.sole_seat("planner"),
@@ -181,7 +181,7 @@ class Plan(Protocol[PlanArguments]):
                 report = self.folder.add_report(source)
                 reading = report + survey.leftovers.reading + self.folder.add_context(self.panel)
             self._replace_specs(progress, plan, list(survey.revisable), reading)
-            self.folder.leave(Leftovers(progress.goal, plan.later, reading))
+            self.folder.leave(Leftovers(goal=progress.goal, work=plan.later, reading=reading))
         if survey.wants_gate and plan.tasks and (command := (plan.regression or "").strip()):
             settings_file = self.folder.add_gate(command)
             progress.gate, progress.has_gate = command, True
