@@ -155,3 +155,18 @@ def test_a_squash_in_which_a_task_was_undone_and_done_again_leaves_it(project):
         {"mine": ""}, "Feature\n\n" + project.git("log", "-1", "--format=%B%n%B").replace("-Task", "-Undo", 1)
     )
     assert any(it.stands for it in landings.find(Repo.at(project.repo), "HEAD", [], [change]))
+
+
+def test_one_file_in_common_with_other_work_does_not_make_a_task_done(project):
+    change = land(project, "a", {"common": "same\n", "x": "of a\n", "y": "of a\n"})
+    project.git("reset", "-q", "--hard", "HEAD^")
+    project.commit({"common": "same\n", "x": "mine\n", "y": "mine\n"})
+    assert verdicts(project, change) == {"a": None}
+
+
+def test_work_of_the_users_in_a_tasks_commit_can_take_another_task_out(project):
+    project.commit({"code": CODE})
+    changes = [land(project, "a", {"code": ADDED}), land(project, "b", {"code": ADDED + "b\n"})]
+    project.write({"code": CODE + "b\n"})
+    project.git("commit", "-qa", "--amend", "--no-edit")
+    assert verdicts(project, *changes) == {"a": False, "b": True}

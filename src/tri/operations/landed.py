@@ -109,6 +109,9 @@ class Landed:
         past = self.past(spec)
         latest = past.latest
         if latest and past.landings[latest] == spec.digest:
+            later = past.versions[past.versions.index(latest) :]
+            if any(it.stands is None and past.landings[it] != spec.digest for it in later):
+                return Standing(doubt=f"another version of them may have landed since; {_CHOOSE}")
             return self._done_by(latest)
 
         def counts(run_id: str, digest: str) -> bool:

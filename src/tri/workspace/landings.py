@@ -26,6 +26,7 @@ class Landing:
     is_own: bool = True  # else the task's own commit is unknown, and `change` is all of a squash
     arrival: Commit | None = None  # the one in history that brought it, with or without trailers
     stands: bool | None = False  # None where neither messages nor content tell
+    is_whole: bool = False  # it stands, and each of its files is known to have come
 
     @property
     def mark(self) -> Mark:
@@ -70,6 +71,8 @@ class _Judge:
         # The commits that can bring no other task's change: each holds just one task's, or takes back such a commit.
         exact = (it.commit for it in landings if it.commit and it.commit.edits == it.change.edits)
         self.plain = {commit.sha for commit in exact if commit.is_one_task}
+        # The files as the tasks that history names left them. Such a version is no faint trace of another task.
+        self.explained = {edit.new for it in landings if it.commit and it.is_own for edit in it.change.edits}
         self.reverts: dict[str | Mark, list[Commit]] = defaultdict(list)  # by the sha or the mark that they name
         self.steps: dict[str, list[_Step]] = defaultdict(list)  # by file, oldest first
         shas = {commit.sha[:7]: commit.sha for commit in commits}
@@ -83,7 +86,7 @@ class _Judge:
                         self.plain.add(commit.sha)
             for edit in commit.edits:
                 self.steps[edit.path].append((commit, edit))
-        self.later: dict[str, list[tuple[Landing, Edit]]] = defaultdict(list)  # by file, the landings judged so far
+        self.later: dict[str, list[tuple[Landing, Edit]]] = defaultdict(list)  # by file, the standing landings so far
         self._step_numbers: dict[str, dict[Hashable, list[int]]] = {}  # by file, and by each part of a footprint
 
     def decide(self, landing: Landing) -> None:
@@ -102,8 +105,11 @@ class _Judge:
             landing.stands = None
         if named and arrival and not landing.is_own and self._is_partly_there(arrival, landing):
             landing.stands = None
-        for edit in edits if landing.is_own else ():
-            self.later[edit.path].append((landing, edit))
+        if landing.stands and landing.is_own:
+            seen = [edit for edit in edits if named or self._arrival([edit], 0)]
+            landing.is_whole = len(seen) == len(edits)
+            for edit in seen:
+                self.later[edit.path].append((landing, edit))
 
     def _revert_of(self, commit: Commit, mark: Mark | None = None) -> Commit | None:
         """The commit whose message takes back this one, or this task's part of it, and was not itself reverted."""
@@ -114,7 +120,10 @@ class _Judge:
         return next((it for it in reverts if it.position > commit.position and not self._revert_of(it)), None)
 
     def _arrival(self, edits: Sequence[Edit], start: int) -> Commit | None:
-        """The user's commit that brought a change, from the position `start` on. None if a file was left out."""
+        """The user's commit that brought a change, from the position `start` on.
+
+        None if a file was left out, or if most of them only may have it.
+        """
         arrivals = []
         for edit in edits:
             approaches = self._approaches(edit, start)
@@ -124,7 +133,7 @@ class _Judge:
                 arrivals.append(squash)
             elif not approaches:
                 return None
-        return max(arrivals, key=lambda commit: commit.position, default=None)
+        return max(arrivals, key=lambda commit: commit.position) if 2 * len(arrivals) >= len(edits) > 0 else None
 
     def _may_have_arrived(self, edits: Sequence[Edit]) -> bool:
         shown = {edit: self._shown_now(edit) for edit in edits}
@@ -138,7 +147,8 @@ class _Judge:
             if commit.position < start or commit.sha in self.plain:
                 continue
             after = self.content.shows(edit, step.new)
-            if after is not False and not self.content.shows(edit, step.old):
+            may_show = after or (after is None and step.new not in self.explained)
+            if may_show and not self.content.shows(edit, step.old):
                 found.append((commit, step))
                 if after:
                     break
@@ -147,7 +157,7 @@ class _Judge:
     def _squashed_with_successor(self, edit: Edit) -> Commit | None:
         """The squash that brought a later task which rewrote the edit's lines."""
         for successor, rewrite in reversed(self.later[edit.path]):
-            if successor.stands and successor.arrival and successor.arrival.sha not in self.plain:
+            if successor.arrival and successor.arrival.sha not in self.plain:
                 if not self.content.shows(edit, rewrite.old):
                     return None
                 if not self.content.shows(edit, rewrite.new):
@@ -170,9 +180,17 @@ class _Judge:
                 break
             goes_back = step.new in older_versions and self.content.shows(edit, step.old) is not False
             if goes_back or self.content.reverses(step, edit):
-                is_by_a_task = commit.is_one_task or commit is self._squashed_with_successor(edit)
-                return not (is_by_a_task or self.content.moves(commit.edits, edit))
+                return not (self._is_replaced_in(commit, edit) or self.content.moves(commit.edits, edit))
         return now is False and not self._squashed_with_successor(edit)
+
+    def _is_replaced_in(self, commit: Commit, edit: Edit) -> bool:
+        """Whether it was a task that took the edit out, and not work of the user's in the same commit."""
+        if commit.is_one_task and commit.sha in self.plain:
+            return True
+        rewrites = (rewrite for successor, rewrite in self.later[edit.path] if successor.arrival is commit)
+        return any(
+            self.content.shows(edit, it.old) is not False and not self.content.shows(edit, it.new) for it in rewrites
+        )
 
     def _is_partly_there(self, squash: Commit, landing: Landing) -> bool:
         """Whether some of a squash was taken back. Without the task's own change, nothing says if that was its part."""
