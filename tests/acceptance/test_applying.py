@@ -182,3 +182,8 @@ def test_cleaning_never_drops_work_without_saying_so(project):
     for name, commit in commits.items():
         assert f"git branch NAME {commit[:12]}" in said
         assert name in project.files(commit)
+
+
+def test_a_task_is_not_dropped_because_the_user_wrote_one_of_its_files_the_same(project):
+    meanwhile(project, lambda: project.commit({"a.txt": "task\n", "README.md": "conflicting\n"}), exit=1)
+    assert project.signal == "FAILED 1/1 ok apply_blocked"
