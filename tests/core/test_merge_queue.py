@@ -247,6 +247,18 @@ def test_a_contender_holds_up_nobody_who_keeps_off_its_file():
     assert [task.status for task in world.state.tasks.values()] == ["success", "running", "success"]
 
 
+def test_a_contender_whose_model_is_paused_lets_the_next_take_its_turn():
+    specs = "a", TaskSpec("big", model="opus"), "small"
+    world = Simulator(*specs, concurrency=3, conflict=lambda _, unseen: ("f",) * bool(unseen))
+    world.settle()
+    for id in ("a", "big", "small"):
+        build(world, id)
+    assert world.busy.attempts == {"big"}
+    world.finish_attempt("big", Failure(Kind.USAGE_LIMIT, retry_at=world.now + 3600, of_model=True))
+    world.settle()
+    assert world.busy.attempts == {"small"}
+
+
 def test_numbered_migrations_all_land_and_spend_no_retry():
     """Each builder takes the next free number in its own tree, and the gate refuses a number that is taken twice."""
 
@@ -309,6 +321,29 @@ def test_the_gate_waits_a_little_for_the_last_task(last, gates, took):
     world = Simulator("a", "b", concurrency=2, settings=GATED)
     assert world.run(lambda task: {"a": 4, "b": last}[task.id], gate_seconds=2) == took
     assert [action.tasks for action in world.performed if isinstance(action, a.RunGate)] == [(), *gates]
+
+
+@pytest.mark.parametrize("cause", ["kill", "stop", "sleep"])
+def test_the_gate_does_not_wait_for_a_task_that_is_gone_nor_for_as_long_as_the_machine_slept(cause):
+    world = Simulator("a", "b", concurrency=2, settings=GATED)
+    world.settle()
+    world.now += 2
+    if cause == "sleep":
+        world.now += 3600
+        world.record(e.Slept(3600))
+    pass_gates(world)
+    build(world, "a")
+    assert not world.busy.gate
+    if cause == "stop":
+        world.ask("stop")
+        world.run()
+        world.resume()
+    if cause == "kill":
+        world.finish_attempt("b", Failure(Kind.KILLED))
+    else:
+        world.now += 4
+    world.settle()
+    assert world.effects["gate"].tasks == ("a",)
 
 
 def test_a_slot_is_kept_ready_however_many_tasks_wait_for_the_gate():

@@ -52,7 +52,7 @@ def _tasks_to_verify(state: State, commit: str) -> list[Task]:
     if config.gate_mode == "off" or (config.gate and not state.has_repaired):
         return []
     # In place, there is no commit on which to see whether an earlier run's check was red already.
-    earlier = () if config.in_place else state.earlier_messages
+    earlier = () if config.gate or config.in_place else state.earlier_messages
     checked = _checked_tasks(state)
     built = [task for task in checked if task.attempts and task.verified_alone != commit]
     return built + [task for task in checked if task.id in earlier and not (task.attempts or task.spec.done)]

@@ -205,6 +205,7 @@ def _take_out(state: State, event: e.EnginePaused | e.EngineRetired) -> None:
 
 def _pass_idly(state: State, seconds: float) -> None:
     state.idle += seconds
+    state.gate_started += seconds  # or a night's sleep would pass for the gate's length
     for task in state.having(Status.RUNNING):
         task.attempt.idle += seconds
 

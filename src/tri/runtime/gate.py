@@ -1,7 +1,11 @@
 """Running the gate on a commit, in a slot of its own."""
 
+import os
+import re
+import shutil
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 
 from anyio import to_thread
 
@@ -16,10 +20,14 @@ from tri.core.failures import Failure, Kind
 from tri.core.task import Task
 from tri.process.interrupter import Interrupter
 from tri.runtime.run import Run
+from tri.tail import last_text
 from tri.workspace.git import Git
 
 GATE_SLOT = 0
 _IN_SLOT = {"TRI_SLOT": str(GATE_SLOT)}
+_NO_TASK = "no-such-task"  # TRI_TASK for a shared `verify`, so that one which needs the name fails
+_LONGEST_SCRIPT = 1 << 20  # bytes
+_MAY_BE_MEANT = "If a later task was asked for the change that makes it fail, do not undo that change: give up."
 
 
 class Gate:
@@ -45,28 +53,51 @@ class Gate:
         """Many tasks name the same suite. It runs once for all of them, if it has no use for the task's name."""
         alike: dict[object, list[Task]] = {}
         for task in (self.state.tasks[task_id] for task_id in self.action.verifying):
-            is_own = task.spec.item is not None or any("TRI_" in command for command in task.spec.verify)
-            alike.setdefault(task.id if is_own else (task.spec.verify, task.spec.dir), []).append(task)
-        may_share = len(alike) < len(self.action.verifying) and not await to_thread.run_sync(self._names_tri_task)
+            alike.setdefault((task.spec.verify, task.spec.dir, task.spec.item), []).append(task)
         for tasks in alike.values():
-            is_shared = may_share and len(tasks) > 1
-            if is_shared and await self._verify(self.checker, tasks[0], named=False) is None:
+            is_shared = len(tasks) > 1 and not await to_thread.run_sync(self._may_read_name, tasks[0])
+            if is_shared and await self._verify(self.checker, tasks[0], TRI_TASK=_NO_TASK) is None:
                 continue
             if failure := await self._verify_each(tasks, is_shared):
                 return failure
         return None
 
+    def _may_read_name(self, task: Task) -> bool:
+        """Whether its `verify` has a `TRI_` variable, or TRI_TASK is in a file that it names or in any tracked one."""
+        commands = "\n".join(task.spec.verify)
+        folder = self.tree.path / task.spec.folder(self.run.host.settings.dir)
+        words = [os.path.expanduser(os.path.expandvars(word)) for word in re.split(r"[\s;&|()<>'\"]+", commands)]
+        files = [folder / word for word in (*words, *filter(None, map(shutil.which, words)))]
+        readable = (file for file in files if os.path.isfile(file) and os.access(file, os.R_OK))
+        scripts = (last_text(file, _LONGEST_SCRIPT) for file in readable)
+        return "TRI_" in commands or any("TRI_TASK" in script for script in scripts) or self._project_reads_name
+
+    @cached_property
+    def _project_reads_name(self) -> bool:
+        files = [self.action.commit] if self.run.host.repo else []
+        options = [] if files else ["--no-index", "--exclude-standard"]
+        return Git(self.run.host.root).run("grep", "-qF", *options, "TRI_TASK", *files, "--", ok=None).returncode != 1
+
     async def _verify_each(self, tasks: Sequence[Task], is_shared: bool) -> Failure | None:
         for task in tasks:
             if failure := await self._verify(self.checker, task):
                 if task.attempts or not await self._was_red_before(task):
-                    return self.interrupter.interruption or _of_task(task.id, failure)
+                    return self.interrupter.interruption or self._of_task(task, failure)
                 warning = f"{task.id}'s verify was red before this run, so it does not count"
                 if warning not in self.state.warnings:
                     self.run.record(Noted(warning))
                 if (failure := await self._reset(self.checker, self.action.commit)) or is_shared:
                     return failure
         return None
+
+    def _of_task(self, task: Task, failure: Failure) -> Failure:
+        """Later work often replaces an earlier run's on purpose. Only the user can tell, so no repair is paid for."""
+        if not (task.attempts or self.state.has_repaired):
+            advice = "if that is meant, `tri apply --no-gate`; if not, `tri revise` the task that did it"
+            detail = f"this run breaks the verify of {task.id}, which landed earlier; {advice}: {failure.detail}"
+            return replace(failure, kind=Kind.PLAN, detail=detail)
+        about = f"This is the check of the task {task.id}, which passed when that task was built. {_MAY_BE_MEANT}"
+        return replace(failure, detail=f"{task.id}'s verify: {failure.detail}", evidence=f"{about}\n{failure.evidence}")
 
     async def _was_red_before(self, task: Task) -> bool:
         """For a task that an earlier run landed: what the user has done since is not for a builder to repair."""
@@ -75,19 +106,13 @@ class Gate:
         failure = await self._reset(checker, base) or await self._verify(checker, task)
         return failure is not None and not self.interrupter.interruption
 
-    def _names_tri_task(self) -> bool:
-        """Whether any file of the project does, as a script that a `verify` calls might."""
-        files = [self.action.commit] if self.run.host.repo else []
-        options = [] if files else ["--no-index", "--exclude-standard"]
-        return Git(self.run.host.root).run("grep", "-qF", *options, "TRI_TASK", *files, "--", ok=None).returncode != 1
-
     async def _reset(self, checker: Checker, commit: str) -> Failure | None:
         checker.variables = _IN_SLOT
         return await self.tree.reset_for_checks(commit, checker)
 
-    async def _verify(self, checker: Checker, task: Task, *, named: bool = True) -> Failure | None:
+    async def _verify(self, checker: Checker, task: Task, **variables: str) -> Failure | None:
         attempt = AttemptInput(checker.name, task.spec, max(1, task.builds), task.engine, None, GATE_SLOT, "")
-        checker.variables = attempt.variables if named else _IN_SLOT
+        checker.variables = attempt.variables | variables
         checker.folder = task.spec.folder(self.run.host.settings.dir)
         return await check_unchanged(self.tree, checker, Kind.GATE, task.spec.verify)
 
@@ -98,8 +123,3 @@ class Gate:
     def _announce(self, command: str) -> None:
         if command:
             self.run.record(GateProgressed(command))
-
-
-def _of_task(task_id: str, failure: Failure) -> Failure:
-    evidence = f"This is the check of the task {task_id}, which passed when that task was built.\n{failure.evidence}"
-    return replace(failure, detail=f"{task_id}'s verify: {failure.detail}", evidence=evidence)
