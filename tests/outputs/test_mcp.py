@@ -28,6 +28,9 @@ def test_a_client_drives_a_run_which_outlives_the_server(project):
         assert "no run was started" in await call("status", fails=True)
         assert "does not exist" in await call("dispatch", fails=True, path="--force")
         assert "no argument dry_run" in await call("dispatch", fails=True, path="tasks", dry_run=True)
+        assert await call("dispatch", fails=True, resume=True) == "path: Field required"
+        assert await call("investigate", fails=True, question="why") == "case: Field required"
+        assert "ids is empty" in await call("preview", fails=True, path="tasks", only=[""])
         assert "3 tasks to run" in await call("preview", path="tasks")
         started = await call("dispatch", path="tasks", concurrency=2, approval_mode="suggest", max_time="1h")
         assert started.startswith(project.run_folder.name)
@@ -53,7 +56,7 @@ def test_a_client_drives_a_run_which_outlives_the_server(project):
         project.task("more")
         assert await call("add", files=["tasks/more.md"]) == "added more"
         project.wait_held("slow")
-        assert "thinking" in await call("logs", task="slow")
+        assert "thinking" in await call("logs", task="slow", dir="", run="", lines=None)
         await call("kill", task="slow")
         await call("retry", task="slow")
         await call("stop")
@@ -68,6 +71,7 @@ def test_a_client_drives_a_run_which_outlives_the_server(project):
         assert (await call("wait")).startswith("COMPLETED 1/1")
         await call("apply")
         assert project.landed().count("more") == 2
+        await call("undo", fails=True, task="", run=first.name)
         assert "undid more" in await call("undo", task="more", run=first.name)
         assert "COMPLETED" in await call("report") and project.run_folder.name in await call("runs")
 

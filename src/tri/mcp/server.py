@@ -26,7 +26,14 @@ plan, decide, debate, investigate and govern start a run too: wait, then read re
 An answer's `next:` line names a command; the tool of that name does the same."""
 
 _SPELLINGS = {"options": "option"}  # of arguments on the command line
-_TYPES = {"text": str, "resume": bool | None}  # on the command line, these are a list of words and an optional id
+_TYPES = {"text": str, "resume": bool | None, "path": str, "case": str}  # where they differ from the command line's
+_HELP = {  # the same; a tool has no standard input, and no exit code
+    "path": "A folder of task specs, or a plan file.",
+    "timeout": "Seconds.",
+    "feedback": "Carry on with the latest such run, and tell every later role this.",
+    **dict.fromkeys(("goal", "question", "problem", "request"), "In any language."),
+}
+_REQUIRED = "path", "case"  # the command line can do without them only in ways that a tool has no use for
 
 Commands = Callable[[str], Callable[..., None]]  # gives the function of the command with a name
 
@@ -50,8 +57,10 @@ class _Server(MCPServer[Any]):
             words = self._offered[name].command_line(arguments)
             ok = EXIT_CODES.values() if name == "wait" else [0]
             text = await run_tri(*words, ok=ok, only_reads=name in READ_ONLY)
-        except (Refusal, ValidationError) as error:
+        except Refusal as error:
             return _result(str(error), failed=True)
+        except ValidationError as error:
+            return _result("\n".join(f"{it['loc'][0]}: {it['msg']}" for it in error.errors()), failed=True)
         return _result(text, failed=False)
 
 
@@ -85,14 +94,18 @@ class _Offer:
             raise Refusal(f"{self.listing.name} has no argument {some(unknown)}; it takes {', '.join(self._arguments)}")
         if "-" in given.values():
             raise Refusal("`-` would read standard input, which a tool lacks; give the text or the path itself")
+        # A model may leave a flag blank. A blank `task` is passed on and refused, or `undo` would take the whole run.
+        blank = {name for name, value in given.items() if value in (None, "") and self._arguments[name].flag}
         flags, positional = [], []
-        for name, value in self._model.model_validate(given):
+        for name, value in self._model.model_validate({name: given[name] for name in given.keys() - blank}):
             flag = self._arguments[name].flag
             for item in value if isinstance(value, list) else [value]:
-                if flag is None and item is not None:
-                    positional.append(str(item))
-                elif flag and item is not False and item not in (None, ""):
+                if item is None or item is False:
+                    continue
+                if flag:
                     flags.append(flag if item is True else f"{flag}={item}")
+                else:
+                    positional.append(str(item))
         return [*self._start, *flags, *(["--", *positional] if positional else [])]
 
 
@@ -107,8 +120,9 @@ def _argument(name: str, command: Callable[..., None], defaults: dict[str, objec
             flag = next(declared, "--" + parameter.name.replace("_", "-"))
         if spelled in (parameter.name, flag.removeprefix("--") if flag else (info.metavar or "").lower()):
             kind = _TYPES.get(name, str | float | None if info.parser else kind)
-            default = defaults.get(name, ... if parameter.default is parameter.empty else parameter.default)
-            return _Argument(flag, (kind, Field(default, description=info.help)))
+            is_required = name in _REQUIRED or parameter.default is parameter.empty
+            default = ... if is_required else defaults.get(name, parameter.default)
+            return _Argument(flag, (kind, Field(default, description=_HELP.get(name, info.help))))
     raise LookupError(f"{command.__name__} has no parameter {name}")
 
 
