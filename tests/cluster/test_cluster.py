@@ -151,22 +151,28 @@ def test_builders_outlive_their_dispatcher_and_are_adopted(project, cluster):
     project.task("running", "echo before; hold; echo after; touch running.txt")
     project.task("finished", "hold; touch finished.txt", verify="test -e finished.txt")
     project.task("steered", 'echo "$prompt" | grep -q "new [i]dea" || hold; touch steered.txt')
-    run = project.start(*cluster.flags, "-j", "3")
+    project.task("skipped", "echo draft >draft.txt; hold")
+    run = project.start(*cluster.flags, "-j", "4")
     project.wait_held("running", "finished", "steered")
+    unwanted = held_process(project, "skipped")
+    project.wait_until(lambda: "draft.txt" in project.tri("diff", "skipped").out)
     run.kill()
-    project.wait_until(lambda: "3 running" in project.tri("status").out and "dispatcher_died" in project.signal)
+    project.wait_until(lambda: "4 running" in project.tri("status").out and "dispatcher_died" in project.signal)
     project.release("finished")
     project.tri("steer", "steered", "a new idea")
-    project.wait_until(lambda: project.tri("status", "--json").json["counts"] == {"running": 1, "cancelled": 2})
+    project.tri("skip", "skipped")
+    assert has_ended(unwanted) and "+draft" in project.tri("diff", "skipped").out
+    counts = {"running": 1, "cancelled": 2, "skipped": 1}
+    project.wait_until(lambda: project.tri("status", "--json").json["counts"] == counts)
 
     with recording(cluster) as (address, sent):
         resumed = project.start("--resume", "--cluster", address)
-        project.wait_signal("RUNNING 2/3")
+        project.wait_signal("RUNNING 3/4")
         project.release("running")
         resumed.finish()
 
     assert (b"open_run" in sent, b"receive_history" in sent) == (True, False)
-    assert sorted(project.starts()) == ["finished", "running", "steered", "steered"]
+    assert sorted(project.starts()) == ["finished", "running", "skipped", "steered", "steered"]
     assert sorted(project.landed()) == ["finished", "running", "steered"]
     assert project.tri("logs", "running").out.splitlines()[1:] == ["before", "after"]
 

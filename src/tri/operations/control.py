@@ -44,12 +44,13 @@ def request(run: Path, verb: Verb, task: str = "", text: str = "", by: str | Non
         event, subject = controls.event_for(ended.state, asked), controls.find_task(ended.state, task)
         if verb in ("retry", "kill"):
             raise Refusal(f"the run has ended; {_instead(ended.state, verb, subject.id)}")
-        if ended.state.config.cluster and subject.id in read_state(run).orphans:
-            _stop_on_workers(run, ended.state, subject)
-        if verb == "skip" and subject.status is Status.RUNNING:
-            recovery.abandon(ended, subject)
-        if verb == "steer" and subject.status is Status.RUNNING:  # its builder may have outlived the dispatcher
-            stop_orphans(run, ended.state, only=subject)
+        if verb in ("skip", "steer") and subject.status is Status.RUNNING:  # its builder may outlive the dispatcher
+            if ended.state.config.cluster and subject.id in read_state(run).orphans:
+                _stop_on_workers(run, ended.state, subject)
+            if verb == "skip":
+                recovery.abandon(ended, subject)
+            else:
+                stop_orphans(run, ended.state, only=subject)
         ended.record(event)
         flags = ("--retry", subject.id) if subject.status is Status.FAILED else ()
         return f"{_DONE[verb]} {task}; the run has ended, so carry on with `{advice.resume(ended.state, *flags)}`"
