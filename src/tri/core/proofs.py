@@ -10,7 +10,6 @@ from tri.core import events as e
 from tri.core.actions import Action, Busy
 from tri.core.state import GATE, State
 from tri.core.task import Status, Task
-from tri.core.values import Proof
 
 BUILDERS_A_LANE = 4  # a check is much shorter than a build, so one proof at a time keeps up with this many
 MOST_LANES = 4
@@ -18,11 +17,6 @@ MOST_LANES = 4
 
 def is_wanted(task: Task) -> bool:
     return task.examination is not None and bool(task.spec.verify)
-
-
-def is_unproven(task: Task) -> bool:
-    """Whether a task landed on checks that are not known to be able to fail, with nobody's word for it either."""
-    return is_wanted(task) and not (task.proof is Proof.RED or task.review.has_accepted or task.undone)
 
 
 def are_open(state: State, busy: Busy) -> bool:

@@ -7,9 +7,9 @@ from dataclasses import asdict
 from pathlib import Path
 
 from tri.core import events as e
-from tri.core import graph, proofs, reduce, review_policy
+from tri.core import graph, reduce, review_policy
 from tri.core.state import State
-from tri.core.task import UNDER_WAY, Status, Task
+from tri.core.task import UNDER_WAY, Task
 from tri.core.values import NO_USAGE, Progress
 from tri.dashboard import actions
 from tri.dashboard.timeline import Json, Timeline, stage_of
@@ -17,7 +17,7 @@ from tri.errors import Refusal
 from tri.runs import layout, lock
 from tri.runtime.journal import DIED, Replay, look_around
 from tri.text import one_line
-from tri.views import advice, wording
+from tri.views import advice, evidence, wording
 from tri.views.summary import overview, task_row
 
 TICK = 1.0  # seconds between updates while nothing happens but the clock
@@ -147,20 +147,11 @@ class Board:
             "round": self.timeline.round_of.get(task.id),
             "attempts": len(task.attempts),
             "undone": task.undone,
-            "doubt": _doubt(state, task),
+            "doubt": evidence.doubt(state, task),
             "climbedTo": row["builtBy"] if task.rung else None,
             "isHeld": review_policy.can_be_approved(task),
             "awaitsApproval": ("approval_needed", task.id) in state.attention,
         }
-
-
-def _doubt(state: State, task: Task) -> str | None:
-    """Why a task that has landed deserves a second look, as a word that the page's filter finds."""
-    if task.status is not Status.SUCCESS or not (task.commit and task.spec.is_agent) or task.review.has_accepted:
-        return None
-    if not task.spec.verify:
-        return "unchecked"
-    return "unproven" if proofs.is_unproven(task) and task.id not in state.proofs_due else None
 
 
 def _question(state: State) -> str | None:

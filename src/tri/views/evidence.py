@@ -21,8 +21,16 @@ def line(state: State, task: Task) -> str:
     return "; ".join(filter(None, [", ".join(_checks(state, task)), _review(task), _tests(task)]))
 
 
-def unproven(state: State) -> int:
-    return sum(map(proofs.is_unproven, state.by_status[Status.SUCCESS].values()))
+def doubt(state: State, task: Task) -> str | None:
+    """Why an agent's landed work deserves a second look: `unchecked` or `unproven`."""
+    spec = task.spec
+    if task.status is not Status.SUCCESS or task.undone or not (task.attempts and spec.is_agent):
+        return None
+    if not (spec.verify or state.config.gate or spec.readonly or task.note or task.is_repair):
+        return "unchecked"
+    awaits_proof = task.id in state.proofs_due and not state.ending
+    is_vouched_for = task.proof is Proof.RED or task.review.has_accepted
+    return "unproven" if proofs.is_wanted(task) and not (awaits_proof or is_vouched_for) else None
 
 
 def _checks(state: State, task: Task) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 from tri.core.endings import Ending
 from tri.core.state import LONG_PAUSE, State
-from tri.core.task import SETTLED, UNDER_WAY, Status, Task
+from tri.core.task import SETTLED, UNDER_WAY, Status
 from tri.text import clip, short_id
 from tri.units import format_duration
 from tri.views import evidence, wording
@@ -49,9 +49,10 @@ def _ended(state: State, ending: Ending) -> str:
         head = f"FAILED {wording.progress(state)} ok"
         return " ".join([head, *failed, ending.reason or elapsed, *ungated, *left_out])
     succeeded = state.having(Status.SUCCESS)
+    doubts = [evidence.doubt(state, task) for task in succeeded]
     tallies = {
-        "unchecked": 0 if state.config.gate else sum(map(_landed_unverified, succeeded)),
-        "unproven": evidence.unproven(state),
+        "unchecked": doubts.count("unchecked"),
+        "unproven": doubts.count("unproven"),
         "skipped": state.count(Status.SKIPPED),
         "absent": state.count(Status.FAILED),
         "undone": sum(task.undone for task in succeeded),
@@ -63,8 +64,3 @@ def _ended(state: State, ending: Ending) -> str:
     head = f"COMPLETED {wording.progress(state)} 100%"
     line = " ".join([head, elapsed, *remarks])
     return line if len(line) <= LONGEST else " ".join([head, *remarks])
-
-
-def _landed_unverified(task: Task) -> bool:
-    spec = task.spec
-    return bool(task.attempts) and spec.is_agent and not (spec.verify or spec.readonly or task.note)

@@ -1,7 +1,7 @@
 // Every task in a list, with its time, tokens and cost, and the same by engine.
 
 const PAGE = 100;
-const groupOf = (task) => (task.doubt && !task.undone ? "doubt" : lookOf(task));
+const groupOf = (task) => (task.doubt ? "doubt" : lookOf(task));
 const ORDERS = {
   Status: (task) => URGENCY.indexOf(groupOf(task)),
   Time: (task) => -task.duration,
