@@ -91,6 +91,7 @@ def test_task_master_subtasks(plans):
 def test_a_record_that_cannot_be_read_names_its_line(plans):
     text = json.dumps({"tasks": [task(1), task(2, 9)]}, indent=1)
     assert plans.refusal({"tasks.json": text}).startswith("tasks.json:9: 2 depends on unknown id '9'")
+    assert "should be a list of ids" in plans.refusal({"tasks.json": json.dumps({"tasks": [task(1, None)]})})
     assert "not valid JSON" in plans.refusal({"tasks.json": text[:-9]})
     assert "holds no `tasks` list" in plans.refusal({"tasks.json": "{}"})
 

@@ -119,7 +119,8 @@ def _plans_at_home(folder: Path) -> Found:
 
 def _board(folder: Path) -> Path:
     """Backlog.md's `tasks/` is one folder of its board, unless the folder above is the whole project."""
-    return folder.parent if folder.name == "tasks" and not is_root(folder.parent) else folder
+    is_project = is_root(folder.parent) and not os.path.exists(folder.parent / "config.yml")
+    return folder.parent if folder.name == "tasks" and not is_project else folder
 
 
 def _format_of_specs(folder: Path) -> str:
@@ -210,6 +211,7 @@ def _format_of_markdown(path: Path, text: str) -> str:
     from tri.specs.formats import marks, outline
 
     finder = marks.guess(outline.Outline(text), path)
-    if not finder and path.name == "tasks.md" and path.parent.parent.name == "specs":  # its reader says what it lacks
-        return "kiro" if ".kiro" in path.parts[-4:] else "speckit"
+    if not finder and path.name == "tasks.md":  # its own reader then says what it lacks
+        beside = _names(path.parent)
+        return "speckit" if "spec.md" in beside else "kiro" if "requirements.md" in beside else "native"
     return marks.FORMATS[finder] if finder else "native"

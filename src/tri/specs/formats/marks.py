@@ -1,6 +1,7 @@
 """The marks that make a task of an outline's node: an id, a number, a label such as `Phase 2`, or just a box."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -128,21 +129,28 @@ def _after_label(node: Node) -> str:
 
 
 def _flows(outline: Outline) -> set[Node]:
-    """The headings that may say what the product does, rather than what to do.
+    """The headings that may say what the product does, or restate the work, rather than say what to do.
 
-    Such are the stages of an architecture; and steps that follow a heading such as User flow, that are in a section
-    which is not about the work, or that tell what somebody does.
+    Such are the stages of an architecture; and steps that follow a heading such as User flow, that tell what somebody
+    does, or that are in a section which is not about the work. The first steps are work wherever they hold boxes.
     """
+    headings = [outline.root, *(node for node in outline.nodes if node.level)]
+    before = {node: previous for previous, node in pairwise(headings)}
+    all_series: dict[tuple[Node, str], list[Node]] = defaultdict(list)
+    for node in headings:
+        if node.parent and "-" in (label := label_of(node)):
+            all_series[node.parent, label.partition("-")[0]].append(node)
     flows: set[Node] = set()
-    for before, first in pairwise([outline.root, *(node for node in outline.nodes if node.level)]):
-        kind, _, number = label_of(first).partition("-")
-        if number == "1" and (section := first.parent):
-            series = [node for node in section.children if label_of(node).startswith(f"{kind}-")]
-            is_aside = section.level > 1 and not (label_of(section) or _ABOUT_WORK.search(section.text))
+    is_flow: dict[str, bool] = {}  # of the last series of each kind, which a later section may count on from
+    for (section, kind), series in all_series.items():
+        if label_of(series[0]) == f"{kind}-1":
+            is_work = kind not in is_flow and any(inner.box is not None for node in series for inner in node.below())
+            is_aside = section.level > 1 and not (is_work or label_of(section) or _ABOUT_WORK.search(section.text))
             is_story = sum(bool(_NARRATION.match(_after_label(node))) for node in series) * 2 >= len(series)
-            is_flow = is_aside or is_story or (before.level > 1 and _FLOW.search(before.text))
-            if is_flow if kind == "step" else is_aside and re.search(r"(?i)architect|pipeline|flow", section.text):
-                flows.update(series)
+            is_named = before[series[0]].level > 1 and bool(_FLOW.search(before[series[0]].text))
+            is_design = is_aside and bool(re.search(r"(?i)architect|pipeline|flow", section.text))
+            is_flow[kind] = (is_aside or is_story or is_named) if kind == "step" else is_design
+        flows.update(series if is_flow.get(kind) else ())
     return flows
 
 

@@ -127,9 +127,12 @@ def _beads_issues(draft: Draft, file: str, text: str) -> dict[str, Fields]:
 
 def _linked(issue: Fields, *kinds: str) -> tuple[str, ...]:
     """The ids that a beads issue has links of these kinds to. A bare id is a link whose kind is empty."""
-    links = issue["dependencies"] if isinstance(issue.get("dependencies"), list) else id_list(issue.get("dependencies"))
+    links = _each(issue.get("dependencies"))
     chosen = (link for link in links if fold(text_field(link, "type", "dependencytype")) in kinds)
-    return tuple(text_field(link, "dependsonid", "id") or str(link) for link in chosen)
+    ids = tuple(text_field(link, "dependsonid", "id") or link for link in chosen)
+    if not all(isinstance(name, str) for name in ids):
+        raise Flaw("a dependency has no `depends_on_id`; export the issues again", issue.line)
+    return ids
 
 
 def read_ralph(draft: Draft, path: Path) -> None:
@@ -210,10 +213,15 @@ def _listed(data: Any, *keys: str) -> list[tuple[str, Fields]]:
 
 
 def _ids(record: Fields, keys: Collection[str]) -> tuple[str, ...]:
-    ids = tuple(name for key, value in record.items() if fold(key) in keys for name in id_list(value or []))
+    ids = [name for key, value in record.items() if fold(key) in keys for name in _each(value)]
+    ids = [text_field(name, "id") or name for name in ids]
     if not all(isinstance(name, str) for name in ids):
         raise Flaw("a task's dependencies should be a list of ids; correct them", record.line)
-    return ids
+    return tuple(name.strip() for name in ids)
+
+
+def _each(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else id_list(value or [])
 
 
 def _add(draft: Draft, file: str, record: Fields, name: str, depends_on: tuple[str, ...]) -> Entry:
