@@ -40,7 +40,7 @@ def record(name, case, prompt, asked):
         env = project.env | install_more_clis(model.url, project.home, project.box / "bin") | dict(engine.env)
         if case == "no-credentials":
             env = {key: value for key, value in env.items() if key not in engine.keys(env)}
-        launch = Launch(project.repo, env, rules=project.box / "policy.toml", **asked)
+        launch = Launch(project.repo, env, project.box.joinpath, **asked)
         argv, env = [name, *engine.arguments(launch)], env | engine.variables(launch)
         done = subprocess.run(argv, input=prompt, env=env, cwd=project.repo, capture_output=True, text=True)
         stderr = [line for line in done.stderr.splitlines() if not line.startswith("    at ")]

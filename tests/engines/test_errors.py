@@ -39,7 +39,7 @@ def verdict(engine, events, code=1, stderr=""):
 
 @pytest.mark.parametrize(("engine", "cases"), [("claude", CLAUDE), ("codex", CODEX)], ids=["claude", "codex"])
 def test_an_accounts_errors_are_classed(project, model, engine, cases):
-    argv = [engine, *built_in(engine).arguments(Launch(project.repo, env=project.env))]
+    argv = [engine, *built_in(engine).arguments(Launch(project.repo, project.env, project.box.joinpath))]
     failures = {}
     for case in cases:
         env = project.env.copy()

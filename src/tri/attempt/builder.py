@@ -55,7 +55,8 @@ class Builder:
 
     @cached_property
     def _launch(self) -> Launch:
-        return launch_of(self.host, self.attempt, self.tree, self._env, self.job.files)
+        assert self.engine is not None
+        return launch_of(self.host, self.attempt, self.engine, self.tree, self._env, self.job.files)
 
     def start(self, conflict: Conflict | None) -> None:
         folder, files = self.tree / self._folder, self.job.files

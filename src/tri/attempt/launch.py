@@ -2,6 +2,7 @@
 
 import json
 import os
+from dataclasses import replace
 from pathlib import Path
 
 from tri.attempt import commit_message, prompt
@@ -17,13 +18,16 @@ from tri.process.sandbox_paths import scratch_variables
 from tri.specs.model import TaskSpec
 
 
-def launch_of(host: Host, attempt: AttemptInput, tree: Path, env: dict[str, str], files: JobFiles) -> Launch:
+def launch_of(
+    host: Host, attempt: AttemptInput, engine: Engine, tree: Path, env: dict[str, str], files: JobFiles
+) -> Launch:
     spec, settings = attempt.spec, host.settings
     folder = tree / spec.folder(settings.dir)
     access: Access = spec.question.access if spec.question else "read" if spec.readonly else "write"
     sandbox = host.sandbox.for_builder(attempt.engine, access, tree, env)
-    return Launch(
+    launch = Launch(
         tree=folder,
+        checkout=host.root / spec.folder(settings.dir),
         root=None if folder == tree else tree,
         env=env | scratch_variables(env) if sandbox else env,
         sandbox=sandbox,
@@ -34,10 +38,25 @@ def launch_of(host: Host, attempt: AttemptInput, tree: Path, env: dict[str, str]
         allow=tuple(dict.fromkeys((*(settings.allow or ()), *spec.verify, *settings.gate))),
         readable=_readable(spec, host.plan),
         schema=files("schema.json") if spec.question else None,
-        rules=files("policy.toml"),
+        files=files,
         allowance=attempt.allowance,
         args=settings.for_engine(attempt.engine).args,
     )
+    return _with_cli_outside(host, attempt, launch) if sandbox and engine.has_sandbox else launch
+
+
+def _with_cli_outside(host: Host, attempt: AttemptInput, launch: Launch) -> Launch:
+    """A CLI with a sandbox of its own is itself unconfined, so it must find no program or module in the slot."""
+    inherited = host.envs.for_engine(attempt.engine, attempt.model)
+    env, for_commands = dict(launch.env), {}
+    for name in ("PATH", "PYTHONPATH"):
+        users = os.pathsep.join(filter(os.path.isabs, inherited.get(name, "").split(os.pathsep)))
+        if env.get(name, "") != users:
+            for_commands[name], env[name] = env[name], users
+    confinement: tuple[str, ...] = ()
+    if policy := host.sandbox.for_check(launch.root or launch.tree, env):
+        confinement = (*bubblewrap.prefix(policy), "env", *(f"-u{name}" for name in policy.hidden_variables))
+    return replace(launch, env=env, for_commands=for_commands, confinement=confinement)
 
 
 def agent_command(

@@ -4,7 +4,8 @@ import contextlib
 import os
 import re
 import subprocess
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import field
 from pathlib import Path
 from typing import Any, ClassVar, Literal, NamedTuple
 
@@ -34,16 +35,19 @@ class Launch(Frozen):
 
     tree: Path  # the folder that the builder starts in
     env: Env
+    files: Callable[[str], Path]  # by suffix, where the engine may write a file for its CLI
     root: Path | None = None  # the top of its repository, if that is another folder
     mode: ApprovalMode = "auto-edit"
     access: Access = "write"
     sandbox: Policy | None = None  # None if the builder is not confined
+    for_commands: Env = field(default_factory=dict)  # variables that name the slot's code, for what the CLI confines
+    confinement: tuple[str, ...] = ()  # the words that confine one of the CLI's hooks, as a check is confined
+    checkout: Path | None = None  # the same folder as `tree`, in the user's own checkout
     model: str | None = None
     thread: str | None = None  # the conversation to continue
     allow: tuple[str, ...] = ()  # the commands that the user allows, and those that will judge the work
     readable: tuple[Path, ...] = ()  # folders outside the tree that the prompt points to
     schema: Path | None = None  # a JSON Schema that the answer must fit
-    rules: Path | None = None  # where the engine may write a file of rules for its CLI
     allowance: float | None = None  # the dollars that it may spend
     args: tuple[str, ...] = ()  # further arguments, from tri.yaml
 

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import shlex
 import shutil
 import stat
 import sys
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from tri.engines.base import Engine, Env, Json, Launch, Login, ask, bare_model, flags, home_in, unless_odd
+from tri.engines.claude_settings import OwnSettings, users_variables
 from tri.engines.claude_transcript import ClaudeTranscript
 from tri.engines.policy import Policy, is_inside, real
 from tri.specs.settings import ApprovalMode
@@ -71,8 +73,15 @@ class Claude(Engine):
             words += ["dontAsk", f"--tools={_TOOLS[launch.access]}", "--strict-mcp-config"]
         else:
             words.append("bypassPermissions" if launch.mode == "full-auto" else "acceptEdits")
+        settings = _settings(launch)
+        if launch.sandbox:
+            own = OwnSettings(launch, _home(launch.env))
+            settings["enabledPlugins"] = dict.fromkeys(own.plugins, False)  # they run outside the sandbox
+            settings |= own.overrides({**launch.env, **self.variables(launch)}, launch.sandbox.hidden_variables)
+            words += _guard_flags(launch, own) if launch.access == "write" else ()
+            launch.files("env").write_text(_before_each_command(launch, own))
         options = {
-            "--settings": json.dumps(_settings(launch)),
+            "--settings": json.dumps(settings),
             "--managed-settings": launch.sandbox and json.dumps(_locks(launch.sandbox)),
             "--plugin-dir": _holds_edits(launch) and _PLUGIN,
             "--model": launch.model,
@@ -86,6 +95,8 @@ class Claude(Engine):
         variables, temporary = {}, launch.env.get("TMPDIR", "")
         if launch.sandbox and len(os.fsencode(temporary)) > _LONGEST_TMPDIR:
             variables = {"TMPDIR": "/tmp", "CLAUDE_CODE_TMPDIR": temporary}
+        if launch.sandbox:
+            variables["CLAUDE_ENV_FILE"] = str(launch.files("env"))
         if _holds_edits(launch):
             root, folder = real(launch.root or launch.tree), real(launch.tree)
             rights = {"/": "read", **launch.sandbox.rights} if launch.sandbox else {root: "write"}
@@ -120,7 +131,7 @@ class Claude(Engine):
         ]
 
     def login(self, program: list[str], env: Env) -> Login:
-        given = {**env, **_setting(_home(env), "env")}
+        given = {**env, **users_variables(_home(env))}
         for variable, payer in _PAYERS.items():
             if given.get(variable) not in (None, "", "0", "false"):
                 return Login(True, f"{payer} ({variable})")
@@ -162,12 +173,6 @@ def _home(env: Env) -> Path:
     return Path(env.get(Claude.home_variable) or home_in(env) / ".claude")
 
 
-def _setting(folder: str | Path, key: str) -> Json:
-    with unless_odd(), open(f"{folder}/settings.json", encoding="utf-8-sig") as file:
-        return dict(json.load(file)[key])
-    return {}
-
-
 def _is_placeholder(path: str) -> bool:
     status = os.lstat(path)
     return status.st_size == 0 and status.st_mode == stat.S_IFREG | 0o444
@@ -184,9 +189,7 @@ def _settings(launch: Launch) -> Json:
     if not (policy := launch.sandbox):
         return settings
     settings.setdefault("disableAllHooks", False)  # or the user's own setting would turn off tri's hook
-    # Plugins, MCP servers and the tools for reading all run outside the sandbox.
-    plugins = _setting(_home(launch.env), "enabledPlugins") | _setting(f"{launch.tree}/.claude", "enabledPlugins")
-    settings["enabledPlugins"] = dict.fromkeys(plugins, False)
+    # MCP servers and the tools for reading run outside the sandbox.
     if not any(word.startswith("--mcp-config") for word in launch.args):
         settings["allowedMcpServers"] = []
     hidden = policy.having("hidden")
@@ -194,6 +197,24 @@ def _settings(launch: Launch) -> Json:
     if launch.access in ("write", "measure"):
         settings["sandbox"] = _sandbox(policy)
     return settings
+
+
+def _guard_flags(launch: Launch, own: OwnSettings) -> Iterator[str]:
+    """Under `_locks` only plugins have hooks, so each source of guards becomes one."""
+    for number, hooks in enumerate(own.guards()):
+        plugin = launch.files(f"guards-{number}")
+        (plugin / "hooks").mkdir(parents=True, exist_ok=True)
+        (plugin / "hooks/hooks.json").write_text(json.dumps(hooks))
+        yield from (f"--plugin-dir={plugin}", "--include-hook-events")
+
+
+def _before_each_command(launch: Launch, own: OwnSettings) -> str:
+    """The script that Claude Code runs inside its sandbox, in the shell of each command."""
+    variables = {**launch.for_commands, **own.changed_variables()}
+    lines = [shlex.join(["export", f"{name}={value}"]) for name, value in variables.items()]
+    if users := launch.env.get("CLAUDE_ENV_FILE"):
+        lines.append(shlex.join([".", users]))
+    return "\n".join(lines)
 
 
 def _locks(policy: Policy) -> Json:

@@ -61,6 +61,8 @@ class ClaudeTranscript(EventTranscript):
                 self._limits(event["rate_limit_info"])
             case "system" if event["subtype"] == "init":
                 self.folder = event.get("cwd", "")
+            case "system" if event["subtype"] == "hook_response":
+                self.read_output(event["stderr"])
             case "system" if event["subtype"] == "api_retry":
                 kind, status = _CLASSES.get(event["error"], Kind.SERVER), event.get("error_status") or "nothing"
                 self.note_retry(Failure(kind, f"the API keeps answering {status}"))

@@ -92,11 +92,20 @@ def _overrides(launch: Launch) -> Iterator[tuple[str, Any]]:
     config = _config(launch.env)
     if launch.sandbox or launch.access != "write":  # these run outside the sandbox
         yield "mcp_servers", {name: {"enabled": False} for name in config.get("mcp_servers", ())}
-        yield from (("features.apps", False), ("features.plugins", False), ("features.hooks", False))
+        yield from (("features.apps", False), ("features.plugins", False))
+        yield "hooks.state", {key: {"enabled": False} for key in _hooks_but_guards(config, launch.env)}
     if launch.sandbox:
         yield "default_permissions", _PROFILE
         yield f"permissions.{_PROFILE}", _profile(launch.sandbox, real(launch.tree))
+        yield from ((f"shell_environment_policy.set.{name}", value) for name, value in launch.for_commands.items())
         yield _hiding(launch.sandbox.hidden_variables, config.get("shell_environment_policy", {}))
+
+
+def _hooks_but_guards(config: Json, env: Env) -> list[str]:
+    """Codex runs only hooks that the user has trusted. Their own `PreToolUse` hooks, which guard tools, must stay."""
+    home = f"{real(codex_home(env))}/"
+    trusted = config.get("hooks", {}).get("state", ())
+    return [key for key in trusted if not (":pre_tool_use:" in key and real(key).startswith(home))]
 
 
 def _profile(policy: Policy, tree: str) -> Json:

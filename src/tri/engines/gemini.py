@@ -111,9 +111,9 @@ class Gemini(Engine):
         words = ["--output-format=stream-json", "--skip-trust", f"--approval-mode={mode}"]
         if launch.access != "write":
             words += ["--extensions=none", "--allowed-mcp-server-names=none"]
-        if launch.rules:  # An administrator's policy outranks those of the user and of the repository.
-            launch.rules.write_text("\n".join(_rules(launch)), "utf-8")
-            words.append(f"--admin-policy={launch.rules}")
+        rules = launch.files("policy.toml")
+        rules.write_text("\n".join(_rules(launch)), "utf-8")
+        words.append(f"--admin-policy={rules}")  # it outranks those of the user and of the repository
         words += [f"--include-directories={folder}" for folder in (launch.root, *launch.readable) if folder]
         return [*words, *flags({"--model": launch.model, "--resume": launch.thread}), *launch.args]
 

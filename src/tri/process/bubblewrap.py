@@ -18,7 +18,12 @@ _ISOLATED = ("--unshare-user", "--unshare-pid", "--unshare-net", "--proc", "/pro
 
 
 def confine(command: Command, policy: Policy) -> Command:
-    """The command keeps the machine's processes and devices, so that tri can find and end all that it starts."""
+    env = {name: value for name, value in command.env.items() if name not in policy.hidden_variables}
+    return replace(command, argv=[*prefix(policy), *command.argv], env=env | scratch_variables(env))
+
+
+def prefix(policy: Policy) -> list[str]:
+    """What follows these words keeps the machine's processes, so that tri can find and end all that it starts."""
     words = list(_base())
     for path, right in policy.boundaries().items():
         if right != "hidden":
@@ -29,8 +34,7 @@ def confine(command: Command, policy: Policy) -> Command:
             words += ["--dev-bind", os.devnull, path]
     if not policy.network:
         words.append("--unshare-net")
-    env = {name: value for name, value in command.env.items() if name not in policy.hidden_variables}
-    return replace(command, argv=[*words, "--", *command.argv], env=env | scratch_variables(env))
+    return [*words, "--"]
 
 
 @cache
