@@ -122,28 +122,36 @@ def test_a_run_that_was_ended_with_a_builder_at_work(project, old_tri, ending):
     assert_undoes(project)
 
 
-def test_a_governed_run_that_waits_for_its_go_ahead(project, old_tri):
+def test_a_governed_run_keeps_its_signatures_its_approval_and_the_users_edits(project, old_tri):
     def answer(name, fields, *newer):
         older = {key: value for key, value in fields.items() if key not in newer}
         (project.box / f"{name}.json").write_text(json.dumps(older))
 
+    def until_it_asks(running, reviews):
+        def asks():
+            reviewed = sum(name.startswith("security") for name in project.starts()) == reviews
+            return reviewed and "approval_needed" in (folder / "signal").read_text()
+
+        project.wait_until(asks)
+        running.send_signal(signal.SIGINT)
+        running.finish(130)
+
     member = 'echo $TRI_TASK >>"$BOX/starts"; cat "$BOX/${TRI_TASK%%-*}.json" || echo built >$TRI_TASK.txt'
     settings = {"engine": "member", "engines": {"member": {"command": ["sh", "-c", member]}}}
     project.commit({"tri.yaml": json.dumps(settings)})
-    answer("draft", answers.order())
+    answer("draft", answers.order(scope=["__init__.py"]))  # which that tri wrote with escapes
     answer("audit", answers.audit())
     answer("dispatch", answers.dispatch(), "commands", "regression")
     answer("security", answers.clearance(irreversible=["It drops a table."]))
     answer("verify", answers.verification())
-    running = old_tri("govern", "Add an API")
-    signal_file = project.repo / ".dispatch-logs/latest/signal"
-    project.wait_until(lambda: signal_file.exists() and "approval_needed" in signal_file.read_text())
-    running.send_signal(signal.SIGINT)
-    running.finish(130)
+    folder = project.repo / ".dispatch-logs/latest"
+    until_it_asks(old_tri("govern", "Add an API"), reviews=1)
+    spec = next(folder.glob("specs-*/api.md"))
+    spec.write_text(spec.read_text().replace("test -f api.txt", "test -s api.txt"))
+    until_it_asks(old_tri("govern", "--resume"), reviews=2)
 
-    assert project.tri("govern", "--resume", "--json", exit=1, env={"CI": "1"}).json["reason"] == "approval_needed"
     project.tri("approve", "go-ahead")
-    assert project.tri("govern", "--resume", "--json").json["checkedBy"] == [None]
+    report = project.tri("govern", "--resume", "--json", env={"CI": "1"}).json
     asked = [name.partition("-")[0] for name in project.starts()]
-    signed_again = "security"  # a signature covers every field of a spec, and specs have gained some
-    assert asked == ["draft", "audit", "dispatch", "security", signed_again, "schema", "api", "verify"]
+    assert asked == ["draft", "audit", "dispatch", "security", "security", "schema", "api", "verify"]
+    assert (report["tasks"][1]["verify"], report["editedLate"]) == (["test -s api.txt"], False)

@@ -3,6 +3,9 @@ import json
 import pytest
 from support import answers as a
 
+from tri.protocols.govern.mandate import as_once_signed, sha256_of, stated
+from tri.specs.model import TaskSpec
+
 ASK = "govern", "Add the schema and the API"
 SENT_BACK = a.audit(verdict="send_back", reason="It is too wide.", demands=["Narrow the scope."])
 REFUSED = a.clearance(verdict="refuse", objections=["api: its check sends the code away."])
@@ -212,3 +215,23 @@ def test_a_point_whose_signed_command_fails_is_unmet_whatever_the_verifier_cites
     council.run("govern", "--retry-failed")
     assert (project.read("api.txt"), "by-product" in project.files()) == ("built\njson\n", False)
     assert all(text in council.report for text in ("checked 1 of 2 points", "Only the verifier's word"))
+
+
+def test_what_is_signed_does_not_change_when_specs_gain_a_field():
+    specs = [TaskSpec("a", retries=0)]
+    assert stated(specs) == [{"id": "a", "retries": 0}]
+    assert [sha256_of(form)[:8] for form in as_once_signed(specs)] == ["c10386cf", "fa92c935"], "as those releases gave"
+
+
+def test_a_mended_command_has_its_own_signature_which_a_resume_keeps_apart_from_the_refusal(project, council):
+    council.says("dispatch-1", a.dispatch(commands=a.commands("echo refused")))
+    council.says("dispatch-2", a.dispatch(commands=a.commands("test -s api.txt"), regression="test -f app.py"))
+    refusal, signature = (json.dumps(it) for it in (REFUSED, a.clearance(irreversible=["It drops a table."])))
+    council.says("security", f"case $prompt in *'echo refused'*) echo '{refusal}';; *) echo '{signature}';; esac")
+    council.run(*ASK, exit=1, env={"CI": "1"})
+    for shown in (council.report, project.tri("status", "go-ahead").out):
+        assert all(command in shown for command in ("test -s api.txt", "test -f app.py"))
+
+    project.tri("approve", "go-ahead")
+    assert council.run("govern", "--resume", env={"CI": "1"})["checkedBy"] == ["test -s api.txt"]
+    assert roles(project)[2:] == ["dispatch", "security"] * 2 + ["schema", "api", "verify"]

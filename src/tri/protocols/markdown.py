@@ -10,6 +10,7 @@ import textwrap
 from markupsafe import Markup
 
 from tri.text import printable
+from tri.views.markdown import fenced, span
 
 _CODE_SPAN = r"(?<![`\\])(?P<ticks>`+)(?!`)[^\n]+?(?<!`)(?P=ticks)(?!`)"
 _WORD = re.compile(rf"(?:{_CODE_SPAN}|[!-~])+")
@@ -22,12 +23,12 @@ def inline(text: str) -> Markup:
     """On one line, where it starts no heading, list or quotation."""
     line = _inert(" ".join(printable(text).split()))
     if start := _BLOCK_START.match(line):
-        return Markup(f"{_span(start[0])}{line[start.end() :]}")
+        return Markup(f"{span(start[0])}{line[start.end() :]}")
     return Markup(line)
 
 
 def code(text: str) -> Markup:
-    return Markup(_span(printable(text).strip().replace("\n", " ")))
+    return Markup(span(printable(text).strip().replace("\n", " ")))
 
 
 def command(text: str, indent: int = 2) -> Markup:
@@ -35,8 +36,7 @@ def command(text: str, indent: int = 2) -> Markup:
     text = printable(text).strip()
     if "\n" not in text:
         return code(text)
-    fence = "`" * max(3, _longest_ticks(text) + 1)
-    return Markup("\n" + textwrap.indent(f"{fence}\n{text}\n{fence}", " " * indent, lambda line: True))
+    return Markup("\n" + textwrap.indent(fenced(text), " " * indent, lambda line: True))
 
 
 def quote(text: str) -> Markup:
@@ -62,13 +62,4 @@ def _inert_word(word: str) -> str:
     if "(" not in bare:
         bare = bare.rstrip(")")
     before, _, after = word.partition(bare)  # the sentence's own punctuation
-    return before + _span(bare) + after
-
-
-def _span(text: str) -> str:
-    ticks = "`" * (_longest_ticks(text) + 1)
-    return f"{ticks} {text} {ticks}" if "`" in text else f"`{text}`"
-
-
-def _longest_ticks(text: str) -> int:
-    return max(map(len, re.findall("`+", text)), default=0)
+    return before + span(bare) + after

@@ -13,7 +13,7 @@ from tri.protocols import markdown
 from tri.units import format_count, format_duration, plural
 from tri.views.wording import money
 
-VERSION = 3  # of the prompts; raise it when one changes, so that a run of an older tri keeps its answers on a resume
+VERSION = 4  # of the prompts; raise it when one changes, so that a run of an older tri keeps its answers on a resume
 
 
 def prompt(name: str, /, **facts: Any) -> str:

@@ -9,8 +9,10 @@ from tri.text import one_line, printable
 def code(text: str, limit: int = 200) -> str:
     """The start of a text as a code span, or nothing if it is empty."""
     line = one_line(text, limit)
-    if not line:
-        return ""
+    return line and span(line)
+
+
+def span(line: str) -> str:
     ticks = _ticks_around(line, 1)
     gap = " " if "`" in line else ""
     return f"{ticks}{gap}{line}{gap}{ticks}"

@@ -19,10 +19,12 @@ from tri.protocols.govern.mandate import (
     MOST_CALLS,
     RETRIES,
     Mandate,
+    as_once_signed,
     record_answer,
     record_decision,
     seat_of,
     sha256_of,
+    stated,
     trail,
 )
 from tri.protocols.govern.signing import Signing
@@ -78,7 +80,7 @@ class Govern(Protocol[GovernArguments]):
                 if number > earlier["feedback_heard"]:
                     record_decision(panel, f"feedback {number}", "the user", "gave feedback", text)
         specs = await Signing(panel, self.mandate, self.args.budget, self.args.strategy, earlier).signed_specs()
-        self.mandate.seal = sha256_of(specs)
+        self.mandate.seal = sha256_of(stated(specs))
         building.set_gate(panel, self.mandate.dispatch.regression if self.mandate.dispatch else None)
         self._build("execute", specs)
         panel.keep("mandate", self.mandate)
@@ -180,6 +182,7 @@ class Govern(Protocol[GovernArguments]):
             **mandate.model_dump(include={"order", "conditions", "dispatch", "objections", "clearance"}),
             "acceptance": list(points.values()),
             "checked_by": list(map(mandate.commands_by_point.get, points)),
+            "further_commands": list(mandate.further_commands.values()),
             "specs": str(folder / mandate.specs) if mandate.specs else None,
             "kept_in": str(self._archive) if mandate.order_text else None,
             "edited_late": self._was_edited_late(),
@@ -213,7 +216,8 @@ class Govern(Protocol[GovernArguments]):
     def _was_edited_late(self) -> bool:
         """Whether the specs on disk are no longer those that the builders were given."""
         with contextlib.suppress(Refusal):
-            return self.mandate.seal not in ("", sha256_of(self.mandate.specs_on_disk(self.panel.run.folder)))
+            specs = self.mandate.specs_on_disk(self.panel.run.folder)
+            return self.mandate.seal not in ("", *map(sha256_of, [stated(specs), *as_once_signed(specs)]))
         return bool(self.mandate.seal)
 
 

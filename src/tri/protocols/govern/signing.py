@@ -1,7 +1,7 @@
 """From a request to specs that may be built: draft, audit, specs, security review and approval."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 from tri.answers import each_once
@@ -12,7 +12,18 @@ from tri.errors import Refusal
 from tri.operations import preflight
 from tri.protocols import building, templates
 from tri.protocols.govern import answers as a
-from tri.protocols.govern.mandate import DRAFTS, WORK_PLANS, Mandate, record_answer, record_decision, seat_of, sha256_of
+from tri.protocols.govern.mandate import (
+    DRAFTS,
+    WORK_PLANS,
+    Mandate,
+    as_once_signed,
+    record_answer,
+    record_decision,
+    seat_of,
+    sha256_of,
+    specs_folder,
+    stated,
+)
 from tri.protocols.panel import Halt, Panel, Prompt
 from tri.protocols.plan.blueprint import LIMITS, Strategy
 from tri.protocols.snapshot import read_document
@@ -40,6 +51,7 @@ class Signing:
     budget: int | None
     strategy: Strategy | None
     earlier: dict[str, Any] | None  # after feedback, how the last order fared
+    audited: str = ""  # the SHA-256 of the order that the auditor last signed
 
     async def signed_specs(self) -> tuple[TaskSpec, ...]:
         """The specs as they are on disk at this instant, with both signatures and any approval that they need."""
@@ -61,7 +73,7 @@ class Signing:
             text = templates.document("order", order=order)
             if await self._audit(str(number), text, is_final=number == DRAFTS):
                 break
-        panel.once(f"wrote {sha256_of(text)}", lambda: layout.write(panel.run.folder, ORDER, text))
+        panel.once(f"wrote {self.audited}", lambda: layout.write(panel.run.folder, ORDER, text))
         return order
 
     async def _audit(self, name: str, text: str, *, is_final: bool) -> bool:
@@ -79,7 +91,7 @@ class Signing:
                 raise Halt(Reason.REJECTED, f"the auditor did not pass the order: {audit.demands[0]}")
             return False
         what = "signed the order on conditions" if audit.demands else "signed the order"
-        record_answer(call, what, audit.reason, sha256_of(text))
+        self.audited = record_answer(call, what, audit.reason, sha256_of(text))
         mandate.conditions, mandate.objections = audit.demands, []
         return True
 
@@ -112,7 +124,7 @@ class Signing:
             task.depends_on = [need for need in task.depends_on if need not in built]
         record_answer(call, f"wrote the specs {some(it.id for it in plan.tasks)}" if plan.tasks else "wrote no spec")
         mandate.commands = {mandate.points[given.point]: given.command for given in plan.commands if given.command}
-        mandate.specs = f"specs-{sha256_of(plan.model_dump(exclude={'commands'}))[:8]}" if plan.tasks else ""
+        mandate.specs = specs_folder(call) if plan.tasks else ""
         panel.once(f"wrote {mandate.specs}", lambda: plan.write(panel.run.folder / mandate.specs))
         return plan
 
@@ -120,22 +132,24 @@ class Signing:
         """None if the security reviewer refuses. An edit to the signed files, at any point, starts this over."""
         while True:
             files = self._read_files()
-            if files.order != self.mandate.order_text:
+            if sha256_of(files.order) != self.audited:
                 await self._audit(sha256_of(files.order)[:8], files.order, is_final=True)
-            if not (files.specs or self.mandate.commands):  # Nothing is to be run, so there is nothing to sign.
+            self.mandate.order_text = files.order
+            if not (files.specs or self.mandate.further_commands):  # Nothing is to be run, so there is nothing to sign.
                 return ()
-            clearance = await self._review_security(files)
+            sha256 = self._sha256(files)
+            clearance = await self._review_security(files, sha256)
             if clearance.verdict == "refuse":
                 return None
             if reasons := self._reasons_to_ask(order, plan, clearance):
                 self._refuse_dirty_files(files.specs)  # The user should not approve what would then be refused.
-                await self._await_approval(files, reasons, plan, clearance)
+                await self._await_approval(sha256, reasons, plan, clearance)
             now = self._read_files()
             if now == files:
                 self._refuse_dirty_files(files.specs)
                 return files.specs
             why = f"{ORDER if now.order != files.order else 'a spec'} was edited after it was signed"
-            record_decision(self.panel, f"void {sha256_of(now)}", "tri", "voided a signature", why)
+            record_decision(self.panel, f"void {self._sha256(now)}", "tri", "voided a signature", why)
 
     def _read_files(self) -> SignedFiles:
         folder = self.panel.run.folder
@@ -145,6 +159,15 @@ class Signing:
         preflight.engines_needed(self.panel.state.config, files.specs, [])
         return files
 
+    def _sha256(self, files: SignedFiles) -> str:
+        """Of all that the security reviewer signs and the user approves. One that an earlier release used is kept."""
+        if not self.mandate.commands:  # Those releases had none.
+            for specs in as_once_signed(files.specs):
+                earlier = sha256_of({"order": files.order, "specs": specs})
+                if self.panel.in_this_pass(f"security-{earlier[:8]}") in self.panel.state.tasks:
+                    return earlier
+        return sha256_of([files.order, stated(files.specs), self.mandate.further_commands])
+
     def _refuse_dirty_files(self, specs: tuple[TaskSpec, ...]) -> None:
         """The roles judged such a file as the user has it. Its builder would not see that, nor could its work apply."""
         changes, project = self.panel.run.repo.changes(), self.panel.state.config.settings.dir
@@ -153,21 +176,20 @@ class Signing:
                 advice = "commit or stash them, then resume"
                 raise Refusal(f"{spec.id} is to change {some(dirty)}, where you have uncommitted changes; {advice}")
 
-    async def _review_security(self, files: SignedFiles) -> a.Clearance:
+    async def _review_security(self, files: SignedFiles, sha256: str) -> a.Clearance:
         panel, mandate, ids = self.panel, self.mandate, [spec.id for spec in files.specs]
         panel.phase = "security"
-        specs = [{key: value for key, value in asdict(spec).items() if value} for spec in files.specs]
         call = panel.ask(
-            f"security-{sha256_of(files)[:8]}",
+            f"security-{sha256[:8]}",
             seat_of(panel.members, "security reviewer"),
-            Prompt("govern/security", mandate=mandate, specs=specs, settings=panel.state.config.settings),
+            Prompt("govern/security", mandate=mandate, specs=stated(files.specs), settings=panel.state.config.settings),
             a.Clearance,
             check=lambda answer: each_once("under `examined`, the spec", answer.examined, ids),
         )
         mandate.clearance = clearance = await call
         mandate.objections = clearance.objections
         if clearance.verdict == "sign":
-            record_answer(call, "signed the specs", clearance.reason, sha256_of([files.specs, mandate.commands]))
+            record_answer(call, "signed the specs", clearance.reason, sha256)
         else:
             record_answer(call, "refused the specs", clearance.reason)
         return clearance
@@ -183,23 +205,25 @@ class Signing:
             reasons.append("the order or the specs have changed since it was asked for")
         return reasons
 
-    async def _await_approval(
-        self, files: SignedFiles, reasons: list[str], plan: a.WorkPlan, clearance: a.Clearance
-    ) -> None:
-        """The approval is of exactly these files: their SHA-256 is in its prompt, and a new prompt withdraws it."""
-        panel, why, sha256 = self.panel, "; ".join(reasons), sha256_of(files)
+    async def _await_approval(self, sha256: str, reasons: list[str], plan: a.WorkPlan, clearance: a.Clearance) -> None:
+        """An approval holds for one SHA-256 and one set of reasons. Others make a new prompt, which withdraws it."""
+        panel, why = self.panel, "; ".join(reasons)
         panel.phase = "approval"
         folder = f"{layout.LOGS}/{panel.state.run_id}"
         text = templates.document("go_ahead", reasons=reasons, mandate=self.mandate, folder=folder, sha256=sha256)
-        task = panel.add(TaskSpec(APPROVAL, one_line(why), prompt=text, run=building.NO_COMMAND, needs_approval=True))
-        if task.status is Status.SKIPPED and not panel.kept("asked"):  # That answered an order of an earlier pass.
-            panel.run.record(e.Reopened((APPROVAL,), "tri"))
+        spec = TaskSpec(APPROVAL, one_line(why), prompt=text, run=building.NO_COMMAND, needs_approval=True)
+        task = panel.state.tasks.get(APPROVAL)
+        if not (task and task.approved and sha256 in task.spec.prompt and task.spec.title == spec.title):
+            task = panel.add(spec)
+        if task.status is Status.SKIPPED and panel.pass_number and not panel.kept("asked"):
+            panel.run.record(e.Reopened((APPROVAL,), "tri"))  # What the user declined was an earlier pass's order.
         panel.keep("asked", True)
         record_decision(panel, f"ask {sha256}", "tri", "asked for approval", why)
         if task.status is Status.PENDING and not task.approved:
             for line in (
                 *(f"the auditor's condition: {condition}" for condition in self.mandate.conditions),
                 f"the security reviewer signed: {clearance.reason}",
+                *(f"tri will also run: {one_line(it)}" for it in self.mandate.further_commands.values()),
                 *(f"to roll back: {step}" for step in plan.rollback),
                 f"{why}; `tri status {APPROVAL}` shows all that you would approve",
             ):
