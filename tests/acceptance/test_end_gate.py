@@ -12,6 +12,7 @@ def test_an_earlier_runs_verify_counts_unless_it_was_red_already(project, is_mea
     project.task("later", "case $prompt in *Keep\\ i[t]*) echo >whole.txt;; *) mv whole.txt later.txt;; esac")
     project.dispatch(exit=1)
     assert "this run breaks the verify of whole" in project.digest and "tri apply --no-gate" in project.digest
+    assert project.tri("logs", "gate").out.splitlines()[-1] == "--- test -e whole.txt"
     assert project.starts()[2:] == ["later"], "only the user can tell whether it needs a repair"
     assert project.summary["warnings"] == ["stale's verify was red before this run, so it does not count"]
 
@@ -35,3 +36,12 @@ def test_a_shared_verify_runs_for_each_task_if_a_script_reads_its_name(project, 
     (project.box / "scripts/gate-repair").write_text("echo >b.txt")
     project.dispatch()
     assert "the task b" in project.prompts("gate-repair")[0]
+
+
+@pytest.mark.parametrize("flags", [(), ("--in-place",)])
+def test_a_shared_suite_runs_once_though_a_page_speaks_of_the_variable(project, flags):
+    project.commit({"skills/SKILL.md": "Not if TRI_TASK is set.\n"})
+    for id in "abc":
+        project.task(id, verify="echo suite")
+    project.dispatch(*flags)
+    assert project.tri("logs", "gate").out.splitlines() == ["--- echo suite", "suite"]

@@ -6,7 +6,7 @@ from tri.core import events as e
 from tri.core.actions import Action, Busy, RunGate
 from tri.core.controls import plan_change
 from tri.core.endings import Ending, Reason
-from tri.core.failures import Failure, Kind
+from tri.core.failures import Failure, Response
 from tri.core.state import State
 from tri.core.task import REPAIRER, Status, Task
 from tri.specs.model import TaskSpec
@@ -92,7 +92,7 @@ def last_run(state: State) -> Action | None:
     if failure is None:
         return run_on(state, state.tip, alone=True)
     engine = next((task.engine for task in state.tasks.values() if task.spec.is_agent and task.attempts), None)
-    if state.has_repaired or engine is None or failure.kind is Kind.PLAN:
+    if state.has_repaired or engine is None or failure.handling.response is Response.FAIL:
         return e.RunEnded(Ending.of(Reason.GATE, failure.detail))
     return plan_change((_repair_task(state, failure, engine),), by=REPAIRER)
 

@@ -15,7 +15,7 @@ from tri.runs import layout, lock
 from tri.runtime.journal import Replay
 from tri.runtime.stored_settings import secrets_of
 from tri.tail import Tail
-from tri.text import clip, printable
+from tri.text import clip, one_line, printable
 
 GATE = "gate"  # stands for the last run of the gate, unless a task has that id
 _LONGEST = 20_000
@@ -51,6 +51,8 @@ class LogReader:
 
     def read_gate(self) -> Iterator[str]:
         for file in self.check_files(f"{GATE}.{self.state.gate_runs}"):
+            command = layout.read(self.folder, f"{file.removesuffix('.out')}.command")
+            yield from self._once(file, command and f"--- {one_line(self.secrets.redact(command), 200)}")
             yield from self._follow(file, "", not self.state.gating)
 
     def check_files(self, name: str) -> list[str]:

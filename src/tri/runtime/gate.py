@@ -74,9 +74,10 @@ class Gate:
 
     @cached_property
     def _project_reads_name(self) -> bool:
-        files = [self.action.commit] if self.run.host.repo else []
-        options = [] if files else ["--no-index", "--exclude-standard"]
-        return Git(self.run.host.root).run("grep", "-qF", *options, "TRI_TASK", *files, "--", ok=None).returncode != 1
+        """Markdown does not count: tri's own skill, which projects commit, speaks of TRI_TASK."""
+        where = [self.action.commit] if self.run.host.repo else ["--no-index", "--exclude-standard"]
+        found = Git(self.run.host.root).run("grep", "-qF", "-e", "TRI_TASK", *where, "--", ":!*.md", ok=None)
+        return found.returncode != 1
 
     async def _verify_each(self, tasks: Sequence[Task], is_shared: bool) -> Failure | None:
         for task in tasks:
@@ -95,7 +96,7 @@ class Gate:
         if not (task.attempts or self.state.has_repaired):
             advice = "if that is meant, `tri apply --no-gate`; if not, `tri revise` the task that did it"
             detail = f"this run breaks the verify of {task.id}, which landed earlier; {advice}: {failure.detail}"
-            return replace(failure, kind=Kind.PLAN, detail=detail)
+            return replace(failure, detail=detail, is_final=True)
         about = f"This is the check of the task {task.id}, which passed when that task was built. {_MAY_BE_MEANT}"
         return replace(failure, detail=f"{task.id}'s verify: {failure.detail}", evidence=f"{about}\n{failure.evidence}")
 
