@@ -1,12 +1,14 @@
 """What all the attempts on one machine share."""
 
 import os
+import threading
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 
 import anyio
 
+from tri.attempt import commit_message
 from tri.attempt.sightings import recall, secrets_in_reach
 from tri.process.clock import Clock
 from tri.process.descendants import OWN, Descendants
@@ -43,6 +45,7 @@ class Host:
         self._slots: dict[int, Slot] = {}  # by number
         self._slots_by_path: dict[Path, Slot] = {}
         self.recent_subjects: list[str] | None = None  # of the project's commits, once a builder needs them
+        self._learning = threading.Lock()
         self._held: set[str] = set()
         self.hook_trial = anyio.Lock()
         self.tried_hooks: dict[str, str] = {}  # by command, how it failed with nothing staged, if it did
@@ -59,6 +62,13 @@ class Host:
         inside = f"{self.root}/"
         paths = (os.path.normpath(os.path.join(self.plan, file)) for file in files)
         self.plan_files.update(path.removeprefix(inside) for path in paths if path.startswith(inside))
+
+    def learn_recent_subjects(self, commit: str) -> None:
+        """Once for all slots, though several start at the same moment."""
+        assert self.repo is not None
+        with self._learning:
+            if self.recent_subjects is None:
+                self.recent_subjects = commit_message.recent_subjects(self.repo, commit)
 
     def hold(self, objects: Iterable[str]) -> None:
         """Keep commits or trees from `git gc` until the run ends."""

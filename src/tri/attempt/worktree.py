@@ -52,8 +52,8 @@ class Worktree:
         if work and work.base != attempt.base:
             work = self._moved(work, attempt)
             self.host.hold(unlanded.objects_of(work))
-        if attempt.spec.is_agent and self.host.recent_subjects is None:
-            self.host.recent_subjects = commit_message.recent_subjects(self.repo, attempt.base)
+        if attempt.spec.is_agent:
+            self.host.learn_recent_subjects(attempt.base)
         same_task = _task_of(self.slot.attempt) == _task_of(attempt.name)
         self.slot.lay_out(attempt.base, work.commit if work else None, same_task=same_task)
         self.slot.assign(attempt.name)
