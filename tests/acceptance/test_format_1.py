@@ -130,7 +130,9 @@ def test_a_governed_run_keeps_its_signatures_its_approval_and_the_users_edits(pr
     def until_it_asks(running, reviews):
         def asks():
             reviewed = sum(name.startswith("security") for name in project.starts()) == reviews
-            return reviewed and "approval_needed" in (folder / "signal").read_text()
+            # On a resume, the signal shows the earlier request while the review still runs.
+            has_asked_anew = "phase approval" in running.text.partition("done security")[2]
+            return reviewed and has_asked_anew and "approval_needed" in (folder / "signal").read_text()
 
         project.wait_until(asks)
         running.send_signal(signal.SIGINT)
