@@ -170,3 +170,10 @@ def test_work_of_the_users_in_a_tasks_commit_can_take_another_task_out(project):
     project.write({"code": CODE + "b\n"})
     project.git("commit", "-qa", "--amend", "--no-edit")
     assert verdicts(project, *changes) == {"a": False, "b": True}
+
+
+def test_a_task_that_rewrote_anothers_lines_and_was_folded_into_its_commit_stands(project):
+    changes = [land(project, "a", {"x": "of a\n"}), land(project, "b", {"x": "of b\n"})]
+    project.git("reset", "-q", "--soft", "HEAD^")
+    project.git("commit", "-q", "--amend", "--no-edit")
+    assert verdicts(project, *changes) == {"a": True, "b": True}

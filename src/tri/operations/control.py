@@ -70,9 +70,11 @@ def add(run: Path, files: Sequence[Path], by: str | None = None) -> str:
         config = replace(state.config, settings=settings_of(state))
         has, needs = config.settings, project.completed(config, Path(state.origin.root), specs, []).settings
         if (needs.setup or (), needs.gate) != (has.setup or (), has.gate) or (has.allow is None and needs.allow):
+            commands = (*(needs.setup or ()), *needs.gate, *(needs.allow or ()))
+            lacking = some(it for it in commands if it not in (*(has.setup or ()), *has.gate, *(has.allow or ())))
             raise Refusal(
-                "the run is not set up for these, as it began with no agent task or not in the project that `dir` "
-                f"names; put the specs in its task folder, then run `tri stop` and `{advice.resume(state)}`"
+                f"the run began without what these need ({lacking}); "
+                f"put the specs in its task folder, then run `tri stop` and `{advice.resume(state)}`"
             )
         preflight.check_commands(config, specs)
         with_new_engine = [it for it in specs if review_policy.engines_for(has, it).keys() - state.engines.keys()]

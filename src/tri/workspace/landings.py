@@ -42,7 +42,7 @@ def find(repo: Repo, head: str, since: Sequence[str], changes: Sequence[Change])
     with repo.git.blobs() as read_blob:
         content = Content(read_blob)
         landings = _pair(commits, changes, content)
-        judge = _Judge(repo, head, commits, landings, content)
+        judge = _Judge(repo, head, commits, changes, content)
         for landing in reversed(landings):  # newest first, as a task may have rewritten an earlier one's lines
             judge.decide(landing)
     return landings
@@ -66,13 +66,15 @@ def _pair(commits: list[Commit], changes: Sequence[Change], content: Content) ->
 
 
 class _Judge:
-    def __init__(self, repo: Repo, head: str, commits: list[Commit], landings: list[Landing], content: Content) -> None:
+    def __init__(
+        self, repo: Repo, head: str, commits: list[Commit], changes: Sequence[Change], content: Content
+    ) -> None:
         self.repo, self.head, self.content = repo, head, content
         # The commits that can bring no other task's change: each holds just one task's, or takes back such a commit.
-        exact = (it.commit for it in landings if it.commit and it.commit.edits == it.change.edits)
-        self.plain = {commit.sha for commit in exact if commit.is_one_task}
+        known = {change.mark: change.edits for change in changes}
+        self.plain = {it.sha for it in commits if it.is_one_task and known.get(it.marks[0], it.edits) == it.edits}
         # The files as the tasks that history names left them. Such a version is no faint trace of another task.
-        self.explained = {edit.new for it in landings if it.commit and it.is_own for edit in it.change.edits}
+        self.explained = {edit.new for it in commits for mark in it.marks for edit in known.get(mark, ())}
         self.reverts: dict[str | Mark, list[Commit]] = defaultdict(list)  # by the sha or the mark that they name
         self.steps: dict[str, list[_Step]] = defaultdict(list)  # by file, oldest first
         shas = {commit.sha[:7]: commit.sha for commit in commits}
