@@ -200,13 +200,14 @@ def test_the_verifier_cites_the_diff_and_the_checks_and_what_is_unmet_is_mended(
 def test_a_point_whose_signed_command_fails_is_unmet_whatever_the_verifier_cites(project, council):
     head, command = project.head, "touch by-product && grep -q json api.txt"
     council.says("draft", a.order(acceptance=["The API answers in JSON", "It reads well"]))
-    council.says("dispatch", *(a.dispatch(commands=a.commands(*each)) for each in (["grep ("], [command, None])))
+    flawed = a.dispatch(commands=a.commands("grep ("), regression="make )")
+    council.says("dispatch", flawed, a.dispatch(commands=a.commands(command, None)))
     council.says("verify", a.verification(checks=[a.check(1, "schema.txt:1"), a.check(2)]))
     council.says("mend", "echo 'TRI: gave_up no idea'")
 
     report = council.run(*ASK, exit=1)
 
-    assert all(text in council.complaint("dispatch-1") for text in ("point 2 is missing", "not valid shell"))
+    assert all(text in council.complaint("dispatch-1") for text in ("point 2 is missing", "(` is not", ")` is not"))
     assert command in project.prompts(project.starts()[4])[0], "the security reviewer signs it"
     assert (report["detail"], report["checkedBy"], project.head) == ("not met: point 1", [command, None], head)
     assert "Its command fails" in project.prompts("mend-1")[0]
@@ -235,3 +236,18 @@ def test_a_mended_command_has_its_own_signature_which_a_resume_keeps_apart_from_
     project.tri("approve", "go-ahead")
     assert council.run("govern", "--resume", env={"CI": "1"})["checkedBy"] == ["test -s api.txt"]
     assert roles(project)[2:] == ["dispatch", "security"] * 2 + ["schema", "api", "verify"]
+
+
+def test_a_command_that_cannot_run_pays_nobody_and_one_that_was_green_before_is_named(project, council):
+    commands = ["has-api", "test -f app.py"]
+    council.says("draft", a.order(acceptance=["There is an API", "It is fast"]))
+    council.says("dispatch", a.dispatch(commands=a.commands(*commands)))
+    council.says("verify", a.verification(checks=[a.check(1), a.check(2)]))
+    assert "has-api is on no PATH" in council.run(*ASK, exit=1)["detail"]
+    assert roles(project)[4:] == ["schema", "api"]
+
+    project.program("has-api", "test -f api.txt")
+    report = council.run("govern", "--resume")
+    assert (report["checkedBy"], report["greenBefore"], roles(project)[6:]) == (commands, commands[1:], ["verify"])
+    assert '"test -f app.py" passed, but passes without this work too' in project.prompts(project.starts()[-1])[0]
+    assert "1 of those passed without the work too" in council.report

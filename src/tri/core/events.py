@@ -6,7 +6,7 @@ from typing import Any
 from tri.core.endings import Ending
 from tri.core.failures import Failure
 from tri.core.quota import Window
-from tri.core.values import Config, Conversation, Origin, Outcome, Progress, Proof, Verdict
+from tri.core.values import Config, Conversation, Origin, Outcome, Progress, Proof, Verdict, Work
 from tri.frozen import Frozen
 from tri.specs.model import TaskSpec
 
@@ -102,6 +102,13 @@ class GateProgressed(Frozen):
 class GateEnded(Frozen):
     commit: str
     failure: Failure | None = None
+
+
+class ProofAsked(Frozen):
+    """A protocol wants to know whether a task's `verify` also passes without this work."""
+
+    task: str
+    work: Work
 
 
 class ProofStarted(Frozen):
@@ -262,6 +269,6 @@ Event = (
     | AttemptStarted | Progressed | AttemptEnded
     | Merged | LandingRefused | Landed | GateSet | GateStarted | GateProgressed | GateEnded
     | RebaseProposed | BranchRewritten | ApplyRequested | ApplyBlocked | Applied | Proposed | Undone | WorkLost
-    | ProofStarted | ProofEnded | QuotaRecalled | EnginePaused | EngineThrottled | EngineRetired
+    | ProofAsked | ProofStarted | ProofEnded | QuotaRecalled | EnginePaused | EngineThrottled | EngineRetired
     | Steered | Revised | Outdated | Killed | Skipped | Approved | Reopened
 )  # fmt: skip

@@ -68,6 +68,8 @@ def apply(state: State, event: e.Event, at: float) -> None:
             settings = state.config.settings.model_copy(update={"gate": event.commands})
             _configure(state, replace(state.config, settings=settings))
             state.has_started = False  # so the new gate runs before any builder, as at the start of a dispatch
+        case e.ProofAsked():
+            state.proofs_due[event.task] = event.work
         case e.ProofStarted():
             state.proving[event.task] = event.slot
             attempt_steps.note_overlap_with_proofs(state)

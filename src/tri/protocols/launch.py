@@ -16,6 +16,7 @@ from tri.operations.options import PARALLEL, Options, overlay
 from tri.operations.project import for_agents, project_at
 from tri.operations.start import Prepared, open_run, starting_commit
 from tri.protocols import report, templates
+from tri.protocols.building import NO_COMMAND
 from tri.protocols.driver import Driver, feedback_in, give_feedback
 from tri.protocols.members import Member, Roster, roster
 from tri.protocols.protocol import Protocol
@@ -177,9 +178,9 @@ def _config(protocol: Protocol[Any], options: Options, notices: list[str]) -> Co
 
 
 def _stand_ins(protocol: Protocol[Any]) -> list[TaskSpec]:
-    """The run has no task yet, so preflight checks each member and the builders' engine through one of these."""
+    """The run has no task yet, so preflight checks each member, and the builders and their checks, through these."""
     questions = [TaskSpec(protocol.name, engine=it.engine, question=Question({}, "")) for it in protocol.members]
-    return [*questions, TaskSpec(protocol.name)] if protocol.builds else questions
+    return [*questions, TaskSpec(protocol.name, verify=(NO_COMMAND,))] if protocol.builds else questions
 
 
 def _check_checkout(root: Path, repo: Repo | None, options: Options, notices: list[str]) -> dict[str, str]:

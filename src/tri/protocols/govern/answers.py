@@ -1,12 +1,11 @@
 """What each role of govern answers."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from typing import Literal
 
 from pydantic import Field
 
 from tri.answers import Answer, Text, each_once
-from tri.process.shell_syntax import syntax_errors
 from tri.protocols.evidence import Claim, Evidence
 from tri.protocols.plan.blueprint import Blueprint
 
@@ -65,10 +64,8 @@ class WorkPlan(Blueprint):
         yield from each_once("in the milestones, the task", placed, ids)
         yield from (f"a milestone names {name}, which is no task" for name in placed if name not in ids)
 
-    def command_problems(self, points: Collection[int]) -> Iterator[str]:
-        yield from each_once("under `commands`, the point", (given.point for given in self.commands), points)
-        for command, error in syntax_errors([given.command for given in self.commands if given.command]).items():
-            yield f"`{command}` is not valid shell, at {error}"
+    def further_commands(self) -> list[str]:
+        return [*super().further_commands(), *(given.command for given in self.commands if given.command)]
 
 
 class Clearance(Answer):

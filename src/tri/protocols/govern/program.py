@@ -28,7 +28,7 @@ from tri.protocols.govern.mandate import (
     trail,
 )
 from tri.protocols.govern.signing import Signing
-from tri.protocols.govern.verification import mending_task, verify
+from tri.protocols.govern.verification import GREEN_BEFORE, mending_task, verify
 from tri.protocols.members import Seat
 from tri.protocols.panel import Halt, Prompt
 from tri.protocols.plan.blueprint import Strategy
@@ -182,6 +182,7 @@ class Govern(Protocol[GovernArguments]):
             **mandate.model_dump(include={"order", "conditions", "dispatch", "objections", "clearance"}),
             "acceptance": list(points.values()),
             "checked_by": list(map(mandate.commands_by_point.get, points)),
+            "green_before": self.panel.kept(GREEN_BEFORE, []),
             "further_commands": list(mandate.further_commands.values()),
             "specs": str(folder / mandate.specs) if mandate.specs else None,
             "kept_in": str(self._archive) if mandate.order_text else None,

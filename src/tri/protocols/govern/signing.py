@@ -104,7 +104,7 @@ class Signing:
         def problems(answer: a.WorkPlan) -> Iterator[str]:
             taken = [task.id.casefold() for task in answer.tasks if task.id.startswith(RESERVED) or task.id in built]
             yield from answer.problems_in(panel.snapshot, settings.dir, built, taken)
-            yield from answer.command_problems(mandate.points)
+            yield from each_once("under `commands`, the point", (it.point for it in answer.commands), mandate.points)
             if not (answer.tasks or built):
                 yield "there must be at least one task"
 

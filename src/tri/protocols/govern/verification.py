@@ -11,7 +11,10 @@ from typing import Any
 from tri.answers import each_once
 from tri.citations import Citation, citations_in
 from tri.core import events as e
+from tri.core.failures import Kind
 from tri.core.task import Status, Task
+from tri.core.values import Proof, Work
+from tri.errors import Refusal
 from tri.operations.logs import GATE, LogReader
 from tri.protocols import building, templates
 from tri.protocols.evidence import Evidence
@@ -26,6 +29,8 @@ from tri.workspace.git import Git, literal
 
 DIFF = "git diff"  # the command under which the verifier cites the diff
 LONGEST_OUTPUT = 3000  # bytes of each check
+GREEN_BEFORE = "green before"  # the record of the points' commands that pass without the work too
+_COMMAND_TASK = "verify-point-"  # how the id of a task that runs a point's command begins
 _HUNK = re.compile(r"(?m)^@@ \S+ \+(\d+)(?:,(\d+))? @@")  # its first line and its length, in the newer file
 
 
@@ -33,8 +38,11 @@ async def verify(panel: Panel, mandate: Mandate, earlier: a.Verification | None)
     panel.phase = "verify"
     attempts = building.attempts_in(panel.state)  # Applying may rebase the commits, so they cannot name the work.
     work = panel.once(f"work after {attempts}", lambda: _describe_work(panel, earlier))
-    failed = await _run_commands(panel, mandate, f"failed commands after {attempts}")
     git, base, tip = panel.run.repo.git, work["base"], work["tip"]
+    if (failed := panel.kept(record := f"failed commands after {attempts}")) is None:
+        failed = await _run_commands(panel, mandate, Work(tip, base))
+        panel.keep(record, failed)
+    _drop_command_tasks(panel)
     changed, snapshot = git.changed_paths(base, tip), building.snapshot_at(panel, tip)
     commands = [DIFF, *(f"{DIFF} {way}{path}" for path in changed for way in ("", "-- "))]
     commands += [command for checks in work["checks"] for command in checks["commands"]]
@@ -62,6 +70,7 @@ async def verify(panel: Panel, mandate: Mandate, earlier: a.Verification | None)
         diff=tagged("diff", diff_exhibit(git, base, tip)),
         checks=[checks | {"output": tagged("output", checks["output"])} for checks in work["checks"]],
         failed={command: tagged("output", output) for command, output in failed.items()},
+        green_before=panel.kept(GREEN_BEFORE, []),
         earlier=work["earlier"],
         what_blocks=WHAT_BLOCKS,
     )
@@ -98,19 +107,36 @@ def mending_task(name: str, mandate: Mandate, verification: a.Verification, buil
     )
 
 
-async def _run_commands(panel: Panel, mandate: Mandate, record: str) -> dict[str, str]:
-    """Run each point's command on the finished work. Returns, for those that fail, what they printed."""
-    names = {it: panel.in_this_pass(f"verify-point-{point}") for point, it in mandate.commands_by_point.items()}
-    tasks = panel.state.tasks
-    if panel.kept(record) is None:
-        for command, name in names.items():
-            panel.add(TaskSpec(name, name, run=building.NO_COMMAND, verify=(command,), readonly=True))
-        await panel.until_idle()
-        failed = {command: tasks[name] for command, name in names.items() if tasks[name].status is not Status.SUCCESS}
-        panel.keep(record, {it: building.account_of(task, LONGEST_OUTPUT) or "not run" for it, task in failed.items()})
-    if over := tuple(name for name in names.values() if name in tasks):  # One that has failed must not fail the run.
+async def _run_commands(panel: Panel, mandate: Mandate, work: Work) -> dict[str, str]:
+    """Run each point's command on the finished work. Returns, for those that fail, what they printed.
+
+    Each is the `verify` of a task, so it is confined and timed as any check is, and can be given a proof.
+    """
+    tasks: dict[str, Task] = {}
+    for point, command in mandate.commands_by_point.items():
+        if command not in tasks:
+            name = panel.in_this_pass(f"{_COMMAND_TASK}{point}-{work.commit[:8]}")
+            tasks[command] = panel.add(TaskSpec(name, name, run=building.NO_COMMAND, verify=(command,), readonly=True))
+    await panel.until_idle()
+    failed = {command: task for command, task in tasks.items() if task.status is not Status.SUCCESS}
+    for task in failed.values():
+        if not (task.failure and task.failure.kind is Kind.VERIFY):  # No builder could mend that.
+            _drop_command_tasks(panel)
+            advice = "a resume runs it again, and --feedback can ask for another command"
+            raise Refusal(f"{task.id} gave no result ({task.failure or 'skipped'}); {advice}")
+    passed = [task for task in tasks.values() if task.status is Status.SUCCESS]
+    for task in passed:
+        panel.run.record(e.ProofAsked(task.id, work))
+    while any(task.id in panel.state.proofs_due for task in passed):
+        await panel.dispatcher.changed()
+    panel.keep(GREEN_BEFORE, [command for command, task in tasks.items() if task.proof is Proof.GREEN])
+    return {command: building.account_of(task, LONGEST_OUTPUT) for command, task in failed.items()}
+
+
+def _drop_command_tasks(panel: Panel) -> None:
+    """One that has failed must not fail the run."""
+    if over := tuple(name for name in panel.state.tasks if name.startswith(_COMMAND_TASK)):
         panel.run.record(e.PlanChanged((), (), dropped=over, by=panel.state.origin.protocol))
-    return dict(panel.kept(record))
 
 
 def _describe_work(panel: Panel, earlier: a.Verification | None) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from pydantic import Field
 
 from tri.answers import Answer, Text, each_once
 from tri.errors import Refusal
+from tri.process.shell_syntax import syntax_errors
 from tri.protocols.snapshot import Snapshot
 from tri.specs import sizing
 from tri.specs.export import write_specs
@@ -95,12 +96,18 @@ class Blueprint(Answer):
             context=reading.documents,
         )
 
+    def further_commands(self) -> list[str]:
+        """Those that no spec holds."""
+        return [self.regression] if self.regression else []
+
     def problems_in(
         self, snapshot: Snapshot, project: str = "", known: Collection[str] = (), taken: Collection[str] = ()
     ) -> list[str]:
         """`files` begin at the folder `project`. Tasks may depend on `known` ids, and may not have a `taken` one."""
         ids = [task.id for task in self.tasks]
         problems = list(each_once("the id", ids))
+        for command, error in syntax_errors(self.further_commands()).items():
+            problems.append(f"`{command}` is not valid shell, at {error}")
         for task in self.tasks:
             found = [*_task_problems(task, {*ids, *known}, taken), *_files_problems(task.files, snapshot, project)]
             problems += [f"{task.id}: {problem}" for problem in found]
