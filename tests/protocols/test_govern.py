@@ -200,14 +200,16 @@ def test_the_verifier_cites_the_diff_and_the_checks_and_what_is_unmet_is_mended(
 def test_a_point_whose_signed_command_fails_is_unmet_whatever_the_verifier_cites(project, council):
     head, command = project.head, "touch by-product && grep -q json api.txt"
     council.says("draft", a.order(acceptance=["The API answers in JSON", "It reads well"]))
-    flawed = a.dispatch(commands=a.commands("grep ("), regression="make )")
+    flawed = a.dispatch(commands=a.commands("grep ("), regression="make\0")
     council.says("dispatch", flawed, a.dispatch(commands=a.commands(command, None)))
     council.says("verify", a.verification(checks=[a.check(1, "schema.txt:1"), a.check(2)]))
     council.says("mend", "echo 'TRI: gave_up no idea'")
 
     report = council.run(*ASK, exit=1)
 
-    assert all(text in council.complaint("dispatch-1") for text in ("point 2 is missing", "(` is not", ")` is not"))
+    assert all(
+        text in council.complaint("dispatch-1") for text in ("point 2 is missing", "(` is not", "a NUL character")
+    )
     assert command in project.prompts(project.starts()[4])[0], "the security reviewer signs it"
     assert (report["detail"], report["checkedBy"], project.head) == ("not met: point 1", [command, None], head)
     assert "Its command fails" in project.prompts("mend-1")[0]

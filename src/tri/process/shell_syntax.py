@@ -139,6 +139,8 @@ def syntax_errors(scripts: Sequence[str]) -> dict[str, str]:
 
 
 def _shfmt(source: bytes, *flags: str) -> bytes:
+    if b"\0" in source:  # shfmt passes over it, but no command line can hold one
+        raise BadSyntax("a NUL character")
     done = subprocess.run([_shfmt_path(), "-ln=bash", *flags], input=source, capture_output=True)
     if done.returncode:
         raise BadSyntax(os.fsdecode(done.stderr).strip().removeprefix("<standard input>:"))
