@@ -26,16 +26,20 @@ class Frozen:
         cls.__factories = {it.name: it.default_factory for it in own if it.default_factory is not MISSING}
 
     def __init__(self, /, *args: Any, **named: Any) -> None:
-        values = vars(self)
-        values.update(self.__defaults)
+        values = self.__defaults.copy()
         for name, make in self.__factories.items():
             values[name] = make()
         values.update(zip(self.__names, args, strict=False), **named)
         if values.keys() != self.__name_set or len(args) > len(self.__names):
             raise TypeError(f"{type(self).__name__} takes {', '.join(self.__names)}")
+        # A default is read from the class, which saves most of the memory of a value with many fields.
+        own, default = vars(self), self.__defaults.get
+        for name, value in values.items():
+            if value is not default(name, MISSING):
+                own[name] = value
 
     def __values(self) -> tuple[Any, ...]:
-        return tuple(map(vars(self).get, self.__names))
+        return tuple([getattr(self, name) for name in self.__names])
 
     def __eq__(self, other: object) -> bool:
         return self is other or (type(other) is type(self) and self.__values() == other.__values())

@@ -1,6 +1,6 @@
 """Questions about a graph of task specs."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from graphlib import TopologicalSorter
 
 from tri.specs.model import TaskSpec
@@ -41,14 +41,3 @@ def critical_path(specs: Iterable[TaskSpec]) -> list[str]:
         path.append(max(choices, key=rank.__getitem__))
         choices = dependants.get(path[-1], [])
     return path
-
-
-def reachable(starts: Iterable[str], edges: Mapping[str, Sequence[str]]) -> set[str]:
-    """The starts and everything that the edges lead to from them."""
-    found = set(starts)
-    frontier = list(found)
-    while frontier:
-        fresh = [other for other in edges.get(frontier.pop(), ()) if other not in found]
-        found.update(fresh)
-        frontier += fresh
-    return found

@@ -9,6 +9,7 @@ from tri.core import events as e
 from tri.core.failures import Failure, Kind
 from tri.core.state import State
 from tri.core.task import REPAIRER, UNDER_WAY, Review, Status, Task
+from tri.reach import reachable
 from tri.specs.model import TaskSpec
 
 _REVISE = "The work on this task has landed, and your folder holds today's code. Make this further change to it:"
@@ -163,7 +164,7 @@ def revise(state: State, task: Task, event: e.Revised) -> None:
     if event.key:
         state.revision_keys[event.key] = task.id
     dependants = graph.dependants_of(it.spec for it in state.tasks.values())
-    outdate(state, graph.reachable([task.id], dependants))
+    outdate(state, reachable([task.id], dependants))
 
 
 def outdate(state: State, task_ids: Collection[str]) -> None:

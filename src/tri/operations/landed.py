@@ -14,6 +14,7 @@ from tri.frozen import Frozen
 from tri.operations import places
 from tri.operations.lineage import Lineage, Name
 from tri.operations.run_records import RunRecords, Success
+from tri.reach import reachable
 from tri.specs.load import load_plan
 from tri.specs.model import Plan, TaskSpec
 from tri.text import one_line, some
@@ -141,7 +142,7 @@ class Landed:
         done = {} if afresh else self.done_among(wanted)
         # An answer, or a verdict that nothing needs changing, was about work that is now to be done again.
         to_run = {spec.id for spec in wanted} - done.keys()
-        affected = graph.reachable(to_run, graph.dependants_of(specs)) if done else set()
+        affected = reachable(to_run, graph.dependants_of(specs)) if done else ()
         messages = {name: it.message for name, it in done.items() if it.committed or name not in affected}
         return messages | self.needed_by(specs, {spec.id for spec in specs})
 

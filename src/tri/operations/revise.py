@@ -25,6 +25,7 @@ from tri.operations.offline import relocated
 from tri.operations.options import Options
 from tri.operations.run_records import RunRecords
 from tri.operations.start import Prepared, Site
+from tri.reach import reachable
 from tri.runs import layout, lock
 from tri.runs.claim import Claim
 from tri.runtime.journal import read_state
@@ -105,7 +106,7 @@ class _Request:
         landed.refuse_to_abandon_work(self.site.options.typed)
         listed = {spec.id: spec for spec in self.plan.tasks}
         roots = [spec.id for spec in self.specs if spec.id in listed and listed[spec.id].digest == spec.digest]
-        reached = graph.reachable(roots, graph.dependants_of(self.plan.tasks)) - {spec.id for spec in self.specs}
+        reached = reachable(roots, graph.dependants_of(self.plan.tasks)) - {spec.id for spec in self.specs}
         built_on = [it for it in self.plan.tasks if it.id in reached and it.is_agent and landed.standing(it).committed]
         built_on = built_on if any(spec.verify for spec in built_on) else []
         tasks = {spec.id: replace(spec, done=False) for spec in (*self.specs, *built_on)}

@@ -6,8 +6,9 @@ from dataclasses import replace
 from functools import cache
 
 from tri.errors import Refusal
+from tri.reach import reachable
 from tri.specs import limits
-from tri.specs.edges import Order, reachable
+from tri.specs.edges import Order
 from tri.specs.entry import Draft, Entry, State
 from tri.specs.exclusion import keep_apart, mark_named_files
 from tri.specs.links import Links
@@ -190,7 +191,7 @@ class _Selection:
             cause = f"--only names {stuck}, which is {self.held[stuck]}"
             raise Refusal(f"{cause}. Left out: {others}. Name those too, or change their status")
         edges = waits | links.children | {name: links.waits[name] for name in links.joins}
-        return set(reachable(self._chosen, edges)) & (waits.keys() | self.done)
+        return reachable(self._chosen, edges) & (waits.keys() | self.done)
 
     def sample(self, count: int, waits: dict[str, list[str]]) -> tuple[str, ...]:
         """Chooses the first items of each `for_each` spec, unless it waits for more items of another one."""

@@ -5,18 +5,17 @@ are not tasks are joins, which keep it linear in the plan's size. Nodes are numb
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
 from graphlib import CycleError, TopologicalSorter
 from heapq import heappop, heappush
 from itertools import chain, pairwise
-from typing import TypeVar
 
+from tri.reach import reachable
 from tri.specs import limits
 from tri.specs.entry import Draft, Stages, State
 from tri.specs.links import Links
 
 Edges = dict[int, list[int]]  # node -> the nodes that it waits for
-Node = TypeVar("Node")
 
 _NARROW = 8  # a join of so few tasks is cheaper to copy than to follow
 
@@ -154,16 +153,6 @@ class _Joins:
                 if self._used[node] > limits.JOIN_EDGES:  # later waiters wait for this one, which is as safe
                     self._behind[node] = [waiter]
         return [node for node in found if node not in self._behind]
-
-
-def reachable(start: Iterable[Node], edges: Mapping[Node, list[Node]]) -> list[Node]:
-    """These and all that can be reached from them, nearest first."""
-    found = list(dict.fromkeys(start))
-    seen = set(found)
-    for node in found:
-        found += [other for other in dict.fromkeys(edges.get(node, ())) if other not in seen]
-        seen.update(edges.get(node, ()))
-    return found
 
 
 def _sort(nodes: Iterable[int], *kinds: Edges) -> list[int]:
