@@ -3,6 +3,7 @@
 import os
 import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import anyio
@@ -49,5 +50,8 @@ async def _steps(host: Host, commit: str) -> list[Step]:
         steps.append(("gate", settings.gate, await check_unchanged(tree, checker, Kind.GATE, settings.gate)))
         if settings.hooks and (hook := hooks.find(tree.repo, tree.path).get("pre-commit")):
             checker.folder = ""
-            steps.append(("hook", ["pre-commit, with nothing staged"], await checker.run(Kind.GATE, [hook.command])))
+            if failure := await checker.run(Kind.GATE, [hook.command]):
+                detail = "the pre-commit hook fails with nothing staged; mend it, or write `hooks: false` in tri.yaml"
+                failure = replace(failure, detail=detail)
+            steps.append(("hook", ["pre-commit, with nothing staged"], failure))
     return steps

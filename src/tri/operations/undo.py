@@ -87,7 +87,8 @@ def _choose(state: State, records: RunRecords, task_id: str | None) -> list[_Wor
             "yours; undo it where it ran, or use `git revert`"
         )
     if not asked:
-        raise Refusal(f"nothing to undo: {task_id or 'run ' + state.run_id} has not landed, or was undone already")
+        subject = task_id or f"run {state.run_id}"
+        raise Refusal(f"nothing to undo: {subject} has not landed, or was undone already; --run names another run")
     reached = {work for layer in networkx.bfs_layers(built_on, asked) for work in layer}
     return [(run_id, name) for run_id, name, _ in records.successes() if (run_id, name) in reached]
 

@@ -70,8 +70,8 @@ class _Judge:
         self, repo: Repo, head: str, commits: list[Commit], changes: Sequence[Change], content: Content
     ) -> None:
         self.repo, self.head, self.content = repo, head, content
-        # The commits that can bring no other task's change: each holds just one task's, or takes back such a commit.
         known = {change.mark: change.edits for change in changes}
+        # The commits that can bring no other task's change: each holds just one task's, or takes back such a commit.
         self.plain = {it.sha for it in commits if it.is_one_task and known.get(it.marks[0], it.edits) == it.edits}
         # The files as the tasks that history names left them. Such a version is no faint trace of another task.
         self.explained = {edit.new for it in commits for mark in it.marks for edit in known.get(mark, ())}
@@ -79,13 +79,7 @@ class _Judge:
         self.steps: dict[str, list[_Step]] = defaultdict(list)  # by file, oldest first
         shas = {commit.sha[:7]: commit.sha for commit in commits}
         for commit in commits:
-            named = [sha for start in commit.reverts if (sha := shas.get(start[:7], "")).startswith(start)]
-            if len(commit.reverts) <= max(1, len(commit.undoes)):  # else it is a squash, in which they may cancel out
-                undone = [mark for mark in commit.undoes if commit.undoes.count(mark) > commit.marks.count(mark)]
-                for target in undone if commit.undoes or commit.marks else named:
-                    self.reverts[target].append(commit)
-                    if not commit.is_squash and (commit.undoes or target in self.plain):
-                        self.plain.add(commit.sha)
+            self._note_revert(commit, [sha for it in commit.reverts if (sha := shas.get(it[:7], "")).startswith(it)])
             for edit in commit.edits:
                 self.steps[edit.path].append((commit, edit))
         self.later: dict[str, list[tuple[Landing, Edit]]] = defaultdict(list)  # by file, the standing landings so far
@@ -112,6 +106,16 @@ class _Judge:
             landing.is_whole = len(seen) == len(edits)
             for edit in seen:
                 self.later[edit.path].append((landing, edit))
+
+    def _note_revert(self, commit: Commit, named: list[str]) -> None:
+        """`named` are the commits in history that its message says it reverts."""
+        if len(commit.reverts) > max(1, len(commit.undoes)):
+            return  # it is a squash, whose reverts may cancel out
+        undone = [mark for mark in commit.undoes if commit.undoes.count(mark) > commit.marks.count(mark)]
+        for target in undone if commit.undoes or commit.marks else named:
+            self.reverts[target].append(commit)
+            if not commit.is_squash and (commit.undoes or target in self.plain):
+                self.plain.add(commit.sha)
 
     def _revert_of(self, commit: Commit, mark: Mark | None = None) -> Commit | None:
         """The commit whose message takes back this one, or this task's part of it, and was not itself reverted."""
