@@ -175,6 +175,9 @@ def test_runs_are_listed_read_and_cleaned(project):
     assert project.tri("status").out.strip() == (second / "status.txt").read_text().strip()
     assert project.dispatch("--status", first.name).out.strip() == (first / "status.txt").read_text().strip()
     assert "first-answer" in project.tri("logs", "a", "--dir", project.tasks, "--run", first.name, cwd=project.home).out
+    for command in ("logs", "diff"):
+        of_earlier_run = project.tri(command, "a")
+        assert not of_earlier_run.out.strip() and "--run picks one" in of_earlier_run.err
     for listing in (project.dispatch("--list").out, json.dumps(project.tri("list", "--json").json)):
         assert first.name in listing
         assert second.name in listing

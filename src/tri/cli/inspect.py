@@ -13,6 +13,7 @@ from tri.cli import options as o
 from tri.cli import polling
 
 FIRST_VISIT_TIMEOUT = 300  # seconds that a dashboard waits for the user to copy its address into a browser
+_OTHER_RUNS = "`tri list` names the other runs, and --run picks one"
 
 
 def status(
@@ -56,13 +57,16 @@ def logs(
     """Show what a task's builder and checks said."""
     from tri.operations.logs import log_lines
 
-    lines = log_lines(o.run_folder(folder, run_id), task, follow=follow)
+    run = o.run_folder(folder, run_id)
+    lines = log_lines(run, task, follow=follow)
     written_so_far = takewhile(lambda line: line is not None, lines)  # None comes before the lines that -f waits for
     numbered = deque(enumerate(written_so_far), maxlen=last or None)
     left_out = numbered[0][0] if numbered else 0
     shown = [str(line) for _, line in numbered]
     if left_out and not as_json:
         o.tell(f"({left_out} earlier lines; -n 0 shows all)")
+    if not (shown or follow or as_json):
+        o.tell(f"(run {run.name} has no log of {task}; {_OTHER_RUNS})")
     o.show("\n".join(shown), {"id": task, "leftOut": left_out, "lines": shown}, as_json=as_json)
     sys.stdout.flush()
     for line in lines:
@@ -81,7 +85,10 @@ def diff(
     from tri.operations.diff import diff
     from tri.runtime.journal import read_state
 
-    patch = os.fsencode(diff(read_state(o.run_folder(folder, run_id)), task, stat=stat))
+    run = o.run_folder(folder, run_id)
+    patch = os.fsencode(diff(read_state(run), task, stat=stat))
+    if not (patch or as_json):
+        o.tell(f"(run {run.name} has no change by {task or 'any task'}; {_OTHER_RUNS})")
     if as_json or sys.stdout.isatty():
         text = patch.decode(errors="replace")
         o.show(text, {"id": task, "diff": text}, as_json=as_json)
