@@ -95,7 +95,7 @@ def schema(
     print(json.dumps(schemas[which] if which else schemas, indent=2))
 
 
-skill = typer.Typer(help="Teach Claude Code and Codex to drive tri.", no_args_is_help=True, rich_markup_mode=None)
+skill = typer.Typer(help="Teach your coding agent to drive tri.", no_args_is_help=True, rich_markup_mode=None)
 
 
 @skill.command()
@@ -105,7 +105,7 @@ def install(
     cwd: o.Cwd = None,
     as_json: o.Json = False,
 ) -> None:
-    """Put tri's skill where Claude Code and Codex look for one."""
+    """Put tri's skill where each built-in engine looks for one."""
     from tri.operations.preflight import working_folder
     from tri.skill import installing
 

@@ -127,7 +127,8 @@ class Claude(Engine):
             "A server that a command starts can be reached only by that same command.",
             "`.claude/`, `.mcp.json` and git's config are protected. If a command cannot change some other file "
             "in your folder, use your editing tools.",
-            "Files such as `.bashrc` that `git status` shows as new are the sandbox's placeholders: leave them.",
+            "Files such as `.bashrc` that `git status` shows as new are the sandbox's placeholders: leave them. "
+            "`git add -A` fails on them, so add files by name if you commit.",
         ]
 
     def login(self, program: list[str], env: Env) -> Login:
