@@ -79,6 +79,13 @@ def test_dependencies_in_prose(plans, sentence):
     assert plan.graph == {"T001": [], "T002": ["T001"], "T003": []}
 
 
+def test_a_parallel_mark_holds_among_siblings_that_may_be_parents(plans):
+    lines = "1. (P) A", "1.1 B", "1.2 C", "2. (P) D", "2.1 E", "3. F", "3.1 (P) G", "4. (P) H"
+    plan = read(plans, *(f"- [ ] {line}" for line in lines))
+    assert plan.together("1.2", "2.1") and not plan.together("1.1", "1.2")
+    assert plan.before("4") == {"1.1", "1.2", "2.1", "3.1"}
+
+
 def test_a_stated_dependency_beats_the_lists_order(plans):
     plan = read(plans, "- [ ] T001 A (depends on T002)", "- [ ] T002 B", "- [ ] T003 C")
     assert plan.before("T001") == {"T002"} and plan.before("T003") == {"T001", "T002"}

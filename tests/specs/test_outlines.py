@@ -56,6 +56,7 @@ def test_a_to_do_list_as_people_keep_it(plans):
         "## Stage 1: Lend\n> Status: `[x] done` - in May",
         "## Progress\n- [x] Stage 1\n- [ ] Stage 2\n## Stage 1: Lend",
         "| Stage 1 | ✅ Done |\n| Stage 2 | To do |\n\n## Stage 1: Lend",
+        "| Stage | State |\n|--|--|\n| 1. Lend | complete |\n| 2. Form | open |\n\n## Stage 1: Lend",
         "## Done\n### Stage 1: Lend",
         "## Overview\n### Stage 1: Loans\n## Stage 1: Lend\n- [x] a",
     ],
@@ -107,6 +108,7 @@ def test_an_issue_may_list_its_blockers_under_a_heading(plans):
         ("## Umsetzung\n### Step 1: Lend\n- [ ] a\n### Step 2: Fine", ["step-1", "step-2"]),
         ("## Lend\n- [ ] Status: Pending\n## Return\n- [ ] **Status:** To do", ["lend", "return"]),
         ("- [a](a.md)\n- [ ] Lend\n\n> - [ ] Return", ["lend", "return"]),
+        ("## Now\n- [ ] Lend\n## Ideas (future vision)\n- [ ] Sell", ["lend"]),
         ("## Now\n- [ ] Lend\n## 9. Future enhancements\n- [ ] Sell", ["lend"]),
         ("## Now\n- [ ] Lend\n## Pending\n- [ ] None\n## Blocked\n- [ ] Sell", ["lend"]),
     ],
@@ -161,6 +163,25 @@ def test_what_looks_like_a_plan_and_cannot_be_read_is_refused(plans, name, text,
     message = plans.refusal({name: text}, "." if name == "TODO.md" else name)
     assert seen in message and "--format native" in message and "tri plan" in message
     assert len(plans.read(path=name, format="native").tasks) == 1
+
+
+def test_tasks_that_only_a_table_lists_are_not_dropped_in_silence(plans):
+    plan = "## Phase 1: A\n## Phase 2: B\n## Status\n| T1 | A test |\n\n| Phase | State |\n|--|--|\n| 3 | To do |\n"
+    assert list(plans.read({"plan.md": plan + "| 4 | Done |"}).plan.left_out) == ["phase-3"]
+    message = plans.refusal({"plan.md": plan + "| 4 | To do |\n| 5 | To do |"})
+    assert message.startswith("plan.md:8: most of its open tasks are only rows of a table (phase-3, ")
+
+
+def test_a_tick_among_other_pictures_may_be_decoration(plans):
+    plan = "## 🚀 Task 1: Lend\n## 🔨 Task 2: Fine\n## ✅ Task 3: Test"
+    assert plans.refusal({"plan.md": plan}).startswith("plan.md:3: this ✅ may be decoration")
+    assert plans.read({"plan.md": plan + " DONE"}).done == ["3"]
+    assert "taken as finished: 3 (ticked)" in plans.read({"plan.md": plan.replace("🔨", "🚀")}).notes
+
+
+def test_several_plans_in_one_file_are_not_merged_by_their_numbers(plans):
+    plan = "## Steps\n### Step 1: Lend\n- [ ] a\n### Tasks\n#### Step 1: Fine\n### Work\n#### Step 1: Sell\n"
+    assert "step-1 has three different headings" in plans.refusal({"plan.md": plan})
 
 
 def test_a_plan_among_other_files_is_no_spec(plans):

@@ -14,6 +14,7 @@ from tri.specs.formats.marks import Finder, Item
 from tri.specs.formats.outline import Node, Outline
 from tri.specs.model import TaskSpec
 from tri.specs.problems import Flaw, quoted
+from tri.text import some
 
 _STEP = re.compile(r"\s*+[-*+] ++(?!_|\**+(?i:requirements?|validates|depends|dependencies)\b)")
 _TESTS = re.compile(
@@ -33,6 +34,7 @@ def read(draft: Draft, path: Path) -> None:
     reader = _Reader(draft, draft.name(path), outline, _finder(outline, path, draft.format))
     reader.add_order(reader.add_tasks())
     reader.report_strays()
+    reader.report_rows()
     for pattern in _DOCUMENTS.get(draft.format, "").split():
         draft.add_context(sorted(path.parent.glob(pattern))[:20])
     if not reader.has_ids:
@@ -83,6 +85,7 @@ class _Reader:
             entry.state, entry.status = states.of(item)
             if entry.state is State.DONE and entry.status and item.box is None:
                 self._draft.note("taken as finished", f"{name} ({entry.status})")
+        progress.refuse_decoration(entries)
         if self.has_ids:
             self._link_parents(entries)
         return entries
@@ -90,6 +93,7 @@ class _Reader:
     def _without_echoes(self) -> list[Item]:
         """What repeats a task's id, with its words or at another level, is that task. A tick on either counts."""
         firsts: dict[str, Item] = {}
+        reworded: dict[str, Item] = {}  # the first echo that has other words
         kept = []
         for item in self._found:
             first = firsts.setdefault(item.id, item)
@@ -99,6 +103,9 @@ class _Reader:
             if first is item or is_renumbered or not is_echo:
                 kept.append(item)
                 continue
+            if not long.startswith(short) and reworded.setdefault(item.id, item).title != item.title:
+                cause = f"{item.id} has three different headings, which may be one task or several; number them apart"
+                raise Flaw(cause, item.node.start + 1)
             if item.body != first.text:
                 first.details.append(item.body)
             if item.box in DONE_BOXES:
@@ -143,12 +150,12 @@ class _Reader:
                     self._draft.note("still open under a ticked parent, so they run", entry.id)
 
     def add_order(self, entries: dict[Item, Entry]) -> None:
-        draft, parents = self._draft, {entry.parent for entry in entries.values()}
-        leaves = {item: entry for item, entry in entries.items() if entry.id not in parents}
-        waves = list_order.by_waves(draft, self._outline, list(leaves.values())) if self._is_kiro else []
-        draft.orders += waves or [list_order.by_marks(draft, leaves)]
+        draft = self._draft
+        waves = list_order.by_waves(draft, self._outline) if self._is_kiro else []
+        orders = list_order.by_marks(draft, entries)
+        draft.orders += waves or list_order.among_leaves(orders)
         if marks.FORMATS[self._finder] == "speckit":
-            draft.prose += list_order.stated_in_plan(self._outline, draft.entries, draft.orders[0])
+            draft.prose += list_order.stated_in_plan(self._outline, draft.entries, orders)
 
     def report_strays(self) -> None:
         """Open boxes and task headings that are part of no task."""
@@ -171,6 +178,22 @@ class _Reader:
             if number and number not in numbers and str(int(number[:9]) - 1) in numbers:
                 cause = f"{quoted(line)} is inside a code block; close the block, or fence it with four backticks"
                 raise Flaw(cause, place + 1)
+
+    def report_rows(self) -> None:
+        """Open tasks that only a table lists. Where they are the most, the list that was read is not the plan."""
+        ids = {item.id for item in self._found if self._finder is not marks.plain_boxes}
+        kinds, known = set(map(_kind, ids)), ids | set(map(marks.label_of, self._outline.nodes))
+        rows = progress.table_rows(self._outline)
+        lines = {name: line for line, name, is_done in rows if not is_done and _kind(name) in kinds}
+        if len(missing := [name for name in lines if name not in known]) > len(ids):
+            cause = f"most of its open tasks are only rows of a table ({some(missing)}); give each a heading or a box"
+            raise Flaw(cause, lines[missing[0]])
+        self._draft.left_out |= dict.fromkeys(missing, "only a row of a table")
+
+
+def _kind(name: str) -> str:
+    """`phase` for `phase-2`, and `T` for `T001`."""
+    return re.split(r"[-\d]", name)[0]
 
 
 def _phase_of(item: Item) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from tri.specs import limits
-from tri.specs.entry import Draft, State, is_true
+from tri.specs.entry import Draft, Entry, State, is_true
 from tri.specs.files import walk
 from tri.specs.formats import file_names, task_file
 from tri.specs.keys import near_miss
@@ -48,12 +48,12 @@ def read_native(draft: Draft, path: Path) -> None:
 
 
 def _set_documents_aside(draft: Draft) -> None:
-    """A task's skill is no task. Nor is a bare `design.md` that no task waits for, but its neighbours read it."""
-    needed = {name.casefold() for entry in draft.entries for name in (*entry.spec.depends_on, *entry.hints)}
+    """A task's skill is no task. Nor is a bare `design.md` that is linked to no task, but its neighbours read it."""
+    linked = {name.casefold() for entry in draft.entries for name in _links_of(entry)}
     bare = [
         entry.spec.file
         for entry in draft.entries
-        if not (entry.keyed or entry.front) and entry.id.casefold() not in needed
+        if not (entry.keyed or entry.front or entry.edge_line) and entry.id.casefold() not in linked
     ]
     has_statuses = any(entry.status for entry in draft.entries)
     documents = {file for file in bare if file_names.is_design(file) or (has_statuses and file_names.is_notes(file))}
@@ -67,6 +67,10 @@ def _set_documents_aside(draft: Draft) -> None:
         beside = in_folder.get(os.path.dirname(entry.spec.file), ())
         entry.spec = replace(entry.spec, context=(*entry.spec.context, *beside))
     draft.entries = tasks or draft.entries
+
+
+def _links_of(entry: Entry) -> tuple[str, ...]:
+    return *entry.spec.depends_on, *entry.spec.conflicts_with, *entry.hints, *entry.blocks, entry.parent or ""
 
 
 def read_ccpm(draft: Draft, path: Path) -> None:

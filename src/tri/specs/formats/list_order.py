@@ -47,28 +47,43 @@ def prefixes(name: str) -> list[str]:
     return [".".join(parts[:length]) for length in range(len(parts), 0, -1)]
 
 
-def by_marks(draft: Draft, leaves: dict[Item, Entry]) -> Stages:
-    """The tasks in turn, except that neighbours marked as parallel share a stage."""
-    stages: list[list[Entry]] = []
-    open_until = -1  # a parallel task that starts after this line has a heading, a paragraph or a parent above it
-    for item, entry in leaves.items():
-        is_parallel = _PARALLEL.search(item.text) and draft.repeats[item.id] < 2
-        if not is_parallel or item.node.start > open_until:
-            stages.append([])
-        stages[-1].append(entry)
-        open_until = item.end if is_parallel else -1
-    return stages
+def by_marks(draft: Draft, entries: dict[Item, Entry]) -> list[Stages]:
+    """An order for each parent: its children run in turn, except that neighbours marked as parallel share a stage."""
+    orders: dict[str | None, list[list[Entry]]] = defaultdict(list)
+    is_open: dict[str | None, bool] = {}  # whether a parent's last child is parallel
+    end = 0
+    for item, entry in entries.items():
+        if item.node.start > end:  # a heading or a paragraph lies between
+            is_open.clear()
+        is_parallel = bool(_PARALLEL.search(item.text)) and draft.repeats[item.id] < 2
+        if not (is_parallel and is_open.get(entry.parent)):
+            orders[entry.parent].append([])
+        orders[entry.parent][-1].append(entry)
+        is_open[entry.parent], end = is_parallel, item.end
+    return list(orders.values())
 
 
-def by_waves(draft: Draft, outline: Outline, leaves: Sequence[Entry]) -> list[Stages]:
+def among_leaves(orders: list[Stages]) -> Iterator[Stages]:
+    """The same order with fewer edges: only a parent's first leaves wait, and only its last ones are waited for."""
+    first: dict[str | None, list[Entry]] = {}
+    last: dict[str | None, list[Entry]] = {}
+    for stages in reversed(orders):  # children before their parents
+        starts = [[leaf for entry in stage for leaf in first.get(entry.id, [entry])] for stage in stages]
+        ends = [[leaf for entry in stage for leaf in last.get(entry.id, [entry])] for stage in stages]
+        yield from zip(ends, starts[1:], strict=False)
+        parent = stages[0][0].parent
+        first[parent], last[parent] = starts[0], ends[-1]
+
+
+def by_waves(draft: Draft, outline: Outline) -> list[Stages]:
     """Empty if there are no waves. A task that no wave lists, usually a checkpoint, runs alone after all above it."""
     wave_of = {name: number for number, wave in enumerate(_waves(draft, outline)) for name in wave}
     for name in sorted(wave_of.keys() - {entry.id for entry in draft.entries}):
         draft.note("the waves name tasks that are not in the list", name)
     stages: dict[tuple[int, int], list[Entry]] = defaultdict(list)
     listed_as_one: dict[str, list[list[Entry]]] = defaultdict(list)
-    latest = -1
-    for place, entry in enumerate(leaves, 1):
+    latest, parents = -1, {entry.parent for entry in draft.entries}
+    for place, entry in enumerate((entry for entry in draft.entries if entry.id not in parents), 1):
         if listed := next((name for name in prefixes(entry.id) if name in wave_of), None):
             stages[wave_of[listed], 0].append(entry)
             listed_as_one[listed].append([entry])
@@ -111,12 +126,13 @@ def stated_on_task(text: str, numbered: bool) -> tuple[tuple[str, ...], tuple[st
     return tuple(certain), tuple(likely)
 
 
-def stated_in_plan(outline: Outline, entries: list[Entry], stages: Stages) -> Iterator[Stages]:
-    """The order that a Spec Kit plan states in words, beyond what its `stages` already ensure."""
+def stated_in_plan(outline: Outline, entries: list[Entry], orders: list[Stages]) -> Iterator[Stages]:
+    """The order that a Spec Kit plan states in words, beyond what its `orders` already ensure."""
     headings = (node for node in outline.nodes if node.level and not re.match(r"\W*+(?:Phase )?\d", node.text))
     numbers = {number for node in headings if _SECTION.search(node.text) for number in range(node.start, node.end)}
     text = "\n".join(line for line in map(outline.lines.__getitem__, sorted(numbers)) if len(line) < 4000)
-    stage_of = {entry: number for number, stage in enumerate(stages) for entry in stage}
+    stages = [stage for order in orders for stage in order]
+    stage_of = {entry: number for number, stage in enumerate(stages) for entry in stage} if len(orders) == 1 else {}
     for first, second in _stated_in_sentences(text, entries):
         last = max(stage_of.get(entry, 0) for entry in first)
         yield [first, [entry for entry in second if stage_of.get(entry, 0) <= last]]

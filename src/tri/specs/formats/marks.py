@@ -98,8 +98,12 @@ def numbered_boxes(outline: Outline) -> list[Item]:
 
 
 def label_of(node: Node) -> str:
+    return label_in(node.text)
+
+
+def label_in(text: str) -> str:
     """`phase-2` for `Phase 2: text`, and `3` for `Task 3`."""
-    if not (match := LABELLED.match(node.text)):
+    if not (match := LABELLED.match(text)):
         return ""
     label = match["label"].lower()
     return match["id"] if label in ("task", "任务") else f"{label}-{match['id']}"

@@ -1,14 +1,16 @@
 """How far a task of an outline has come, as its box, its heading, its Status line or its steps tell."""
 
 import re
+from collections.abc import Iterator
 from functools import cache
 from itertools import pairwise
 
 from tri.specs import markdown
-from tri.specs.entry import DONE_BOXES, State, state_of
-from tri.specs.formats.marks import Item, label_of
+from tri.specs.entry import DONE_BOXES, Entry, State, state_of
+from tri.specs.formats.marks import ID, Item, label_in, label_of
 from tri.specs.formats.outline import Node, Outline
 from tri.specs.parsing import text_field
+from tri.specs.problems import Flaw
 
 _BOXES = {"": State.OPEN} | dict.fromkeys(DONE_BOXES, State.DONE) | dict.fromkeys("-~/", State.STARTED)
 _VERDICT = re.compile(r"[(\[]?(?:([A-Z]{6,10}+|NOT NEEDED)\b|([A-Z][a-z]{5,9}+)(?:[:.)\]]| [-–—] ))")
@@ -18,9 +20,11 @@ _TICK = r"(?:[✅✓✔☑]|\[[xX]\]|(?<!NOT )\b(?:DONE|COMPLETED?)\b)"
 _TICKED = re.compile(
     rf"(?<![a-z] ){_TICK}|{_TICK}(?! (?!done|complete|in |on )[a-z])|[(\[](?i:done|completed?)\b(?! (?:or|and) )"
 )
+_PICTURE = re.compile(r"[\U0001f300-\U0001faff]")
 _ROW = re.compile(r"\|([^|]++)\|(.*)")
 _REMARK = re.compile(r"(?:[(\[]| [-–—] )([^()\[\]—–]++)\W*+$")
 _STATUS = re.compile(r"(?i)(?:[-*] )?\*\*(?:status|状态)[*:： ]++(.+)")
+_LATER = re.compile(r"(?i)(?:^[\W\d]*+|\()(?:future(?!-)|post-mvp|nice.to.have)\b")
 _SET_ASIDE = (State.CANCELLED, State.DEFERRED, State.BLOCKED)
 
 Standing = tuple[State, str]  # and the source's words for it
@@ -32,6 +36,29 @@ def is_open_phase(node: Node) -> bool:
     return is_phase and not _TICKED.search(node.text) and all(step.box is None for step in node.below())
 
 
+def refuse_decoration(entries: dict[Item, Entry]) -> None:
+    """Where each open heading has a picture of its own, a ✅ that follows one may be just another picture."""
+    unfinished = [item.node for item, entry in entries.items() if entry.state is not State.DONE]
+    pictures = {found[0] for node in unfinished if (found := _PICTURE.search(node.text))}
+    for item, entry in entries.items() if len(pictures) == len(unfinished) > 1 else ():
+        has_only_picture = entry.status == "ticked" and not _TICKED.search(item.node.text.replace("✅", ""))
+        if has_only_picture and "✅" in item.node.text and item.node.start > unfinished[0].start:
+            raise Flaw("this ✅ may be decoration; add DONE if the task is finished, or else remove it", entry.line)
+
+
+def table_rows(outline: Outline) -> Iterator[tuple[int, str, bool]]:
+    """The line, the id and whether it is finished, of each row that starts `T1.2`, `Phase 3`, or `3` under `Phase`."""
+    column = ""
+    for number, line in enumerate(outline.lines):
+        if number in outline.examples or not (row := _ROW.match(line)):
+            column = ""
+            continue
+        cell = row[1].strip(" *`")
+        column = column or cell
+        if name := cell if re.fullmatch(ID, cell) else label_in(cell) or label_in(f"{column} {cell}"):
+            yield number + 1, name, State.DONE in map(state_of, row[2].split("|"))
+
+
 class States:
     """With `inherits`, what a plan or a section says of itself holds for the tasks in it."""
 
@@ -41,9 +68,8 @@ class States:
         self._of_section = cache(self._read_section)
         # Progress may be kept apart from the tasks: `- [x] Phase 1: Tables`, or `| Phase 1 | Done |`.
         ticked = (node for node in outline.nodes if node.box in DONE_BOXES and tasks.isdisjoint(node.above()))
-        rows = filter(None, map(_ROW.match, outline.prose(0, len(outline.lines))))
-        done = (Node(0, 0, text=row[1]) for row in rows if State.DONE in map(state_of, row[2].split("|")))
-        self._ticked = set(map(label_of, (*ticked, *done))) - {""}
+        finished_rows = {name for _, name, is_done in table_rows(outline) if is_done}
+        self._ticked = (set(map(label_of, ticked)) | finished_rows) - {""}
 
     def of(self, item: Item) -> Standing:
         state, status = self._own(item)
@@ -60,8 +86,10 @@ class States:
         steps = {step.box for step in node.below() if step.box is not None and step.start < item.end}
         if item.box is not None:
             stated = _BOXES.get(item.box, State.UNKNOWN), f"[{item.box}]"
-        elif _TICKED.search(node.text) or label_of(node) in self._ticked or (steps and steps <= DONE_BOXES):
+        elif steps and steps <= DONE_BOXES:
             stated = State.DONE, ""
+        elif _TICKED.search(node.text) or label_of(node) in self._ticked:
+            stated = State.DONE, "ticked"
         else:
             stated = self._status(node, item.end)
         if stated[0] is State.DONE:
@@ -91,7 +119,7 @@ class States:
             return State.OPEN, ""
         if section.text and state_of(section.text) in (State.DONE, *_SET_ASIDE):
             return state_of(section.text), f"under {section.text}"
-        if section.level > 1 and re.match(r"(?i)[\W\d]*+(?:future(?!-)|post-mvp|nice.to.have)\b", section.text):
+        if section.level > 1 and _LATER.search(section.text):
             return State.DEFERRED, f"under {section.text}"
         if label_of(section) and _TICKED.search(section.text):
             return State.DONE, ""
