@@ -127,6 +127,6 @@ def mcp(cwd: o.Cwd = None) -> None:
         if (missing.name or "").partition(".")[0] != "mcp":
             raise
         raise Refusal(
-            "`tri mcp` needs the MCP SDK; install tri with its `mcp` extra, as in `pip install '.[mcp]'` in its source"
+            "`tri mcp` needs the MCP SDK; add tri's `mcp` extra, as by `pipx install --force '.[mcp]'` in its source"
         ) from None
     serve(command_named)

@@ -82,7 +82,7 @@ async def connect(address: str) -> AsyncIterator[Connection]:
         from distributed import Client
     except ImportError:
         raise Refusal(
-            "--cluster needs Dask; install tri with its `cluster` extra, as in `pip install '.[cluster]'` in its source"
+            "--cluster needs Dask; add tri's `cluster` extra, as by `pipx install --force '.[cluster]'` in its source"
         ) from None
     logging.disable()  # Dask would print a traceback for each trouble that tri reports in a line
     warnings.filterwarnings("ignore", module="distributed")
