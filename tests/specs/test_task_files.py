@@ -72,6 +72,8 @@ def test_a_design_beside_specs_is_read_by_them_unless_it_is_plainly_a_task(plans
     read = plans.read({"api.md": "Do it.", "changelog.md": "Write one."})
     assert (list(read.tasks), read.plan.ignored) == (["api", "changelog"], ("design.md",))
     assert read["api"].context == ("design.md",)
+    read = plans.read({"web/page.md": "Do it.", "web/spec.md": "One page."})
+    assert (read["api"].context, read["page"].context) == (("design.md",), ("web/spec.md", "design.md"))
     assert "design" in plans.read({"api.md": spec("depends_on: [design]")}).tasks
     assert "Use SQLite." in plans.read({"api.md": spec("parent: design")})["api"].prompt
     assert plans.read({"api.md": "Do it.", "design.md": "Write it up.\n- Depends on: api"}).graph["design"] == ["api"]

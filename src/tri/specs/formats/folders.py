@@ -48,7 +48,7 @@ def read_native(draft: Draft, path: Path) -> None:
 
 
 def _set_documents_aside(draft: Draft) -> None:
-    """A task's skill is no task. Nor is a bare `design.md` that is linked to no task, but its neighbours read it."""
+    """A task's skill is no task. Nor is a bare, unlinked `design.md`, which the specs beside and below it read."""
     linked = {name.casefold() for entry in draft.entries for name in _links_of(entry)}
     bare = [
         entry.spec.file
@@ -60,12 +60,12 @@ def _set_documents_aside(draft: Draft) -> None:
     skills = {draft.name(Path(entry.spec.skill)) for entry in draft.entries if entry.spec.skill}
     tasks = [entry for entry in draft.entries if entry.spec.file not in documents and entry.spec.file not in skills]
     epics = {file for file in draft.ignored if os.path.basename(file) == "epic.md"}
-    in_folder: dict[str, list[str]] = {}
+    in_folder: dict[Path, list[str]] = {}
     for file in sorted(documents | epics):
-        in_folder.setdefault(os.path.dirname(file), []).append(file)
+        in_folder.setdefault(Path(file).parent, []).append(file)
     for entry in tasks if in_folder else ():
-        beside = in_folder.get(os.path.dirname(entry.spec.file), ())
-        entry.spec = replace(entry.spec, context=(*entry.spec.context, *beside))
+        around = [file for folder in Path(entry.spec.file).parents for file in in_folder.get(folder, ())]
+        entry.spec = replace(entry.spec, context=(*entry.spec.context, *around))
     draft.entries = tasks or draft.entries
 
 
