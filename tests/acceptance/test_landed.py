@@ -68,6 +68,41 @@ def test_a_spec_that_is_renamed_while_its_work_waits_is_not_built_again_and_can_
     assert not (project.repo / "a.txt").exists()
 
 
+def test_a_spec_that_is_moved_and_edited_at_once_is_a_new_version_of_its_task(project):
+    project.task("a", "echo 1 >a.txt")
+    project.dispatch()
+    first = project.read("tasks/a.md")
+    project.task("a", "echo 2 >a.txt")
+    (project.tasks / "later").mkdir()
+    moved = (project.tasks / "a.md").rename(project.tasks / "later/a.md")
+    project.dispatch()
+    moved.write_text(first)
+    assert done(project) == set()
+
+
+def test_waiting_work_is_not_dropped_for_the_users_own_like_it_and_outlasts_its_runs_folder(project):
+    project.task("a", "printf '%s\\n' 'import os' 'import sys' task >m.py")
+    project.dispatch("--approval-mode", "suggest")
+    branch = project.run_branch
+    project.commit({"m.py": "import os\nimport sys\nmine\n"})
+    assert "unapplied work" in project.dispatch(exit=2).err
+    assert "conflicts" in project.tri("apply", exit=1).err
+    assert "unapplied work" in project.tri("clean", "0").out
+
+    shutil.rmtree(project.tasks / ".dispatch-logs" / branch.removeprefix("tri/"))
+    assert f"kept refs/heads/{branch}" in project.tri("clean").out
+    assert "unapplied work" not in project.dispatch("--dry-run").text
+
+
+def test_a_run_that_did_nothing_and_whose_base_is_gone_points_to_a_plain_dispatch(project):
+    project.task("a", status="done")
+    project.dispatch()
+    project.git("commit", "-q", "--amend", "-m", "Reworded")
+    project.git("reflog", "expire", "--expire=now", "--all")
+    project.git("gc", "-q", "--prune=now")
+    assert "dispatch without --resume" in project.dispatch("--resume", exit=2).err
+
+
 def test_commits_of_format_1_count_without_their_run_folder(project):
     project.task("a")
     project.task("b")

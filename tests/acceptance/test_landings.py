@@ -158,9 +158,9 @@ def test_a_squash_in_which_a_task_was_undone_and_done_again_leaves_it(project):
 
 
 def test_one_file_in_common_with_other_work_does_not_make_a_task_done(project):
-    change = land(project, "a", {"common": "same\n", "x": "of a\n", "y": "of a\n"})
+    change = land(project, "a", {"common": "same\n", "x": "{\nof a\n}\n"})
     project.git("reset", "-q", "--hard", "HEAD^")
-    project.commit({"common": "same\n", "x": "mine\n", "y": "mine\n"})
+    project.commit({"common": "same\n", "x": "{\nmine\n}\n"})
     assert verdicts(project, change) == {"a": None}
 
 
@@ -177,3 +177,30 @@ def test_a_task_that_rewrote_anothers_lines_and_was_folded_into_its_commit_stand
     project.git("reset", "-q", "--soft", "HEAD^")
     project.git("commit", "-q", "--amend", "--no-edit")
     assert verdicts(project, *changes) == {"a": True, "b": True}
+
+
+def test_a_task_that_replaced_a_line_is_taken_out_when_its_own_is_deleted(project):
+    project.commit({"code": CODE})
+    change = land(project, "a", {"code": CODE.replace("line 3", "of a")})
+    project.commit({"code": CODE.replace("line 3\n", "")})
+    assert verdicts(project, change) == {"a": False}
+
+
+def test_a_change_that_came_twice_arrived_the_second_time(project):
+    base = project.commit({"x": "old\n"})
+    change = land(project, "a", {"x": "of a\n"})
+    squash(project, base)
+    project.commit({"x": "old\n"})
+    again = project.commit({"x": "of a\n"})
+    (landing,) = landings.find(Repo.at(project.repo), "HEAD", [], [change])
+    assert landing.arrival.sha == again
+
+
+def test_to_bring_back_a_task_that_built_on_another_does_not_take_that_out(project):
+    first = land(project, "a", {"x": "start\nend\n"})
+    second = land(project, "b", {"x": "start\nend of b\n"})
+    project.git("rm", "-q", "x")
+    project.git("commit", "-qm", "Back both out")
+    again = land(project, "again", {"x": "start\nend\n"})
+    project.commit({"x": "start\nend of b\n"})
+    assert verdicts(project, first, second, again)["again"]

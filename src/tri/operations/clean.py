@@ -1,7 +1,7 @@
 """`tri clean`: clearing away runs and what they left. Work that exists nowhere else never goes unannounced."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -42,8 +42,6 @@ def clean(logs: str, keep: int, *, force: bool = False) -> list[str]:
                     said.append(f"kept {run_id}: it has {held}; resume or apply it, or clean with --force")
                     continue
                 records.note(replay.run, state, repo)
-                if held:
-                    records.runs[run_id].unfinished = records.runs[run_id].unapplied = False
                 records.write(logs)
                 stop_jobs(replay.run)
                 if host:
@@ -54,6 +52,7 @@ def clean(logs: str, keep: int, *, force: bool = False) -> list[str]:
         _repoint_latest(logs)
     if here := Repo.find(Path(logs).parent):
         pools.add(Pool.of(here))
+        said += _refs_of_other_runs(here, run_ids)
     if slots := sum(pool.remove_idle() for pool in pools):
         said.append(f"removed {plural(slots, 'idle slot')}")
     return [*said, f"removed {plural(removed, 'run')}, kept {len(run_ids) - removed}"]
@@ -129,7 +128,7 @@ def _is_copied(repo: Repo, state: State) -> bool:
         return False
     commits = history.log(repo, state.tip, f"^{state.base}")
     changes = [commit.as_change(mark) for commit in commits for mark in commit.marks]
-    arrived = {landing.mark for landing in landings.find(repo, "HEAD", [state.base], changes) if landing.arrival}
+    arrived = {landing.mark for landing in landings.find(repo, "HEAD", [state.base], changes) if landing.is_whole}
     return all(commit.undoes or arrived.intersection(commit.marks) for commit in commits)
 
 
@@ -169,6 +168,14 @@ def _remove_from_git(host: Host, state: State) -> Iterator[str]:
 
 def _dropped(what: str, commit: str) -> str:
     return f"dropped {what}; until git collects it, `git branch NAME {commit[:12]}` brings it back"
+
+
+def _refs_of_other_runs(repo: Repo, run_ids: Collection[str]) -> Iterator[str]:
+    """They are only named: the run may be another task folder's, and may even be live."""
+    for ref in repo.refs("refs/tri", "refs/heads/tri/[0-9]*"):
+        run_id = ref.partition("/tri/")[2].partition("/")[0]
+        if run_id not in run_ids:
+            yield f"kept {ref}, whose run is not in this folder; if that was deleted, `git update-ref -d` drops it"
 
 
 def _repoint_latest(logs: str) -> None:

@@ -210,13 +210,14 @@ class Landed:
             for run_id, name, it in self.records.successes()
         ]
         marks = [mark for mark, _ in (*commits, *successes)]
-        lineage = Lineage(marks, self.specs, self.repo.root if self.repo else self.folder, is_partial=self.is_partial)
+        root = self.repo.root if self.repo else self.folder
+        lineage = Lineage(marks, self.specs, root, is_partial=self.is_partial)
         pasts: dict[Name, Past] = defaultdict(Past)
         for mark, landing in commits:
-            for name in lineage.names_for(mark):
+            for name in lineage.names_for(mark, is_from_here=self._is_from_here(mark)):
                 pasts[name].landings[landing] = mark.digest
         for mark, success in successes:
-            for name in lineage.names_for(mark):
+            for name in lineage.names_for(mark, is_from_here=True):
                 pasts[name].successes.append((mark.run, success))
         return pasts
 
@@ -245,7 +246,7 @@ class Landed:
     def _has_received(self, run_id: str) -> bool:
         """Whether all of a run's commits have come here, by tri's doing or the user's, even if they have left since."""
         record = self.records.runs[run_id]
-        arrived = {it.mark for it in self.landings if it.mark.run == run_id and it.arrival}
+        arrived = {it.mark for it in self.landings if it.mark.run == run_id and it.is_whole}
         last = {change.mark.task: change.mark for change in record.changes or ()}
         waiting = (name for name, it in record.successes.items() if it.committed and not it.undone)
         return all(last.get(name, Mark(run_id, name)) in arrived for name in waiting)

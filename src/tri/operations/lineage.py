@@ -26,13 +26,19 @@ class Lineage:
         self._moved = {mark: (heir.place, heir.id) for mark in marks if (heir := self._moved_to(mark))}
         self._new_names = {(mark.place, mark.task): name for mark, name in self._moved.items()}
 
-    def names_for(self, mark: Mark) -> set[Name]:
+    def names_for(self, mark: Mark, *, is_from_here: bool) -> set[Name]:
         """The name that its task has today; and the one that it had, unless another task has taken that."""
         old = mark.place, mark.task
         if self._spec_at(mark):
             return {self._moved.get(mark, old)}
         # Once a spec is known to have moved, its other versions at the old place have moved with it.
-        return {old, self._moved.get(mark) or self._new_names.get(old, old)}
+        if new := self._moved.get(mark) or self._new_names.get(old):
+            return {old, new}
+        # Within one task folder, a spec that was both moved and edited is still known by its id.
+        namesake = self._by_id.get(mark.task)
+        if namesake and is_from_here and mark.place and self._has_left(mark, namesake):
+            return {old, (namesake.place, namesake.id)}
+        return {old}
 
     def _spec_at(self, mark: Mark) -> TaskSpec | None:
         spec = self._by_id.get(mark.task)

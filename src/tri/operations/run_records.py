@@ -75,6 +75,8 @@ class RunRecords:
         run_ids = layout.run_ids(logs)
         if disown:
             records.disowned = list(dict.fromkeys([*records.runs, *run_ids]))
+        for run_id in records.runs.keys() - run_ids:  # with its folder gone, a run cannot be resumed or applied
+            records.runs[run_id].unfinished = records.runs[run_id].unapplied = False
         for run_id in run_ids:
             folder, known = Path(logs, run_id), records.runs.get(run_id)
             if known and known.journal_size == _journal_size(folder) and (known.changes is not None or not repo):

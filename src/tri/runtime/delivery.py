@@ -77,7 +77,8 @@ def _copy_commits(run: Run, target: str, onto: str) -> BranchRewritten:
     ours = history.log(repo, "--first-parent", state.tip, f"^{state.delivered(target)}", f"^{onto}")
     commits = [commit for commit in ours if commit.identity not in theirs]
     changes = [commit.as_change(mark) for commit in commits for mark in commit.marks]
-    received = {it.change.commit for it in landings.find(repo, onto, [state.tip], changes) if it.is_whole}
+    found = landings.find(repo, onto, [state.tip], changes)
+    received = {landing.change.commit for landing in found if landing.stands and landing.is_whole}
     try:
         copies = history.rebase(repo, commits, onto, received)
     except history.Conflicted as clash:

@@ -46,9 +46,9 @@ def _find_commits(run: Run) -> None:
     }
     answers = repo.git("cat-file", "--batch-check", stdin="\n".join({state.tip}.union(*commits.values())))
     missing = {line.split()[0] for line in answers.splitlines() if line.endswith(" missing")}
-    if state.tip in missing and state.deliveries and not state.has_unapplied_commits:
+    if state.tip in missing and not (state.has_unapplied_commits or any(commits.values())):
         raise Refusal(
-            f"run {state.run_id} was applied, but {repo.root} lacks its commits, as after a squash; "
+            f"run {state.run_id} has no work waiting, and {repo.root} lacks its commits, as after a squash; "
             "dispatch without --resume, which skips what is done"
         )
     if state.tip in missing:

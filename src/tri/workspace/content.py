@@ -1,5 +1,6 @@
 """Whether some version of a file has a task's edit, judged by its lines and not by any commit message."""
 
+import string
 from collections.abc import Callable, Hashable, Sequence, Set
 from functools import cache, lru_cache
 from itertools import pairwise
@@ -7,9 +8,11 @@ from itertools import pairwise
 from tri.frozen import Frozen
 from tri.workspace.history import ABSENT, Edit
 
+_PUNCTUATION = (string.punctuation + string.whitespace).encode()
+
 
 class _Text(Frozen):
-    lines: frozenset[bytes]  # without the spaces around them
+    lines: frozenset[bytes]  # without the spaces around them; one such as `}` says nothing, and is left out
     joints: frozenset[Hashable]  # each pair of neighbouring lines as they are written, and the file's mode
 
 
@@ -37,11 +40,20 @@ class Content:
         traces, text = self._traces(edit), self._text(version)
         if traces is None or text is None:
             return None
-        if _mostly_in(traces.new_lines, text.lines) or _mostly_in(traces.new_joints, text.joints):
+        if _mostly_in(traces.new_lines, text.lines):
+            return True
+        if not traces.new_lines and _mostly_in(traces.new_joints, text.joints):  # it only moves or removes lines
             return True
         if traces.old_joints and traces.old_joints <= text.joints:
             return False
         return None
+
+    def shows_all(self, edit: Edit, version: str) -> bool:
+        """Whether the version has every line that the edit adds, and none that it removes."""
+        traces, text = self._traces(edit), self._text(version)
+        if traces is None or text is None or not self.shows(edit, version):
+            return version == edit.new
+        return traces.new_lines <= text.lines and traces.old_lines.isdisjoint(text.lines)
 
     def footprint(self, edit: Edit) -> set[Hashable] | None:
         """All that the edit adds or removes. Edits whose footprints are disjoint have nothing to do with each other."""
@@ -60,8 +72,8 @@ class Content:
         if ours is None or theirs is None or step.new == ABSENT:
             return False
         drops_new_lines = _mostly_in(ours.new_lines, theirs.old_lines)
-        if not ours.old_lines:
-            return drops_new_lines and not theirs.new_lines
+        if not theirs.new_lines:
+            return drops_new_lines
         return _mostly_in(ours.old_lines, theirs.new_lines) and (drops_new_lines or not ours.new_lines)
 
     def takes_back(self, step: Edit, edit: Edit) -> bool:
@@ -102,7 +114,8 @@ class Content:
         if data is None:
             return None
         lines = list(filter(bytes.strip, data.splitlines()))
-        return _Text(frozenset(map(bytes.strip, lines)), frozenset([mode, *pairwise([None, *lines, None])]))
+        telling = (line.strip() for line in lines if line.strip(_PUNCTUATION))
+        return _Text(frozenset(telling), frozenset([mode, *pairwise([None, *lines, None])]))
 
 
 def _mostly_in(part: Set[Hashable], whole: Set[Hashable]) -> bool:

@@ -26,7 +26,7 @@ class Landing:
     is_own: bool = True  # else the task's own commit is unknown, and `change` is all of a squash
     arrival: Commit | None = None  # the one in history that brought it, with or without trailers
     stands: bool | None = False  # None where neither messages nor content tell
-    is_whole: bool = False  # it stands, and each of its files is known to have come
+    is_whole: bool = False  # it arrived with its trailers, or with every line, so the original may be dropped
 
     @property
     def mark(self) -> Mark:
@@ -75,6 +75,7 @@ class _Judge:
         self.plain = {it.sha for it in commits if it.is_one_task and known.get(it.marks[0], it.edits) == it.edits}
         # The files as the tasks that history names left them. Such a version is no faint trace of another task.
         self.explained = {edit.new for it in commits for mark in it.marks for edit in known.get(mark, ())}
+        self.tasks_edits = {edit for change in changes for edit in change.edits}
         self.reverts: dict[str | Mark, list[Commit]] = defaultdict(list)  # by the sha or the mark that they name
         self.steps: dict[str, list[_Step]] = defaultdict(list)  # by file, oldest first
         shas = {commit.sha[:7]: commit.sha for commit in commits}
@@ -95,6 +96,7 @@ class _Judge:
         else:
             arrival = None
         landing.arrival = arrival or named
+        landing.is_whole = bool(named or (arrival and all(map(self._came_whole, edits))))
         if arrival:
             landing.stands = not edits or not all(self._is_taken_out(edit, arrival) for edit in edits)
         elif not named and self._may_have_arrived(edits):
@@ -102,9 +104,7 @@ class _Judge:
         if named and arrival and not landing.is_own and self._is_partly_there(arrival, landing):
             landing.stands = None
         if landing.stands and landing.is_own:
-            seen = [edit for edit in edits if named or self._arrival([edit], 0)]
-            landing.is_whole = len(seen) == len(edits)
-            for edit in seen:
+            for edit in edits:
                 self.later[edit.path].append((landing, edit))
 
     def _note_revert(self, commit: Commit, named: list[str]) -> None:
@@ -126,38 +126,37 @@ class _Judge:
         return next((it for it in reverts if it.position > commit.position and not self._revert_of(it)), None)
 
     def _arrival(self, edits: Sequence[Edit], start: int) -> Commit | None:
-        """The user's commit that brought a change, from the position `start` on.
-
-        None if a file was left out, or if most of them only may have it.
-        """
+        """The user's commit that last brought a change, from the position `start` on. None unless each file came."""
         arrivals = []
         for edit in edits:
-            approaches = self._approaches(edit, start)
-            if approaches and self.content.shows(edit, approaches[-1][1].new):
-                arrivals.append(approaches[-1][0])
+            sure = [it for it, step in self._approaches(edit) if self.content.shows(edit, step.new)]
+            if sure and sure[-1].position >= start:
+                arrivals.append(sure[-1])
             elif (squash := self._squashed_with_successor(edit)) and self._is_new_in(squash, edit, start):
                 arrivals.append(squash)
-            elif not approaches:
+            else:
                 return None
-        return max(arrivals, key=lambda commit: commit.position) if 2 * len(arrivals) >= len(edits) > 0 else None
+        return min(arrivals, key=lambda commit: commit.position, default=None)
+
+    def _came_whole(self, edit: Edit) -> bool:
+        is_in_a_step = any(self.content.shows_all(edit, step.new) for _, step in self._steps_about(edit))
+        return is_in_a_step or self._squashed_with_successor(edit) is not None
 
     def _may_have_arrived(self, edits: Sequence[Edit]) -> bool:
         shown = {edit: self._shown_now(edit) for edit in edits}
         is_absent = False in shown.values() and True not in shown.values()
-        return not is_absent and any(shown[edit] is not False and self._approaches(edit, 0) for edit in edits)
+        return not is_absent and any(shown[edit] is not False and self._approaches(edit) for edit in edits)
 
-    def _approaches(self, edit: Edit, start: int) -> list[_Step]:
-        """The user's steps that may have brought the edit, up to the first that surely did."""
+    def _approaches(self, edit: Edit) -> list[_Step]:
+        """The user's steps that may have brought the edit."""
         found = []
         for commit, step in self._steps_about(edit):
-            if commit.position < start or commit.sha in self.plain:
+            if commit.sha in self.plain:
                 continue
             after = self.content.shows(edit, step.new)
             may_show = after or (after is None and step.new not in self.explained)
             if may_show and not self.content.shows(edit, step.old):
                 found.append((commit, step))
-                if after:
-                    break
         return found
 
     def _squashed_with_successor(self, edit: Edit) -> Commit | None:
@@ -184,8 +183,8 @@ class _Judge:
         for commit, step in reversed(self._steps_about(edit)):
             if commit.position <= arrival.position or self.content.shows(edit, step.new):
                 break
-            goes_back = step.new in older_versions and self.content.shows(edit, step.old) is not False
-            if goes_back or self.content.reverses(step, edit):
+            goes_back = step.new in older_versions and step not in self.tasks_edits
+            if (goes_back and self.content.shows(edit, step.old) is not False) or self.content.reverses(step, edit):
                 return not (self._is_replaced_in(commit, edit) or self.content.moves(commit.edits, edit))
         return now is False and not self._squashed_with_successor(edit)
 
