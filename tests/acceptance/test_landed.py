@@ -94,6 +94,16 @@ def test_waiting_work_is_not_dropped_for_the_users_own_like_it_and_outlasts_its_
     assert "unapplied work" not in project.dispatch("--dry-run").text
 
 
+def test_a_task_that_was_picked_and_reverted_while_it_waited_is_delivered(project):
+    project.task("a")
+    project.dispatch("--approval-mode", "suggest")
+    project.commit({"mine": ""})
+    project.git("cherry-pick", project.run_branch)
+    project.git("revert", "--no-edit", "HEAD")
+    project.tri("apply")
+    assert "a.txt" in project.files()
+
+
 def test_a_run_that_did_nothing_and_whose_base_is_gone_points_to_a_plain_dispatch(project):
     project.task("a", status="done")
     project.dispatch()

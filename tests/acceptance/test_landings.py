@@ -204,3 +204,13 @@ def test_to_bring_back_a_task_that_built_on_another_does_not_take_that_out(proje
     again = land(project, "again", {"x": "start\nend\n"})
     project.commit({"x": "start\nend of b\n"})
     assert verdicts(project, first, second, again)["again"]
+
+
+def test_a_change_is_whole_only_with_each_copy_of_a_line_that_it_adds(project):
+    project.commit({"x": "f\ng\n"})
+    change = land(project, "a", {"x": "f\nlock\ng\nlock\n"})
+    project.git("reset", "-q", "--hard", "HEAD^")
+    for text, is_whole in (("f\nlock\ng\n", False), ("f\nlock\nmine\ng\nlock\n", True)):
+        project.commit({"x": text})
+        (landing,) = landings.find(Repo.at(project.repo), "HEAD", [], [change])
+        assert landing.is_whole == is_whole

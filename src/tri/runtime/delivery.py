@@ -75,9 +75,10 @@ def _copy_commits(run: Run, target: str, onto: str) -> BranchRewritten:
     # The user may have picked, rebased or squashed some of them by hand.
     theirs = {commit.identity for commit in history.log(repo, history.WITH_TRAILERS, onto, f"^{state.tip}")}
     ours = history.log(repo, "--first-parent", state.tip, f"^{state.delivered(target)}", f"^{onto}")
-    commits = [commit for commit in ours if commit.identity not in theirs]
-    changes = [commit.as_change(mark) for commit in commits for mark in commit.marks]
-    found = landings.find(repo, onto, [state.tip], changes)
+    found = landings.find(repo, onto, [state.tip], [it.as_change(mark) for it in ours for mark in it.marks])
+    # A task that they picked and then took out again is delivered once more, unless the run has undone it too.
+    settled = {it.mark for it in found if it.stands is not False}.union(*(commit.undoes for commit in ours))
+    commits = [commit for commit in ours if commit.identity not in theirs or not settled.issuperset(commit.marks)]
     received = {landing.change.commit for landing in found if landing.stands and landing.is_whole}
     try:
         copies = history.rebase(repo, commits, onto, received)

@@ -1,6 +1,7 @@
 """Whether some version of a file has a task's edit, judged by its lines and not by any commit message."""
 
 import string
+from collections import Counter
 from collections.abc import Callable, Hashable, Sequence, Set
 from functools import cache, lru_cache
 from itertools import pairwise
@@ -12,6 +13,7 @@ _PUNCTUATION = (string.punctuation + string.whitespace).encode()
 
 
 class _Text(Frozen):
+    written: Sequence[bytes]  # all lines but the blank ones
     lines: frozenset[bytes]  # without the spaces around them; one such as `}` says nothing, and is left out
     joints: frozenset[Hashable]  # each pair of neighbouring lines as they are written, and the file's mode
 
@@ -49,11 +51,12 @@ class Content:
         return None
 
     def shows_all(self, edit: Edit, version: str) -> bool:
-        """Whether the version has every line that the edit adds, and none that it removes."""
-        traces, text = self._traces(edit), self._text(version)
-        if traces is None or text is None or not self.shows(edit, version):
+        """Whether the version adds and removes every line that the edit does, as many times."""
+        old, new, text = map(self._text, (edit.old, edit.new, version))
+        if not (old and new and text and self.shows(edit, version)):
             return version == edit.new
-        return traces.new_lines <= text.lines and traces.old_lines.isdisjoint(text.lines)
+        before, after, found = Counter(old.written), Counter(new.written), Counter(text.written)
+        return after - before <= found - before and before - after <= before - found
 
     def footprint(self, edit: Edit) -> set[Hashable] | None:
         """All that the edit adds or removes. Edits whose footprints are disjoint have nothing to do with each other."""
@@ -108,14 +111,14 @@ class Content:
 
     def _read_text(self, version: str) -> _Text | None:
         if version == ABSENT:
-            return _Text(frozenset(), frozenset([ABSENT]))
+            return _Text((), frozenset(), frozenset([ABSENT]))
         mode, blob = version.split()
         data = self._read_blob(blob)
         if data is None:
             return None
         lines = list(filter(bytes.strip, data.splitlines()))
         telling = (line.strip() for line in lines if line.strip(_PUNCTUATION))
-        return _Text(frozenset(telling), frozenset([mode, *pairwise([None, *lines, None])]))
+        return _Text(lines, frozenset(telling), frozenset([mode, *pairwise([None, *lines, None])]))
 
 
 def _mostly_in(part: Set[Hashable], whole: Set[Hashable]) -> bool:
