@@ -214,3 +214,16 @@ def test_a_change_is_whole_only_with_each_copy_of_a_line_that_it_adds(project):
         project.commit({"x": text})
         (landing,) = landings.find(Repo.at(project.repo), "HEAD", [], [change])
         assert landing.is_whole == is_whole
+
+
+def test_a_file_that_git_has_lost_neither_hides_a_task_nor_keeps_it_done(project):
+    base = project.commit({"code": CODE})
+    change = land(project, "a", {"own": "of a\n", "code": ADDED})
+    project.commit({"code": ADDED + "mine\n"})
+    squash(project, base)
+    project.git("reflog", "expire", "--expire=now", "--all")
+    project.git("gc", "-q", "--prune=now")
+    assert verdicts(project, change) == {"a": True}
+    project.git("rm", "-q", "own")
+    project.commit({"code": CODE + "mine\n"})
+    assert verdicts(project, change) == {"a": None}

@@ -125,7 +125,7 @@ class Landed:
             if not success.committed and self._still_holds(run_id, past.versions):
                 return Standing(run_id, success.message)
             doubt = doubt or self._doubt_about(run_id, success, [it for it in past.versions if it.mark.run == run_id])
-        if any(it.stands is None and it.commit and counts(it.mark.run, past.landings[it]) for it in past.versions):
+        if any(it.stands is None and it.arrival and counts(it.mark.run, past.landings[it]) for it in past.versions):
             doubt = doubt or f"they came in a squash, of which a part was reverted; {_CHOOSE}"
         return Standing(doubt=doubt or ("" if past.versions else self._doubt_if_shallow(spec)))
 

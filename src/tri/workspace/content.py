@@ -58,6 +58,10 @@ class Content:
         before, after, found = Counter(old.written), Counter(new.written), Counter(text.written)
         return after - before <= found - before and before - after <= before - found
 
+    def is_lost(self, edit: Edit) -> bool:
+        """Whether git no longer has its files, so that only an exact copy can be recognised."""
+        return self._traces(edit) is None
+
     def footprint(self, edit: Edit) -> set[Hashable] | None:
         """All that the edit adds or removes. Edits whose footprints are disjoint have nothing to do with each other."""
         traces = self._traces(edit)

@@ -98,14 +98,15 @@ class _Judge:
         landing.arrival = arrival or named
         landing.is_whole = bool(named or (arrival and all(map(self._came_whole, edits))))
         if arrival:
-            landing.stands = not edits or not all(self._is_taken_out(edit, arrival) for edit in edits)
+            landing.stands = self._still_stands(edits, arrival)
         elif not named and self._may_have_arrived(edits):
             landing.stands = None
         if named and arrival and not landing.is_own and self._is_partly_there(arrival, landing):
             landing.stands = None
         if landing.stands and landing.is_own:
             for edit in edits:
-                self.later[edit.path].append((landing, edit))
+                if named or self._arrival([edit], 0):
+                    self.later[edit.path].append((landing, edit))
 
     def _note_revert(self, commit: Commit, named: list[str]) -> None:
         """`named` are the commits in history that its message says it reverts."""
@@ -126,17 +127,28 @@ class _Judge:
         return next((it for it in reverts if it.position > commit.position and not self._revert_of(it)), None)
 
     def _arrival(self, edits: Sequence[Edit], start: int) -> Commit | None:
-        """The user's commit that last brought a change, from the position `start` on. None unless each file came."""
+        """The user's commit that last brought a change, from the position `start` on.
+
+        Each file must have come. Up to half may be lost to git, and of those it is enough that they were changed.
+        """
         arrivals = []
         for edit in edits:
-            sure = [it for it, step in self._approaches(edit) if self.content.shows(edit, step.new)]
-            if sure and sure[-1].position >= start:
+            approaches = [(commit, step) for commit, step in self._approaches(edit) if commit.position >= start]
+            if sure := [commit for commit, step in approaches if self.content.shows(edit, step.new)]:
                 arrivals.append(sure[-1])
             elif (squash := self._squashed_with_successor(edit)) and self._is_new_in(squash, edit, start):
                 arrivals.append(squash)
-            else:
+            elif not (approaches and self.content.is_lost(edit)):
                 return None
-        return min(arrivals, key=lambda commit: commit.position, default=None)
+        return min(arrivals, key=lambda commit: commit.position) if 2 * len(arrivals) >= len(edits) > 0 else None
+
+    def _still_stands(self, edits: Sequence[Edit], arrival: Commit) -> bool | None:
+        """None if some files were taken out, and the rest cannot be compared."""
+        if not edits or any(map(self._shown_now, edits)):
+            return True
+        left = [edit for edit in edits if not self._is_taken_out(edit, arrival)]
+        is_unclear = 0 < len(left) < len(edits) and all(map(self.content.is_lost, left))
+        return None if is_unclear else bool(left)
 
     def _came_whole(self, edit: Edit) -> bool:
         is_in_a_step = any(self.content.shows_all(edit, step.new) for _, step in self._steps_about(edit))
