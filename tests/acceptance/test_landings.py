@@ -227,3 +227,23 @@ def test_a_file_that_git_has_lost_neither_hides_a_task_nor_keeps_it_done(project
     project.git("rm", "-q", "own")
     project.commit({"code": CODE + "mine\n"})
     assert verdicts(project, change) == {"a": None}
+
+
+def test_a_squashs_trailers_bring_a_task_that_was_renamed_in_it_and_none_that_was_taken_out(project):
+    changes = [land(project, "a", {"x": "of a\n", "a": CODE}), land(project, "b", {"x": "of b\n"})]
+    changes.append(land(project, "c", {"c": "of c\n"}))
+    project.git("mv", "c", "renamed")
+    project.commit({"x": "of a\n"})
+    squash(project, project.base, project.git("log", "--reverse", "--format=* %B", f"{project.base}.."))
+    project.commit({"x": "mine\n"})
+    assert verdicts(project, *changes) == {"a": True, "b": False, "c": True}
+
+
+def test_a_task_that_made_a_file_anew_did_not_replace_one_that_was_taken_out_before_it(project):
+    project.commit({"x": "old\n"})
+    changes = [land(project, "a", {"x": "of a\n"})]
+    project.git("rm", "-q", "x")
+    project.git("commit", "-qm", "Back that out")
+    changes.append(land(project, "b", {"x": "old\n"}))
+    squash(project, changes[0].commit)
+    assert verdicts(project, *changes) == {"a": False, "b": True}

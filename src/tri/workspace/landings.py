@@ -198,16 +198,28 @@ class _Judge:
             goes_back = step.new in older_versions and step not in self.tasks_edits
             if (goes_back and self.content.shows(edit, step.old) is not False) or self.content.reverses(step, edit):
                 return not (self._is_replaced_in(commit, edit) or self.content.moves(commit.edits, edit))
-        return now is False and not self._squashed_with_successor(edit)
+        is_missing = now is False or self._never_came(edit, arrival)
+        return is_missing and not (self._squashed_with_successor(edit) or self.content.moves(arrival.edits, edit))
+
+    def _never_came(self, edit: Edit, arrival: Commit) -> bool:
+        """A squash has the trailers also of a task that was taken out before it was made."""
+        since = (step for commit, step in self._steps_about(edit) if commit.position >= arrival.position)
+        if any(self.content.shows(edit, step.new) for step in since):
+            return False
+        version = next((step.new for step in arrival.edits if step.path == edit.path), ABSENT)
+        return version == ABSENT or self.content.shows(edit, version) is False
 
     def _is_replaced_in(self, commit: Commit, edit: Edit) -> bool:
         """Whether it was a task that took the edit out, and not work of the user's in the same commit."""
         if commit.is_one_task and commit.sha in self.plain:
             return True
         rewrites = (rewrite for successor, rewrite in self.later[edit.path] if successor.arrival is commit)
-        return any(
-            self.content.shows(edit, it.old) is not False and not self.content.shows(edit, it.new) for it in rewrites
-        )
+        for rewrite in rewrites:
+            before = self.content.shows(edit, rewrite.old)
+            may_have_had_it = before or (before is None and rewrite.old != ABSENT)
+            if may_have_had_it and not self.content.shows(edit, rewrite.new):
+                return True
+        return False
 
     def _is_partly_there(self, squash: Commit, landing: Landing) -> bool:
         """Whether some of a squash was taken back. Without the task's own change, nothing says if that was its part."""
