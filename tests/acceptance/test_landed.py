@@ -104,6 +104,15 @@ def test_a_task_that_was_picked_and_reverted_while_it_waited_is_delivered(projec
     assert "a.txt" in project.files()
 
 
+def test_a_task_known_only_from_its_commit_is_not_run_again_when_content_is_unclear(project):
+    project.task("a", "echo a >a.txt")
+    project.dispatch()
+    shutil.rmtree(project.tasks / ".dispatch-logs")
+    project.write({"a.txt": "reworded\n"})
+    project.git("commit", "-qa", "--amend", "-m", "Reworded")
+    assert "cannot tell" in project.dispatch(exit=2).err
+
+
 def test_a_run_that_did_nothing_and_whose_base_is_gone_points_to_a_plain_dispatch(project):
     project.task("a", status="done")
     project.dispatch()

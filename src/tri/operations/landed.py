@@ -125,8 +125,11 @@ class Landed:
             if not success.committed and self._still_holds(run_id, past.versions):
                 return Standing(run_id, success.message)
             doubt = doubt or self._doubt_about(run_id, success, [it for it in past.versions if it.mark.run == run_id])
-        if any(it.stands is None and it.arrival and counts(it.mark.run, past.landings[it]) for it in past.versions):
-            doubt = doubt or f"they came in a squash, of which a part was reverted; {_CHOOSE}"
+        for unclear in (it for it in past.versions if it.stands is None and counts(it.mark.run, past.landings[it])):
+            if unclear.arrival:
+                doubt = doubt or f"they came in a squash, of which a part was reverted; {_CHOOSE}"
+            elif unclear.mark.run not in self.records.runs:
+                doubt = doubt or f"another clone's run did them, and no commit here clearly has their change; {_CHOOSE}"
         return Standing(doubt=doubt or ("" if past.versions else self._doubt_if_shallow(spec)))
 
     def done_among(self, specs: Iterable[TaskSpec]) -> dict[str, Standing]:
