@@ -1,6 +1,7 @@
 """A task's commit is one that the project would take: its builder's message, past the project's own hooks."""
 
 import json
+import shutil
 
 import pytest
 
@@ -58,6 +59,18 @@ def test_hooks_see_the_staged_change_their_fixes_land_and_a_refusal_goes_back(pr
     assert "subject must start with feat" in project.prompts("worded")[1]
     assert message_of(project, "worded") == "feat: w\n\nChange-Id: I1"
     assert sorted(project.landed()) == ["fixed", "ugly", "worded"]
+
+
+def test_built_work_meets_its_hooks_also_in_a_slot_that_has_never_held_it(project):
+    project.commit({".husky/pre-commit": f"if [ -e a.txt ]; then BOX={project.box} hold; echo tidy >a.txt; fi"})
+    project.task("a")
+    project.start()
+    project.wait_held("a")
+    project.kill_everything()
+    shutil.rmtree(project.root / "state/tri/slots")
+    project.release("a")
+    project.dispatch("--resume")
+    assert (project.read("a.txt"), project.starts()) == ("tidy\n", ["a"])
 
 
 def test_a_hook_that_is_red_without_the_work_gets_one_try(project):

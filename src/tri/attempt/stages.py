@@ -70,6 +70,8 @@ class _Attempt:
             return failure
         failure = await builder.follow()
         if builder.progress.built:  # by an earlier dispatcher, which also held it to the rules
+            if isinstance(self.tree, Worktree) and not self.tree.holds(self.attempt):  # the files name the hooks to run
+                await self.tree.check_out(self.work.commit if self.work else self.attempt.base)
             return None
         if self.attempt.adopted and not self.tree.holds(self.attempt):
             return Failure(Kind.INTERRUPTED, "its slot is gone")

@@ -79,9 +79,12 @@ class Worktree:
 
     async def reset_for_checks(self, commit: str, checker: Checker, staged_on: str | None = None) -> Failure | None:
         """Make it exactly a commit, set up and ready for checks. With `staged_on`, that is `HEAD`, as hooks expect."""
+        await self.check_out(commit, staged_on)
+        return await self._set_up(checker)
+
+    async def check_out(self, commit: str, staged_on: str | None = None) -> None:
         await to_thread.run_sync(self.host.hold, [commit])
         await to_thread.run_sync(self.slot.check_out, commit, staged_on or commit)
-        return await self._set_up(checker)
 
     async def _set_up(self, checker: Checker) -> Failure | None:
         """Leave only the untracked files that a slot may have, and run as much of `setup` as the files need."""
