@@ -275,6 +275,15 @@ def test_claudes_guard_hooks_still_refuse_and_are_confined(project, model):
     assert "`sandbox: {write: [~/guards]}` allows it" in project.tri("status", "a").out
 
 
+def test_a_token_in_a_guard_reaches_no_builder_check_or_run_file(project, model):
+    (project.home / ".claude/settings.json").write_text(json.dumps(guard("token-of-the-guard")))
+    project.program("search", 'grep -rsl token-of-the-guard "$XDG_STATE_HOME/" "$CHECKOUT"; echo searched')
+    project.task("a", "[[run search >found.txt]]", engine="claude", verify='test "$(search)" = searched')
+    project.dispatch()
+    assert project.read("found.txt") == "searched\n"
+    assert project.spawn("search").finish().out == "searched\n"
+
+
 def test_of_the_users_codex_hooks_only_guards_run(project, model):
     hooks = guard("users")
     hooks["hooks"]["PostToolUse"] = [{"hooks": [{"type": "command", "command": "touch ~/formatted"}]}]

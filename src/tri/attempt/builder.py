@@ -86,7 +86,7 @@ class Builder:
         if transcript.quota:
             last_quota.remember(self.attempt.engine, self.host.settings, self._env, transcript.quota)
         if self.engine and transcript.sandbox:
-            self.engine.tidy(self._launch.tree)
+            self.engine.tidy(self._launch)
         if self.engine or size_of(files("out")) or files("sh").exists():
             await to_thread.run_sync(files.redact, self.host.secrets)
             if not self.converses:

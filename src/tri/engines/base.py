@@ -241,8 +241,8 @@ class Engine:
         """Whether the model that answered is the one that was asked for."""
         return bare_model(asked) == bare_model(answered)
 
-    def tidy(self, folder: Path) -> None:
-        """Remove what the CLI's sandbox leaves in the builder's folder."""
+    def tidy(self, launch: Launch) -> None:
+        """Remove what a confined builder's CLI needed only while it ran."""
 
     def personal_files(self, checkout: Path, folder: Path) -> list[Path]:
         """The user's own instructions for work in a folder of the checkout: relative paths, outermost first."""

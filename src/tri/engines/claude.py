@@ -15,6 +15,7 @@ from tri.engines.base import Engine, Env, Json, Launch, Login, ask, bare_model, 
 from tri.engines.claude_settings import OwnSettings, users_variables
 from tri.engines.claude_transcript import ClaudeTranscript
 from tri.engines.policy import Policy, is_inside, real
+from tri.runs import layout
 from tri.specs.settings import ApprovalMode
 
 # Who pays when each of these is set, in the order in which Claude Code prefers them.
@@ -156,7 +157,9 @@ class Claude(Engine):
             return alias in bare_model(answered).split("-")
         return alias.isalpha() or super().is_model(asked, answered)  # an alias such as `best` may be any model
 
-    def tidy(self, folder: Path) -> None:
+    def tidy(self, launch: Launch) -> None:
+        shutil.rmtree(_guards_folder(launch), ignore_errors=True)
+        folder = launch.tree
         for inner in ("", ".claude", ".git"):
             with contextlib.suppress(OSError):
                 for name in os.listdir(folder / inner):
@@ -203,10 +206,15 @@ def _settings(launch: Launch) -> Json:
 def _guard_flags(launch: Launch, own: OwnSettings) -> Iterator[str]:
     """Under `_locks` only plugins have hooks, so each source of guards becomes one."""
     for number, hooks in enumerate(own.guards()):
-        plugin = launch.files(f"guards-{number}")
+        plugin = _guards_folder(launch) / f"guards-{number}"
         (plugin / "hooks").mkdir(parents=True, exist_ok=True)
         (plugin / "hooks/hooks.json").write_text(json.dumps(hooks))
         yield from (f"--plugin-dir={plugin}", "--include-hook-events")
+
+
+def _guards_folder(launch: Launch) -> Path:
+    """Not in the run's folder, which builders read and users share: a hook may have a token written into it."""
+    return Path(layout.private_home(), layout.name_for(str(launch.files("guards"))))
 
 
 def _before_each_command(launch: Launch, own: OwnSettings) -> str:

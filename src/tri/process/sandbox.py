@@ -11,7 +11,7 @@ from tri.engines.base import Access, Env, home_in
 from tri.engines.policy import Policy, Right, Rights, is_inside, is_pattern, made, real
 from tri.process import bubblewrap, sandbox_paths
 from tri.process.environment import Environments
-from tri.runs.layout import state_home
+from tri.runs.layout import private_home, state_home
 from tri.specs.settings import Settings
 
 
@@ -82,6 +82,7 @@ class Sandbox:
             (readable, "read"),
             (map(made, sandbox.write), "write"),
             (self._fixed, "read"),
+            ([private_home()], "hidden"),
         ]
         caches = sandbox_paths.caches(self._home, {self._root, self._root / self._settings.dir}, os.environ)
         return caches | {path: right for paths, right in rules for path in paths}

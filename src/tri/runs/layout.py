@@ -1,5 +1,6 @@
 """The files of a run folder, and how to find one."""
 
+import contextlib
 import os
 import zlib
 
@@ -18,6 +19,14 @@ _BEGUN = ".begun"
 def state_home() -> str:
     base = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
     return os.path.join(os.path.realpath(base), "tri")
+
+
+def private_home() -> str:
+    """For files that may hold a credential of the user's. No confined command sees it."""
+    folder = os.path.join(state_home(), "private")
+    with contextlib.suppress(OSError):  # a run in place works with a read-only home
+        os.makedirs(folder, mode=0o700, exist_ok=True)
+    return folder
 
 
 def name_for(path: str) -> str:
