@@ -189,6 +189,19 @@ def test_undo_takes_only_the_tasks_own_change_from_a_squash_that_git_has_tidied_
     assert done(project) == {"b"}
 
 
+def test_a_tasks_lines_are_followed_after_git_has_collected_its_commit(project):
+    project.task("a", "echo 'of a' >>README.md")
+    project.dispatch()
+    project.commit({"README.md": "# Scratch\nof a\nmine\n"})
+    project.git("reset", "-q", "--soft", project.base)
+    project.git("commit", "-qm", "Feature")
+    project.git("reflog", "expire", "--expire=now", "--all")
+    project.git("gc", "-q", "--prune=now")
+    assert done(project) == {"a"}
+    project.commit({"README.md": "# Scratch\nmine\n"})
+    assert done(project) == set()
+
+
 def test_undo_leaves_a_later_batch_that_uses_the_same_ids(project):
     runs = []
     for batch in ("login", "billing"):

@@ -42,7 +42,7 @@ def clean(logs: str, keep: int, *, force: bool = False) -> list[str]:
                     said.append(f"kept {run_id}: it has {held}; resume or apply it, or clean with --force")
                     continue
                 records.note(replay.run, state, repo)
-                records.write(logs)
+                records.write(logs, repo)
                 stop_jobs(replay.run)
                 if host:
                     said += _remove_from_git(host, state)

@@ -40,7 +40,7 @@ class Drift:
             with contextlib.suppress(GitError):  # if the commits are not to be had, the resume will say so
                 unlanded.read_bundle(repo, Path(logs, state.run_id, layout.BUNDLE))
         records = RunRecords.read(logs, repo, at_hand=state)
-        records.write(logs)
+        records.write(logs, repo)
         if repo is None:  # in place, only the other runs can put a task in doubt
             records.runs.pop(state.run_id, None)
         head = (repo.resolve(state.target) or repo.resolve(state.tip) or "HEAD") if repo else ""

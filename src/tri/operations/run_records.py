@@ -22,7 +22,7 @@ from tri.runs import layout
 from tri.runtime.journal import Replay
 from tri.runtime.run import Run
 from tri.text import clip
-from tri.workspace import history
+from tri.workspace import archive, history
 from tri.workspace.git import GitError, GitKilled
 from tri.workspace.history import Change, Commit
 from tri.workspace.repo import Repo
@@ -127,7 +127,9 @@ class RunRecords:
             rechecked=[it.id for it in state.having(Status.SUCCESS) if it.attempts and it.id in state.earlier_messages],
         )
 
-    def write(self, logs: str) -> None:
+    def write(self, logs: str, repo: Repo | None) -> None:
+        if repo:
+            archive.add(repo, (*self.others, *self.changes()))
         if self.runs or self.disowned or self.searched or self.others or os.path.exists(os.path.join(logs, FILE)):
             layout.write(logs, FILE, json.dumps(to_jsonable_python(self), separators=(",", ":")))
 
@@ -185,7 +187,7 @@ def remember(run: Run) -> None:
     with contextlib.suppress(OSError, Refusal, GitError, GitKilled):
         records = RunRecords.stored(logs)
         records.note(run.folder, state, run.repo)
-        records.write(logs)
+        records.write(logs, run.repo)
 
 
 def is_unfinished(state: State) -> bool:

@@ -87,7 +87,7 @@ def begin(claim: Claim, site: Site, plan: Plan, to_run: Sequence[TaskSpec], *, r
         checkout = preflight.check_checkout(repo, own, options.allow_dirty, notices)
     config = preflight.check_run(config, origin, repo, to_run, notices)
 
-    site.landed.records.write(claim.logs)
+    site.landed.records.write(claim.logs, repo)
     notices += clean.supersede(claim, repo, forced=options.force)
     taken = {*site.landed.records.runs, *(mark.run for commit in site.landed.tris_commits for mark in commit.marks)}
     run = open_run(claim, config, origin, repo, site.base, taken)

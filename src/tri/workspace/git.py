@@ -9,7 +9,7 @@ import signal
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import field
+from dataclasses import field, replace
 from functools import cache
 from pathlib import Path
 
@@ -108,6 +108,10 @@ class Git(Frozen):
             close_fds=False,  # so it holds the lock that makes the next dispatcher wait for it
         )
 
+    def borrowing(self, objects: Path) -> "Git":
+        """One that also finds the objects in this folder."""
+        return replace(self, env={**self.env, "GIT_ALTERNATE_OBJECT_DIRECTORIES": quoted(str(objects))})
+
     @contextlib.contextmanager
     def blobs(self) -> Iterator[Callable[[str], bytes | None]]:
         """A function from a blob's id to its content, or to None if git lacks it. One process serves every call."""
@@ -165,3 +169,8 @@ def is_disk_full(error: BaseException) -> bool:
 def literal(path: str) -> str:
     """The pathspec for a path, whatever characters it has."""
     return f":(literal){path}"
+
+
+def quoted(text: str) -> str:
+    """As git reads text in its config and in a list of paths."""
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'

@@ -9,7 +9,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from tri.workspace import history
+from tri.workspace import archive, history
 from tri.workspace.content import Content
 from tri.workspace.history import ABSENT, Change, Commit, Edit, Mark
 from tri.workspace.repo import Repo
@@ -39,7 +39,7 @@ def find(repo: Repo, head: str, since: Sequence[str], changes: Sequence[Change])
     `changes` are those of tri's own commits that are known, oldest first.
     """
     commits = history.log(repo, "--ignore-missing", head, *(f"^{commit}" for commit in since))
-    with repo.git.blobs() as read_blob:
+    with repo.git.borrowing(archive.folder_of(repo)).blobs() as read_blob:
         content = Content(read_blob)
         landings = _pair(commits, changes, content)
         judge = _Judge(repo, head, commits, changes, content)

@@ -13,6 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tri.workspace.checkout import Checkout
+from tri.workspace.git import quoted
 from tri.workspace.removal import remove
 from tri.workspace.repo import Repo
 
@@ -78,13 +79,9 @@ def _config(checkout: Checkout) -> str:
     lines = []
     for key, value in config.items():
         section, *subsection, name = key.split(".")
-        header = f"{section} {_quoted('.'.join(subsection))}" if subsection else section
-        lines.append(f"[{header}]\n\t{name} = {_quoted(value)}\n")
+        header = f"{section} {quoted('.'.join(subsection))}" if subsection else section
+        lines.append(f"[{header}]\n\t{name} = {quoted(value)}\n")
     return "".join(lines)
-
-
-def _quoted(text: str) -> str:
-    return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
 
 
 def commit_messages(checkout: Checkout, base: str) -> list[str]:
@@ -95,8 +92,8 @@ def commit_messages(checkout: Checkout, base: str) -> list[str]:
         head = _first_line(folder / head.removeprefix("ref: "))
     if head == base or not _OBJECT_NAME.fullmatch(head):
         return []
-    borrowed = {"GIT_ALTERNATE_OBJECT_DIRECTORIES": _quoted(f"{folder}/objects")}
-    log = checkout.repo.git.run("log", "--reverse", "-z", "--format=%B", head, f"^{base}", ok=None, env=borrowed)
+    git = checkout.repo.git.borrowing(folder / "objects")
+    log = git.run("log", "--reverse", "-z", "--format=%B", head, f"^{base}", ok=None)
     return [message.strip() for message in log.stdout.decode(errors="replace").split("\0")[:-1]]
 
 
