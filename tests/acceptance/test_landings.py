@@ -247,3 +247,45 @@ def test_a_task_that_made_a_file_anew_did_not_replace_one_that_was_taken_out_bef
     changes.append(land(project, "b", {"x": "old\n"}))
     squash(project, changes[0].commit)
     assert verdicts(project, *changes) == {"a": False, "b": True}
+
+
+@pytest.mark.parametrize("message", ["Feature\n\n* Back out\n\n* {b}", "{b}\n\nBack out"], ids=["forge", "rebase"])
+def test_a_squash_with_one_tasks_trailers_is_not_all_that_tasks_work(project, message):
+    project.commit({"code": CODE})
+    first = land(project, "a", {"code": ADDED})
+    second = land(project, "b", {"code": ADDED + "of b\n"})
+    of_second = project.git("log", "-1", "--format=%B")
+    project.commit({"code": CODE})
+    squash(project, first.commit, message.format(b=of_second))
+    assert verdicts(project, first, second) == {"a": False, "b": False}
+
+
+def test_a_change_that_git_has_lost_is_judged_by_the_commit_that_names_it(project):
+    base = project.commit({"code": CODE})
+    first = land(project, "a", {"code": ADDED})
+    second = land(project, "b", {"code": ADDED + "of b\n"})
+    messages = project.git("log", "-2", "--format=%B")
+    project.commit({"code": "mine\n" + ADDED + "of b\n"})
+    squash(project, base, messages)
+    project.git("reflog", "expire", "--expire=now", "--all")
+    project.git("gc", "-q", "--prune=now")
+    assert verdicts(project, first, second) == {"a": True, "b": True}
+    project.commit({"code": "mine\n" + ADDED})
+    assert verdicts(project, first, second) == {"a": None, "b": None}
+
+
+def test_a_change_that_brings_old_lines_back_is_known_in_a_squash_by_its_exact_file(project):
+    base = project.commit({"code": ADDED})
+    project.commit({"code": CODE + "mine\n"})
+    change = land(project, "a", {"code": ADDED + "mine\n"})
+    squash(project, base)
+    assert verdicts(project, change) == {"a": True}
+
+
+def test_an_undo_of_another_runs_copy_leaves_a_squashed_task_in_doubt(project):
+    base = project.commit({"code": CODE})
+    land(project, "a", {"code": ADDED})
+    land(project, "b", {"code": ADDED + "of b\n"})
+    squash(project, base, project.git("log", "-2", "--format=%B"))
+    project.commit({"code": ADDED}, 'Revert "Task b"\n\nTri-Undo: b\nTri-Run: 0')
+    assert verdicts(project) == {"a": True, "b": None}

@@ -101,6 +101,12 @@ class Commit(Frozen):
     def is_squash(self) -> bool:
         return len(self._trailers) > 1 or any(found["indent"] for found in self._trailers)
 
+    def squashes(self, change: Change) -> bool:
+        """Whether its message has the task's among others, which may be the user's and so have no trailers."""
+        is_listed = change.subject in (line.lstrip("* ") for line in self.message.splitlines()[1:])
+        is_followed = "\n\n" in self.message[self._trailers[-1].end() :].rstrip()
+        return self.is_squash or is_listed or is_followed
+
     def text_before(self, mark: Mark) -> str:
         """What the message says of one task: all between its trailers and those before them."""
         start = 0

@@ -55,7 +55,10 @@ def _pair(commits: list[Commit], changes: Sequence[Change], content: Content) ->
     for commit in commits:
         for mark in dict.fromkeys(commit.marks):
             own = known.get(mark)
-            if own and (commit.is_squash or content.carries(commit.edits, own.edits)):
+            if own and own.edits != commit.edits and any(map(content.is_lost, own.edits)):
+                unnamed.pop(mark, None)
+                own = None  # the commit's files can be followed, and the task's own cannot
+            if own and (commit.squashes(own) or content.carries(commit.edits, own.edits)):
                 unnamed.pop(mark, None)
                 landings.append(Landing(own, commit))
             else:
@@ -63,6 +66,12 @@ def _pair(commits: list[Commit], changes: Sequence[Change], content: Content) ->
     landings += map(Landing, unnamed.values())
     order = {mark: index for index, mark in enumerate(known)}
     return sorted(landings, key=lambda landing: (landing.change.time, order.get(landing.mark, len(order))))
+
+
+def _is_about_others(commit: Commit, mark: Mark) -> bool:
+    """Whether tri made it for other work. To undo one run's version of a task may take out another run's too."""
+    undone = {(it.task, it.revision) for it in commit.undoes}
+    return commit.is_one_task or (bool(undone) and (mark.task, mark.revision) not in undone)
 
 
 class _Judge:
@@ -167,7 +176,7 @@ class _Judge:
                 continue
             after = self.content.shows(edit, step.new)
             may_show = after or (after is None and step.new not in self.explained)
-            if may_show and not self.content.shows(edit, step.old):
+            if step.new == edit.new or (may_show and not self.content.shows(edit, step.old)):
                 found.append((commit, step))
         return found
 
@@ -235,7 +244,7 @@ class _Judge:
             and not self.content.moves(commit.edits, edit)
             for edit in squash.edits
             for commit, step in self._steps_about(edit)
-            if commit.position > squash.position and not (commit.is_one_task or commit.undoes)
+            if commit.position > squash.position and not _is_about_others(commit, landing.mark)
         )
 
     def _steps_about(self, edit: Edit) -> list[_Step]:
