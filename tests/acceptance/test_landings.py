@@ -289,3 +289,14 @@ def test_an_undo_of_another_runs_copy_leaves_a_squashed_task_in_doubt(project):
     squash(project, base, project.git("log", "-2", "--format=%B"))
     project.commit({"code": ADDED}, 'Revert "Task b"\n\nTri-Undo: b\nTri-Run: 0')
     assert verdicts(project) == {"a": True, "b": None}
+
+
+def test_a_squash_that_is_reverted_and_brought_back_has_its_reworded_task_again(project):
+    base = project.commit({"code": CODE})
+    change = land(project, "a", {"code": ADDED})
+    reworded = ADDED.replace("second of a", "second of b")
+    successor = land(project, "b", {"code": reworded})
+    squash(project, base, project.git("log", "-2", "--format=%B"))
+    for version, stands in ((CODE, False), (reworded, True)):
+        project.commit({"code": version})
+        assert verdicts(project, change, successor) == {"a": stands, "b": stands}

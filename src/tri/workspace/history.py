@@ -101,6 +101,10 @@ class Commit(Frozen):
     def is_squash(self) -> bool:
         return len(self._trailers) > 1 or any(found["indent"] for found in self._trailers)
 
+    def version_of(self, path: str) -> str | None:
+        """As it left the file, if it changed that."""
+        return next((edit.new for edit in self.edits if edit.path == path), None)
+
     def squashes(self, change: Change) -> bool:
         """Whether its message has the task's among others, which may be the user's and so have no trailers."""
         is_listed = change.subject in (line.lstrip("* ") for line in self.message.splitlines()[1:])

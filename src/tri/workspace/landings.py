@@ -202,7 +202,8 @@ class _Judge:
             return False
         older_versions = {step.old for commit, step in self.steps[edit.path] if commit.position <= arrival.position}
         for commit, step in reversed(self._steps_about(edit)):
-            if commit.position <= arrival.position or self.content.shows(edit, step.new):
+            is_back = self.content.shows(edit, step.new) or step.new == arrival.version_of(edit.path)
+            if commit.position <= arrival.position or is_back:
                 break
             goes_back = step.new in older_versions and step not in self.tasks_edits
             if (goes_back and self.content.shows(edit, step.old) is not False) or self.content.reverses(step, edit):
@@ -215,8 +216,8 @@ class _Judge:
         since = (step for commit, step in self._steps_about(edit) if commit.position >= arrival.position)
         if any(self.content.shows(edit, step.new) for step in since):
             return False
-        version = next((step.new for step in arrival.edits if step.path == edit.path), ABSENT)
-        return version == ABSENT or self.content.shows(edit, version) is False
+        version = arrival.version_of(edit.path)
+        return not version or self.content.shows(edit, version) is False
 
     def _is_replaced_in(self, commit: Commit, edit: Edit) -> bool:
         """Whether it was a task that took the edit out, and not work of the user's in the same commit."""
