@@ -377,6 +377,15 @@ def test_a_checkout_that_is_named_like_a_pattern_is_protected_too(project, model
     assert not (project.repo / ".claude").exists()
 
 
+def test_claude_commits_everything_in_spite_of_its_sandboxs_placeholders(project, model):
+    project.commit({".vscode/settings.json": "{}"})
+    steps = "[[write .vscode/tasks.json {}]] [[run echo >new; git add -A && git commit -qm x && git ls-files >listed]]"
+    project.task("a", steps, engine="claude", retries=0)
+    project.dispatch()
+    assert set(project.read("listed").split()) == project.files() - {"listed"}
+    assert project.files() > {"new", ".vscode/tasks.json"}
+
+
 def test_the_placeholders_of_a_killed_sandbox_do_not_land(project, model):
     project.task("a", "[[write sub/a.txt ok]] [[run cd sub]] [[run touch $BOX/held/a; sleep 600]]", engine="claude")
     project.start()

@@ -15,6 +15,7 @@ from tri.attempt.input import AttemptInput
 from tri.attempt.leaks import leak_in
 from tri.core.failures import Failure, Kind
 from tri.core.values import Conflict, Work
+from tri.engines import engine_named
 from tri.process.interrupter import Interrupter
 from tri.specs.globs import matcher
 from tri.text import some
@@ -56,6 +57,8 @@ class Worktree:
             self.host.learn_recent_subjects(attempt.base)
         same_task = _task_of(self.slot.attempt) == _task_of(attempt.name)
         self.slot.lay_out(attempt.base, work.commit if work else None, same_task=same_task)
+        if attempt.spec.is_agent and (engine := engine_named(attempt.engine, self.host.settings)):
+            own_repository.ignore_files(self.slot.files, engine.placeholders)
         self.slot.assign(attempt.name)
         return work
 

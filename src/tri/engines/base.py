@@ -192,6 +192,7 @@ class Engine:
     home_variable: ClassVar[str] = ""  # the variable that moves the folder with its login and settings
     personal_instructions: ClassVar[str] = ""  # a file of instructions that a user keeps out of git
     skills_folder: ClassVar[str] = ".agents/skills"  # where in a project it looks for skills
+    placeholders: ClassVar[tuple[str, ...]] = ()  # patterns of its sandbox's own files, on which `git add -A` fails
     env: ClassVar[Env] = {}  # variables that its builders get, unless tri.yaml sets them
 
     def arguments(self, launch: Launch) -> list[str]:

@@ -63,6 +63,7 @@ class Claude(Engine):
     home_variable = "CLAUDE_CONFIG_DIR"
     skills_folder = ".claude/skills"
     personal_instructions = "CLAUDE.local.md"
+    placeholders = (*_PLACEHOLDERS, "**/.claude/*")
     env: ClassVar[Env] = {
         "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",  # one would keep the CLI alive after its result
         "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",  # what a builder noted would reach the user, or unrelated tasks
@@ -128,8 +129,7 @@ class Claude(Engine):
             "A server that a command starts can be reached only by that same command.",
             "`.claude/`, `.mcp.json` and git's config are protected. If a command cannot change some other file "
             "in your folder, use your editing tools.",
-            "Files such as `.bashrc` that `git status` shows as new are the sandbox's placeholders: leave them. "
-            "`git add -A` fails on them, so add files by name if you commit.",
+            "Empty files such as `.bashrc` in your folder are the sandbox's placeholders: leave them.",
         ]
 
     def login(self, program: list[str], env: Env) -> Login:

@@ -53,6 +53,12 @@ def write(checkout: Checkout, head: str, *, kept: Collection[str] = (), moved: M
         shutil.copytree(keys, folder / "git-crypt")
 
 
+def ignore_files(checkout: Checkout, patterns: Collection[str]) -> None:
+    """Hide files, but not folders, from the builder's own git. What lands does not depend on it."""
+    with open(checkout.path / ".git/info/exclude", "a") as rules:
+        rules.writelines(f"\n{pattern}\n!{pattern}/" for pattern in patterns)
+
+
 def clear(checkout: Checkout, kept: Collection[str] = ()) -> None:
     folder = checkout.path / ".git"
     if not all(submodule.pinned for submodule in checkout.submodules.values()):
