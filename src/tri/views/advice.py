@@ -9,6 +9,7 @@ from tri.text import printable, short_id
 from tri.views import wording
 
 _LONGEST_PATH = 120  # bytes; a longer path is left out, and tri then finds the last folder that was run from here
+_LONGEST_ID = 100  # bytes; a shortened id may match several tasks, so only one that would swamp the digest is cut
 _VERB_FOR_CONCERN = {"approval_needed": "approve", "failed": "retry", "token_budget_exceeded": "logs"}
 
 
@@ -29,7 +30,7 @@ def command(state: State, verb: str, task_id: str = "") -> str:
     is_about_the_folder = verb in ("status", state.origin.protocol) and not task_id
     if not (state.is_latest or is_about_the_folder):
         flags += ["--run", state.run_id]
-    task = [short_id(task_id, 40)] if task_id else []
+    task = [short_id(task_id, _LONGEST_ID)] if task_id else []
     if task_id.startswith("-"):
         return shlex.join(["tri", verb, *flags, "--", *task])
     return shlex.join(["tri", verb, *task, *flags])

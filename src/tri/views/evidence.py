@@ -39,7 +39,7 @@ def _checks(state: State, task: Task) -> Iterator[str]:
         yield _PROOFS[task.proof]
     elif task.id in state.proofs_due:
         yield "not yet run on the code before"
-    if task.commit and state.config.gates_each:
+    if task.commit and state.config.gates_each and state.tip in state.green:  # the gate may be newer than the task
         yield "gate passed"
 
 
@@ -78,7 +78,7 @@ def by_rung(state: State) -> list[dict[str, Any]]:
             spent[attempt.review, str(attempt.agent)].append(attempt.progress)
             tried[attempt.review, str(attempt.agent)].add(task.id)
         last_builder = next(attempt.agent for attempt in reversed(paid) if not attempt.review)
-        landed[False, str(last_builder)] += task.status is Status.SUCCESS
+        landed[False, str(last_builder)] += task.status is Status.SUCCESS and not task.undone
     return [
         {
             "agent": agent,

@@ -48,9 +48,10 @@ def _quotas(state: State, now: float) -> Iterator[str]:
 
 def _rows(state: State, now: float) -> Iterator[str]:
     tasks = list(islice(by_urgency(state), MOST_ROWS))
-    names = [short_id(task.id, 24) for task in tasks]
-    if len(set(names)) < len(names):  # two ids look the same when shortened
-        names = [short_id(task.id, 48) for task in tasks]
+    for limit in (24, 48, 100):
+        names = [short_id(task.id, limit) for task in tasks]
+        if len(set(names)) == len(names):
+            break
     width = max(map(len, names), default=0)
     for name, task in zip(names, tasks, strict=True):
         took = format_duration(task.duration(state.clock(now))) if task.attempts else ""
