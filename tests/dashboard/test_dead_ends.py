@@ -1,5 +1,7 @@
 """Whatever has happened, the page can carry the run on, and loses nothing that the reader did."""
 
+import signal
+
 from playwright.sync_api import expect
 from support.page import is_at_end, node, press, tab
 
@@ -81,3 +83,32 @@ def test_a_steer_retries_an_ended_runs_failure_and_any_number_of_tabs_follow_it(
     press(last, "Stop it", "header")
     expect(page.locator("#signal")).to_contain_text("stopped")
     assert "next: tri dispatch tasks --resume\n" in project.digest
+
+
+def test_builders_that_outlive_the_dispatcher_can_be_stopped(project, dispatch, page):
+    project.task("a", "hold")
+    run = dispatch()
+    page.goto(run.url)
+    project.wait_held("a")
+    run.send_signal(signal.SIGKILL)
+    expect(page.locator("#run-actions button")).to_have_text(["Resume", "Stop"])
+
+    press(page, "Stop", "header")
+    press(page, "Stop it", "header")
+
+    expect(page.locator("#counts")).to_have_text("1 cancelled")
+    expect(page.locator("#run-actions button")).to_have_text(["Resume"])
+
+
+def test_a_short_window_has_room_to_steer_a_task_with_a_long_failure(project, open_dashboard, page):
+    page.set_viewport_size({"width": 1366, "height": 625})
+    project.task("bad", f"echo 'TRI: gave_up {'it cannot be done ' * 20}'", retries=0, title="A long title " * 6)
+    project.dispatch(exit=None)
+    open_dashboard()
+    node(page, "bad, failed").click()
+
+    press(page, "Steer")
+
+    expect(page.get_by_role("button", name="Send and retry")).to_be_in_viewport(ratio=1)
+    expect(page.get_by_role("tabpanel")).to_be_in_viewport(ratio=0.99)
+    assert page.get_by_role("tabpanel").bounding_box()["height"] >= 140

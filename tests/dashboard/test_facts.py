@@ -41,6 +41,33 @@ def test_a_running_command_is_named_and_an_old_check_keeps_its_own(project, disp
     expect(page.get_by_role("tabpanel")).to_contain_text("hold gategate run 1")
 
 
+def test_a_gate_that_was_added_later_is_not_said_to_have_passed(project):
+    project.task("a")
+    project.task("b", "test -e $BOX/mended && echo b >b.txt", retries=0)
+    project.dispatch(exit=1)
+    project.configure(gate=["test -e b.txt"])
+
+    project.dispatch("--resume", "--reload-settings", exit=1)
+    assert project.row("a")["checked"].startswith("no check of its own; ")
+
+    (project.box / "mended").touch()
+    project.dispatch("--retry-failed")
+    assert project.row("a")["checked"].startswith("no check of its own, gate passed; ")
+
+
+def test_long_ids_that_differ_in_the_middle_are_told_apart_and_the_advice_works(project):
+    bad, slow = (f"migrate-the-billing-service-{part}-to-the-new-payment-provider" for part in "ab")
+    project.task(bad, "exit 1", retries=0)
+    project.task(slow, "hold")
+    project.start("--parallel")
+    project.wait_until(lambda: "next: tri retry" in project.tri("status", exit=None).out)
+
+    _, _, *rows, _, _, advice = project.tri("status").out.splitlines()
+
+    assert [row.split()[0] for row in rows] == [bad, slow]
+    assert advice == f"next: tri retry {bad} --dir tasks"
+
+
 def test_builders_that_outlive_the_dispatcher_are_running_and_hear_a_steer(project, dispatch, page):
     project.task("a", "hold; echo a >a.txt")
     project.task("b", 'echo "$prompt" | grep -q "new [i]dea" || hold; echo b >b.txt')
@@ -75,11 +102,14 @@ def test_an_earlier_run_names_itself_and_shows_undone_work_and_real_file_names(p
     assert "café.md" in project.tri("diff", "--stat").out
     project.tri("apply")
     project.tri("undo", "a")
+    assert [rung["landed"] for rung in project.tri("report", "--json").json["rungs"]] == [0]
     project.dispatch("--force", "--only", "latin")
 
     open_dashboard("--run", first)
 
     expect(page.locator("#next code")).to_have_text(f"tri dispatch tasks --resume {first} --retry-failed")
+    page.set_viewport_size({"width": 390, "height": 700})
+    assert page.locator("#next span").bounding_box()["height"] < 25, "a long command does not break the word before it"
     node(page, "a, undone").click()
     expect(tab(page, "Diff").locator("summary b")).to_have_text(["café.md", "plan b/notes.txt", "x�"])
 
@@ -120,6 +150,9 @@ def test_the_morning_after_shows_what_needs_you_and_then_how_far_to_trust_the_re
     expect(tab(page, "Checks")).to_contain_text(re.compile("remarkgood.txt:1: Consider.*on the code before · exit 1"))
     node(page, "cheat, failed").click()
     expect(tab(page, "Checks")).to_contain_text("blockingcheat.txt:1: It hard-codes <b>42</b>.")
+    expect(page.locator("#about")).to_contain_text("sh · 1 attempt, 1 review · ")
+    assert "sh, 1 attempt, 1 review, " in project.tri("status", "cheat").out
+    expect(tab(page, "Attempts").locator("article b")).to_have_text(["Attempt 1", "Attempt 2 · review"])
     press(page, "Approve")
     press(page, "Approve it")
     press(page, "Resume", "header")

@@ -21,6 +21,7 @@ from tri.specs.settings import Settings
 SECRET = "sk-not-a-real-key-0123456789"
 BOXES = """() => Object.fromEntries([...document.querySelectorAll('.node')].map(
     (node) => [node.dataset.task, node.querySelector('rect').getBoundingClientRect().toJSON()]))"""
+IS_WHOLE = "(viewport) => viewport.scrollHeight <= viewport.clientHeight"
 
 
 @pytest.fixture
@@ -138,11 +139,16 @@ def test_a_small_graph_is_drawn_exactly_on_a_short_window_and_long_ids_can_be_to
     show(
         plan_change(
             tuple(TaskSpec(name, depends_on=tuple(names[n] for n in on)) for name, on in zip(names, needs, strict=True))
-        )
+        ),
+        *(e.AttemptStarted(name, "claude", slot) for slot, name in enumerate(names[:4], 1)),
+        *(attempt(name)[1] for name in names[:4]),
+        *(e.Noted(f"warning {n}") for n in range(3)),
     )
 
     assert page.locator(".frame").count() == 0
     assert len(set(page.locator(".node .id").all_text_contents())) == len(names)
+    assert len(set(page.locator(".track .span").all_text_contents())) == 4
+    assert page.locator("#viewport").evaluate(IS_WHOLE)
     assert page.locator(".edges").first.get_attribute("d").count("M") == sum(map(len, needs))
     assert not page.evaluate(
         "() => [...document.querySelectorAll('.row b')].some((b) => b.scrollWidth > b.clientWidth)"
@@ -194,13 +200,15 @@ def test_an_early_start_and_a_flake_are_shown(show, page):
     )
     show(plan_change((TaskSpec("a"), TaskSpec("b", depends_on=("a",)))), *checked, e.AttemptStarted("b", "claude", 2))
 
-    expect(page.locator("#notices")).to_contain_text("Flaky: `make test`")
+    expect(page.locator("#notices p")).to_contain_text(["flaky: `make test`"])
+    expect(page.locator("#notices p")).to_have_count(1)
     expect(page.locator(".track .span.early")).to_have_count(1)
     page.get_by_role("option", name="b,").click()
     expect(tab(page, "Attempts")).to_contain_text("Started early, before a had passed the gate.")
 
 
 def test_a_protocols_page_leads_with_its_question_and_then_its_report(show, page, tmp_path):
+    page.set_viewport_size({"width": 1366, "height": 625})
     asked = {"protocol": "decide", "arguments": {"brief": {"subject": "Which queue?"}}}
     show(**asked)
     expect(page.locator("#answer h1")).to_have_text("Which queue?")
@@ -210,6 +218,7 @@ def test_a_protocols_page_leads_with_its_question_and_then_its_report(show, page
 
     show(e.RunEnded(Ending("COMPLETED")), **asked)
 
+    expect(page.locator("#answer blockquote")).to_be_in_viewport(ratio=1)
     expect(page.locator("#answer strong")).to_be_in_viewport()
     expect(page.locator("#answer td")).to_have_text(["a", "x"])
     expect(page.locator("#answer blockquote")).to_have_text("<img src=x> ![a](b)")

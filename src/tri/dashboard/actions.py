@@ -53,7 +53,7 @@ def for_run(state: State) -> list[str]:
             verbs.append("retry_failed")
     if state.has_unapplied_commits and not state.origin.protocol:
         verbs.insert(0 if ending.meaning.next is Next.APPLY else len(verbs), "apply")
-    return verbs
+    return [*verbs, "stop"] if state.orphans else verbs
 
 
 async def on_task(run: Path, state: State, verb: str, task: Task, text: str) -> str:

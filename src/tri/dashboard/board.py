@@ -19,6 +19,7 @@ from tri.runtime.journal import DIED, Replay, look_around
 from tri.text import one_line
 from tri.views import advice, evidence, wording
 from tri.views.summary import overview, task_row
+from tri.views.task_page import effort
 
 TICK = 1.0  # seconds between updates while nothing happens but the clock
 
@@ -101,11 +102,12 @@ class Board:
 
     def _redraw(self, state: State, now: float) -> None:
         self._head = self._heading(state, now)
+        shared = state.ending, state.tip in state.green
         for task in state.tasks.values():
             why = wording.why(state, task, now)
             # Making a row is slow, so it is made again only if one of these has changed.
             clock = now if task.status in UNDER_WAY else None
-            source = task.version, why, len(task.steering), task.approved, task.undone, task.proof, state.ending, clock
+            source = task.version, why, len(task.steering), task.approved, task.undone, task.proof, shared, clock
             if task.id not in self._rows or self._rows[task.id][1] != source:
                 self._rows[task.id] = self.version, source, self._row(state, task, why, now)
 
@@ -124,7 +126,7 @@ class Board:
             "next": advice.next_command(state, now),
             "gateDoing": one_line(wording.gate_doing(state, now)) if state.gating else "",
             "gates": state.gate_runs,
-            "warnings": [one_line(warning, 600) for warning in state.warnings[-5:]],
+            "warnings": [one_line(warning, 600) for warning in state.warnings[-20:]],
             "problem": self.problem,
             "hasNoFailureLeft": wording.has_no_failure_left(state),
             "actions": actions.for_run(state),
@@ -146,6 +148,7 @@ class Board:
             "dependsOn": [need for need in task.spec.depends_on if need in state.tasks],
             "round": self.timeline.round_of.get(task.id),
             "attempts": len(task.attempts),
+            "effort": effort(task),
             "undone": task.undone,
             "doubt": evidence.doubt(state, task),
             "climbedTo": row["builtBy"] if task.rung else None,

@@ -43,10 +43,8 @@ def _lines(state: State, task: Task, now: float) -> Iterator[str]:
     if task.attempts:
         took = format_duration(task.duration(state.clock(now)))
         tokens = f", {wording.spending(task.usage, task.cost)}" if task.usage.total else ""
-        attempts, reviews = _tries(task)
-        tries = plural(attempts, "attempt") + (f", {plural(reviews, 'review')}" if reviews else "")
         builder = task.last_build.agent if task.rung else task.last_build.engine
-        yield f"{builder}, {tries}, {took}{tokens}"
+        yield f"{builder}, {effort(task)}, {took}{tokens}"
     if line := evidence.line(state, task):
         yield f"evidence: {line}"
     if task.examination and task.examination.concerns:
@@ -64,6 +62,11 @@ def _lines(state: State, task: Task, now: float) -> Iterator[str]:
         yield f"to overrule the reviewer: {advice.command(state, 'approve', task.id)}"
     if command := _next(state, task):
         yield f"next: {command}"
+
+
+def effort(task: Task) -> str:
+    attempts, reviews = _tries(task)
+    return plural(attempts, "attempt") + (f", {plural(reviews, 'review')}" if reviews else "")
 
 
 def _tries(task: Task) -> tuple[int, int]:

@@ -60,6 +60,7 @@ function buttonRow({ row, form, reply, home, describe, send }) {
     say("", "");
     drafts.set(subject, { text: "", ...drafts.get(subject), verb });
     drawForm();
+    form.parentNode.scrollTop = form.parentNode.scrollHeight; // in a short window, the log's end stays in view
     form.querySelector("textarea, button").focus();
   }
 

@@ -91,7 +91,7 @@ function drawAbout(look, name, title, why, facts, trust) {
 }
 
 function drawTask(task) {
-  const effort = task.attempts && dotted(plural(task.attempts, "attempt"), duration(task.duration), spending(task));
+  const effort = task.attempts && dotted(task.effort, duration(task.duration), spending(task));
   drawAbout(lookOf(task), task.id, titleOf(task), whyOf(task), dotted(climbOf(task) ?? task.engine, effort), task.checked);
 }
 

@@ -70,7 +70,7 @@ function drawNext({ next, signal, phase }) {
 }
 
 function drawNotices() {
-  const { problem, detail, warnings, phase, gateDoing, pullRequest, flakes, notRun, notRunCount } = store.run;
+  const { problem, detail, warnings, phase, gateDoing, pullRequest, notRun, notRunCount } = store.run;
   const lost = "The connection is lost, so this may be out of date. If it does not come back, run `tri dashboard`.";
   const notices = [
     ["approval", store.link === "lost" && lost],
@@ -79,7 +79,6 @@ function drawNotices() {
     [phase === "COMPLETED" || onlyNeedsResuming() ? "approval" : "failed", detail],
     ["success", pullRequest && `Pull request: ${pullRequest}`],
     ["approval", notRunCount > 0 && `Left out of this run: ${some(Object.keys(notRun), notRunCount)}. \`tri report\` says why.`],
-    ...Object.entries(flakes).map(([command, times]) => ["approval", `Flaky: \`${command}\` was red, then green on the same files (${plural(times, "time")}).`]),
     ...warnings.map((warning) => ["approval", warning]),
   ].filter(([, text]) => text);
   redraw(byId("notices"), notices, () => notices.map(([look, text]) => html("p", { class: look }, text)));

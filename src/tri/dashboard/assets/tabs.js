@@ -40,7 +40,7 @@ function attemptsTab({ history, remarks, message }) {
     const note = dotted(timeOfDay(attempt.at), attempt.duration !== null && duration(attempt.duration), `slot ${attempt.slot}`);
     return [attempt.at, entry(
       lookOfOutcome(attempt.outcome),
-      dotted(`Attempt ${attempt.number}`, attempt.isReview && "review", attempt.evidence && attempt.outcome),
+      dotted(`Attempt ${attempt.number}`, ...new Set([attempt.isReview && "review", attempt.evidence && attempt.outcome])),
       note,
       html("p", { class: "quiet" }, dotted(attempt.engine, attempt.model, spending(attempt))),
       attempt.early.length > 0 && html("p", {}, startedEarly(attempt.early)),

@@ -32,7 +32,8 @@ function drawSpan(span) {
   Object.assign(bar.style, { left: share(span.start), width: share(seconds) });
   const room = (seconds / timeline.length) * timeline.width;
   const [hasIcon, hasLabel] = [room > 20, room > 26 + Math.min(label.length, 9) * 6];
-  const shown = hasLabel && (span.kind === "attempt" ? fitId(label, room - 24, "500 11px") : label);
+  const isCut = hasLabel && span.kind === "attempt" && textWidth(label, "500 11px") > room - 24;
+  const shown = isCut ? fitId(label.replace(span.task, (id) => timeline.labels.get(id) ?? id), room - 24, "500 11px") : hasLabel && label;
   redraw(bar, [hasIcon && look, shown], () => [hasIcon && icon(look), shown && html("span", {}, shown)]);
 }
 
@@ -76,7 +77,7 @@ fill(
 );
 
 on("plan", () => {
-  Object.assign(timeline, { lanes: new Map(), bars: [] });
+  Object.assign(timeline, { lanes: new Map(), bars: [], labels: fitIds([...store.tasks.keys()], 140, "500 11px") });
   fill(byId("lanes"));
   const slots = Math.min(store.run.config.concurrency, store.tasks.size, 8);
   for (let lane = 1; lane <= slots; lane++) laneFor({ kind: "attempt", lane });
