@@ -95,6 +95,28 @@ def test_lines_added_to_a_changelog_are_joined_with_no_builder_and_edited_ones_a
     assert (project.repo / "docs/CHANGELOG.md").read_bytes() == joined.encode()
 
 
+@pytest.mark.parametrize(
+    ("old", "first", "second", "joined"),
+    [
+        ("", "# Added\n- a\n# Fixed\n- x\n", "# Added\n- b\n", "# Added\n- a\n- b\n# Fixed\n- x\n"),
+        ("- old\n", "Fixed\n-----\n- x\n", "- b\n# Gone\n- y\n", "- b\nFixed\n-----\n- x\n# Gone\n- y\n"),
+        ("- no newline", "\n- a", "\n- b\n", "\n- a\n- b\n"),
+    ],
+)
+def test_each_entry_of_a_joined_changelog_stays_under_its_own_heading(project, old, first, second, joined):
+    project.commit({"CHANGES": old})
+    for id, added in (("a", first), ("b", second)):
+        (project.box / id).write_text(added)
+        project.task(id, f"hold; cat $BOX/{id} >>CHANGES")
+    run = project.start("--parallel")
+    project.wait_held("a", "b")
+    project.release("a")
+    project.wait_signal("RUNNING 1/")
+    project.release("b")
+    run.finish()
+    assert (project.read("CHANGES"), len(project.starts())) == (old + joined, 2)
+
+
 def test_checks_that_collide_pay_no_builder_and_are_reported(project):
     # The first to come has the database until the other has been refused.
     project.program("db", 'mkdir "$BOX/db" || { touch "$BOX/released/db"; exit 1; }; hold db; rmdir "$BOX/db"')

@@ -13,6 +13,7 @@ from tri.workspace.git import literal
 from tri.workspace.repo import Repo
 
 _CHANGELOG = re.compile(r"(change-?log|changes|history|news|release[-_]?notes)(\.(md|rst|txt|adoc))?", re.IGNORECASE)
+_FIRST_HEADING = re.compile(rb"(?m)^(#+ |=+ |.*\w.*\n[-=~^]{3,}\r?$)|\Z")
 
 
 class Merged(Frozen):
@@ -57,19 +58,25 @@ def _merge_tree(repo: Repo, sides: tuple[str, str], *options: str) -> Merged:
 
 
 def _join_additions(text: bytes, sides: tuple[str, str]) -> bytes | None:
-    """Resolve a file whose conflicts, in diff3 style, all have an empty original. None if any other is left."""
+    """Resolve a file whose conflicts, in diff3 style, only add lines. None if any other is left.
+
+    Such a conflict's original is empty, or is a last line that had no newline, with which both sides then begin.
+    """
     onto, change = (side.encode() for side in sides)
     lines = rb"((?:(?!\|{7} ).*\n)*?)"
-    addition = rb"(?m)^<{7} %b.*\n%b\|{7} .*\n={7}\r?\n%b>{7} %b.*\n" % (onto, lines, lines, change)
-    joined, count = re.subn(addition, lambda found: _join(found[1], found[2]), text)
+    addition = rb"(?m)^<{7} %b.*\n(|.*\n)%b\|{7} .*\n\1={7}\r?\n\1%b>{7} %b.*\n" % (onto, lines, lines, change)
+    joined, count = re.subn(addition, lambda found: found[1] + _join(found[2], found[3]), text)
     return joined if count and b"<<<<<<< " + onto not in joined else None
 
 
 def _join(earlier: bytes, later: bytes) -> bytes:
-    """Lines with which both begin, such as a new heading, are kept once."""
+    """Lines with which both begin, such as a new heading, are kept once. Each entry stays under its own heading."""
     first, second = earlier.splitlines(keepends=True), later.splitlines(keepends=True)
     shared = b"".join(line for line, _ in takewhile(lambda pair: pair[0] == pair[1], zip(first, second, strict=False)))
-    return earlier + (later.removeprefix(shared) if shared.strip() else later)
+    start = len(shared) if shared.strip() else 0
+    cut = next(_FIRST_HEADING.finditer(earlier, start)).start()
+    later_cut = next(_FIRST_HEADING.finditer(later, start)).start()
+    return earlier[:cut] + later[start:later_cut] + earlier[cut:] + later[later_cut:]
 
 
 def read_files(repo: Repo, tree: str, paths: Iterable[str]) -> dict[str, File]:
