@@ -92,6 +92,19 @@ def test_a_red_verify_on_ungated_work_is_checked_again_before_a_builder_is_paid(
     assert (builds(world)["b"], world.state.tasks["b"].retries) == (1, 0)
 
 
+@pytest.mark.parametrize("kind", [Kind.GAVE_UP, Kind.SETUP])
+@pytest.mark.parametrize(("is_sent_back", "status", "starts"), [(True, "success", 2), (False, "failed", 1)])
+def test_a_failure_on_ungated_work_counts_only_if_that_work_lands(kind, is_sent_back, status, starts):
+    world = gated("a", after("b", "a", retries=0), is_red=lambda builds: is_sent_back and ("a", 1) in builds)
+    build(world, "a")
+    world.finish_attempt("b", Failure(kind))
+    world.settle()
+    assert not world.state.attention
+    world.run()
+    assert (world.state.tasks["b"].status, builds(world)["b"]) == (status, starts)
+    assert ("b", 1) not in world.contents[world.state.tip]
+
+
 @pytest.mark.parametrize("cause", ["stop", "failed dependency"])
 def test_built_work_whose_checks_are_cut_short_pays_no_builder(cause):
     retries = int(cause == "stop")

@@ -25,6 +25,9 @@ def advance(state: State, busy: Busy, now: float) -> Action | None:
         return LandBatch(passed)
     if busy.merging or (state.stopping and state.gates_landings):
         return None
+    for task in state.by_status[Status.LANDING].values():
+        if task.failure and not task.unmet:  # it failed on ungated work, which has now landed unchanged
+            return e.LandingRefused(task.id, task.failure, policy.judge(state, task, task.failure, now))
     if batch := _arrivals(state):
         return batch
     if state.queue and state.gates_landings and not (busy.gate or busy.landing):
@@ -57,7 +60,7 @@ def _arrivals(state: State) -> MergeBatch | None:
     arrivals = tuple(
         Arrival(task.id, task.version, task.work, task.work.base in state.lineage, may_be_held=not task.has_turn)
         for task in state.by_status[Status.LANDING].values()
-        if task.work and task.id not in state.queue and not turns.is_held(state, task)
+        if task.work and not (task.failure or task.id in state.queue or turns.is_held(state, task))
     )
     return MergeBatch(state.head, arrivals, contested) if arrivals else None
 

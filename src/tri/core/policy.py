@@ -72,8 +72,8 @@ def _excuse(state: State, task: Task, outcome: Outcome, failure: Failure) -> Ver
     is_on_ungated_work = task.is_displaced or state.is_queued_commit(task.attempt.base)
     if failure.kind is Kind.VERIFY and is_on_ungated_work and outcome.work:
         return Verdict("retry", recheck=True)
-    if failure.kind in (Kind.VERIFY, Kind.GAVE_UP, Kind.SETUP) and task.is_displaced:
-        return LOST_RACE
+    if failure.kind in (Kind.VERIFY, Kind.GAVE_UP, Kind.SETUP) and is_on_ungated_work:
+        return Verdict("land")  # the merge queue judges the failure if that work lands, and else the task starts again
     return None
 
 

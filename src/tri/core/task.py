@@ -28,7 +28,7 @@ REPAIRER = "tri"  # adds the task that mends a red gate
 class Status(StrEnum):
     PENDING = "pending"  # waits for dependencies, approval, a free slot or its next attempt
     RUNNING = "running"  # an attempt is under way, or was when the dispatcher left
-    LANDING = "landing"  # checked, and in the merge queue
+    LANDING = "landing"  # in the merge queue: checked, or with a failure that counts once what it needs has landed
     SUCCESS = "success"
     FAILED = "failed"
     BLOCKED = "blocked"  # something that it needs failed

@@ -105,7 +105,7 @@ def succeed(state: State, task: Task) -> None:
         for dependant in _dependants(state, done):
             dependant.unmet -= 1
             enqueue(state, dependant)
-            if dependant.status is Status.LANDING and not (dependant.work or dependant.unmet):
+            if dependant.status is Status.LANDING and not (dependant.work or dependant.unmet or dependant.failure):
                 finished.append(dependant)
 
 
@@ -183,7 +183,7 @@ def displace(state: State, task: Task) -> None:
     task.is_displaced = True
     if task.status is not Status.LANDING:
         return
-    if task.spec.readonly:  # its answer is all that it has, and a builder that remembered giving it would not repeat it
+    if task.spec.readonly or task.failure:  # a builder that remembered its last answer would not think again
         task.forget_conversation()
     elif task.spec.is_agent:
         check_again(task)
