@@ -41,6 +41,17 @@ def test_a_dependant_that_started_early_is_stopped_when_its_dependency_fails_and
     assert "broken" not in project.files()
 
 
+@pytest.mark.parametrize("check", ["gate", "verify"])
+def test_work_that_is_red_only_since_tri_moved_it_has_lost_a_race_and_spends_no_retry(project, check):
+    agree = "test ! -e b.txt || cmp a.txt b.txt"
+    project.configure(gate=["test ! -e a.txt || hold gate; test ! -e broken", agree if check == "gate" else "true"])
+    project.task("a", "echo $TRI_ATTEMPT >a.txt; if [ $TRI_ATTEMPT = 1 ]; then touch broken; else rm broken; fi")
+    project.task("b", "cp a.txt b.txt", depends_on=["a"], retries=0, verify=agree if check == "verify" else "true")
+    project.task("c", "touch c.txt $BOX/released/gate", depends_on=["b"])
+    project.dispatch("--parallel")
+    assert (project.read("b.txt"), project.starts().count("b"), project.row("b")["retryCount"]) == ("2\n", 2, 0)
+
+
 def test_a_report_that_is_ready_early_is_done_when_its_dependency_lands(project):
     project.configure(gate="test ! -e a.txt || hold gate")
     project.task("a")

@@ -94,7 +94,7 @@ def _judge_first(state: State, task: Task, commit: str) -> Action:
     if state.tip not in state.green and not state.has_repaired:
         return gate.check_tip(state)
     own = task.work.commit
-    has_raced = task.work.base != state.tip
+    has_raced = task.work.base != state.tip and not task.moved_from  # moved work already holds others' newer work
     if has_raced and own not in state.green and own not in state.red:
         return gate.run_on(state, own, (task.id,), alone=True)
     is_red_by_itself = has_raced and own in state.red
@@ -104,7 +104,7 @@ def _judge_first(state: State, task: Task, commit: str) -> Action:
         return gate.run_on(state, commit, (task.id,))
     if failure.made_fixes and not task.takes_gate_fixes:
         verdict = Verdict("retry", recheck=True)  # in the task's own slot, tri takes the fixes with no builder
-    elif has_raced and not is_red_by_itself:
+    elif task.moved_from or (has_raced and not is_red_by_itself):
         verdict = policy.LOST_RACE
     else:
         verdict = policy.judge(state, task, failure, state.now)

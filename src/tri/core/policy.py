@@ -74,6 +74,8 @@ def _excuse(state: State, task: Task, outcome: Outcome, failure: Failure) -> Ver
         return Verdict("retry", recheck=True)
     if failure.kind in (Kind.VERIFY, Kind.GAVE_UP, Kind.SETUP) and is_on_ungated_work:
         return Verdict("land")  # the merge queue judges the failure if that work lands, and else the task starts again
+    if failure.kind is Kind.VERIFY and task.moved_from and not task.moved_from.failure:
+        return LOST_RACE
     return None
 
 

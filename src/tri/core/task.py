@@ -182,6 +182,12 @@ class Task:
         return next(attempt for attempt in reversed(self.attempts) if not attempt.review)
 
     @property
+    def moved_from(self) -> Attempt | None:
+        """Its builder's last attempt, if tri has since put that work on another base."""
+        built = next((it for it in reversed(self.attempts) if not (it.recheck or it.review)), None)
+        return built if built and built.base != self.last_build.base else None
+
+    @property
     def file_name(self) -> str:
         """Unique in the run, and safe in a path or a ref."""
         return f"{self.index}-{re.sub(r'[^A-Za-z0-9_-]+', '_', self.id)[:40]}"
