@@ -300,3 +300,12 @@ def test_a_squash_that_is_reverted_and_brought_back_has_its_reworded_task_again(
     for version, stands in ((CODE, False), (reworded, True)):
         project.commit({"code": version})
         assert verdicts(project, change, successor) == {"a": stands, "b": stands}
+
+
+def test_a_task_that_was_taken_out_is_not_replaced_by_the_redoing_of_what_it_built_on(project):
+    project.commit({"code": CODE})
+    land(project, "a", {"code": ADDED})
+    change = land(project, "b", {"code": ADDED.replace("second of a", "second of b")})
+    project.commit({"code": CODE})
+    again = land(project, "again", {"code": ADDED})
+    assert verdicts(project, change, again) == {"a": True, "b": False, "again": True}

@@ -201,14 +201,17 @@ class _Judge:
         if now:
             return False
         older_versions = {step.old for commit, step in self.steps[edit.path] if commit.position <= arrival.position}
+        is_replaced = False  # which counts only if the user had not taken it out before
         for commit, step in reversed(self._steps_about(edit)):
             is_back = self.content.shows(edit, step.new) or step.new == arrival.version_of(edit.path)
             if commit.position <= arrival.position or is_back:
                 break
             goes_back = step.new in older_versions and step not in self.tasks_edits
             if (goes_back and self.content.shows(edit, step.old) is not False) or self.content.reverses(step, edit):
-                return not (self._is_replaced_in(commit, edit) or self.content.moves(commit.edits, edit))
-        is_missing = now is False or self._never_came(edit, arrival)
+                is_replaced = self._is_replaced_in(commit, edit) or self.content.moves(commit.edits, edit)
+                if not is_replaced:
+                    return True
+        is_missing = not is_replaced and (now is False or self._never_came(edit, arrival))
         return is_missing and not (self._squashed_with_successor(edit) or self.content.moves(arrival.edits, edit))
 
     def _never_came(self, edit: Edit, arrival: Commit) -> bool:
