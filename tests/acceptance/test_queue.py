@@ -52,6 +52,19 @@ def test_work_that_is_red_only_since_tri_moved_it_has_lost_a_race_and_spends_no_
     assert (project.read("b.txt"), project.starts().count("b"), project.row("b")["retryCount"]) == ("2\n", 2, 0)
 
 
+@pytest.mark.parametrize("verb", ["kill", "skip"])
+def test_a_gate_that_hangs_on_a_tasks_work_is_stopped_with_that_task(project, verb):
+    project.configure(gate="test ! -e a.txt || hold gate")
+    project.task("a")
+    project.task("b", "hold; touch b.txt")
+    run = project.start("--parallel")
+    project.wait_held("gate")
+    project.tri(verb, "a")
+    project.release("b")
+    run.finish(exit=int(verb == "kill"))
+    assert (project.statuses["b"], project.summary["flakes"]) == ("success", {})
+
+
 def test_a_report_that_is_ready_early_is_done_when_its_dependency_lands(project):
     project.configure(gate="test ! -e a.txt || hold gate")
     project.task("a")

@@ -16,6 +16,7 @@ from tri.core import controls
 from tri.core import events as e
 from tri.core.decide import decide
 from tri.core.endings import Ending, Reason
+from tri.core.failures import Failure, Kind
 from tri.core.task import Status
 from tri.process import clock
 from tri.process.descendants import OWN
@@ -58,7 +59,8 @@ class Dispatcher:
         self._watch = CheckoutWatch(run, checkout) if checkout is not None else None
         self._publisher = Publisher(run.folder, run.host.envs.for_checks | {run.host.descendants.variable: OWN})
         self._changed, self._unpublished = anyio.Event(), anyio.Event()
-        self._checks = Channel()  # to the gate and the proofs
+        self._to_proofs, self._to_gate = Channel(), Channel()
+        self._at_gate: tuple[str, ...] = ()  # the queued tasks whose work the latest gate holds
         self._program_scope = anyio.CancelScope()
         self._ending: Ending | None = None
 
@@ -133,17 +135,19 @@ class Dispatcher:
             case a.InterruptAll():
                 self.busy.interrupted_all = True
                 self.attempts.interrupt_all(action.reason)
-                self._checks.interrupt(action.reason)
+                self._to_proofs.interrupt(action.reason)
+                self._to_gate.interrupt(action.reason)
                 self._program_scope.cancel()
             case a.PrepareSlot():
                 self._spawn(self.attempts.prepare_slot(action.slot, action.commit))
             case a.RunGate():
                 self.run.record(e.GateStarted(action.commit, action.tasks))
-                self._spawn_as("gate", lambda: Gate(self.run, action, self._checks).check())
+                self._to_gate, self._at_gate = Channel(), action.tasks
+                self._spawn_as("gate", lambda: Gate(self.run, action, self._to_gate).check())
             case e.ProofStarted():
                 self.run.record(action)
                 self.busy.proofs.add(action.task)
-                proof = partial(prove, self.run, self.attempts.runner, action, self._checks)
+                proof = partial(prove, self.run, self.attempts.runner, action, self._to_proofs)
                 self._spawn(proof, then=partial(self.busy.proofs.remove, action.task))
             case a.MergeBatch():
                 self._spawn_as("merging", partial(self.queue.merge, action))
@@ -265,6 +269,8 @@ class Dispatcher:
         async with self.queue.moving:
             event = controls.event_for(self.state, request)
         await self.attempts.grant(event)
+        if not self.state.queue.keys() >= set(self._at_gate):  # its result is of no use, and that work may hang it
+            self._to_gate.interrupt(Failure(Kind.STOPPED))
         self._publisher.publish(self.state)  # the files must show the effect before whoever asked hears of it
 
     async def _publish_events(self) -> None:
