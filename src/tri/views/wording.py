@@ -153,7 +153,7 @@ def why(state: State, task: Task, now: float) -> str:
 
 
 def _landing(state: State, task: Task, now: float) -> str:
-    if task.work is None:
+    if task.work is None or task.failure:
         return f"waits for {names(_needs(state, task, Status.LANDING))} to land"
     if task.id not in state.queue and turns.is_held(state, task):
         return f"checked; lands after {names(list(state.contenders))}, which lost a race"
