@@ -38,6 +38,15 @@ def test_a_shared_verify_runs_for_each_task_if_a_script_reads_its_name(project, 
     assert "the task b" in project.prompts("gate-repair")[0]
 
 
+def test_what_a_shared_verify_leaves_when_red_does_not_turn_it_green(project):
+    for id in "ab":
+        project.task(id, verify="test ! -e broken || test -e snapshot || { touch snapshot; exit 1; }")
+    project.task("c", "touch broken", depends_on=["a", "b"])
+    (project.box / "scripts/gate-repair").write_text("rm broken")
+    project.dispatch()
+    assert "broken" not in project.files()
+
+
 @pytest.mark.parametrize("flags", [(), ("--in-place",)])
 def test_a_shared_suite_runs_once_though_a_page_speaks_of_the_variable(project, flags):
     project.commit({"skills/SKILL.md": "Not if TRI_TASK is set.\n"})

@@ -152,6 +152,24 @@ def test_checks_that_collide_pay_no_builder_and_are_reported(project):
     assert "flaky: `db`" in run.text
 
 
+@pytest.mark.parametrize(
+    ("check", "status"),
+    [
+        ("test -e snapshot || { echo >snapshot; exit 1; }", "failed"),
+        ("grep -q fixed a.txt || { echo fixed >a.txt; exit 1; }", "success"),
+        ("rm made || exit 1; test -e $BOX/seen || { touch $BOX/seen; exit 1; }", "flaky"),
+    ],
+)
+def test_a_red_check_is_confirmed_on_fresh_files(project, check, status):
+    project.task("a", "hold; echo >a.txt", verify=["touch made", f"touch $BOX/released/b; {check}"], retries=0)
+    project.task("b", verify="hold b")
+    run = project.start("--parallel", "--gate", "off")
+    project.wait_held("a", "b")
+    project.release("a")
+    run.finish(exit=int(status == "failed"))
+    assert ("flaky" if project.summary["flakes"] else project.statuses["a"]) == status
+
+
 def test_the_first_gate_is_put_off_on_a_tree_that_passed_it_last_time(project):
     project.configure(gate="echo *.txt >>$BOX/gated")
     for id in "ab":

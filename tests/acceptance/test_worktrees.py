@@ -7,15 +7,16 @@ import yaml
 
 
 def test_no_check_passes_on_an_ignored_file_that_will_not_land(project):
-    project.commit({".gitignore": "generated/\n.cache/\ndeps/\n"})
+    project.commit({".gitignore": "generated/\n.cache/\ndeps/\n", ".husky/pre-commit": "true"})
     project.configure(setup="mkdir -p deps; echo >deps/lib", keep=[".cache"])
     makes = "mkdir -p generated .cache; echo >generated/code; echo >.cache/warm; echo >$TRI_TASK.txt"
     project.task("first", makes, verify=["test -e deps/lib", "test -e .cache/warm"], size="L")
     project.task("next", "test ! -e generated/code && test -e deps/lib && echo >n.txt", depends_on=["first"], retries=0)
-    project.task("cheat", makes, verify="test -e generated/code", retries=0, size="S")
+    project.task("cheat", makes, verify="test -e generated/code", retries=1, size="S")
     project.task("planter", "echo >deps/planted; echo >p.txt", verify="test -e deps/planted", retries=0, size="S")
     project.dispatch(exit=1)
     assert project.statuses == {"first": "success", "next": "success", "cheat": "failed", "planter": "failed"}
+    assert "were removed or restored first: generated" in project.prompts("cheat")[-1]
 
 
 def test_setup_runs_once_a_worktree_and_again_when_a_manifest_changes(project):

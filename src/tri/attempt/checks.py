@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -46,43 +46,50 @@ class Checker:
     count: int = 0
     outputs: dict[str, Path] = field(default_factory=dict)  # by command, the file with its latest output
     flakes: list[str] = field(default_factory=list)  # commands that were red beside another check, and green alone
+    _doubted: Failure | None = None  # the latest that another check may have caused
+    _suspects: set[str] = field(default_factory=set)  # commands that now get their second run
+
+    async def confirmed(self, check: Callable[[], Awaitable[Failure | None]]) -> Failure | None:
+        """A `verify` that is red beside another check gets a second run alone. The core does that for the gate.
+
+        `check` resets the files and runs its commands, so that what a red run has left cannot turn the next one green.
+        """
+        while (failure := await check()) and failure is self._doubted:
+            self._suspects.add(failure.command)
+        self._suspects.clear()
+        return failure
 
     async def run(self, kind: Kind, commands: Sequence[str], *, confined: bool = False) -> Failure | None:
         """The first failure, of class `kind`; or the interruption, if one came.
 
         Checks are always confined. A setup is if `confined` says so, as when a builder has changed its manifests.
         """
-        run_one = partial(self._run_one, confined=confined) if kind is Kind.SETUP else self._confirmed
+        run_one = partial(self._run_one, confined=confined) if kind is Kind.SETUP else self._in_turn
         for command in commands:
             try:
-                failure = self.interrupter.interruption or await run_one(kind, command)
+                if failure := self.interrupter.interruption or await run_one(kind, command):
+                    return failure
             except BadSyntax as error:
                 failure = Failure(Kind.PLAN, f"`{one_line(command, 80)}` is not valid shell, at {error}")
-            if failure:
-                is_ours = failure is not self.interrupter.interruption
-                return self.host.secrets.redact_failure(failure) if is_ours else failure
+                return self.host.secrets.redact_failure(failure)
         return None
 
-    async def _confirmed(self, kind: Kind, command: str) -> Failure | None:
-        """A `verify` that is red beside another check gets a second run alone. The core does that for the gate."""
+    async def _in_turn(self, kind: Kind, command: str) -> Failure | None:
         colliding, name = CHECK_TURNS.colliding, self.host.secrets.redact(command)
-        failure, overlapped = await self._in_turn(kind, command, alone=self.alone or name in colliding)
-        is_doubtful = overlapped and (colliding or not self.expects_red)
-        if failure and failure.kind is Kind.VERIFY and is_doubtful:
-            failure, _ = await self._in_turn(kind, command, alone=True)
-            if failure is None:
-                colliding.add(name)
-                self.flakes.append(name)
-        return failure
-
-    async def _in_turn(self, kind: Kind, command: str, *, alone: bool) -> tuple[Failure | None, bool]:
-        """Also returns whether another check ran beside it."""
+        alone = self.alone or name in colliding or name in self._suspects
         with self.interrupter.interruptible():
             await CHECK_TURNS.wait(alone=alone)
         if self.interrupter.interruption:
-            return self.interrupter.interruption, False
+            return self.interrupter.interruption
         with CHECK_TURNS.running(alone=alone) as turn:
-            return await self._run_one(kind, command), turn.overlapped
+            failure = await self._run_one(kind, command)
+        if failure is None and name in self._suspects:
+            self._suspects.remove(name)
+            colliding.add(name)
+            self.flakes.append(name)
+        elif failure and failure.kind is Kind.VERIFY and turn.overlapped and (colliding or not self.expects_red):
+            self._doubted = failure
+        return failure
 
     async def _run_one(self, kind: Kind, command: str, *, confined: bool = True) -> Failure | None:
         host = self.host
@@ -108,7 +115,8 @@ class Checker:
         elif job.exit_code == 0 and not size_of(job.files("out")):  # there is nothing to read, so no thread is needed
             job.files.redact(host.secrets)
             return None
-        return await to_thread.run_sync(self._judge, kind, command, job, env, policy, stopped)
+        failure = await to_thread.run_sync(self._judge, kind, command, job, env, policy, stopped)
+        return failure if failure is None or failure is stopped else host.secrets.redact_failure(failure)
 
     def _judge(
         self, kind: Kind, command: str, job: Job, env: Mapping[str, str], policy: Policy | None, stopped: Failure | None

@@ -140,6 +140,9 @@ class HookChecks:
         return replace(failure, evidence=f"This is the project's pre-commit hook.\n{failure.evidence}")
 
     async def _run(self, hook: Hook, work: Work) -> Failure | None:
+        return await self.checker.confirmed(lambda: self._run_once(hook, work))
+
+    async def _run_once(self, hook: Hook, work: Work) -> Failure | None:
         if failure := await self.tree.reset_for_checks(work.commit, self.checker, staged_on=work.base):
             return failure
         if hook is self.commit_msg:

@@ -43,7 +43,7 @@ class _Attempt:
 
     async def run(self) -> Outcome | None:
         if self.attempt.is_proof:
-            return self._outcome(await self._prove())
+            return self._outcome(await self.checker.confirmed(self._prove))
         self._announce("")  # an earlier dispatcher may have journalled a command's start, and not its end
         if failure := await (self._move() if self.attempt.recheck else self._build()):
             return self._outcome(failure)

@@ -2,8 +2,9 @@
 
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from anyio import to_thread
 
@@ -49,7 +50,7 @@ class Verification:
         if failure is None or not failure.evidence:
             return failure
         hints = self.tree.warnings(self.attempt)
-        if removed := some(self.tree.removed, 10):
+        if removed := some(self.tree.removed or (), 10):
             hints.append(f"Ignored files do not land, so these were removed or restored first: {removed}")
         kind = Kind.VERIFY if failure.kind is Kind.SETUP else failure.kind
         return replace(failure, kind=kind, evidence="\n".join([failure.evidence, *hints]))
@@ -81,12 +82,14 @@ class Verification:
             (self.settings.gate if self.attempt.takes_gate_fixes else (), self.settings.dir, None),
         ):
             self.checker.folder = folder
-            if commands and (
-                failure := await self.tree.reset_for_checks(commit, self.checker, staged_on)
-                or await check_unchanged(self.slot, self.checker, Kind.VERIFY, commands, self._is_own)
-            ):
+            check = partial(self._run_afresh, commands, commit, staged_on)
+            if commands and (failure := await self.checker.confirmed(check)):
                 return failure
         return None
+
+    async def _run_afresh(self, commands: Sequence[str], commit: str, staged_on: str | None) -> Failure | None:
+        failure = await self.tree.reset_for_checks(commit, self.checker, staged_on)
+        return failure or await check_unchanged(self.slot, self.checker, Kind.VERIFY, commands, self._is_own)
 
     def _is_own(self, path: str) -> bool:
         """Those that match the task's `files`. Without that key, those it changed, and the lock files beside them."""

@@ -33,7 +33,7 @@ class Worktree:
     def __init__(self, host: Host, slot: Slot) -> None:
         self.host, self.slot = host, slot
         self.path, self.repo = self.slot.path, self.slot.repo
-        self.removed: list[str] = []  # the untracked paths that were cleared away for the checks
+        self.removed: list[str] | None = None  # the builder's untracked paths, once cleared away for the checks
 
     async def prepare(self, attempt: AttemptInput, checker: Checker) -> tuple[Work | None, Failure | None]:
         """Lay out the attempt's work so far on its base. Returns that work, and a failure of `setup`."""
@@ -113,7 +113,8 @@ class Worktree:
         record.configure(self.host.settings.setup or (), self.host.settings.keep)
         altered = record.disown_altered()
         cleaned = self.slot.files.clean(record.keep, record.made)
-        self.removed = [*altered[:3], *sorted(set(cleaned) - untracked.copies_with_folders(self.host.copied))]
+        if self.removed is None:  # a later reset clears only what checks have left
+            self.removed = [*altered[:3], *sorted(set(cleaned) - untracked.copies_with_folders(self.host.copied))]
         untracked.copy_in(self.repo.root, self.path, self.host.copied)
         return record.first_stale()
 
@@ -172,6 +173,7 @@ class Worktree:
         work = self.as_work(attempt, taken.tree, self._message(attempt, answer)) if taken.changed else None
         self.slot.files.committed = work.commit if work and taken.is_exact else None
         self._keep_what_does_not_land(attempt, taken)
+        self.removed = None
         kept_in = str(self._kept_folder(attempt))
         leak = self._leak(work, taken.changed) if work else None
         return Changes(taken.changed, work, leak, taken.ignored_source, taken.in_submodules, kept_in)

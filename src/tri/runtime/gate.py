@@ -56,8 +56,11 @@ class Gate:
             alike.setdefault((task.spec.verify, task.spec.dir, task.spec.item), []).append(task)
         for tasks in alike.values():
             is_shared = len(tasks) > 1 and not await to_thread.run_sync(self._may_read_name, tasks[0])
-            if is_shared and await self._verify(self.checker, tasks[0], TRI_TASK=_NO_TASK) is None:
-                continue
+            if is_shared:
+                if await self._verify(self.checker, tasks[0], TRI_TASK=_NO_TASK) is None:
+                    continue
+                if failure := await self._reset(self.checker, self.action.commit):  # its leavings could turn it green
+                    return failure
             if failure := await self._verify_each(tasks, is_shared):
                 return failure
         return None
