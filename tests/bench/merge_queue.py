@@ -1,23 +1,33 @@
 """Real runs through the merge queue: with a gate, and with every task on one file."""
 
 import statistics
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
+from bench import installs
 from bench.rig import Figure, Rig
 from bench.simulation import lower_bound, random_graph
 
 WIDTH = 4
 TASK, GATE, SETUP = 3.0, 2.0, 1.0  # seconds; a task's is the median
+GRAPHS = 8  # for each repeat: one long task that starts late can add a third to a run, so a mean needs many
+AT_ONCE = 5  # runs, which mostly sleep
 
 
 def with_gate(repeat):
     """real runs on random graphs, 4 wide, with `setup` and a gate of 0.67 tasks"""
+    installs.tri()  # or each thread would
     for count in (12, 40):
-        ratio = statistics.mean(_over_bound(count, f"real {seed}") for seed in range(repeat))
-        yield Figure(f"{count} tasks: mean wall time / lower bound", ratio, "x", 1.12)
+        with ThreadPoolExecutor(AT_ONCE) as pool:
+            ratios = list(pool.map(partial(_over_bound, count), range(GRAPHS * repeat)))
+        yield Figure(
+            f"{count} tasks: wall time / lower bound, mean of {len(ratios)}", statistics.mean(ratios), "x", 1.12
+        )
+        yield Figure(f"{count} tasks: the worst graph", max(ratios), "x")
 
 
 def _over_bound(count, seed):
-    specs, lengths = random_graph(count, 2, seed)
+    specs, lengths = random_graph(count, 2, f"real {seed}")
     seconds = {id: TASK * length for id, length in lengths.items()}
     with Rig() as rig:
         rig.configure(
