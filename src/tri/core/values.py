@@ -1,6 +1,6 @@
 """The plain values that events carry. Their fields are part of the journal's format."""
 
-from dataclasses import field
+from dataclasses import dataclass, field
 from enum import StrEnum, auto
 from typing import Any, Literal
 
@@ -12,7 +12,8 @@ from tri.specs.settings import Settings
 GateMode = Literal["each", "end", "off"]
 
 
-class Usage(Frozen):
+@dataclass(frozen=True, slots=True)  # a `Frozen` is too slow to make for each of a builder's events
+class Usage:
     input: int = 0  # all input, cache reads and writes included
     cached: int = 0  # cache reads alone
     output: int = 0
@@ -67,7 +68,8 @@ class Denial(Frozen):
         return f"{self.what}; `{self.setting}` allows it" if self.setting else f"{self.what}; no setting allows it"
 
 
-class Progress(Frozen):
+@dataclass(frozen=True, slots=True)  # as for `Usage`
+class Progress:
     """One attempt so far."""
 
     thread: str | None = None
