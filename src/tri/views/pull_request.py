@@ -18,7 +18,7 @@ from tri.views.markdown import code, wrapped
 
 LARGEST = 65_000  # bytes; GitHub refuses a description of over 65,536 characters
 _MESSAGE_SIZES = 2000, 400, 0  # bytes of each builder's message: the first with which the description fits
-_MOST_UNDONE = 20
+_MOST_UNFINISHED = 20
 _MOST_FINDINGS = 5
 _BEGIN, _END = "<!-- tri: begin -->", "<!-- tri: end -->"
 _SECTION = re.compile(r"^<!-- tri: run (\S+) (\S+) -->\n.*?(?=\n*^<!-- tri: )", re.MULTILINE | re.DOTALL)
@@ -85,8 +85,8 @@ class _Writer:
 
     def blocks(self) -> Iterator[str]:
         landed = {change.task for batch in self.batches for change in batch.changes}
-        undone = self._undone(landed)
-        more = f" {plural(len(undone), 'more task')} did not get done, as marked below." if undone else ""
+        unfinished = self._unfinished(landed)
+        more = f" {plural(len(unfinished), 'more task')} did not get done, as marked below." if unfinished else ""
         yield f"Coding agents did {plural(len(landed), 'task')} here, dispatched and checked by tri.{more}"
         for number, batch in enumerate(self.batches, 1):
             last_commit = batch.changes[-1].sha[:12] if batch.changes else "none"
@@ -94,26 +94,26 @@ class _Writer:
                 yield self.earlier[batch.run_id, last_commit]
                 continue
             yield f"<!-- tri: run {_word(batch.run_id)} {last_commit} -->\n## Batch {number}"
-            yield from self._batch(batch, [task for task, owner in undone.values() if owner is batch])
+            yield from self._batch(batch, [task for task, owner in unfinished.values() if owner is batch])
 
-    def _undone(self, landed: set[str]) -> dict[str, tuple[Task, Batch]]:
+    def _unfinished(self, landed: set[str]) -> dict[str, tuple[Task, Batch]]:
         """The tasks that no batch got done, each with the last batch that had it."""
-        undone: dict[str, tuple[Task, Batch]] = {}
+        unfinished: dict[str, tuple[Task, Batch]] = {}
         for batch in self.batches:
             for task in batch.state.tasks.values() if batch.state else ():
                 if task.status is Status.SUCCESS:
-                    undone.pop(task.id, None)
+                    unfinished.pop(task.id, None)
                 elif task.id not in landed or task.attempts:
-                    undone[task.id] = task, batch
-        return undone
+                    unfinished[task.id] = task, batch
+        return unfinished
 
-    def _batch(self, batch: Batch, undone: list[Task]) -> Iterator[str]:
+    def _batch(self, batch: Batch, unfinished: list[Task]) -> Iterator[str]:
         state = batch.state
         yield f"Run {self._code(batch.run_id)}. {self._gate(state) if state else 'Only its commits are known here.'}"
-        if state and undone:
-            rows = [self._undone_row(state, task) for task in undone[:_MOST_UNDONE]]
-            if len(undone) > _MOST_UNDONE:
-                rows.append(f"- and {len(undone) - _MOST_UNDONE} more")
+        if state and unfinished:
+            rows = [self._unfinished_row(state, task) for task in unfinished[:_MOST_UNFINISHED]]
+            if len(unfinished) > _MOST_UNFINISHED:
+                rows.append(f"- and {len(unfinished) - _MOST_UNFINISHED} more")
             yield "**Not done**\n\n" + "\n".join(rows)
         for warning in state.warnings[-3:] if state else ():
             yield f"Warning: {self._code(warning, 400)}"
@@ -126,7 +126,7 @@ class _Writer:
         commands = ", ".join(self._code(command, 120) for command in state.config.gate)
         return f"The gate passed: {commands}." if state.tip in state.green else f"The gate has not passed: {commands}."
 
-    def _undone_row(self, state: State, task: Task) -> str:
+    def _unfinished_row(self, state: State, task: Task) -> str:
         why = self._code(wording.why(state, task, state.now), 300)
         name = f"{self._code(task.id, 80)} ({self._code(task.spec.title, 80)})"
         return f"- {name}, {wording.shown_status(state, task)}: {why}"
