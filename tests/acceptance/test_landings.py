@@ -309,3 +309,55 @@ def test_a_task_that_was_taken_out_is_not_replaced_by_the_redoing_of_what_it_bui
     project.commit({"code": CODE})
     again = land(project, "again", {"code": ADDED})
     assert verdicts(project, change, again) == {"a": True, "b": False, "again": True}
+
+
+@pytest.mark.parametrize(
+    ("version", "stands"),
+    [
+        pytest.param(CODE.replace("line 3\n", "") + "mine\n", False, id="deleted, with a new line elsewhere"),
+        pytest.param(CODE.replace("line 3", "mine") + "more\n", True, id="reworded, with a new line elsewhere"),
+    ],
+)
+def test_only_what_stands_in_a_lines_place_rewords_it(project, version, stands):
+    project.commit({"code": CODE})
+    change = land(project, "a", {"code": CODE.replace("line 3", "of a")})
+    project.commit({"code": version})
+    assert verdicts(project, change) == {"a": stands}
+
+
+def test_a_line_that_a_file_has_twice_does_not_part_a_rewording_from_what_it_replaces(project):
+    project.commit({"code": "try:\n" + CODE})
+    change = land(project, "a", {"code": "try:\n" + CODE.replace("line 3", "try:\nof a")})
+    project.commit({"code": "try:\n" + CODE.replace("line 3", "mine")})
+    assert verdicts(project, change) == {"a": True}
+
+
+def test_an_undo_that_puts_other_lines_in_a_tasks_place_does_not_reword_it(project):
+    project.commit({"code": CODE.replace("line 3", "line 3\nolder")})
+    twin = land(project, "twin", {"code": ADDED})
+    project.commit({"code": CODE})
+    change = land(project, "a", {"code": ADDED + "of a\n"})
+    project.git("reset", "-q", "--hard", history.revert(Repo.at(project.repo), [twin], project.head))
+    assert verdicts(project, twin, change) == {"twin": False, "a": False}
+
+
+@pytest.mark.parametrize("message", ["Feature\n\n* {}\n\n* More", "Feature\n\n* More\n\n* {}", "{}\n\nMore"])
+@pytest.mark.parametrize("is_undo", [False, True], ids=["revert", "undo"])
+def test_a_squash_with_one_revert_in_it_can_bring_a_task(project, is_undo, message):
+    project.commit({"code": CODE})
+    first = land(project, "a", {"code": ADDED})
+    if is_undo:
+        project.git("reset", "-q", "--hard", history.revert(Repo.at(project.repo), [first], project.head))
+    else:
+        project.git("revert", "--no-edit", "HEAD")
+    of_revert = project.git("log", "-1", "--format=%B")
+    second = land(project, "b", {"code": CODE + "of b\n"})
+    squash(project, first.commit, message.format(of_revert))
+    assert verdicts(project, first, second) == {"a": False, "b": True}
+
+
+def test_a_task_that_brings_an_earlier_ones_lines_back_comes_with_the_squash_that_builds_on_it(project):
+    changes = [land(project, "first", {"x": "red\n"}), land(project, "second", {"x": "green\n"})]
+    changes += [land(project, "third", {"x": "red\n\n"}), land(project, "last", {"x": "red\n\nlast\n"})]
+    squash(project, changes[0].commit)
+    assert verdicts(project, *changes) == dict.fromkeys(["first", "second", "third", "last"], True)

@@ -2,7 +2,7 @@
 
 import string
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence, Set
+from collections.abc import Callable, Hashable, Iterator, Sequence, Set
 from functools import cache, lru_cache
 from itertools import pairwise
 
@@ -34,6 +34,7 @@ class Content:
         self._read_blob = read_blob
         self._text = lru_cache(64)(self._read_text)
         self._traces = cache(self._find_traces)
+        self._deleted_by = cache(self._find_deleted)
 
     def shows(self, edit: Edit, version: str) -> bool | None:
         """True if the version has the edit. False if that part of the file is as before it. None if it is neither."""
@@ -79,8 +80,8 @@ class Content:
         if ours is None or theirs is None or step.new == ABSENT:
             return False
         drops_new_lines = _mostly_in(ours.new_lines, theirs.old_lines)
-        if not theirs.new_lines:
-            return drops_new_lines
+        if drops_new_lines and _mostly_in(ours.new_lines, self._deleted_by(step)):
+            return True
         return _mostly_in(ours.old_lines, theirs.new_lines) and (drops_new_lines or not ours.new_lines)
 
     def takes_back(self, step: Edit, edit: Edit) -> bool:
@@ -113,6 +114,15 @@ class Content:
             return None
         return _Traces(new.lines - old.lines, old.lines - new.lines, new.joints - old.joints, old.joints - new.joints)
 
+    def _find_deleted(self, step: Edit) -> set[bytes]:
+        """The lines that it removes with nothing in their place. A place is after a line that each side has once."""
+        old, new = self._text(step.old), self._text(step.new)
+        assert old
+        assert new
+        anchors = _unique_lines(old) & _unique_lines(new)
+        filled = {place for place, _ in _placed(new, anchors, new.lines - old.lines)}
+        return {line for place, line in _placed(old, anchors, old.lines - new.lines) if place not in filled}
+
     def _read_text(self, version: str) -> _Text | None:
         if version == ABSENT:
             return _Text((), frozenset(), frozenset([ABSENT]))
@@ -123,6 +133,20 @@ class Content:
         lines = list(filter(bytes.strip, data.splitlines()))
         telling = (line.strip() for line in lines if line.strip(_PUNCTUATION))
         return _Text(lines, frozenset(telling), frozenset([mode, *pairwise([None, *lines, None])]))
+
+
+def _unique_lines(text: _Text) -> set[bytes]:
+    return {line for line, count in Counter(map(bytes.strip, text.written)).items() if count == 1}
+
+
+def _placed(text: _Text, anchors: Set[bytes], wanted: Set[bytes]) -> Iterator[tuple[bytes, bytes]]:
+    """Each of the wanted lines, after the last anchor above it."""
+    place = b""
+    for line in map(bytes.strip, text.written):
+        if line in anchors:
+            place = line
+        elif line in wanted:
+            yield place, line
 
 
 def _mostly_in(part: Set[Hashable], whole: Set[Hashable]) -> bool:

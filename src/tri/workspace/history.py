@@ -22,6 +22,7 @@ _TRAILERS = re.compile(
     r"(?:\n *Tri-Revision: (?P<revision>[0-9]{1,9})\r?$)?",
     re.MULTILINE,
 )
+_REVERT = re.compile(r".*\n\nThis reverts commit .*(\n+[\w-]+: .*)*")  # hooks may add trailers
 _ANY_TRAILER = re.compile(r"^ *Tri-[A-Z][a-z]+: .*\n?", re.MULTILINE)
 
 
@@ -96,6 +97,11 @@ class Commit(Frozen):
     @property
     def is_one_task(self) -> bool:
         return bool(self.marks) and not self.is_squash
+
+    @property
+    def is_one_revert(self) -> bool:
+        """Whether its message is a revert's and no more. A squash may have one among others."""
+        return bool(_REVERT.fullmatch(_ANY_TRAILER.sub("", self.message).strip()))
 
     @property
     def is_squash(self) -> bool:

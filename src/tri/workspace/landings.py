@@ -124,7 +124,7 @@ class _Judge:
         undone = [mark for mark in commit.undoes if commit.undoes.count(mark) > commit.marks.count(mark)]
         for target in undone if commit.undoes or commit.marks else named:
             self.reverts[target].append(commit)
-            if not commit.is_squash and (commit.undoes or target in self.plain):
+            if commit.is_one_revert and (commit.undoes or target in self.plain):
                 self.plain.add(commit.sha)
 
     def _revert_of(self, commit: Commit, mark: Mark | None = None) -> Commit | None:
@@ -145,7 +145,7 @@ class _Judge:
             approaches = [(commit, step) for commit, step in self._approaches(edit) if commit.position >= start]
             if sure := [commit for commit, step in approaches if self.content.shows(edit, step.new)]:
                 arrivals.append(sure[-1])
-            elif (squash := self._squashed_with_successor(edit)) and self._is_new_in(squash, edit, start):
+            elif (squash := self._brought_by_successor(edit)) and squash.position >= start:
                 arrivals.append(squash)
             elif not (approaches and self.content.is_lost(edit)):
                 return None
@@ -190,10 +190,18 @@ class _Judge:
                     return successor.arrival
         return None
 
-    def _is_new_in(self, squash: Commit, edit: Edit, start: int) -> bool:
-        """An edit that a squash's task built on came with that squash, unless the file had such lines already."""
-        before = (step.old for step in squash.edits if step.path == edit.path)
-        return squash.position >= start and not any(self.content.shows(edit, version) for version in before)
+    def _brought_by_successor(self, edit: Edit) -> Commit | None:
+        """The squash whose own diff does not show the edit, but which brought a task that built on it."""
+        if squash := self._squashed_with_successor(edit):
+            had_such_lines = any(self.content.shows(edit, it.old) for it in squash.edits if it.path == edit.path)
+            return None if had_such_lines else squash
+        # An edit that only brought back the file's earlier lines came if the task took up the very file that it left.
+        for successor, rewrite in self.later[edit.path]:
+            if (squash := successor.arrival) and rewrite.old == edit.new and squash.sha not in self.plain:
+                steps = (step for step in squash.edits if step.path == edit.path and step.old != edit.new)
+                if any(self.content.shows(edit, step.new) for step in steps):
+                    return squash
+        return None
 
     def _is_taken_out(self, edit: Edit, arrival: Commit) -> bool:
         """To edit a change, move it or build on it is not to take it out, nor is anything that a later task does."""
@@ -207,7 +215,9 @@ class _Judge:
             if commit.position <= arrival.position or is_back:
                 break
             goes_back = step.new in older_versions and step not in self.tasks_edits
-            if (goes_back and self.content.shows(edit, step.old) is not False) or self.content.reverses(step, edit):
+            had_it = self.content.shows(edit, step.old)
+            is_undone = had_it and commit.undoes and commit.is_one_revert  # `tri undo` rewords nothing
+            if (goes_back and had_it is not False) or is_undone or self.content.reverses(step, edit):
                 is_replaced = self._is_replaced_in(commit, edit) or self.content.moves(commit.edits, edit)
                 if not is_replaced:
                     return True
