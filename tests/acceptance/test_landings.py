@@ -1,5 +1,7 @@
 """Whether a change is in HEAD, after what users do with git. The commits are made by hand, so no builder runs."""
 
+from dataclasses import replace
+
 import pytest
 
 from tri.workspace import history, landings
@@ -361,3 +363,25 @@ def test_a_task_that_brings_an_earlier_ones_lines_back_comes_with_the_squash_tha
     changes += [land(project, "third", {"x": "red\n\n"}), land(project, "last", {"x": "red\n\nlast\n"})]
     squash(project, changes[0].commit)
     assert verdicts(project, *changes) == dict.fromkeys(["first", "second", "third", "last"], True)
+
+
+def test_reverting_a_squash_takes_out_a_task_whose_lines_replaced_others_only_in_that_squash(project):
+    older = project.commit({"code": CODE.replace("line 3\n", "line 3\nolder\n")})
+    project.commit({"code": CODE})
+    change = land(project, "a", {"code": ADDED})
+    squash(project, older)
+    project.commit({"code": ADDED + "mine\n"})
+    project.git("revert", "-n", "HEAD^")
+    project.git("commit", "-qm", "Back that out")
+    assert verdicts(project, change) == {"a": False}
+
+
+def test_a_lost_change_keeps_its_age_in_a_later_squash(project):
+    base = project.commit({"code": CODE})
+    first = replace(land(project, "a", {"code": ADDED}), time=1)
+    message = project.git("log", "-1", "--format=Feature%n%n* %B")
+    second = replace(land(project, "b", {"code": ADDED + "of b\n"}), time=2)
+    squash(project, base, message)
+    project.git("reflog", "expire", "--expire=now", "--all")
+    project.git("gc", "-q", "--prune=now")
+    assert list(verdicts(project, first, second)) == ["a", "b"]

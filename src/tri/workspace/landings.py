@@ -64,8 +64,8 @@ def _pair(commits: list[Commit], changes: Sequence[Change], content: Content) ->
             else:
                 landings.append(Landing(commit.as_change(mark), commit, is_own=not commit.is_squash))
     landings += map(Landing, unnamed.values())
-    order = {mark: index for index, mark in enumerate(known)}
-    return sorted(landings, key=lambda landing: (landing.change.time, order.get(landing.mark, len(order))))
+    ages = {mark: (change.time, index) for index, (mark, change) in enumerate(known.items())}
+    return sorted(landings, key=lambda landing: ages.get(landing.mark, (landing.change.time, len(ages))))
 
 
 def _is_about_others(commit: Commit, mark: Mark) -> bool:
@@ -209,6 +209,7 @@ class _Judge:
         if now:
             return False
         older_versions = {step.old for commit, step in self.steps[edit.path] if commit.position <= arrival.position}
+        as_it_came = [step for step in arrival.edits if step.path == edit.path]  # in a squash, over other lines
         is_replaced = False  # which counts only if the user had not taken it out before
         for commit, step in reversed(self._steps_about(edit)):
             is_back = self.content.shows(edit, step.new) or step.new == arrival.version_of(edit.path)
@@ -216,8 +217,9 @@ class _Judge:
                 break
             goes_back = step.new in older_versions and step not in self.tasks_edits
             had_it = self.content.shows(edit, step.old)
-            is_undone = had_it and commit.undoes and commit.is_one_revert  # `tri undo` rewords nothing
-            if (goes_back and had_it is not False) or is_undone or self.content.reverses(step, edit):
+            is_undo = bool(commit.undoes) and commit.is_one_revert
+            is_reverted = had_it and (is_undo or any(self.content.reverses(step, it) for it in as_it_came))
+            if (goes_back and had_it is not False) or is_reverted or self.content.reverses(step, edit):
                 is_replaced = self._is_replaced_in(commit, edit) or self.content.moves(commit.edits, edit)
                 if not is_replaced:
                     return True
