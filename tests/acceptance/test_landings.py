@@ -385,3 +385,12 @@ def test_a_lost_change_keeps_its_age_in_a_later_squash(project):
     project.git("reflog", "expire", "--expire=now", "--all")
     project.git("gc", "-q", "--prune=now")
     assert list(verdicts(project, first, second)) == ["a", "b"]
+
+
+def test_a_squash_that_names_a_tasks_undo_and_leaves_its_lines_has_done_it_again(project):
+    change = land(project, "a", {"code": ADDED})
+    project.git("reset", "-q", "--hard", history.revert(Repo.at(project.repo), [change], project.head))
+    of_undo = project.git("log", "-1", "--format=%B")
+    project.commit({"code": ADDED + "mine\n"})
+    squash(project, change.commit, f"Feature\n\n* {of_undo}\n\n* Again")
+    assert verdicts(project, change) == {"a": True}

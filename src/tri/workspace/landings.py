@@ -98,6 +98,8 @@ class _Judge:
     def decide(self, landing: Landing) -> None:
         named, edits = landing.commit, landing.change.edits
         revert = named and self._revert_of(named, landing.mark)
+        if revert and revert is not named and not revert.is_one_revert and self._is_plainly_there(edits):
+            revert = None  # the squash that names the revert has also done the work again
         if named and not revert:
             arrival: Commit | None = named
         elif landing.is_own or revert is not named:
@@ -158,6 +160,10 @@ class _Judge:
         left = [edit for edit in edits if not self._is_taken_out(edit, arrival)]
         is_unclear = 0 < len(left) < len(edits) and all(map(self.content.is_lost, left))
         return None if is_unclear else bool(left)
+
+    def _is_plainly_there(self, edits: Sequence[Edit]) -> bool:
+        shown = set(map(self._shown_now, edits))
+        return True in shown and False not in shown
 
     def _came_whole(self, edit: Edit) -> bool:
         is_in_a_step = any(self.content.shows_all(edit, step.new) for _, step in self._steps_about(edit))
